@@ -1,0 +1,29 @@
+defaults:
+  - _self_
+  - task: peg_insert
+  - rig: twin
+  - agent: rlpd
+  - operator: scripted
+
+seed: 0
+pace: fast          # fast: as fast as the learner allows. realtime: the wall clock.
+robot_minutes: 10   # The total of online practice at which training stops,
+steps: null         # or the same in control steps.
+
+record:
+  hold_frames: 5                # Frames held at success: the classifier's positives.
+  near_misses_per_success: 0.5  # Episodes that stop short on purpose: its hard negatives.
+
+vision:
+  weights: null        # A local model.safetensors of timm/resnet18.a1_in1k; null downloads it.
+  channels: 48         # Kept of the trunk's 128, by a whitening PCA.
+  augmented_copies: 2  # Of each recorded episode, for the classifier and the keypoint head.
+
+classifier:
+  updates: 600
+  confirm_frames: 2  # In a row above the threshold, before a success counts.
+  condition: null    # Such as {field: tool_position_m, axis: z, high: 0.06}.
+
+link:
+  address: null   # tcp://127.0.0.1:PORT; null derives a port from the run's path.
+  timeout_s: 300  # How long an actor goes without a word from the learner before it stops.

@@ -1,0 +1,2 @@
+# Nobody corrects the policy.
+name: none

@@ -1,0 +1,32 @@
+# A 20 mm square peg into a 21 mm socket. Positions are of the tool (the TCP), in the base frame.
+name: peg_insert
+control_hz: 10
+max_steps: 100
+step_m: 0.02   # What an action of 1 adds to the measured pose,
+step_rad: 0.1  # along and about each of the tool's axes.
+cameras: [wrist_front, wrist_back]
+image_size_px: 128
+
+reset:
+  position_m: [0.5, 0.0, 0.135]  # The peg's tip is 5 cm above the socket.
+  quaternion_xyzw: [1, 0, 0, 0]
+  spread_m: [0.02, 0.02, 0.02]
+  retract_m: 0.05  # Back along the tool's z axis, before any sideways move.
+  speed_m_s: 0.15
+  speed_rad_s: 0.6
+  tolerance_m: 0.003
+  tolerance_rad: 0.02
+  timeout_s: 8     # For each move.
+
+limits:
+  low_m: [0.42, -0.08, 0.04]
+  high_m: [0.58, 0.08, 0.17]
+  rotation_rad: [0.15, 0.15, 0.35]  # About the reset pose's axes.
+  leash_m: 0.035  # The furthest that a target may be from the measured pose.
+  leash_rad: 0.2
+  force_n: 45     # Beyond this the arm holds and the episode ends as a fault.
+
+scene:  # The twin's world, and how far its socket moves each episode.
+  name: peg_insert
+  spread_m: 0.02
+  spread_rad: 0.15

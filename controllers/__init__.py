@@ -1,0 +1,1 @@
+"""Safety limits, the impedance law and the simulated arm."""

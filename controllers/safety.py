@@ -1,0 +1,80 @@
+"""Limits between every caller and the arm."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import Arm, ArmState
+from robot_rl.core.settings import LimitSettings
+
+_HALF_TURN_FADE_RAD = 0.5
+
+
+class SafeArm:
+    """An `Arm` whose targets stay in the workspace and near the measured pose.
+
+    Too much force latches `fault`: the arm holds one pose until `recover` is called.
+    """
+
+    def __init__(self, arm: Arm, limits: LimitSettings, reference: Rotation) -> None:
+        self._arm = arm
+        self._limits = limits
+        self._reference = reference
+        self._allowed_force_n = limits.force_n
+        self.fault: str | None = None
+
+    def read(self) -> ArmState:
+        state = self._arm.read()
+        readings = [
+            state.pose.as_array(),
+            *vars(state.twist).values(),
+            *vars(state.wrench).values(),
+        ]
+        if not np.isfinite(readings[0]).all() or not np.isfinite(readings[1:]).all():
+            raise RobotRlError("the arm reports a state that is not finite.")
+        force_n = float(np.linalg.norm(state.wrench.force_n))
+        if force_n <= self._limits.force_n:
+            self._allowed_force_n = self._limits.force_n
+        elif force_n > self._allowed_force_n and self.fault is None:
+            self.fault = (
+                f"a force of {force_n:.1f} N passed the limit of {self._limits.force_n:g} N"
+            )
+            self._arm.command(state.pose)
+        return state
+
+    def command(self, target: Pose) -> None:
+        if not np.isfinite(target.as_array()).all():
+            self.hold()
+            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        measured = self.read().pose
+        if self.fault is None:
+            # The leash comes last, so an arm outside the workspace returns without a jump.
+            limits = self._limits
+            self._arm.command(measured.towards(self.clip(target), limits.leash_m, limits.leash_rad))
+
+    def hold(self) -> None:
+        measured = self.read().pose
+        if self.fault is None:
+            self._arm.command(measured)
+
+    def recover(self) -> None:
+        """Lets the arm back away. A force still over the limit is borne unless it grows."""
+        force_n = float(np.linalg.norm(self.read().wrench.force_n))
+        self._allowed_force_n = max(self._limits.force_n, force_n)
+        self.fault = None
+
+    def clip(self, target: Pose) -> Pose:
+        """`target`, brought into the workspace."""
+        return Pose(
+            np.clip(target.position_m, self._limits.low_m, self._limits.high_m),
+            clip_rotation(target.rotation, self._reference, np.array(self._limits.rotation_rad)),
+        )
+
+
+def clip_rotation(rotation: Rotation, reference: Rotation, limit_rad: np.ndarray) -> Rotation:
+    """Bounds the turn away from `reference` about each of its axes."""
+    turn_rad = (reference.inv() * rotation).as_rotvec()
+    # A rotation vector flips its sign at a half turn. Fading to the reference there avoids a jump.
+    fade = min(1.0, (np.pi - float(np.linalg.norm(turn_rad))) / _HALF_TURN_FADE_RAD)
+    return reference * Rotation.from_rotvec(fade * np.clip(turn_rad, -limit_rad, limit_rad))

@@ -1,0 +1,55 @@
+"""The scripted motion between episodes. It goes through the same limits as the policy."""
+
+import math
+
+import numpy as np
+
+from robot_rl.controllers.safety import SafeArm
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import Clock
+from robot_rl.core.settings import ResetSettings
+
+_RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
+
+
+class ResetScript:
+    def __init__(self, settings: ResetSettings, period_s: float, clock: Clock) -> None:
+        self._settings, self._period_s, self._clock = settings, period_s, clock
+        self.nominal_start = Pose.from_array(settings.position_m + settings.quaternion_xyzw)
+
+    def retract(self, arm: SafeArm) -> None:
+        """Backs out the way the tool points, so that a held part leaves its fixture straight."""
+        arm.recover()
+        retract_m = self._settings.retract_m
+        goal = arm.clip(arm.read().pose.moved(np.array([0, 0, -retract_m, 0, 0, 0])))
+        self._move(arm, goal, _RETRACT_SLACK * retract_m, math.pi, "retract")
+
+    def move_to_start(self, arm: SafeArm, rng: np.random.Generator) -> None:
+        settings, nominal = self._settings, self.nominal_start
+        shift_m = rng.uniform(-1, 1, 3) * settings.spread_m
+        start = Pose(nominal.position_m + shift_m, nominal.rotation)
+        self._move(arm, start, settings.tolerance_m, settings.tolerance_rad, "reach the start")
+
+    def _move(
+        self, arm: SafeArm, goal: Pose, tolerance_m: float, tolerance_rad: float, what: str
+    ) -> None:
+        """Returns once the measured pose has arrived. Otherwise holds the arm and raises."""
+        stride_m = self._settings.speed_m_s * self._period_s
+        stride_rad = self._settings.speed_rad_s * self._period_s
+        waypoint = arm.read().pose
+        for _ in range(math.ceil(self._settings.timeout_s / self._period_s)):
+            waypoint = waypoint.towards(goal, stride_m, stride_rad)
+            arm.command(waypoint)
+            self._clock.tick()
+            left_m, left_rad = arm.read().pose.distance_to(goal)
+            if arm.fault:
+                raise RobotRlError(f"the reset could not {what}: {arm.fault}. The arm holds.")
+            if left_m <= tolerance_m and left_rad <= tolerance_rad:
+                return
+        arm.hold()
+        raise RobotRlError(
+            f"the reset could not {what} in {self._settings.timeout_s:g} s: the tool is still "
+            f"{left_m * 1e3:.0f} mm and {left_rad:.2f} rad away. The arm holds. Free it, and run "
+            "the command again."
+        )

@@ -1,0 +1,125 @@
+"""The one robot environment. It cannot tell a real rig from the twin."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from robot_rl.controllers.safety import SafeArm
+from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, End, Observation
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
+from robot_rl.core.settings import TaskSettings
+from robot_rl.envs.reset import ResetScript
+
+GymObservation = dict[str, dict[str, np.ndarray]]
+_STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
+
+
+class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
+    """An action in [-1, 1]^6 moves the target from the measured pose, along the tool's axes.
+
+    The reward is 1 on success, which ends the episode. `info["end"]` says how it ended.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(
+        self,
+        task: TaskSettings,
+        arm: Arm,
+        cameras: Mapping[str, Camera],
+        clock: Clock,
+        reward: Reward,
+        scene: Scene | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self.task = task
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": task.control_hz}
+        self._reset_script = ResetScript(task.reset, task.period_s, clock)
+        self.arm = SafeArm(arm, task.limits, self._reset_script.nominal_start.rotation)
+        self._cameras = {name: cameras[name] for name in task.cameras}
+        self._clock, self._reward, self._scene = clock, reward, scene
+        self._steps: int | None = None  # None between episodes.
+        self._start: Pose | None = None
+        image = spaces.Box(0, 255, (task.image_size_px, task.image_size_px, 3), np.uint8)
+        field = spaces.Box(-_STATE_BOUND, _STATE_BOUND, (3,), np.float32)
+        self.observation_space = spaces.Dict(
+            images=spaces.Dict(dict.fromkeys(task.cameras, image)),
+            state=spaces.Dict(dict.fromkeys(STATE_FIELDS, field)),
+        )
+        self.action_space = spaces.Box(-1, 1, (ACTION_SIZE,), np.float32)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[GymObservation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._steps = None
+        if self._scene and seed is not None:
+            self._scene.restart()
+        self._reset_script.retract(self.arm)
+        if self._scene:
+            self._scene.shuffle(self.np_random)
+        self._reset_script.move_to_start(self.arm, self.np_random)
+        self._start = self.arm.read().pose
+        self._steps = 0
+        self._reward.begin_episode()
+        return self._observe(), {}
+
+    def step(self, action: np.ndarray) -> tuple[GymObservation, float, bool, bool, dict[str, Any]]:
+        if self._steps is None:
+            raise gymnasium.error.ResetNeeded("no episode is under way: call reset() first.")
+        if np.shape(action) != (ACTION_SIZE,) or not np.isfinite(action).all():
+            self.arm.hold()
+            raise RobotRlError(f"an action must be {ACTION_SIZE} finite numbers, not {action}.")
+        offset = np.clip(action, -1, 1) * np.array(self.task.action_scale)
+        self.arm.command(self.arm.read().pose.moved(offset))
+        self._clock.tick()
+        self._steps += 1
+        observation = self._observe()
+        succeeded = self._reward.succeeded(self.observation)
+        end: End | None = None
+        if self.arm.fault:
+            end = "fault"
+        elif succeeded:
+            end = "success"
+        elif self._steps >= self.task.max_steps:
+            end = "timeout"
+        if end:
+            self._steps = None
+            self.arm.hold()
+        terminated, truncated = end in ("success", "fault"), end == "timeout"
+        return observation, float(end == "success"), terminated, truncated, {"end": end}
+
+    def render(self) -> Any:
+        """The latest frames, side by side."""
+        return np.hstack(list(self.observation.images.values())) if self.render_mode else None
+
+    def peek(self) -> Observation:
+        """Reads the sensors without moving."""
+        arm = self.arm.read()
+        frames = {name: camera.read() for name, camera in self._cameras.items()}
+        offset = (self._start or arm.pose).offset_to(arm.pose)
+        state = {
+            "position_m": offset[:3],
+            "rotation_rad": offset[3:],
+            "velocity_m_s": arm.twist.linear_m_s,
+            "angular_velocity_rad_s": arm.twist.angular_rad_s,
+            "force_n": arm.wrench.force_n,
+            "torque_nm": arm.wrench.torque_nm,
+        }
+        return Observation(
+            images={name: frame.pixels for name, frame in frames.items()},
+            image_times_s={name: frame.time_s for name, frame in frames.items()},
+            state={name: values.astype(np.float32) for name, values in state.items()},
+            tool_pose=arm.pose,
+        )
+
+    def _observe(self) -> GymObservation:
+        """Also keeps the reading in `observation`, with its times and the absolute pose."""
+        self.observation = self.peek()
+        return {"images": dict(self.observation.images), "state": dict(self.observation.state)}

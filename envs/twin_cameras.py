@@ -1,0 +1,68 @@
+"""The twin's cameras, behind the `Camera` protocol."""
+
+import atexit
+import importlib
+import weakref
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from robot_rl.core.errors import unknown
+from robot_rl.core.protocols import Frame
+from robot_rl.envs.gl import choose_gl_backend
+
+_ARM_LINKS_GROUP = 2
+
+
+class Canvas:
+    """One off-screen OpenGL context, shared by a twin's cameras.
+
+    `mujoco.Renderer` is not used because it fixes its back end when MuJoCo is first imported.
+    """
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._gl = importlib.import_module(f"mujoco.{choose_gl_backend()}").GLContext(8, 8)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        # Registered now, so that at exit it runs before MuJoCo closes the display.
+        atexit.register(weakref.finalize(self, _free, self._gl, self._context))
+
+    def draw(self, scene: mujoco.MjvScene, size_px: int) -> np.ndarray:
+        self._gl.make_current()
+        viewport = mujoco.MjrRect(0, 0, size_px, size_px)
+        pixels = np.empty((size_px, size_px, 3), np.uint8)
+        mujoco.mjr_render(viewport, scene, self._context)
+        mujoco.mjr_readPixels(pixels, None, viewport, self._context)
+        return pixels[::-1].copy()
+
+
+def _free(gl: Any, context: mujoco.MjrContext) -> None:
+    gl.make_current()  # Otherwise this would delete the buffers of another twin's context.
+    context.free()
+    gl.free()
+
+
+class TwinCamera:
+    def __init__(
+        self, model: mujoco.MjModel, data: mujoco.MjData, canvas: Canvas, name: str, size_px: int
+    ) -> None:
+        names = [model.camera(index).name for index in range(model.ncam)]
+        if name not in names:
+            raise unknown("camera", name, names)
+        self._model, self._data, self._canvas, self._size_px = model, data, canvas, size_px
+        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 16)
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        self._camera.fixedcamid = model.camera(name).id
+        self._options = mujoco.MjvOption()
+        on_wrist = model.camera(name).bodyid[0] == model.body("hand").id
+        self._options.geomgroup[_ARM_LINKS_GROUP] = not on_wrist
+
+    def read(self) -> Frame:
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, self._data, self._options, None, self._camera, everything, self._scene
+        )
+        return Frame(self._canvas.draw(self._scene, self._size_px), self._data.time)

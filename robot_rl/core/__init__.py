@@ -1,0 +1,1 @@
+"""Types that every part shares. Depends on numpy and scipy alone."""

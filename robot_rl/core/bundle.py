@@ -1,0 +1,34 @@
+"""Named arrays with plain facts about them: how a model is stored and sent."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    arrays: Arrays
+    facts: dict[str, Any]  # JSON values.
+
+    def sha256(self) -> str:
+        """Of the arrays' names, types, shapes and values."""
+        digest = hashlib.sha256()
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype} {array.shape}".encode())
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def prefixed(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
+    return {f"{prefix}/{name}": np.asarray(array) for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """Undoes `prefixed`, and reads no other array."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}

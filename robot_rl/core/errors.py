@@ -1,0 +1,39 @@
+"""Failures that are told to the user in one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class RobotRlError(Exception):
+    """Something went wrong while running. The message names the cause."""
+
+    exit_code = 1
+
+
+class InputError(RobotRlError):
+    """The user's input or set-up is wrong. The message names the cause and the fix."""
+
+    exit_code = 2
+
+
+def unknown(what: str, name: str, choices: Iterable[str], *, listed: bool = True) -> InputError:
+    """An error for a misspelt name, with the nearest valid one."""
+    names = sorted(choices)
+    nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
+    message = f"unknown {what} '{name}'."
+    if nearest:
+        message += f" Did you mean '{nearest[0]}'?"
+    if listed:
+        message += f" Choices: {', '.join(names)}."
+    return InputError(message)
+
+
+def require_known_format(found: object, newest: int, what: object) -> None:
+    """Refuses stored data that a later release wrote."""
+    if not isinstance(found, int):
+        raise InputError(f"{what} has no format version, so robot-rl did not write it.")
+    if found > newest:
+        raise InputError(
+            f"{what} has format version {found}, and this robot-rl reads up to {newest}. "
+            "Upgrade robot-rl."
+        )

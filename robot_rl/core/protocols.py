@@ -1,0 +1,76 @@
+"""What the robot environment and the control loop ask of a rig, a reward and an operator."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from robot_rl.core.episode import End, Observation, Source
+from robot_rl.core.geometry import Pose, Twist, Wrench
+
+
+@dataclass(frozen=True, eq=False)
+class ArmState:
+    pose: Pose  # Of the tool, in the base frame.
+    twist: Twist  # Along the tool's axes.
+    wrench: Wrench  # Along the tool's axes. What the robot exerts is positive, as on a Franka.
+
+
+class Arm(Protocol):
+    """An arm under Cartesian impedance control. Neither call waits for motion."""
+
+    def read(self) -> ArmState: ...
+
+    def command(self, target: Pose) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    pixels: np.ndarray  # RGB, uint8, height x width x 3.
+    time_s: float  # Of capture, on the rig's clock.
+
+
+class Camera(Protocol):
+    def read(self) -> Frame: ...
+
+
+class Clock(Protocol):
+    def tick(self) -> None:
+        """Returns when one control period has passed for the arm."""
+
+
+class Scene(Protocol):
+    """The simulated world around the arm. A real rig has none."""
+
+    def restart(self) -> None:
+        """Starts the simulation afresh, so that a seed decides all that follows."""
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        """Places the fixtures anew. Called once the tool is clear of them."""
+
+
+class Reward(Protocol):
+    def begin_episode(self) -> None: ...
+
+    def succeeded(self, observation: Observation) -> bool:
+        """Called once a step, in order."""
+
+
+@dataclass(frozen=True, eq=False)
+class OperatorInput:
+    action: np.ndarray | None = None  # None leaves control with the policy.
+    end: End | None = None  # Ends the episode after this step.
+
+
+class Operator(Protocol):
+    source: Source
+
+    def begin_episode(self) -> None: ...
+
+    def act(self, observation: Observation) -> OperatorInput: ...
+
+
+class Policy(Protocol):
+    version: int
+
+    def act(self, observation: Observation) -> np.ndarray: ...
