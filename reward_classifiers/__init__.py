@@ -1,0 +1,1 @@
+"""Success from camera features, in PyTorch."""

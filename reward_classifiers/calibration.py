@@ -1,0 +1,64 @@
+"""From a logit a frame to one decision an episode: confirmation, threshold and error counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robot_rl.core.episode import Observation
+from robot_rl.core.settings import Condition
+
+_OVERLAP_MARGIN = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One episode: for each frame, its confirmed score and whether it truly shows success."""
+
+    scores: np.ndarray
+    labels: np.ndarray
+
+
+def holds(condition: Condition | None, observation: Observation) -> bool:
+    if condition is None:
+        return True
+    fields = observation.state | {"tool_position_m": observation.tool_pose.position_m}
+    value = fields[condition.field]["xyz".index(condition.axis)]
+    too_low = condition.low is not None and value < condition.low
+    too_high = condition.high is not None and value > condition.high
+    return not (too_low or too_high)
+
+
+def confirmed_scores(logits: np.ndarray, confirm_frames: int) -> np.ndarray:
+    """For each frame, the least logit among it and the frames just before."""
+    padded = np.concatenate([np.full(confirm_frames - 1, -np.inf), logits])
+    return np.lib.stride_tricks.sliding_window_view(padded, confirm_frames).min(axis=1)
+
+
+def calibrated_threshold(episodes: Sequence[Scored]) -> float:
+    """The logit midway between the best non-success and the weakest success.
+
+    Where the two overlap it goes above the non-success, because RL exploits a false reward and
+    is only slowed by a missed one. For the same reason it is never below even odds.
+    """
+    worst_false = max(e.scores[~e.labels].max(initial=-np.inf) for e in episodes)
+    bests = [e.scores[e.labels].max() for e in episodes if e.labels.any()]
+    midway = (worst_false + min(bests, default=-np.inf)) / 2
+    return float(max(midway, worst_false + _OVERLAP_MARGIN, 0.0))
+
+
+def count_errors(episodes: Sequence[Scored], threshold: float) -> dict[str, int]:
+    """Counted by episode, as they would happen live: the first frame to pass ends it."""
+    false_successes = missed_successes = 0
+    for episode in episodes:
+        passing = np.flatnonzero(episode.scores > threshold)
+        if len(passing):
+            false_successes += not episode.labels[passing[0]]
+        else:
+            missed_successes += bool(episode.labels.any())
+    return {
+        "episodes": len(episodes),
+        "successes": sum(bool(episode.labels.any()) for episode in episodes),
+        "false_successes": false_successes,
+        "missed_successes": missed_successes,
+    }

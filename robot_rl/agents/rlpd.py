@@ -1,0 +1,157 @@
+"""RLPD (Ball et al., 2023): SAC with a LayerNorm critic ensemble, on batches half from demos."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from robot_rl.agents.networks import Params, init_mlp, q_values, squashed_gaussian
+from robot_rl.core.bundle import Arrays
+from robot_rl.core.errors import InputError
+from robot_rl.core.settings import AgentSettings
+from robot_rl.data.replay import Transitions
+
+Metrics = dict[str, jax.Array]
+
+
+class AgentState(NamedTuple):
+    actor: Params
+    critics: Params
+    target_critics: Params
+    log_temperature: jax.Array
+    actor_optimiser: Any
+    critic_optimiser: Any
+    temperature_optimiser: Any
+    key: jax.Array
+
+
+def init_agent(
+    settings: AgentSettings, input_size: int, action_size: int, rng: np.random.Generator
+) -> AgentState:
+    actor = init_mlp(rng, [input_size, *settings.hidden_sizes, 2 * action_size])
+    critic_sizes = [input_size + action_size, *settings.hidden_sizes, 1]
+    members = [init_mlp(rng, critic_sizes) for _ in range(settings.critics)]
+    critics = {name: np.stack([member[name] for member in members]) for name in members[0]}
+    log_temperature = jnp.array(np.log(settings.initial_temperature), jnp.float32)
+    adam = optax.adam(settings.learning_rate)
+    optimisers = [adam.init(params) for params in (actor, critics, log_temperature)]
+    key = jax.random.PRNGKey(int(rng.integers(2**31)))
+    return jax.device_put(AgentState(actor, critics, critics, log_temperature, *optimisers, key))
+
+
+def critic_target(
+    settings: AgentSettings, state: AgentState, batch: Transitions, key: jax.Array
+) -> jax.Array:
+    """The n-step return, plus the least value among a random subset of the target critics.
+
+    There is no entropy term. With one reward that ends the episode, it would pay for dawdling.
+    """
+    noise_key, subset_key = jax.random.split(key)
+    next_inputs = jnp.asarray(batch.next_inputs)
+    noise = jax.random.normal(noise_key, batch.actions.shape)
+    next_actions, _, _ = squashed_gaussian(state.actor, next_inputs, noise)
+    subset = state.target_critics
+    if settings.target_critics < settings.critics:
+        chosen = jax.random.permutation(subset_key, settings.critics)[: settings.target_critics]
+        subset = {name: array[chosen] for name, array in subset.items()}
+    return q_values(subset, next_inputs, next_actions).min(0) * batch.discounts + batch.returns
+
+
+def critic_loss(critics: Params, batch: Any, target: jax.Array) -> tuple[jax.Array, Metrics]:
+    values = q_values(critics, batch.inputs, batch.actions)
+    loss = jnp.mean((values - target) ** 2)
+    return loss, {"critic_loss": loss, "value": values.mean()}
+
+
+def actor_loss(
+    actor: Params, settings: AgentSettings, state: AgentState, batch: Any, key: jax.Array
+) -> tuple[jax.Array, Metrics]:
+    noise = jax.random.normal(key, batch.actions.shape)
+    actions, log_density, mode = squashed_gaussian(actor, batch.inputs, noise)
+    value = q_values(state.critics, batch.inputs, actions).mean()
+    entropy = -log_density.mean()
+    imitation = jnp.mean(batch.imitate * jnp.sum((mode - batch.actions) ** 2, axis=-1))
+    loss = -value - jnp.exp(state.log_temperature) * entropy + settings.imitation_weight * imitation
+    return loss, {"actor_loss": loss, "entropy": entropy, "imitation_loss": imitation}
+
+
+def temperature_loss(log_temperature: jax.Array, entropy: jax.Array, target: float) -> jax.Array:
+    return log_temperature * (entropy - target)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+def update(
+    settings: AgentSettings, state: AgentState, batches: Transitions
+) -> tuple[AgentState, Metrics]:
+    """All learning for one online step: a critic update on each batch, then one of the actor."""
+    state, critic_metrics = jax.lax.scan(
+        functools.partial(_update_critics, settings), state, batches, unroll=2
+    )
+    state, metrics = _update_actor(settings, state, Transitions(*(x[-1] for x in batches)))
+    return state, metrics | {name: values.mean() for name, values in critic_metrics.items()}
+
+
+def _update_critics(
+    settings: AgentSettings, state: AgentState, batch: Transitions
+) -> tuple[AgentState, Metrics]:
+    key, target_key = jax.random.split(state.key)
+    target = critic_target(settings, state, batch, target_key)
+    gradient, metrics = jax.grad(critic_loss, has_aux=True)(state.critics, batch, target)
+    critics, optimiser = _descend(settings, state.critics, gradient, state.critic_optimiser)
+    targets = optax.incremental_update(critics, state.target_critics, settings.target_rate)
+    changes = {"critics": critics, "target_critics": targets, "critic_optimiser": optimiser}
+    return state._replace(key=key, **changes), metrics
+
+
+def _update_actor(
+    settings: AgentSettings, state: AgentState, batch: Transitions
+) -> tuple[AgentState, Metrics]:
+    key, noise_key = jax.random.split(state.key)
+    gradient, metrics = jax.grad(actor_loss, has_aux=True)(
+        state.actor, settings, state, batch, noise_key
+    )
+    actor, actor_optimiser = _descend(settings, state.actor, gradient, state.actor_optimiser)
+    gradient = jax.grad(temperature_loss)(
+        state.log_temperature, metrics["entropy"], settings.target_entropy
+    )
+    log_temperature, temperature_optimiser = _descend(
+        settings, state.log_temperature, gradient, state.temperature_optimiser
+    )
+    state = state._replace(
+        actor=actor,
+        actor_optimiser=actor_optimiser,
+        log_temperature=log_temperature,
+        temperature_optimiser=temperature_optimiser,
+        key=key,
+    )
+    return state, metrics | {"temperature": jnp.exp(log_temperature)}
+
+
+def _descend(
+    settings: AgentSettings, params: Any, gradient: Any, optimiser: Any
+) -> tuple[Any, Any]:
+    changes, optimiser = optax.adam(settings.learning_rate).update(gradient, optimiser)
+    return optax.apply_updates(params, changes), optimiser
+
+
+def state_to_arrays(state: AgentState) -> Arrays:
+    return {_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def state_from_arrays(template: AgentState, arrays: Arrays) -> AgentState:
+    """Every part of `template` must be there: a fresh one would silently undo the training."""
+
+    def restored(path: Any, leaf: jax.Array) -> jax.Array:
+        array = arrays.get(_name(path))
+        if array is None or array.shape != leaf.shape:
+            raise InputError(f"the checkpoint lacks {_name(path)} of shape {leaf.shape}.")
+        return jnp.array(array)
+
+    return jax.tree.map_with_path(restored, template)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")

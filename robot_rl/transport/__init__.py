@@ -1,0 +1,1 @@
+"""The link between actor and learner."""

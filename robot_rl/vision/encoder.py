@@ -1,0 +1,33 @@
+"""Frames to features: the frozen trunk, then a whitening PCA of its channels."""
+
+import numpy as np
+import torch
+
+from robot_rl.core.bundle import Bundle
+from robot_rl.vision.pretrained import require_same_trunk
+from robot_rl.vision.trunk import Trunk
+
+
+class Encoder:
+    def __init__(self, pretrained: Bundle, fitted: Bundle) -> None:
+        require_same_trunk(pretrained, fitted)
+        self._trunk = Trunk(pretrained)
+        self._mean = torch.tensor(fitted.arrays["mean"])
+        self._projection = torch.tensor(fitted.arrays["projection"])
+
+    def __call__(self, frames: np.ndarray) -> np.ndarray:
+        """(..., H, W, 3) uint8 to (..., H/8, W/8, channels) float16."""
+        maps = self._trunk(frames.reshape(-1, *frames.shape[-3:]))
+        features = ((maps - self._mean) @ self._projection).half().numpy()
+        return features.reshape(*frames.shape[:-3], *features.shape[1:])
+
+
+def fit_encoder(pretrained: Bundle, frames: np.ndarray, channels: int) -> Bundle:
+    """Fits the PCA on (N, H, W, 3) frames."""
+    vectors = Trunk(pretrained)(frames).flatten(0, 2)
+    variances, directions = np.linalg.eigh(torch.cov(vectors.T).double().numpy())
+    variances, directions = variances[::-1][:channels], directions[:, ::-1][:, :channels]
+    # The floor keeps a channel that the recording never excited from being blown up.
+    projection = directions / np.sqrt(variances + 1e-4 * variances[0] + 1e-12)
+    arrays = {"mean": vectors.mean(0).numpy(), "projection": projection.astype(np.float32)}
+    return Bundle(arrays, {"trunk_sha256": pretrained.sha256()})

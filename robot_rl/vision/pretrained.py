@@ -1,0 +1,60 @@
+"""Finds and checks the trunk's pretrained weights. There is no falling back to random ones."""
+
+import logging
+from pathlib import Path
+
+import safetensors
+
+from robot_rl.core.bundle import Bundle
+from robot_rl.core.errors import InputError
+
+MODEL = "timm/resnet18.a1_in1k"
+_FILE = "model.safetensors"
+_STAGES = ("conv1.", "bn1.", "layer1.", "layer2.")
+_TENSORS = 50  # In those stages of a ResNet-18, without batch norm's counters.
+_LOCAL_COPY = (
+    f"Get {_FILE} from https://huggingface.co/{MODEL} and point at the local copy with "
+    "vision.weights=PATH."
+)
+
+
+def load_pretrained(local_copy: str | None) -> Bundle:
+    """ResNet-18's stem and first two stages, from a file or folder, or else from the hub."""
+    path = Path(local_copy) if local_copy else _download()
+    if path.is_dir():
+        path /= _FILE
+    if not path.is_file():
+        raise InputError(f"vision.weights: there is no file {path}. {_LOCAL_COPY}")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            names = [n for n in file.keys() if n.startswith(_STAGES) and "num_batches" not in n]  # noqa: SIM118
+            arrays = {name: file.get_tensor(name) for name in names}
+    except (OSError, TypeError, safetensors.SafetensorError) as error:
+        raise InputError(f"vision.weights: cannot read {path} ({error}). {_LOCAL_COPY}") from None
+    last = arrays.get("layer2.1.conv2.weight")
+    if len(arrays) != _TENSORS or last is None or last.shape != (128, 128, 3, 3):
+        raise InputError(f"vision.weights: {path} does not hold a ResNet-18. {_LOCAL_COPY}")
+    return Bundle(arrays, {})
+
+
+def require_same_trunk(pretrained: Bundle, encoder: Bundle) -> None:
+    if pretrained.sha256() != encoder.facts["trunk_sha256"]:
+        raise InputError(
+            "the pretrained weights differ from those that this run was made with. "
+            "Point at the original file with vision.weights=PATH."
+        )
+
+
+def _download() -> Path:
+    import huggingface_hub  # Slow to import, and needless with a local copy.
+
+    cached = huggingface_hub.try_to_load_from_cache(MODEL, _FILE)
+    if isinstance(cached, str):
+        return Path(cached)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It would log every retry.
+    try:
+        return Path(huggingface_hub.hf_hub_download(MODEL, _FILE))
+    except Exception as error:  # The hub's client raises many unrelated types.
+        raise InputError(
+            f"cannot download the pretrained weights ({type(error).__name__}). {_LOCAL_COPY}"
+        ) from None

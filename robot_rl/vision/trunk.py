@@ -1,0 +1,53 @@
+"""ImageNet ResNet-18, frozen and cut after stage 2. Later stages lose the millimetres."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from robot_rl.core.bundle import Arrays, Bundle
+
+_MEAN = 255 * torch.tensor([0.485, 0.456, 0.406])
+_STD = 255 * torch.tensor([0.229, 0.224, 0.225])
+_BATCH_NORM_EPSILON = 1e-5
+_FRAMES_AT_ONCE = 4  # Larger batches fall out of the processor's cache.
+
+
+class Trunk:
+    def __init__(self, pretrained: Bundle) -> None:
+        arrays = pretrained.arrays
+        self._layers = {
+            name.removesuffix(".weight"): _folded(arrays, name)
+            for name, array in arrays.items()
+            if array.ndim == 4
+        }
+
+    @torch.inference_mode()
+    def __call__(self, frames: np.ndarray) -> torch.Tensor:
+        """(N, H, W, 3) uint8 to (N, H/8, W/8, 128)."""
+        return torch.cat(
+            [self._forward(part) for part in torch.tensor(frames).split(_FRAMES_AT_ONCE)]
+        )
+
+    def _forward(self, frames: torch.Tensor) -> torch.Tensor:
+        x = ((frames - _MEAN) / _STD).permute(0, 3, 1, 2)
+        x = functional.max_pool2d(self._conv("conv1", x, stride=2).relu_(), 3, 2, padding=1)
+        for block, stride in (("layer1.0", 1), ("layer1.1", 1), ("layer2.0", 2), ("layer2.1", 1)):
+            skip = x if stride == 1 else self._conv(f"{block}.downsample.0", x, stride)
+            x = self._conv(f"{block}.conv1", x, stride).relu_()
+            x = self._conv(f"{block}.conv2", x).add_(skip).relu_()
+        return x.permute(0, 2, 3, 1)
+
+    def _conv(self, name: str, x: torch.Tensor, stride: int = 1) -> torch.Tensor:
+        weight, bias = self._layers[name]
+        return functional.conv2d(x, weight, bias, stride, padding=weight.shape[-1] // 2)
+
+
+def _folded(arrays: Arrays, name: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """A convolution's weight and bias, with the batch norm that follows it folded in."""
+    norm = (
+        name.removesuffix(".weight").replace("conv", "bn").replace("downsample.0", "downsample.1")
+    )
+    gain = arrays[f"{norm}.weight"] / np.sqrt(arrays[f"{norm}.running_var"] + _BATCH_NORM_EPSILON)
+    weight = torch.tensor(arrays[name] * gain[:, None, None, None], dtype=torch.float32)
+    bias = arrays[f"{norm}.bias"] - gain * arrays[f"{norm}.running_mean"]
+    return weight.contiguous(memory_format=torch.channels_last), torch.tensor(bias).float()
