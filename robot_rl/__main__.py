@@ -1,0 +1,3 @@
+from robot_rl.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The robot-rl command, and the step from YAML to typed settings."""

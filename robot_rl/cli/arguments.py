@@ -1,0 +1,112 @@
+"""From the words on the command line to a run, its settings and the command's counts."""
+
+import argparse
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from robot_rl import __version__
+from robot_rl.cli.commands import COMMANDS, Command, Counts
+from robot_rl.cli.config import KEY_TYPES, parse_value
+from robot_rl.cli.help import command_help, overview
+from robot_rl.cli.remembered import require_existing, require_usable, settings_for
+from robot_rl.cli.validation import validated
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.settings import Range, Settings
+from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.transport.link import checked_address
+
+DEMO_DEFAULTS = {"robot_minutes": 5}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    command: Command
+    run: RunDirectory
+    settings: Settings
+    counts: Counts
+    as_json: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(words: list[str]) -> Invocation:
+    name = _command_name(words)
+    command = COMMANDS[name]
+    options = _command_parser(name).parse_intermixed_args(words[1:])
+    overrides = _overrides(options.pairs, ["run", *command.counts, *KEY_TYPES])
+    counts = {}
+    for key, count in command.counts.items():
+        counts[key] = count.default
+        if key in overrides:
+            value = parse_value(key, overrides.pop(key))
+            counts[key] = validated(Annotated[int, Range(count.least)], value, key)
+    run_text = overrides.pop("run", None)
+    run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
+    file = options.config.expanduser() if options.config else None
+    defaults = DEMO_DEFAULTS if name == "demo" else {}
+    settings = settings_for(run, overrides, file, defaults, name == "classifier")
+    if settings.link.address is not None:
+        checked_address(settings.link.address)
+    if not run_text and (name != "demo" or run_text is not None):
+        raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
+    # An actor on another machine has no run of its own, only a place for its outbox.
+    if name in ("demo", "record") or (name == "actor" and settings.link.address):
+        require_usable(run)
+    else:
+        require_existing(run)
+    return Invocation(command, run, settings, counts, options.json)
+
+
+def _command_name(words: list[str]) -> str:
+    parser = _Parser(
+        prog="robot-rl",
+        usage="robot-rl COMMAND [KEY=VALUE ...] [--config FILE] [--json]",
+        description="Teach a robot arm a precise skill from its cameras.",
+        epilog=overview(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", metavar="COMMAND", help="each has a --help of its own")
+    parser.add_argument("--version", action="version", version=f"robot-rl {__version__}")
+    name = parser.parse_args(words[:1]).command
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    return name
+
+
+def _command_parser(name: str) -> _Parser:
+    summary = COMMANDS[name].summary
+    parser = _Parser(
+        prog=f"robot-rl {name}",
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=command_help(name),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("pairs", nargs="*", metavar="KEY=VALUE", help="see below")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of keys")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    return parser
+
+
+def _overrides(pairs: list[str], known: list[str]) -> dict[str, str]:
+    overrides = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        key = key.lstrip("+")  # Hydra's mark for a new key; every key is known here.
+        if not equals:
+            raise InputError(f"'{pair}' is not of the form key=value.")
+        if key not in known:
+            raise unknown("key", key, known, listed=False)
+        overrides[key] = value
+    return overrides
+
+
+def _new_demo_path() -> Path:
+    path = Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
+    return path.with_name(f"{path.name}-{os.getpid()}") if path.exists() else path

@@ -1,0 +1,111 @@
+"""Composes settings: the packaged defaults or a run's own, then a file, then overrides."""
+
+import copy
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+
+from robot_rl.cli.validation import keys, validated
+from robot_rl.cli.yaml_file import read_yaml
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.settings import Settings
+
+GROUPS = ("task", "rig", "agent", "operator")
+STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
+KEY_TYPES = dict(keys(Settings))
+Tree = dict[str, Any]
+
+
+def compose(
+    overrides: Mapping[str, str], file: Path | None = None, base: Tree | None = None
+) -> Settings:
+    """`overrides` holds values as they were typed. `base` stands in for the defaults."""
+    tree = copy.deepcopy(base or _packaged())
+    from_file = _read(file) if file else {}
+    from_line: Tree = {}
+    for key, text in overrides.items():
+        if key not in GROUPS:
+            from_line = _merged(from_line, _nested(key, parse_value(key, text)))
+    # Groups go first, so that the order of the words on the line does not matter.
+    for group in GROUPS:
+        named_in_file = from_file.pop(group) if isinstance(from_file.get(group), str) else None
+        if (name := overrides.get(group, named_in_file)) is not None:
+            if name not in choices(group):
+                raise unknown(group, name, choices(group))
+            tree[group] = _packaged(f"{group}={name}")[group]
+    for layer in (from_file, from_line):
+        if "robot_minutes" in layer:
+            tree["steps"] = None  # The budget given last wins.
+        tree = _merged(tree, layer)
+    if "robot_minutes" in from_line and from_line.get("steps") is not None:
+        raise InputError("give robot_minutes= or steps=, not both.")
+    settings = validated(Settings, tree)
+    if not settings.vision.weights:
+        return settings
+    # The run remembers this path, and may be resumed from another directory.
+    weights = str(Path(settings.vision.weights).expanduser().absolute())
+    return replace(settings, vision=replace(settings.vision, weights=weights))
+
+
+def choices(group: str) -> list[str]:
+    files = (resources.files("robot_rl.configs") / group).iterdir()
+    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+
+
+def parse_value(key: str, text: str) -> Any:
+    """By Hydra's grammar, except that names and paths stay as they were typed."""
+    if KEY_TYPES.get(key) in (str, str | None) and text != "null":
+        return text
+    try:
+        override = OverridesParser.create().parse_override(f"{key}={text}")
+    except HydraException:
+        raise InputError(f"cannot read the value in {key}={text}.") from None
+    if override.is_sweep_override():
+        raise InputError(f"{key}={text} gives several values. Write a list as [a,b].")
+    return override.value()
+
+
+@functools.cache
+def _packaged(*group_choices: str) -> Any:
+    with hydra.initialize_config_module("robot_rl.configs", version_base="1.3"):
+        return OmegaConf.to_container(hydra.compose("config", list(group_choices)), resolve=True)
+
+
+def _read(file: Path) -> Tree:
+    tree = read_yaml(file)
+    for stamp in STAMPS:  # So that a run's config.yaml can be reused.
+        tree.pop(stamp, None)
+    try:
+        _require_known_keys(tree)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return tree
+
+
+def _require_known_keys(tree: Tree, prefix: str = "") -> None:
+    for name, value in tree.items():
+        if (key := f"{prefix}{name}") not in KEY_TYPES:
+            raise unknown("key", key, KEY_TYPES, listed=False)
+        if isinstance(value, dict):
+            _require_known_keys(value, f"{key}.")
+
+
+def _nested(key: str, value: Any) -> Tree:
+    first, _, rest = key.partition(".")
+    return {first: _nested(rest, value) if rest else value}
+
+
+def _merged(base: Tree, layer: Tree) -> Tree:
+    result = dict(base)
+    for name, value in layer.items():
+        both_sections = isinstance(value, dict) and isinstance(base.get(name), dict)
+        result[name] = _merged(base[name], value) if both_sections else value
+    return result

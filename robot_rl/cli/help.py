@@ -1,0 +1,40 @@
+"""The text of --help, made from the table of commands and the packaged configs."""
+
+from robot_rl.cli.commands import COMMANDS
+from robot_rl.cli.config import GROUPS, choices
+
+_KEYS = {
+    "task": "what to learn",
+    "rig": "the arm and its controller",
+    "agent": "the learning algorithm",
+    "operator": "who demonstrates and corrects",
+    "seed": "of scenes, exploration and initial weights",
+    "pace": "fast, or realtime to follow the wall clock",
+    "robot_minutes": "the total of online practice at which to stop (10; demo: 5)",
+    "steps": "the same budget in control steps",
+    "link.address": "tcp://127.0.0.1:PORT (a port derived from the run's path)",
+    "vision.weights": "a local copy of the pretrained trunk (downloaded)",
+    "classifier.confirm_frames": "frames in a row that a success needs (2)",
+    "classifier.condition": "such as '{field:tool_position_m,axis:z,high:0.06}'",
+}
+
+
+def overview() -> str:
+    lines = [f"  {name:<12}{command.summary}" for name, command in COMMANDS.items()]
+    return "\n".join(["commands:", *lines, "", "Start with: robot-rl demo"])
+
+
+def command_help(name: str) -> str:
+    command = COMMANDS[name]
+    rows = {"run": "the run's directory" + (" (a new one under runs/)" if name == "demo" else "")}
+    for key, count in command.counts.items():
+        rows[key] = count.help + ("" if count.default is None else f" ({count.default})")
+    for key in command.keys:
+        rows[key] = _KEYS[key] + (f": {', '.join(choices(key))}" if key in GROUPS else "")
+    width = max(map(len, rows)) + 3
+    lines = [f"  {key + '=':<{width}}{text}" for key, text in rows.items()]
+    more = "Any key of a run's config.yaml can be set, as in agent.batch_size=128."
+    example = f"example: robot-rl {name} {command.example}"
+    return "\n".join(
+        ["keys (with defaults):", *lines, "", *([more] if command.keys else []), example]
+    )

@@ -1,0 +1,44 @@
+"""The entry point. Exit status: 0 on success, 2 on bad input, 130 when stopped, else 1."""
+
+import json
+import os
+import signal
+import sys
+
+from robot_rl.core.errors import RobotRlError
+
+# One thread a process: the networks are small, and actor and learner must not fight for cores.
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "PJRT_NPROC": "1",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+_STOPPED = 130
+
+
+def use_one_thread() -> None:
+    """Takes effect only before numpy, JAX and PyTorch are imported."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+
+
+def main() -> int:
+    use_one_thread()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from robot_rl.cli.arguments import parse
+
+        call = parse(sys.argv[1:])
+        outcome = call.command.run(call.run, call.settings, call.counts)
+        print(json.dumps(outcome.json) if call.as_json else outcome.text, flush=True)
+    except KeyboardInterrupt:
+        return _STOPPED
+    except BrokenPipeError:  # As with `robot-rl info | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (RobotRlError, OSError) as error:
+        if str(error):
+            print(f"robot-rl: {error}", file=sys.stderr)
+        return getattr(error, "exit_code", 1)
+    return 0

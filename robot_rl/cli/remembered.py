@@ -1,0 +1,68 @@
+"""A run remembers its settings, and refuses changes that its data would contradict."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from robot_rl.cli.config import STAMPS, Tree, compose
+from robot_rl.cli.validation import validated
+from robot_rl.cli.yaml_file import read_yaml
+from robot_rl.core.errors import InputError, require_known_format
+from robot_rl.core.settings import Settings
+from robot_rl.runtime.checkpoints import checkpoint_files
+from robot_rl.runtime.run_directory import FORMAT_VERSION, RunDirectory, as_tree, difference
+
+
+def settings_for(
+    run: RunDirectory,
+    overrides: Mapping[str, str],
+    file: Path | None,
+    defaults: Tree,
+    retrains_classifier: bool,
+) -> Settings:
+    """`defaults` replace the packaged ones, in a new run."""
+    if not run.config_file.exists():
+        return compose(overrides, file, base=as_tree(compose({})) | defaults)
+    stored = read_yaml(run.config_file)
+    require_known_format(stored.get("format_version"), FORMAT_VERSION, run.config_file)
+    try:
+        old = as_tree(validated(Settings, {k: v for k, v in stored.items() if k not in STAMPS}))
+    except InputError as error:
+        raise InputError(f"{run.config_file}: {error}") from None
+    settings = compose(overrides, file, base=old)
+    new = as_tree(settings)
+    anew = "Leave that out, or start another run."
+    if any(run.episodes_dir.glob("*.npz")):
+        _require_same(old, new, "task", f"{run.path} was made for another task", anew)
+    if run.encoder_file.exists():
+        _require_same(old, new, "vision.channels", f"{run.path} has its features", anew)
+    if checkpoint_files(run.checkpoints_dir):
+        _require_same(old, new, "agent", f"{run.path} was trained with another agent", anew)
+    if run.classifier_file.exists() and not retrains_classifier:
+        fix = "Give that to `robot-rl classifier`, which trains it anew."
+        _require_same(old, new, "classifier", f"{run.path} has its classifier", fix)
+    return settings
+
+
+def require_existing(run: RunDirectory) -> None:
+    if not run.config_file.is_file():
+        raise InputError(
+            f"there is no run at {run.path} (no config.yaml). Check the path, or start one with "
+            f"`robot-rl record run={run.path}`."
+        )
+
+
+def require_usable(run: RunDirectory) -> None:
+    """A run may be made only where it cannot overwrite anything."""
+    if run.config_file.is_file() or not run.path.exists():
+        return
+    if not run.path.is_dir():
+        raise InputError(f"run={run.path} is a file. Name a new or empty directory.")
+    if any(not p.name.startswith(".") and p != run.outbox_dir for p in run.path.iterdir()):
+        raise InputError(f"{run.path} holds files but is not a run. Name a new or empty directory.")
+
+
+def _require_same(old: dict, new: dict, key: str, problem: str, fix: str) -> None:
+    for name in key.split("."):
+        old, new = old[name], new[name]
+    if different := difference(old, new, key):
+        raise InputError(f"{problem}: its {different}. {fix}")

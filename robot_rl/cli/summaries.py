@@ -1,0 +1,72 @@
+"""The commands' results, in words."""
+
+import math
+from typing import Any
+
+from robot_rl.core.settings import TaskSettings
+
+Result = dict[str, Any]
+
+
+def recording(result: Result) -> str:
+    return (
+        f"The run holds {result['successes']} successful demonstrations and "
+        f"{result['near_misses']} near misses, by the scripted operator."
+    )
+
+
+def classifier(report: Result) -> str:
+    test = report["test"]
+    return (
+        f"The classifier needs {report['confirm_frames']} frames in a row above "
+        f"{report['threshold']:.3f}. In {test['episodes']} held-out episodes it gave "
+        f"{test['false_successes']} false successes, and missed {test['missed_successes']} of "
+        f"{test['successes']} real ones."
+    )
+
+
+def training(result: Result) -> str:
+    errors = result["classifier"]
+    return (
+        f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates. "
+        f"Of {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
+        f"{result['assisted_successes']} with help.\n"
+        f"By the simulator, the classifier gave {errors['false_successes']} false successes and "
+        f"missed {errors['missed_successes']}."
+    )
+
+
+def evaluation(result: Result) -> str:
+    low, high = result["interval"]
+    cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
+    return (
+        f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
+        f"{low:.0%} to {high:.0%}) after {result['robot_minutes']:.1f} robot minutes, judged by "
+        f"the {result['judge']}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
+    )
+
+
+def run(result: Result, task: TaskSettings) -> str:
+    lines = [f"{'episode':>7}  {'id':<16}  {'kind':<6}  {'steps':>5}  {'operator':>8}  end"]
+    for index, e in enumerate(result["episodes"]):
+        counts = f"{e['steps']:>5}  {e['human_steps']:>8}"
+        lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {e['end']}")
+    steps = sum(e["steps"] for e in result["episodes"] if e["kind"] == "online")
+    lines.append(
+        f"{task.name}: {len(result['episodes'])} episodes, {task.robot_minutes(steps):.1f} robot "
+        f"minutes, {result['updates']} updates."
+    )
+    return "\n".join(lines)
+
+
+def episode(result: Result) -> str:
+    lines = [f"step  {'action':<35}  {'then at (mm)':<20}  force (N)  reward"]
+    state = result["state"]
+    for step, action in enumerate(result["actions"]):
+        position = " ".join(f"{metres * 1e3:6.1f}" for metres in state["position_m"][step + 1])
+        lines.append(
+            f"{step:>4}  {' '.join(f'{value:5.2f}' for value in action)}  {position}  "
+            f"{math.hypot(*state['force_n'][step + 1]):9.1f}  {result['rewards'][step]:6g}"
+        )
+    lines.append(f"Episode {result['id']} ({result['kind']}) ended as {result['end']}.")
+    return "\n".join(lines)

@@ -1,0 +1,83 @@
+"""From plain YAML values to the frozen dataclasses of `core.settings`."""
+
+import dataclasses
+import math
+import types
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.settings import Range
+
+_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+def validated(kind: Any, value: Any, key: str = "") -> Any:
+    """`value` as a `kind`, or an error that names `key`."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):  # Only ever `X | None`.
+        return None if value is None else validated(arguments[0], value, key)
+    if origin is Annotated:
+        return _within(arguments[1], validated(arguments[0], value, key), key)
+    if origin is Literal:
+        if value not in arguments:
+            raise unknown(key, str(value), arguments)
+        return value
+    if origin is tuple:
+        return _sequence(arguments, value, key)
+    if dataclasses.is_dataclass(kind):
+        return _section(kind, value, key)
+    return _scalar(kind, value, key)
+
+
+def keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key under a dataclass, sections included, with its type."""
+    for field in dataclasses.fields(kind):
+        yield prefix + field.name, field.type
+        for inner in (field.type, *get_args(field.type)):
+            if isinstance(inner, type) and dataclasses.is_dataclass(inner):
+                yield from keys(inner, f"{prefix}{field.name}.")
+
+
+def _section(kind: Any, value: Any, key: str) -> Any:
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    if not isinstance(value, dict):
+        raise InputError(f"{key} must be a section with keys {', '.join(fields)}, not {value!r}.")
+    prefix = f"{key}." if key else ""
+    for name in value:
+        if name not in fields:
+            raise unknown("key", f"{prefix}{name}", dict(keys(kind, prefix)), listed=False)
+    for name, field in fields.items():
+        if name not in value and field.default is dataclasses.MISSING:
+            raise InputError(f"{prefix}{name} is missing.")
+    return kind(
+        **{name: validated(fields[name].type, value[name], prefix + name) for name in value}
+    )
+
+
+def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple) or not value:
+        raise InputError(f"{key} must be a list with something in it, not {value!r}.")
+    if kinds[-1] is Ellipsis:
+        kinds = kinds[:1] * len(value)
+    if len(value) != len(kinds):
+        raise InputError(f"{key} must hold {len(kinds)} values, not {len(value)}.")
+    return tuple(validated(kinds[i], item, f"{key}[{i}]") for i, item in enumerate(value))
+
+
+def _scalar(kind: type, value: Any, key: str) -> Any:
+    is_number = type(value) in (int, float) and abs(value) < 1e300  # NaN fails this too.
+    if is_number and (kind is float or (kind is int and value == int(value))):
+        return kind(value)
+    if kind in (bool, str) and type(value) is kind:
+        return value
+    raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}.")
+
+
+def _within(bounds: Range, value: float, key: str) -> float:
+    if bounds.low <= value <= bounds.high and (bounds.low_allowed or value > bounds.low):
+        return value
+    wanted = f"{'at least' if bounds.low_allowed else 'above'} {bounds.low}"
+    if bounds.high < math.inf:
+        wanted += f" and at most {bounds.high}"
+    raise InputError(f"{key} must be {wanted}, not {value}.")

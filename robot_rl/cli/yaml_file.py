@@ -1,0 +1,55 @@
+"""Reads YAML as people save it: any line ends, a byte order mark, 1e-3 as a number."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robot_rl.core.errors import InputError
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                problem = f"the key '{key.value}' is repeated"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _decimal(loader: yaml.SafeLoader, node: Any) -> int:
+    """YAML 1.1 would read 010 as eight."""
+    return int(node.value) if node.value.lstrip("+-").isdigit() else loader.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _decimal)
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"),
+    "-+.0123456789",
+)
+
+
+def read_yaml(file: Path) -> dict[str, Any]:
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}.") from None
+    try:
+        if not content.startswith((b"\xff\xfe", b"\xfe\xff")):  # YAML reads UTF-16 by itself.
+            content.decode()
+    except UnicodeError:
+        content = content.decode("cp1252", errors="replace").encode()
+    try:
+        tree = yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = "use spaces, not tabs" if r"'\t'" in str(error.problem) else error.problem
+        raise InputError(f"{file}{line}: {cause}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{file} is not YAML: {str(error).splitlines()[0]}.") from None
+    if not isinstance(tree, dict | None):
+        raise InputError(f"{file} must hold keys and values, such as 'seed: 1'.")
+    return tree or {}

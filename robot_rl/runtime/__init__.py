@@ -1,0 +1,1 @@
+"""What the commands do: record, train and evaluate."""

@@ -1,0 +1,44 @@
+"""The learning curve, as a picture."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from robot_rl.core.episode import Episode
+from robot_rl.core.files import write_atomically
+from robot_rl.runtime.metrics import RECENT_EPISODES, is_unaided_success, shares
+
+_LINES = {
+    "unaided_success": {"label": "unaided success", "color": "tab:blue", "linewidth": 2.5},
+    "assisted_success": {"label": "assisted success", "color": "tab:orange"},
+    "operator_steps": {"label": "operator's share of steps", "color": "gray", "linestyle": "--"},
+}
+
+
+def draw_learning_curve(online: Sequence[Episode], path: Path) -> None:
+    minutes = np.cumsum([episode.steps * episode.period_s / 60 for episode in online])
+    # An episode that a stop or the budget cut short is neither a success nor a failure.
+    finished = [(m, e) for m, e in zip(minutes, online, strict=True) if e.end != "abort"]
+    episodes = [episode for _, episode in finished]
+    recent = [shares(episodes[: i + 1][-RECENT_EPISODES:]) for i in range(len(episodes))]
+    figure = Figure(figsize=(7, 5), dpi=130, layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[2, 1])
+    for name, style in _LINES.items():
+        top.plot([m for m, _ in finished], [values[name] for values in recent], **style)  # type: ignore[arg-type]
+    top.set_title(f"{online[0].task}: practice, judged by the classifier", parse_math=False)
+    top.set(ylim=(-0.03, 1.03), ylabel=f"last {RECENT_EPISODES} episodes")
+    top.yaxis.set_major_formatter(PercentFormatter(1))
+    top.legend(frameon=False, loc="center right")
+    cycles = [(m, e.steps * e.period_s) for m, e in finished if is_unaided_success(e)]
+    bottom.plot([m for m, _ in cycles], [s for _, s in cycles], ".", color="tab:blue")
+    bottom.set(xlabel="robot minutes", ylabel="unaided cycle (s)", xlim=(0, minutes[-1]), ylim=0)
+    for axes in (top, bottom):
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    write_atomically(path, picture.getvalue())

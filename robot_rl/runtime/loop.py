@@ -1,0 +1,82 @@
+"""The control loop. Recording, training and evaluation all run their episodes here."""
+
+import uuid
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from robot_rl.core.episode import ACTION_SIZE, NO_WEIGHTS, End, Episode, Kind, Observation, Source
+from robot_rl.core.protocols import Operator, OperatorInput, Policy
+from robot_rl.envs.robot_env import RobotEnv
+
+_NO_PROPOSAL = np.full(ACTION_SIZE, np.nan, np.float32)
+_STAY = np.zeros(ACTION_SIZE, np.float32)
+
+
+class _Step(NamedTuple):
+    proposal: np.ndarray
+    action: np.ndarray
+    source: Source
+    reward: float
+
+
+def run_episode(
+    env: RobotEnv,
+    kind: Kind,
+    policy: Policy | None = None,
+    operator: Operator | None = None,
+    after_step: Callable[[int], bool] = lambda steps: False,
+) -> Episode:
+    """Runs from a reset to an end. `after_step` gets the count, and returns True to abort.
+
+    Nothing in here waits on a network or a disk.
+    """
+    observations = [env.observation]
+    steps: list[_Step] = []
+    end: End | None = None
+    if operator:
+        operator.begin_episode()
+    try:
+        while end is None:
+            proposal = policy.act(env.observation) if policy else _NO_PROPOSAL
+            given = operator.act(env.observation) if operator else OperatorInput()
+            source: Source = "policy"
+            action = proposal
+            if operator and (given.action is not None or policy is None):
+                source, action = operator.source, _STAY if given.action is None else given.action
+            _, reward, _, _, info = env.step(action)
+            steps.append(_Step(proposal, np.clip(action, -1, 1), source, reward))
+            observations.append(env.observation)
+            aborted = after_step(len(steps))
+            end = info["end"] or given.end or ("abort" if aborted else None)
+    finally:
+        env.arm.hold()
+    return _episode(env, kind, end, observations, steps, policy.version if policy else NO_WEIGHTS)
+
+
+def _episode(
+    env: RobotEnv, kind: Kind, end: End, seen: list[Observation], steps: list[_Step], version: int
+) -> Episode:
+    cameras = env.task.cameras
+    rewards = np.array([step.reward for step in steps], np.float32)
+    rewards[-1] = end == "success"  # The operator, too, may call a success.
+    return Episode(
+        id=uuid.uuid4().hex[:16],
+        kind=kind,
+        task=env.task.name,
+        period_s=env.task.period_s,
+        end=end,
+        images={name: np.stack([o.images[name] for o in seen]) for name in cameras},
+        image_times_s={name: np.array([o.image_times_s[name] for o in seen]) for name in cameras},
+        state={name: np.stack([o.state[name] for o in seen]) for name in seen[0].state},
+        tool_poses=np.stack([o.tool_pose.as_array() for o in seen]),
+        proposals=np.array([step.proposal for step in steps], np.float32),
+        actions=np.array([step.action for step in steps], np.float32),
+        sources=np.array([step.source for step in steps]),
+        weights_versions=np.full(len(steps), version),
+        rewards=rewards,
+        fault=env.arm.fault if end == "fault" else None,
+        fault_is_terminal=end
+        == "fault",  # The only fault is the force limit, which an action trips.
+    )

@@ -1,0 +1,37 @@
+"""Figures about training, derived from the episode log. Assisted successes stand apart."""
+
+from collections.abc import Iterable, Sequence
+
+from robot_rl.core.episode import Episode
+
+RECENT_EPISODES = 20
+
+
+def online_steps(episodes: Iterable[Episode]) -> int:
+    return sum(episode.steps for episode in episodes if episode.kind == "online")
+
+
+def is_unaided_success(episode: Episode) -> bool:
+    return episode.end == "success" and episode.human_steps == 0
+
+
+def shares(episodes: Sequence[Episode]) -> dict[str, float]:
+    """Of some online episodes, as the classifier judged them."""
+    unaided = sum(map(is_unaided_success, episodes))
+    successes = sum(episode.end == "success" for episode in episodes)
+    return {
+        "unaided_success": unaided / len(episodes),
+        "assisted_success": (successes - unaided) / len(episodes),
+        "operator_steps": sum(e.human_steps for e in episodes) / sum(e.steps for e in episodes),
+        "faults": sum(episode.end == "fault" for episode in episodes) / len(episodes),
+    }
+
+
+def classifier_errors(episodes: Sequence[Episode]) -> dict[str, int]:
+    """How often the classifier's verdict differed from the simulator's, at the last frame."""
+    judged = [episode for episode in episodes if episode.simulator_success is not None]
+    return {
+        "episodes": len(judged),
+        "false_successes": sum(e.end == "success" and not e.simulator_success for e in judged),
+        "missed_successes": sum(e.end == "timeout" and bool(e.simulator_success) for e in judged),
+    }

@@ -1,0 +1,89 @@
+"""Where a run keeps things."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+import filelock
+import yaml
+
+from robot_rl import __version__
+from robot_rl.core.errors import InputError
+from robot_rl.core.files import write_atomically
+from robot_rl.core.settings import Settings
+
+FORMAT_VERSION = 1
+_RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
+
+
+class RunDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config_file = path / "config.yaml"
+        self.episodes_dir = path / "episodes"
+        self.encoder_file = path / "encoder.safetensors"
+        self.classifier_file = path / "classifier" / "model.safetensors"
+        self.classifier_report_file = path / "classifier" / "report.json"
+        self.checkpoints_dir = path / "checkpoints"
+        self.eval_dir = path / "eval"
+        self.metrics_dir = path / "metrics"
+        self.curve_file = self.metrics_dir / "learning_curve.png"
+        self.outbox_dir = path / "outbox"
+        self.cache_dir = path / "cache"
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Makes this process the run's one writer."""
+        lock = filelock.FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"another robot-rl command is writing to {self.path}. Wait for it, or stop it."
+            ) from None
+        except OSError as error:
+            raise InputError(f"cannot write to run={self.path}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def remember(self, settings: Settings) -> None:
+        libraries = {name: metadata.version(name) for name in _RECORDED_LIBRARIES}
+        stamp = {
+            "format_version": FORMAT_VERSION,
+            "versions": {"robot-rl": __version__} | libraries,
+        }
+        text = yaml.safe_dump(stamp | as_tree(settings), sort_keys=False, allow_unicode=True)
+        write_atomically(self.config_file, text.encode())
+
+    def link_address(self, settings: Settings) -> str:
+        """By default each run has a port of its own, below those that the system hands out."""
+        port = 20_000 + zlib.crc32(os.fsencode(self.path.resolve())) % 10_000
+        return settings.link.address or f"tcp://127.0.0.1:{port}"
+
+    def require_classifier(self) -> None:
+        if not self.classifier_file.exists():
+            raise InputError(
+                f"{self.path} has no reward classifier. Run `robot-rl record`, then "
+                f"`robot-rl classifier`, with run={self.path}."
+            )
+
+
+def as_tree(settings: object) -> dict:
+    """A settings dataclass as plain dicts and lists."""
+    return json.loads(json.dumps(settings, default=dataclasses.asdict))
+
+
+def difference(old: object, new: object, key: str) -> str | None:
+    """Names the first key at which two trees differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        found = (difference(old.get(name), new.get(name), f"{key}.{name}") for name in old | new)
+        return next(filter(None, found), None)
+    return None if old == new else f"{key} is {old!r}, not {new!r}"
