@@ -12,7 +12,7 @@ from robot_rl.envs.peg_scene import HOLE_DEPTH_M, PEG_REACH_M, SOCKET_WIDTH_M, P
 
 _GAIN = 0.55  # More would oscillate, given the reaction time.
 _NUDGE = 0.03  # Added to small corrections, which friction would swallow.
-_TREMOR_MEMORY = 0.5
+_TREMOR_MEMORY = 0.6
 _ENTERED_M = 0.001
 _PROGRESS_M = 0.002
 _STRAYED_M = 0.015
@@ -69,8 +69,9 @@ class Demonstrator:
         wanted = _GAIN * error + _NUDGE * np.tanh(2 * error / _NUDGE)
         fresh = np.sqrt(1 - _TREMOR_MEMORY**2) * self._rng.normal(size=ACTION_SIZE)
         self._tremor = _TREMOR_MEMORY * self._tremor + fresh
-        # A hand is steadier when it moves less.
-        noise = self._settings.noise * (0.3 + np.abs(np.clip(wanted, -1, 1))) * self._tremor
+        # As on a SpaceMouse, a hard push along one axis leaks into all the others.
+        effort = min(1.0, np.abs(wanted).max())
+        noise = self._settings.noise * (0.1 + 0.9 * effort) * self._tremor
         return np.clip(wanted + noise, -1, 1).astype(np.float32)
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.safety import SafeArm
 from robot_rl.core.errors import RobotRlError
@@ -10,6 +11,7 @@ from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Clock
 from robot_rl.core.settings import ResetSettings
 
+_Z = np.array([0.0, 0, 1])
 _RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
 
 
@@ -19,10 +21,15 @@ class ResetScript:
         self.nominal_start = Pose.from_array(settings.position_m + settings.quaternion_xyzw)
 
     def retract(self, arm: SafeArm) -> None:
-        """Backs out the way the tool points, so that a held part leaves its fixture straight."""
+        """Backs out along the start pose's z axis, so that a part leaves its fixture straight.
+
+        Any tilt is undone on the way: a tilted part wedges, and pulling only tightens it.
+        """
         arm.recover()
-        retract_m = self._settings.retract_m
-        goal = arm.clip(arm.read().pose.moved(np.array([0, 0, -retract_m, 0, 0, 0])))
+        retract_m, pose = self._settings.retract_m, arm.read().pose
+        inwards = self.nominal_start.rotation.apply(_Z)
+        levelling, _ = Rotation.align_vectors(inwards, pose.rotation.apply(_Z))
+        goal = arm.clip(Pose(pose.position_m - retract_m * inwards, levelling * pose.rotation))
         self._move(arm, goal, _RETRACT_SLACK * retract_m, math.pi, "retract")
 
     def move_to_start(self, arm: SafeArm, rng: np.random.Generator) -> None:

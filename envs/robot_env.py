@@ -48,7 +48,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._start: Pose | None = None
         image = spaces.Box(0, 255, (task.image_size_px, task.image_size_px, 3), np.uint8)
         field = spaces.Box(-_STATE_BOUND, _STATE_BOUND, (3,), np.float32)
-        self.observation_space = spaces.Dict(
+        self.observation_space = spaces.Dict(  # type: ignore[assignment]
             images=spaces.Dict(dict.fromkeys(task.cameras, image)),
             state=spaces.Dict(dict.fromkeys(STATE_FIELDS, field)),
         )

@@ -1,5 +1,5 @@
 name: rlpd
-hidden_sizes: [256, 256]
+hidden_sizes: [128, 128]
 critics: 2
 target_critics: 2    # The target is the least of this many critics, drawn anew each update.
 updates_per_step: 2  # Critic updates for each online step; the policy gets one.
@@ -7,12 +7,14 @@ batch_size: 256      # Half online steps, half demonstrations and takeovers.
 replay_steps: 200000
 discount: 0.97
 n_step: 3
-learning_rate: 3.0e-4
-target_rate: 0.005
+learning_rate: 5.0e-4
+target_rate: 0.01
 initial_temperature: 0.01
 target_entropy: -3
-imitation_weight: 0.1  # Draws the policy to the operator's actions in successes. 0 is plain RLPD.
-use_cameras: true      # false trains a blind policy, to see whether a task needs sight.
+# Two pulls on the policy. With both at 0 this is plain RLPD.
+imitation_weight: 0.02  # Towards the operator's actions in successful episodes.
+guidance_weight: 0.05   # Towards the goal, as the keypoint head places it.
+use_cameras: true       # false trains a blind policy, to see whether a task needs sight.
 
 keypoints:
   per_camera: 8

@@ -11,7 +11,7 @@ reset:
   position_m: [0.5, 0.0, 0.135]  # The peg's tip is 5 cm above the socket.
   quaternion_xyzw: [1, 0, 0, 0]
   spread_m: [0.02, 0.02, 0.02]
-  retract_m: 0.05  # Back along the tool's z axis, before any sideways move.
+  retract_m: 0.05  # Back along that pose's z axis, before any sideways move.
   speed_m_s: 0.15
   speed_rad_s: 0.6
   tolerance_m: 0.003

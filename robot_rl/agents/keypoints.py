@@ -26,6 +26,7 @@ class Example:
     """The frames of one successful episode."""
 
     features: np.ndarray
+    rotations_rad: np.ndarray  # The tool's, since the episode began.
     offsets: np.ndarray
 
 
@@ -39,33 +40,37 @@ def goal_offsets(tool_poses: np.ndarray) -> np.ndarray:
 def init_head(rng: np.random.Generator, cameras: int, channels: int, per_camera: int) -> Params:
     detectors = rng.normal(0, 0.5 / np.sqrt(channels), (cameras, per_camera, channels))
     readout = init_mlp(rng, [cameras * per_camera * 2, _HIDDEN, len(OFFSET_UNIT)], output_scale=0.1)
-    return {"detectors": detectors.astype(np.float32), **readout}
+    tilt = -np.eye(3, len(OFFSET_UNIT), k=3, dtype=np.float32)  # At first: undo any turn.
+    return {"detectors": detectors.astype(np.float32), "tilt": tilt, **readout}
 
 
 @jax.jit
-def _forward(head: Params, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _forward(
+    head: Params, features: jax.Array, rotations_rad: jax.Array
+) -> tuple[jax.Array, jax.Array]:
     count, cameras, height, width, channels = features.shape
     cells = features.astype(jnp.float32).reshape(count, cameras, height * width, channels)
     grid = np.stack(np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height)), axis=-1)
     attention = jax.nn.softmax(jnp.einsum("ncpd,ckd->nckp", cells, head["detectors"]))
     keypoints = (attention @ grid.reshape(-1, 2).astype(np.float32)).reshape(count, -1)
-    return keypoints, mlp(head, keypoints)
+    # A small tilt barely shows in the images, but the arm measures it exactly.
+    return keypoints, mlp(head, keypoints) + rotations_rad / OFFSET_UNIT[3:] @ head["tilt"]
 
 
-def locate(head: Params, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def locate(
+    head: Params, features: np.ndarray, rotations_rad: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each frame, keypoints in [-1, 1] and the offset to the goal in `OFFSET_UNIT`s."""
     # Fixed sizes, because JAX compiles anew for each shape that it meets.
     count, size = len(features), 1 if len(features) == 1 else _BATCH
-    parts = [
-        _forward(head, features.take(np.arange(start, start + size), axis=0, mode="clip"))
-        for start in range(0, count, size)
-    ]
+    chunks = np.minimum(np.arange(0, count, size)[:, None] + np.arange(size), count - 1)
+    parts = [_forward(head, features[rows], rotations_rad[rows]) for rows in chunks]
     keypoints, offsets = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
     return keypoints, offsets
 
 
 def position_errors_m(head: Params, example: Example) -> np.ndarray:
-    _, predicted = locate(head, example.features)
+    _, predicted = locate(head, example.features, example.rotations_rad)
     return np.linalg.norm((predicted * OFFSET_UNIT - example.offsets)[:, :3], axis=1)
 
 
@@ -78,25 +83,28 @@ def fit_head(
     on_update: Callable[[int], None] = lambda done: None,
 ) -> Params:
     frames = [frame for example in examples for frame in example.features]
+    rotations_rad = np.concatenate([example.rotations_rad for example in examples])
     offsets = np.concatenate([example.offsets for example in examples]) / OFFSET_UNIT
     optimiser = optax.scale_by_adam().init(head)
     for done in range(updates):
         rows = rng.integers(len(frames), size=_BATCH)
-        features = np.stack([frames[row] for row in rows])
+        batch = np.stack([frames[row] for row in rows]), rotations_rad[rows], offsets[rows]
         rate = learning_rate * min((done + 1) / 20, 1 - done / updates)
-        head, optimiser = _descend(head, optimiser, features, offsets[rows], rate)
+        head, optimiser = _descend(head, optimiser, batch, rate)
         on_update(done + 1)
     return {name: np.array(array) for name, array in head.items()}
 
 
-def _offset_loss(head: Params, features: jax.Array, offsets: jax.Array) -> jax.Array:
-    return jnp.sqrt((_forward(head, features)[1] - offsets) ** 2 + _SMOOTHING**2).mean()
+def _offset_loss(head: Params, batch: tuple[jax.Array, ...]) -> jax.Array:
+    features, rotations_rad, offsets = batch
+    _, predicted = _forward(head, features, rotations_rad)
+    return jnp.sqrt((predicted - offsets) ** 2 + _SMOOTHING**2).mean()
 
 
 @jax.jit
 def _descend(
-    head: Params, optimiser: optax.OptState, features: jax.Array, offsets: jax.Array, rate: float
+    head: Params, optimiser: optax.OptState, batch: tuple[jax.Array, ...], rate: float
 ) -> tuple[Params, optax.OptState]:
-    gradient = jax.grad(_offset_loss)(head, features, offsets)
+    gradient = jax.grad(_offset_loss)(head, batch)
     direction, optimiser = optax.scale_by_adam().update(gradient, optimiser)
     return jax.tree.map(lambda value, step: value - rate * step, head, direction), optimiser

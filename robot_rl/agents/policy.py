@@ -20,6 +20,7 @@ _STATE_UNITS = {
     "torque_nm": 1.0,
 }
 _CLOSE_UP_GAIN = 8.0
+_GUIDE_EFFORT = 0.6  # A full push would pin the part against the fixture by friction.
 _act = jax.jit(squashed_gaussian)
 
 
@@ -27,10 +28,15 @@ def agent_inputs(head: Params, state: Mapping[str, np.ndarray], features: np.nda
     """A row for each frame. An empty `head` makes a blind agent."""
     columns = [state[name] / unit for name, unit in _STATE_UNITS.items()]
     if head:
-        keypoints, offset = locate(head, features)
+        keypoints, offset = locate(head, features, state["rotation_rad"])
         # The offset again, magnified near the goal, where a millimetre decides.
         columns += [keypoints, offset, np.tanh(_CLOSE_UP_GAIN * offset)]
     return np.hstack(columns, dtype=np.float32)
+
+
+def towards_goal(inputs: jax.Array) -> jax.Array:
+    """The action that heads straight for where a sighted agent places the goal."""
+    return _GUIDE_EFFORT * inputs[..., -ACTION_SIZE:]
 
 
 def policy_bundle(actor: Params, head: Params) -> Bundle:

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from robot_rl.agents.networks import Params, init_mlp, q_values, squashed_gaussian
+from robot_rl.agents.policy import towards_goal
 from robot_rl.core.bundle import Arrays
 from robot_rl.core.errors import InputError
 from robot_rl.core.settings import AgentSettings
@@ -37,7 +38,7 @@ def init_agent(
     critics = {name: np.stack([member[name] for member in members]) for name in members[0]}
     log_temperature = jnp.array(np.log(settings.initial_temperature), jnp.float32)
     adam = optax.adam(settings.learning_rate)
-    optimisers = [adam.init(params) for params in (actor, critics, log_temperature)]
+    optimisers = adam.init(actor), adam.init(critics), adam.init(log_temperature)
     key = jax.random.PRNGKey(int(rng.integers(2**31)))
     return jax.device_put(AgentState(actor, critics, critics, log_temperature, *optimisers, key))
 
@@ -69,12 +70,16 @@ def critic_loss(critics: Params, batch: Any, target: jax.Array) -> tuple[jax.Arr
 def actor_loss(
     actor: Params, settings: AgentSettings, state: AgentState, batch: Any, key: jax.Array
 ) -> tuple[jax.Array, Metrics]:
+    """SAC's loss, with two weak pulls for where the critic cannot yet tell actions apart."""
     noise = jax.random.normal(key, batch.actions.shape)
     actions, log_density, mode = squashed_gaussian(actor, batch.inputs, noise)
     value = q_values(state.critics, batch.inputs, actions).mean()
     entropy = -log_density.mean()
     imitation = jnp.mean(batch.imitate * jnp.sum((mode - batch.actions) ** 2, axis=-1))
     loss = -value - jnp.exp(state.log_temperature) * entropy + settings.imitation_weight * imitation
+    if settings.use_cameras:
+        guidance = jnp.mean(jnp.sum((mode - towards_goal(batch.inputs)) ** 2, axis=-1))
+        loss += settings.guidance_weight * guidance
     return loss, {"actor_loss": loss, "entropy": entropy, "imitation_loss": imitation}
 
 

@@ -196,6 +196,7 @@ class AgentSettings:
     initial_temperature: Positive
     target_entropy: float
     imitation_weight: NonNegative
+    guidance_weight: NonNegative
     use_cameras: bool
     keypoints: KeypointSettings
 

@@ -24,6 +24,7 @@ _FACTS = (
     "simulator_success",
 )
 _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", "rewards")
+_DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 def encode_episode(episode: Episode) -> bytes:
@@ -53,20 +54,12 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
         ):
             facts = dict(json.loads(str(file["facts"])))
             require_known_format(facts.get("format_version"), FORMAT_VERSION, what)
+            fields = {name: facts[name] for name in _FACTS} | {name: file[name] for name in _ARRAYS}
             return Episode(
-                **{name: facts[name] for name in _FACTS},
-                **{name: file[name] for name in _ARRAYS},
+                **fields,
                 state=under("state", file),
                 image_times_s=under("image_times_s", file),
                 images=under("images", file) if images else {},
             )
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as e:
-        raise InputError(f"{what} is damaged ({e}).") from None
+    except _DAMAGE as error:
+        raise InputError(f"{what} is damaged ({error}).") from None

@@ -30,7 +30,9 @@ def first_head(
     head = init_head(rng, cameras, channels, settings.per_camera)
     with Progress("keypoints", settings.first_updates) as progress:
         head = fit_head(head, examples, settings.first_updates, _FIRST_RATE, rng, progress.update)
-    errors_m = [position_errors_m(head, _example(episode, cache)) for episode in held_out]
+    errors_m = [
+        position_errors_m(head, _example(episode, cache.get(episode))) for episode in held_out
+    ]
     return refit_head(head, demos, cache, settings, rng), float(np.median(np.concatenate(errors_m)))
 
 
@@ -44,7 +46,7 @@ def refit_head(
     successes = [episode for episode in episodes if episode.end == "success"]
     examples = _examples([episode for episode in successes if episode.kind == "demo"], cache)
     online = [episode for episode in successes if episode.kind == "online"][-_RECENT_SUCCESSES:]
-    candidates = (_example(episode, cache) for episode in online)
+    candidates = (_example(episode, cache.get(episode)) for episode in online)
     examples += [example for example in candidates if is_credible(head, example, settings)]
     return fit_head(head, examples, settings.refit_updates, _REFIT_RATE, rng)
 
@@ -54,9 +56,9 @@ def is_credible(head: Params, example: Example, settings: KeypointSettings) -> b
     return bool(np.median(position_errors_m(head, example)) <= settings.max_disagreement_m)
 
 
-def _example(episode: Episode, cache: FeatureCache) -> Example:
-    return Example(cache.get(episode), goal_offsets(episode.tool_poses))
+def _example(episode: Episode, features: np.ndarray) -> Example:
+    return Example(features, episode.state["rotation_rad"], goal_offsets(episode.tool_poses))
 
 
 def _examples(demos: Sequence[Episode], cache: FeatureCache) -> list[Example]:
-    return [Example(copy, goal_offsets(e.tool_poses)) for e in demos for copy in cache.copies(e)]
+    return [_example(episode, copy) for episode in demos for copy in cache.copies(episode)]

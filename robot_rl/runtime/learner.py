@@ -146,8 +146,8 @@ class Learner:
     def _require_fit(self, episode: Episode) -> None:
         """An episode that cannot be learned from must not be stored: it would block resuming."""
         task = self._settings.task
-        expected = dict.fromkeys(task.cameras, (task.image_size_px, task.image_size_px, 3))
-        expected |= dict.fromkeys(STATE_FIELDS, (3,))
+        frame = (task.image_size_px, task.image_size_px, 3)
+        expected = dict.fromkeys(task.cameras, frame) | dict.fromkeys(STATE_FIELDS, (3,))
         shapes = {name: a.shape[1:] for name, a in (episode.images | episode.state).items()}
         layout = (episode.kind, episode.task, shapes, episode.actions.shape[1:])
         if layout != ("online", task.name, expected, (ACTION_SIZE,)):

@@ -77,6 +77,5 @@ def _episode(
         weights_versions=np.full(len(steps), version),
         rewards=rewards,
         fault=env.arm.fault if end == "fault" else None,
-        fault_is_terminal=end
-        == "fault",  # The only fault is the force limit, which an action trips.
+        fault_is_terminal=end == "fault",  # The force limit, which an action trips.
     )
