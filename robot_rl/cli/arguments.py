@@ -18,7 +18,7 @@ from robot_rl.core.settings import Range, Settings
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.transport.link import checked_address
 
-DEMO_DEFAULTS = {"robot_minutes": 5}
+DEMO_DEFAULTS = {"robot_minutes": 6}
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ Counts = Mapping[str, Any]
 class Outcome(NamedTuple):
     json: dict[str, Any]
     text: str
+    files: str = ""  # Where to look. With --json it goes to stderr.
 
 
 class Count(NamedTuple):
@@ -51,9 +52,8 @@ def _demo(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
         if stage is not _classifier or not run.classifier_file.exists():
             say(stage(run, settings, stage_counts).text)
     result = _eval(run, settings, counts)
-    curve = f"\nLearning curve: {run.curve_file}" if run.curve_file.exists() else ""
-    ending = f"{curve}\nRun: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
-    return Outcome(result.json, result.text + ending)
+    whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
+    return result._replace(files="\n".join(filter(None, [result.files, _curve(run), whole])))
 
 
 def _record(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
@@ -75,14 +75,14 @@ def _train(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     from robot_rl.runtime.launcher import train
 
     result = train(run, settings)
-    return Outcome(result, summaries.training(result))
+    return Outcome(result, summaries.training(result), _curve(run))
 
 
 def _learner(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     from robot_rl.runtime.learner import learn
 
     result = learn(run, settings)
-    return Outcome(result, summaries.training(result))
+    return Outcome(result, summaries.training(result), _curve(run))
 
 
 def _actor(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
@@ -100,7 +100,7 @@ def _eval(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     from robot_rl.runtime.evaluation import evaluate
 
     result, video = evaluate(run, settings, counts["episodes"])
-    return Outcome(result, f"{summaries.evaluation(result)}\nVideo: {video}")
+    return Outcome(result, summaries.evaluation(result), f"Video: {video}")
 
 
 def _info(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
@@ -111,6 +111,10 @@ def _info(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
         return Outcome(result, summaries.run(result, settings.task))
     result = describe_episode(run, counts["episode"])
     return Outcome(result, summaries.episode(result))
+
+
+def _curve(run: RunDirectory) -> str:
+    return f"Learning curve: {run.curve_file}" if run.curve_file.exists() else ""
 
 
 _BUDGET = ("robot_minutes", "steps")

@@ -10,7 +10,7 @@ _KEYS = {
     "operator": "who demonstrates and corrects",
     "seed": "of scenes, exploration and initial weights",
     "pace": "fast, or realtime to follow the wall clock",
-    "robot_minutes": "the total of online practice at which to stop (10; demo: 5)",
+    "robot_minutes": "the total of online practice at which to stop (10; demo: 6)",
     "steps": "the same budget in control steps",
     "link.address": "tcp://127.0.0.1:PORT (a port derived from the run's path)",
     "vision.weights": "a local copy of the pretrained trunk (downloaded)",

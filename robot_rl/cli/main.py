@@ -33,6 +33,8 @@ def main() -> int:
         call = parse(sys.argv[1:])
         outcome = call.command.run(call.run, call.settings, call.counts)
         print(json.dumps(outcome.json) if call.as_json else outcome.text, flush=True)
+        if outcome.files:
+            print(outcome.files, file=sys.stderr if call.as_json else sys.stdout, flush=True)
     except KeyboardInterrupt:
         return _STOPPED
     except BrokenPipeError:  # As with `robot-rl info | head`.

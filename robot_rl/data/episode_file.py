@@ -54,7 +54,8 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
         ):
             facts = dict(json.loads(str(file["facts"])))
             require_known_format(facts.get("format_version"), FORMAT_VERSION, what)
-            fields = {name: facts[name] for name in _FACTS} | {name: file[name] for name in _ARRAYS}
+            fields = {name: facts[name] for name in _FACTS}
+            fields.update({name: file[name] for name in _ARRAYS})
             return Episode(
                 **fields,
                 state=under("state", file),

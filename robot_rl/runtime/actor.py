@@ -59,7 +59,7 @@ class Actor:
         scripted = settings.operator.scripted
         operator = Supervisor(twin.scene, settings.task, scripted, hand) if scripted else None
         # Compile now, with the arm at rest, or the first control step would take a second.
-        CameraPolicy(uplink.weights.policy, 0, features).act(env.peek())
+        CameraPolicy(uplink.weights.policy, 0, features, exploration).act(env.peek())
         reward.succeeded(env.peek())
         features.take()
 

@@ -10,15 +10,11 @@ from robot_rl.runtime.features import LiveFeatures
 
 class CameraPolicy:
     def __init__(
-        self,
-        weights: Bundle,
-        version: int,
-        features: LiveFeatures,
-        exploration: np.random.Generator | None = None,
+        self, weights: Bundle, version: int, features: LiveFeatures, rng: np.random.Generator
     ) -> None:
         self.version = version
         self._network, self._features = NeuralPolicy(weights), features
-        self._exploration = exploration
+        self._rng = rng
 
     def act(self, observation: Observation) -> np.ndarray:
-        return self._network.act(observation.state, self._features(observation), self._exploration)
+        return self._network.act(observation.state, self._features(observation), self._rng)

@@ -21,6 +21,16 @@ FORMAT_VERSION = 1
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Quotes text such as 1e3, which this library would leave to be read as a number."""
+        looks_numeric = text.startswith(tuple("+-.0123456789"))
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if looks_numeric else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
 class RunDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -60,7 +70,9 @@ class RunDirectory:
             "format_version": FORMAT_VERSION,
             "versions": {"robot-rl": __version__} | libraries,
         }
-        text = yaml.safe_dump(stamp | as_tree(settings), sort_keys=False, allow_unicode=True)
+        text = yaml.dump(
+            stamp | as_tree(settings), Dumper=_Dumper, sort_keys=False, allow_unicode=True
+        )
         write_atomically(self.config_file, text.encode())
 
     def link_address(self, settings: Settings) -> str:

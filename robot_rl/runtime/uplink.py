@@ -18,7 +18,7 @@ from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, W
 
 _ASK_AGAIN_S = 5.0
 _POLL_S = 0.05
-_LAST_ACK_WAIT_S = 2.0
+_LAST_ACK_WAIT_S = 8.0  # The learner may be in the middle of refitting its head.
 
 
 class Uplink:

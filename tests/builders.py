@@ -1,0 +1,116 @@
+"""Things that many tests need made."""
+
+import hashlib
+import json
+import socket
+import subprocess
+import sys
+import time
+import uuid
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from robot_rl.cli.config import compose
+from robot_rl.core.episode import STATE_FIELDS, Episode
+from robot_rl.core.geometry import Pose, Twist, Wrench
+from robot_rl.core.protocols import ArmState
+
+COMMAND = [sys.executable, "-P", "-m", "robot_rl"]
+SMALL_RUN = (
+    "vision.augmented_copies=1",
+    "classifier.updates=150",
+    "agent.hidden_sizes=[32,32]",
+    "agent.batch_size=32",
+    "agent.keypoints.first_updates=100",
+    "agent.keypoints.refit_updates=10",
+    "agent.keypoints.refit_every_steps=120",
+)
+_DEADLINE_S = 300  # Only ends a hang. No test passes or fails by speed.
+
+
+def settings(*pairs):
+    return compose(dict(pair.split("=", 1) for pair in pairs))
+
+
+def run_command(*words, **options):
+    return subprocess.run(
+        [*COMMAND, *words], capture_output=True, text=True, timeout=_DEADLINE_S, **options
+    )
+
+
+def robot_rl(*words, **options):
+    """Runs a command that must succeed, and returns its JSON."""
+    done = run_command(*words, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    return json.loads(done.stdout)
+
+
+def wait_for(condition):
+    deadline_s = time.monotonic() + _DEADLINE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+    return result
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"tcp://127.0.0.1:{server.getsockname()[1]}"
+
+
+def fingerprint(directory):
+    files = (path for path in directory.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def episode(sources="ppp", end="timeout", kind="online", **fields):
+    """`sources` has a letter a step: p for the policy, h for a human."""
+    steps, rng = len(sources), np.random.default_rng(len(sources))
+    rewards = np.zeros(steps, np.float32)
+    rewards[-1] = end == "success"
+    defaults = {
+        "id": uuid.uuid4().hex[:16],
+        "task": "peg_insert",
+        "period_s": 0.1,
+        "images": {"wrist": rng.integers(256, size=(steps + 1, 8, 8, 3), dtype=np.uint8)},
+        "image_times_s": {"wrist": 0.1 * np.arange(steps + 1)},
+        "state": {name: rng.normal(size=(steps + 1, 3)).astype("f4") for name in STATE_FIELDS},
+        "tool_poses": np.tile([0.5, 0, 0.1, 1, 0, 0, 0], (steps + 1, 1)),
+        "proposals": rng.uniform(-1, 1, (steps, 6)).astype("f4"),
+        "actions": rng.uniform(-1, 1, (steps, 6)).astype("f4"),
+        "sources": np.array([{"p": "policy", "h": "human"}[letter] for letter in sources]),
+        "weights_versions": np.zeros(steps, int),
+        "rewards": rewards,
+    }
+    return Episode(kind=kind, end=end, **(defaults | fields))
+
+
+class FakeArm:
+    """An arm, and its clock, that is wherever it was last told to be, unless it is stuck."""
+
+    def __init__(self, pose, stuck=False):
+        self.pose, self.stuck = pose, stuck
+        self.force_n = np.zeros(3)
+        self.targets = []
+
+    def read(self):
+        zero = np.zeros(3)
+        return ArmState(self.pose, Twist(zero, zero), Wrench(self.force_n, zero))
+
+    def command(self, target):
+        self.targets.append(target)
+
+    def tick(self):
+        if self.targets and not self.stuck:
+            self.pose = self.targets[-1]
+
+
+def vectors(bound, size=3):
+    return st.lists(st.floats(-bound, bound), min_size=size, max_size=size).map(np.array)
+
+
+rotations = vectors(1, 4).filter(lambda q: np.linalg.norm(q) > 0.1).map(Rotation.from_quat)
+poses = st.builds(Pose, vectors(1), rotations)

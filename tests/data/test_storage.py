@@ -1,0 +1,85 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+from builders import episode
+from robot_rl.core.bundle import Bundle
+from robot_rl.core.errors import InputError
+from robot_rl.data import bundle_file, episode_file
+from robot_rl.data.bundle_file import load_bundle, save_bundle
+from robot_rl.data.episode_file import decode_episode, encode_episode
+from robot_rl.data.episode_store import EpisodeStore
+
+
+def test_an_episode_comes_back_whole():
+    item = episode("pph", "fault", fault="45 N ≥ limit", fault_is_terminal=True, task="007")
+    assert_equal(vars(decode_episode(encode_episode(item))), vars(item))
+
+
+def test_numpy_alone_opens_an_episode(tmp_path):
+    item = episode("ph", "success")
+    EpisodeStore(tmp_path).add(item.id, encode_episode(item))
+    with np.load(tmp_path / f"000000-{item.id}.npz", allow_pickle=False) as file:
+        assert json.loads(str(file["facts"]))["end"] == "success"
+        assert file["images/wrist"].shape == (3, 8, 8, 3)
+        assert file["sources"].tolist() == ["policy", "human"]
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 10, 2000, -1])
+def test_a_cut_episode_is_named_as_damaged(tmp_path, kept_bytes):
+    path = tmp_path / "cut.npz"
+    path.write_bytes(encode_episode(episode())[:kept_bytes])
+    with pytest.raises(InputError, match=r"cut\.npz is damaged"):
+        decode_episode(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"id": "../../x"},
+        {"rewards": np.zeros(2)},
+        {"actions": np.full((3, 6), np.nan)},
+        {"end": ""},
+    ],
+)
+def test_an_inconsistent_episode_cannot_exist(change):
+    with pytest.raises(ValueError, match="episode|unknown"):  # noqa: RUF043
+        dataclasses.replace(episode("ppp"), **change)
+
+
+def test_files_of_a_later_release_are_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(episode_file, "FORMAT_VERSION", 2)
+        later.setattr(bundle_file, "FORMAT_VERSION", 2)
+        content = encode_episode(episode())
+        save_bundle(tmp_path / "bundle", Bundle({}, {}))
+    with pytest.raises(InputError, match="Upgrade robot-rl"):
+        decode_episode(content)
+    with pytest.raises(InputError, match="Upgrade robot-rl"):
+        load_bundle(tmp_path / "bundle")
+
+
+def test_a_reopened_store_keeps_order_and_labels_and_ignores_strays(tmp_path):
+    items = [episode() for _ in range(12)]
+    for item in items:
+        EpisodeStore(tmp_path).add(item.id, encode_episode(item))
+    for stray in ("._000000-abcdef12.npz", ".000012-abcdef12.npz.7.partial", "notes.npz"):
+        (tmp_path / stray).write_bytes(b"stray")
+    store = EpisodeStore(tmp_path)
+    assert [item.id for item in store.without_images()] == [item.id for item in items]
+    store.save_labels(items[0].id, [False, False, True, True], "simulator")
+    assert store.load_labels(items[0]).tolist() == [False, False, True, True]
+    with pytest.raises(InputError, match="damaged or missing"):
+        store.load_labels(items[1])
+
+
+def test_a_bundle_keeps_a_transposed_array_and_notices_a_flipped_bit(tmp_path):
+    path, bundle = tmp_path / "bundle", Bundle({"w": np.arange(6.0).reshape(2, 3).T}, {"n": 1})
+    save_bundle(path, bundle)
+    assert_equal(vars(load_bundle(path)), vars(bundle))
+    path.write_bytes(path.read_bytes()[:-1] + b"\x41")
+    with pytest.raises(InputError, match="checksum"):
+        load_bundle(path)

@@ -1,0 +1,75 @@
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+from builders import robot_rl
+from robot_rl.agents.networks import squashed_gaussian
+from robot_rl.agents.policy import NeuralPolicy, agent_inputs
+from robot_rl.cli.arguments import parse
+from robot_rl.core.bundle import under
+from robot_rl.core.errors import InputError
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoint, save_checkpoint
+from robot_rl.runtime.features import FeatureCache
+from robot_rl.runtime.training import Training
+from robot_rl.transport.messages import Weights, decode, encode
+
+
+def opened(path):
+    call = parse(["info", f"run={path}"])
+    store = EpisodeStore(call.run.episodes_dir)
+    return call.settings, FeatureCache(call.run, call.settings, store), store.without_images()
+
+
+@pytest.mark.parametrize("stop_at_steps", [17, 205])  # Before and after a refit of the head.
+def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run, stop_at_steps):
+    checkpoints = trained_run / "checkpoints"
+    uninterrupted = load_latest_checkpoint(checkpoints)
+    assert uninterrupted.head_fitted_at_steps > 0
+    training = Training(*opened(trained_run), None)
+    while training.learned_steps < stop_at_steps:
+        training.work()
+    shutil.rmtree(checkpoints)
+    save_checkpoint(checkpoints, training.checkpoint())
+    robot_rl("learner", f"run={trained_run}")
+    assert_equal(vars(load_latest_checkpoint(checkpoints)), vars(uninterrupted))
+
+
+def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
+    settings, cache, episodes = opened(trained_run)
+    checkpoint, last = load_latest_checkpoint(trained_run / "checkpoints"), episodes[-1]
+    sent = encode(Weights(Training(settings, cache, episodes, checkpoint).policy(), 0, 0))
+    state, features = last.observation(0).state, cache.get(last)
+    on_actor = NeuralPolicy(decode(sent).policy).act(state, features[0], np.random.default_rng(0))
+    inputs = agent_inputs(checkpoint.head, last.state, features)[0]
+    noise = np.random.default_rng(0).normal(size=6)
+    on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]
+    assert_allclose(on_actor, on_learner, atol=1e-4)
+
+
+def test_the_cache_is_safe_to_delete(trained_run):
+    _, cache, episodes = opened(trained_run)
+    before = cache.copies(episodes[0]), cache.get(episodes[-1])
+    shutil.rmtree(trained_run / "cache")
+    assert_equal(cache.copies(episodes[0]), before[0])
+    assert_allclose(cache.get(episodes[-1]), before[1], atol=0.02)  # The actor made these, live.
+
+
+def test_a_checkpoint_whose_episodes_are_gone_is_refused(trained_run):
+    settings, cache, episodes = opened(trained_run)
+    with pytest.raises(InputError, match="episodes that the checkpoint learned from are missing"):
+        Training(
+            settings, cache, episodes[:-1], load_latest_checkpoint(trained_run / "checkpoints")
+        )
+
+
+def test_old_checkpoints_go_but_the_users_copy_stays(trained_run):
+    directory = trained_run / "checkpoints"
+    checkpoint = load_latest_checkpoint(directory)
+    shutil.copy(checkpoint_files(directory)[0], directory / "best.safetensors")
+    for updates in (1000, 2000, 3000):
+        save_checkpoint(directory, type(checkpoint)(**vars(checkpoint) | {"updates": updates}))
+    names = sorted(path.stem for path in directory.iterdir())
+    assert names == ["000001000", "000002000", "000003000", "best"]
