@@ -24,7 +24,9 @@ limits:
   rotation_rad: [0.15, 0.15, 0.35]  # About the reset pose's axes.
   leash_m: 0.035  # The furthest that a target may be from the measured pose.
   leash_rad: 0.2
-  force_n: 45     # Beyond this the arm holds and the episode ends as a fault.
+  # Beyond this the arm holds and the episode ends as a fault. An ordinary touchdown, at 7 cm/s
+  # on this rigid socket, reads up to 65 N for an instant.
+  force_n: 75
 
 scene:  # The twin's world, and how far its socket moves each episode.
   name: peg_insert

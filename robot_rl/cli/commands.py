@@ -82,7 +82,7 @@ def _learner(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     from robot_rl.runtime.learner import learn
 
     result = learn(run, settings)
-    return Outcome(result, summaries.training(result), _curve(run))
+    return Outcome(result, summaries.training(result))
 
 
 def _actor(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
