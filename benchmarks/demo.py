@@ -1,0 +1,54 @@
+"""Runs `robot-rl demo` at its defaults: result, wall time, and the memory of all its processes.
+
+python benchmarks/demo.py --seeds 4 5 6
+"""
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+
+import psutil
+
+_SAMPLE_EVERY_S = 0.2
+
+
+def resident_bytes(root: psutil.Process) -> int:
+    """Shared pages count once for each process, so this errs on the high side."""
+    total = 0
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for process in [root, *root.children(recursive=True)]:
+            total += process.memory_info().rss
+    return total
+
+
+def measure(seed: int, directory: str) -> dict:
+    command = [sys.executable, "-P", "-m", "robot_rl", "demo", f"seed={seed}", "--json"]
+    started_s, peak_bytes = time.monotonic(), 0
+    with psutil.Popen(command, cwd=directory, stdout=subprocess.PIPE) as demo:
+        while demo.poll() is None:
+            peak_bytes = max(peak_bytes, resident_bytes(demo))
+            time.sleep(_SAMPLE_EVERY_S)
+        if demo.returncode:
+            raise SystemExit(f"the demo failed with seed {seed}")
+        return {
+            "seed": seed,
+            "wall_minutes": round((time.monotonic() - started_s) / 60, 2),
+            "peak_memory_gb": round(peak_bytes / 1e9, 2),
+            "eval": json.load(demo.stdout),
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", required=True)
+    for seed in parser.parse_args().seeds:
+        with tempfile.TemporaryDirectory() as directory:
+            print(json.dumps(measure(seed, directory)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
