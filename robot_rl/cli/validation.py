@@ -1,5 +1,6 @@
 """From plain YAML values to the frozen dataclasses of `core.settings`."""
 
+import contextlib
 import dataclasses
 import math
 import types
@@ -66,6 +67,9 @@ def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
 
 
 def _scalar(kind: type, value: Any, key: str) -> Any:
+    if kind in (int, float) and isinstance(value, str):
+        with contextlib.suppress(ValueError):  # A number in quotes.
+            value = float(value)
     is_number = type(value) in (int, float) and abs(value) < 1e300  # NaN fails this too.
     if is_number and (kind is float or (kind is int and value == int(value))):
         return kind(value)

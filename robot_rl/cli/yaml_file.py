@@ -1,5 +1,6 @@
 """Reads YAML as people save it: any line ends, a byte order mark, 1e-3 as a number."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -38,12 +39,7 @@ def read_yaml(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}.") from None
     try:
-        if not content.startswith((b"\xff\xfe", b"\xfe\xff")):  # YAML reads UTF-16 by itself.
-            content.decode()
-    except UnicodeError:
-        content = content.decode("cp1252", errors="replace").encode()
-    try:
-        tree = yaml.load(content, _Loader)
+        tree = yaml.load(_as_text(content), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = "use spaces, not tabs" if r"'\t'" in str(error.problem) else error.problem
@@ -53,3 +49,13 @@ def read_yaml(file: Path) -> dict[str, Any]:
     if not isinstance(tree, dict | None):
         raise InputError(f"{file} must hold keys and values, such as 'seed: 1'.")
     return tree or {}
+
+
+def _as_text(content: bytes) -> str:
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeError:
+        text = content.decode("cp1252", errors="replace")
+    # Pasted from a web page, the spaces before and after a key can be non-breaking ones.
+    return re.sub(r"(?m)^[ \xa0]*(\w+:[ \xa0]*)?", lambda key: key[0].replace("\xa0", " "), text)

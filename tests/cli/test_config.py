@@ -31,6 +31,8 @@ def test_the_line_beats_the_file_which_beats_the_group(tmp_path):
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("0.001", "1e-3").replace("10", "010").encode(),
+        CLEAN.replace(" ", "\xa0").encode(),
+        CLEAN.replace("0.001", "'0.001'").replace("10", '"10"').encode(),
         f"---\n{CLEAN}\n\n".encode(),
     ],
 )
