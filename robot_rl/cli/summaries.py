@@ -19,20 +19,16 @@ def classifier(report: Result) -> str:
     test = report["test"]
     return (
         f"The classifier needs {report['confirm_frames']} frames in a row above "
-        f"{report['threshold']:.3f}. In {test['episodes']} held-out episodes it gave "
-        f"{test['false_successes']} false successes, and missed {test['missed_successes']} of "
-        f"{test['successes']} real ones."
+        f"{report['threshold']:.3f}.\nOn held-out episodes: {_errors(test)}."
     )
 
 
 def training(result: Result) -> str:
-    errors = result["classifier"]
     return (
-        f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates. "
-        f"Of {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
+        f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates."
+        f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
         f"{result['assisted_successes']} with help.\n"
-        f"By the simulator, the classifier gave {errors['false_successes']} false successes and "
-        f"missed {errors['missed_successes']}."
+        f"The classifier, by the simulator: {_errors(result['classifier'])}."
     )
 
 
@@ -41,7 +37,7 @@ def evaluation(result: Result) -> str:
     cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
     return (
         f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
-        f"{low:.0%} to {high:.0%}) after {result['robot_minutes']:.1f} robot minutes, judged by "
+        f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
         f"the {result['judge']}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
     )
 
@@ -70,3 +66,10 @@ def episode(result: Result) -> str:
         )
     lines.append(f"Episode {result['id']} ({result['kind']}) ended as {result['end']}.")
     return "\n".join(lines)
+
+
+def _errors(counts: Result) -> str:
+    return (
+        f"false successes in {counts['false_successes']} of {counts['episodes']}, "
+        f"missed ones in {counts['missed_successes']}"
+    )
