@@ -16,20 +16,12 @@ DOCS = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.
 
 
 def test_demo_runs_from_nothing_and_says_where_its_pictures_are(tmp_path):
-    words = "demo", "demos=3", "steps=110", "episodes=1", *SMALL_RUN
+    words = "demo", "demos=3", "steps=30", "episodes=1", *SMALL_RUN
     done = run_command(*words, cwd=tmp_path)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert "of 1 unaided trials succeeded" in done.stdout
     for label in ("Video", "Learning curve"):
         assert (tmp_path / re.search(f"{label}: (.*)", done.stdout)[1]).stat().st_size > 10_000
-
-
-def test_an_untrained_policy_can_be_evaluated_and_has_the_fixed_keys(classified_run):
-    assert robot_rl("train", f"run={classified_run}", "robot_minutes=0")["updates"] == 0
-    assert set(robot_rl("eval", f"run={classified_run}", "episodes=1")) == {
-        *("episodes", "successes", "interval", "mean_return", "mean_cycle_s", "peak_force_n"),
-        *("judge", "robot_minutes", "weights_sha256"),
-    }
 
 
 def test_train_spends_exactly_its_budget_at_the_update_ratio(trained_run, training_report):

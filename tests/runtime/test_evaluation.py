@@ -53,6 +53,10 @@ def test_an_evaluation_repeats_keeps_earlier_ones_and_is_filmed(trained_run):
     stored = len(EpisodeStore(trained_run / "episodes"))
     first, again = (robot_rl("eval", f"run={trained_run}", "episodes=1") for _ in range(2))
     assert first == again
+    assert set(first) == {
+        *("episodes", "successes", "interval", "mean_return", "mean_cycle_s", "peak_force_n"),
+        *("judge", "robot_minutes", "weights_sha256"),
+    }
     assert first["robot_minutes"] == pytest.approx(230 / 600)
     assert len(EpisodeStore(trained_run / "episodes")) == stored
     for folder in ("000", "001"):

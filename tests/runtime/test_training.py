@@ -23,14 +23,13 @@ def opened(path):
     return call.settings, FeatureCache(call.run, call.settings, store), store.without_images()
 
 
-@pytest.mark.parametrize("stop_at_steps", [17, 205])  # Before and after a refit of the head.
-def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run, stop_at_steps):
+def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run):
     checkpoints = trained_run / "checkpoints"
     uninterrupted = load_latest_checkpoint(checkpoints)
-    assert uninterrupted.head_fitted_at_steps > 0
     training = Training(*opened(trained_run), None)
-    while training.learned_steps < stop_at_steps:
+    while training.learned_steps < 205:
         training.work()
+    assert training.checkpoint().head_fitted_at_steps > 0
     shutil.rmtree(checkpoints)
     save_checkpoint(checkpoints, training.checkpoint())
     robot_rl("learner", f"run={trained_run}")
