@@ -47,10 +47,10 @@ def _demo(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
 
     started_s = time.monotonic()
     check_machine(run, settings)
-    stages = [(_record, {"episodes": counts["demos"]}), (_classifier, {}), (_train, {})]
-    for stage, stage_counts in stages:
-        if stage is not _classifier or not run.classifier_file.exists():
-            say(stage(run, settings, stage_counts).text)
+    say(_record(run, settings, {"episodes": counts["demos"]}).text)
+    if not run.classifier_file.exists():
+        say(_classifier(run, settings, {}).text)
+    say(_train(run, settings, {}).text)
     result = _eval(run, settings, counts)
     whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
     return result._replace(files="\n".join(filter(None, [result.files, _curve(run), whole])))
