@@ -77,15 +77,11 @@ def time_learning(settings: Settings, training: Training) -> dict[str, list]:
 def main() -> None:
     call = parse(["info", *sys.argv[1:]])
     run, settings, store = call.run, call.settings, EpisodeStore(call.run.episodes_dir)
-    episodes = store.without_images()
-    cache, checkpoint = (
-        FeatureCache(run, settings, store),
-        load_latest_checkpoint(run.checkpoints_dir),
-    )
-    times_ms = time_acting(run, settings, Training(settings, cache, episodes, checkpoint))
-    # The same replay, with all of its updates still to do.
-    rewound = dataclasses.replace(checkpoint, learned_steps=0)
-    times_ms |= time_learning(settings, Training(settings, cache, episodes, rewound))
+    # The trained weights and the whole replay, with all of its updates still to do.
+    rewound = dataclasses.replace(load_latest_checkpoint(run.checkpoints_dir), learned_steps=0)
+    cache = FeatureCache(run, settings, store)
+    training = Training(settings, cache, store.without_images(), rewound)
+    times_ms = time_acting(run, settings, training) | time_learning(settings, training)
     for name, times in times_ms.items():
         mean, p99 = np.mean(times[_WARM_UP:]), np.percentile(times[_WARM_UP:], 99)
         print(json.dumps({"work": name, "mean_ms": round(mean, 1), "p99_ms": round(p99, 1)}))

@@ -25,7 +25,7 @@ limits:
   leash_m: 0.035  # The furthest that a target may be from the measured pose.
   leash_rad: 0.2
   # Beyond this the arm holds and the episode ends as a fault. An ordinary touchdown, at 7 cm/s
-  # on this rigid socket, reads up to 65 N for an instant.
+  # on this rigid socket, can read about 65 N for an instant.
   force_n: 75
 
 scene:  # The twin's world, and how far its socket moves each episode.
