@@ -3,14 +3,26 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 GL_PACKAGES := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 FIND_GL := $(BIN)/python -P -c 'from robot_rl.envs.gl import choose_gl_backend as find; find()'
+ROS_INSTALLED := .venv-ros/installed
+ROS_ENVIRONMENT := tests/ros/environment
+# With the folders, so that removing a definition counts as a change.
+ROS_SOURCES := $(addprefix $(ROS_ENVIRONMENT)/,requirements.txt build.py) \
+	$(shell find $(ROS_ENVIRONMENT)/interfaces)
+FIND_HEADERS := $(BIN)/python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
 
-.PHONY: demo test lint install
+.PHONY: demo test test-ros lint install install-ros
 
 demo: install
 	$(BIN)/robot-rl demo $(ARGS)
 
 test: install
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/ros $(ARGS)
+
+# The pretrained weights are fetched first, because the tests have no network.
+test-ros: install install-ros
+	@$(BIN)/python -P -c 'from robot_rl.vision.pretrained import load_pretrained; load_pretrained(None)'
+	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_PYTHON_CHECK_FIELDS=1 \
+		$(BIN)/python $(ROS_ENVIRONMENT)/isolate.py .venv-ros/bin/python -m pytest tests/ros $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -31,4 +43,19 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("robot-rl needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
+
+install-ros: $(ROS_INSTALLED)
+
+# It uses .venv in place, so an update of .venv needs no rebuild.
+$(ROS_INSTALLED): $(ROS_SOURCES) | $(INSTALLED)
+	@if command -v apt-get >/dev/null && ! command -v c++ >/dev/null; then \
+		echo "There is no C++ compiler here. Installing g++."; \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq; \
+		$$sudo apt-get install -qq -y --no-install-recommends g++; \
+	fi
+	@command -v c++ >/dev/null || { echo "The ROS tests need a C++ compiler, such as g++."; exit 1; }
+	@$(FIND_HEADERS) 2>/dev/null || { echo "The ROS tests need Python's headers, as in python3-dev."; exit 1; }
+	$(BIN)/python $(ROS_ENVIRONMENT)/build.py
 	@touch $@

@@ -1,0 +1,3 @@
+# All fields of the type in control_msgs for Jazzy.
+float64 position
+float64 max_effort
