@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.core.settings import ImpedanceSettings
+from robot_rl.core.rig_settings import ImpedanceSettings
 
 # As in SERL, the first joint is held much harder, which keeps the elbow from swinging round.
 _POSTURE_STIFFNESS_WEIGHTS = np.array([100.0, 1, 1, 1, 1, 1, 1])

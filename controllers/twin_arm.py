@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from robot_rl.controllers.impedance import ImpedanceLaw, wrench_from_torques
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState
-from robot_rl.core.settings import ImpedanceSettings
+from robot_rl.core.rig_settings import ImpedanceSettings
 
 _JOINTS = slice(0, 7)
 _WRENCH_FILTER_S = 0.02

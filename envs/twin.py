@@ -6,7 +6,8 @@ from robot_rl.controllers.twin_arm import TwinArm
 from robot_rl.core.episode import Observation
 from robot_rl.core.metronome import Metronome
 from robot_rl.core.protocols import Reward
-from robot_rl.core.settings import RigSettings, TaskSettings
+from robot_rl.core.rig_settings import RigSettings
+from robot_rl.core.settings import TaskSettings
 from robot_rl.envs.peg_scene import PegScene
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.envs.twin_cameras import Canvas, TwinCamera

@@ -60,6 +60,9 @@ class TwinCamera:
         on_wrist = model.camera(name).bodyid[0] == model.body("hand").id
         self._options.geomgroup[_ARM_LINKS_GROUP] = not on_wrist
 
+    def recover(self) -> None:
+        """A rendered frame is never stale."""
+
     def read(self) -> Frame:
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(

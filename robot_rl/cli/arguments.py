@@ -9,12 +9,13 @@ from typing import Annotated, NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command, Counts
-from robot_rl.cli.config import KEY_TYPES, parse_value
+from robot_rl.cli.config import key_type, parse_value
 from robot_rl.cli.help import command_help, overview
 from robot_rl.cli.remembered import require_existing, require_usable, settings_for
 from robot_rl.cli.validation import validated
 from robot_rl.core.errors import InputError, unknown
-from robot_rl.core.settings import Range, Settings
+from robot_rl.core.quantities import Range
+from robot_rl.core.settings import Settings
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.transport.link import checked_address
 
@@ -39,12 +40,12 @@ def parse(words: list[str]) -> Invocation:
     name = _command_name(words)
     command = COMMANDS[name]
     options = _command_parser(name).parse_intermixed_args(words[1:])
-    overrides = _overrides(options.pairs, ["run", *command.counts, *KEY_TYPES])
+    overrides = _overrides(options.pairs, ["run", *command.counts])
     counts = {}
     for key, count in command.counts.items():
         counts[key] = count.default
         if key in overrides:
-            value = parse_value(key, overrides.pop(key))
+            value = parse_value(key, overrides.pop(key), int)
             counts[key] = validated(Annotated[int, Range(count.least)], value, key)
     run_text = overrides.pop("run", None)
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
@@ -94,15 +95,15 @@ def _command_parser(name: str) -> _Parser:
     return parser
 
 
-def _overrides(pairs: list[str], known: list[str]) -> dict[str, str]:
+def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
     overrides = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         key = key.lstrip("+")  # Hydra's mark for a new key; every key is known here.
         if not equals:
             raise InputError(f"'{pair}' is not of the form key=value.")
-        if key not in known:
-            raise unknown("key", key, known, listed=False)
+        if key not in own_keys:
+            key_type(key, own_keys)
         overrides[key] = value
     return overrides
 

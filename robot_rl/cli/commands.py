@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from robot_rl.cli import summaries
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.envs.gl import choose_gl_backend
-from robot_rl.runtime.progress import say
 from robot_rl.runtime.run_directory import RunDirectory
 
 Counts = Mapping[str, Any]

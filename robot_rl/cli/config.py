@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -20,7 +21,7 @@ from robot_rl.core.settings import Settings
 
 GROUPS = ("task", "rig", "agent", "operator")
 STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
-KEY_TYPES = dict(keys(Settings))
+_KEY_TYPES = dict(keys(Settings))
 Tree = dict[str, Any]
 
 
@@ -33,7 +34,7 @@ def compose(
     from_line: Tree = {}
     for key, text in overrides.items():
         if key not in GROUPS:
-            from_line = _merged(from_line, _nested(key, parse_value(key, text)))
+            from_line = _merged(from_line, _nested(key, parse_value(key, text, key_type(key))))
     # Groups go first, so that the order of the words on the line does not matter.
     for group in GROUPS:
         named_in_file = from_file.pop(group) if isinstance(from_file.get(group), str) else None
@@ -60,9 +61,19 @@ def choices(group: str) -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
-def parse_value(key: str, text: str) -> Any:
+def key_type(key: str, others: Iterable[str] = ()) -> Any:
+    """`others` are further valid keys, to suggest if this one is misspelt."""
+    for pattern, kind in _KEY_TYPES.items():
+        # A controller's parameter may have dots in its name; a camera may not.
+        name = r"[^.]+" if pattern.startswith("rig.cameras") else ".+"
+        if re.fullmatch(re.escape(pattern).replace("NAME", name), key):
+            return kind
+    raise unknown("key", key, [*others, *_KEY_TYPES], listed=False)
+
+
+def parse_value(key: str, text: str, kind: Any) -> Any:
     """By Hydra's grammar, except that names and paths stay as they were typed."""
-    if KEY_TYPES.get(key) in (str, str | None) and text != "null":
+    if kind in (str, str | None) and text != "null":
         return text
     try:
         override = OverridesParser.create().parse_override(f"{key}={text}")
@@ -92,14 +103,15 @@ def _read(file: Path) -> Tree:
 
 def _require_known_keys(tree: Tree, prefix: str = "") -> None:
     for name, value in tree.items():
-        if (key := f"{prefix}{name}") not in KEY_TYPES:
-            raise unknown("key", key, KEY_TYPES, listed=False)
+        key_type(key := f"{prefix}{name}")
         if isinstance(value, dict):
             _require_known_keys(value, f"{key}.")
 
 
 def _nested(key: str, value: Any) -> Tree:
     first, _, rest = key.partition(".")
+    if first == "fixed" and rest:  # A controller's parameter keeps its dots.
+        return {first: {rest: value}}
     return {first: _nested(rest, value) if rest else value}
 
 

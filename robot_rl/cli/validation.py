@@ -7,8 +7,9 @@ import types
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from robot_rl.cli.yaml_file import Digits
 from robot_rl.core.errors import InputError, unknown
-from robot_rl.core.settings import Range
+from robot_rl.core.quantities import Range
 
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
@@ -16,8 +17,10 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: 
 def validated(kind: Any, value: Any, key: str = "") -> Any:
     """`value` as a `kind`, or an error that names `key`."""
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, types.UnionType):  # Only ever `X | None`.
-        return None if value is None else validated(arguments[0], value, key)
+    if origin in (Union, types.UnionType):  # Only ever `X | None` or `bool | float`.
+        if type(value) in (bool, types.NoneType) and type(value) in arguments:
+            return value
+        return validated(next(kind for kind in arguments if kind is not bool), value, key)
     if origin is Annotated:
         return _within(arguments[1], validated(arguments[0], value, key), key)
     if origin is Literal:
@@ -26,18 +29,29 @@ def validated(kind: Any, value: Any, key: str = "") -> Any:
         return value
     if origin is tuple:
         return _sequence(arguments, value, key)
+    if origin is dict:
+        if not isinstance(value, dict):
+            raise InputError(f"{key} must be a section of names and values, not {value!r}.")
+        return {str(name): validated(arguments[1], value[name], f"{key}.{name}") for name in value}
     if dataclasses.is_dataclass(kind):
         return _section(kind, value, key)
     return _scalar(kind, value, key)
 
 
 def keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key under a dataclass, sections included, with its type."""
+    """Every dotted key under a dataclass, sections included, with its type.
+
+    A name that the user chooses, such as a camera's, is given as NAME.
+    """
     for field in dataclasses.fields(kind):
-        yield prefix + field.name, field.type
-        for inner in (field.type, *get_args(field.type)):
+        key, inner_kind = prefix + field.name, field.type
+        yield key, inner_kind
+        if get_origin(inner_kind) is dict:
+            key, inner_kind = f"{key}.NAME", get_args(inner_kind)[1]
+            yield key, inner_kind
+        for inner in (inner_kind, *get_args(inner_kind)):
             if isinstance(inner, type) and dataclasses.is_dataclass(inner):
-                yield from keys(inner, f"{prefix}{field.name}.")
+                yield from keys(inner, f"{key}.")
 
 
 def _section(kind: Any, value: Any, key: str) -> Any:
@@ -49,7 +63,7 @@ def _section(kind: Any, value: Any, key: str) -> Any:
         if name not in fields:
             raise unknown("key", f"{prefix}{name}", dict(keys(kind, prefix)), listed=False)
     for name, field in fields.items():
-        if name not in value and field.default is dataclasses.MISSING:
+        if name not in value and field.default is field.default_factory is dataclasses.MISSING:
             raise InputError(f"{prefix}{name} is missing.")
     return kind(
         **{name: validated(fields[name].type, value[name], prefix + name) for name in value}
@@ -67,6 +81,8 @@ def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
 
 
 def _scalar(kind: type, value: Any, key: str) -> Any:
+    if isinstance(value, Digits):
+        value = value.text if kind is str else int(value)
     if kind in (int, float) and isinstance(value, str):
         with contextlib.suppress(ValueError):  # A number in quotes.
             value = float(value)

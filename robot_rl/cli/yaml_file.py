@@ -20,12 +20,23 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class Digits(int):
+    """A whole number that remembers how it was written, in case it is a serial number."""
+
+    text: str
+
+
 def _decimal(loader: yaml.SafeLoader, node: Any) -> int:
     """YAML 1.1 would read 010 as eight."""
-    return int(node.value) if node.value.lstrip("+-").isdigit() else loader.construct_yaml_int(node)
+    if not node.value.lstrip("+-").isdigit():
+        return loader.construct_yaml_int(node)
+    number = Digits(node.value)
+    number.text = node.value
+    return number
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _decimal)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"\d+$"), "0")
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"),

@@ -16,6 +16,10 @@ class InputError(RobotRlError):
     exit_code = 2
 
 
+class Interrupted(RobotRlError):
+    """The rig stopped giving readings that can be trusted. The arm holds until the next reset."""
+
+
 def unknown(what: str, name: str, choices: Iterable[str], *, listed: bool = True) -> InputError:
     """An error for a misspelt name, with the nearest valid one."""
     names = sorted(choices)

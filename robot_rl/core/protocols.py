@@ -7,6 +7,13 @@ import numpy as np
 
 from robot_rl.core.episode import End, Observation, Source
 from robot_rl.core.geometry import Pose, Twist, Wrench
+from robot_rl.core.rig_settings import Purpose
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    terminal: bool = False  # The motion caused it, as with a force limit or a reflex.
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,14 +21,30 @@ class ArmState:
     pose: Pose  # Of the tool, in the base frame.
     twist: Twist  # Along the tool's axes.
     wrench: Wrench  # Along the tool's axes. What the robot exerts is positive, as on a Franka.
+    fault: Fault | None = None  # While there is one, the arm holds and ignores targets.
 
 
-class Arm(Protocol):
-    """An arm under Cartesian impedance control. Neither call waits for motion."""
+class Drive(Protocol):
+    """The calls of a control step. None of them waits for motion."""
 
     def read(self) -> ArmState: ...
 
     def command(self, target: Pose) -> None: ...
+
+    def hold(self) -> None:
+        """Makes the measured pose the target. Until the next command, it stays that one pose."""
+
+
+class Arm(Drive, Protocol):
+    """An arm under Cartesian impedance control."""
+
+    real: bool  # False only for a simulation.
+
+    def recover(self) -> None:
+        """Returns once the arm will follow targets, be it at the start or after a fault."""
+
+    def use_gains(self, purpose: Purpose) -> None:
+        """Compliant for the task, or stiff for a reset. The arm holds meanwhile."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +54,11 @@ class Frame:
 
 
 class Camera(Protocol):
-    def read(self) -> Frame: ...
+    def read(self) -> Frame:
+        """The newest frame, without waiting. Raises `Interrupted` if it is stale."""
+
+    def recover(self) -> None:
+        """Returns once fresh frames arrive."""
 
 
 class Clock(Protocol):

@@ -5,26 +5,19 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from robot_rl.core.errors import InputError
-
-
-@dataclass(frozen=True)
-class Range:
-    low: float
-    high: float = math.inf
-    low_allowed: bool = True
-
-
-Count = Annotated[int, Range(0)]
-PositiveCount = Annotated[int, Range(1)]
-NonNegative = Annotated[float, Range(0)]
-Positive = Annotated[float, Range(0, low_allowed=False)]
-Share = Annotated[float, Range(0, 1)]
-# The upper bounds catch millimetres and degrees.
-Coordinate = Annotated[float, Range(-2, 2)]
-Reach = Annotated[float, Range(0, 0.2, low_allowed=False)]
-Spread = Annotated[float, Range(0, 0.2)]
-Turn = Annotated[float, Range(0, 1.4, low_allowed=False)]
-Point = tuple[Coordinate, Coordinate, Coordinate]
+from robot_rl.core.quantities import (
+    Count,
+    NonNegative,
+    Point,
+    Positive,
+    PositiveCount,
+    Range,
+    Reach,
+    Share,
+    Spread,
+    Turn,
+)
+from robot_rl.core.rig_settings import RigSettings
 
 
 @dataclass(frozen=True)
@@ -97,26 +90,6 @@ class TaskSettings:
 
     def robot_minutes(self, steps: int) -> float:
         return steps / self.control_hz / 60
-
-
-@dataclass(frozen=True)
-class ImpedanceSettings:
-    rate_hz: Annotated[int, Range(500, 10_000)]
-    stiffness_n_m: Annotated[float, Range(0, 5000, low_allowed=False)]
-    damping_n_s_m: Positive
-    stiffness_nm_rad: Annotated[float, Range(0, 300, low_allowed=False)]
-    damping_nm_s_rad: Positive
-    error_clip_m: Reach
-    error_clip_rad: Turn
-    target_filter_s: Positive
-    nullspace_stiffness_nm_rad: NonNegative
-    torque_rate_nm_s: Positive
-
-
-@dataclass(frozen=True)
-class RigSettings:
-    name: Literal["twin"]
-    impedance: ImpedanceSettings
 
 
 @dataclass(frozen=True)
@@ -230,21 +203,25 @@ class Settings:
     link: LinkSettings
 
     def __post_init__(self) -> None:
-        gains = self.rig.impedance
-        push_n = gains.stiffness_n_m * gains.error_clip_m
-        if push_n >= self.task.limits.force_n:
-            raise InputError(
-                f"rig.impedance pushes with {push_n:g} N (stiffness_n_m times error_clip_m), so "
-                f"any contact would trip task.limits.force_n ({self.task.limits.force_n:g} N). "
-                "Lower the first or raise the second."
-            )
-        if not (gains.rate_hz / self.task.control_hz).is_integer():
+        for key, spring in self.rig.springs().items():
+            if spring.push_n >= self.task.limits.force_n:
+                raise InputError(
+                    f"{key} pushes with {spring.push_n:g} N (stiffness_n_m times error_clip_m), "
+                    "so any contact would trip task.limits.force_n "
+                    f"({self.task.limits.force_n:g} N). Lower the first or raise the second."
+                )
+        if not (self.rig.impedance.rate_hz / self.task.control_hz).is_integer():
             raise InputError("rig.impedance.rate_hz must be a multiple of task.control_hz.")
         if self.classifier.confirm_frames > self.record.hold_frames:
             raise InputError(
                 f"classifier.confirm_frames ({self.classifier.confirm_frames}) cannot exceed "
                 f"record.hold_frames ({self.record.hold_frames}): no demonstration would pass."
             )
+
+    @property
+    def realtime(self) -> bool:
+        """An arm behind a bridge cannot wait for the learner, whatever the pace."""
+        return self.pace == "realtime" or self.rig.bridge is not None
 
     @property
     def budget_steps(self) -> int:

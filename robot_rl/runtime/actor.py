@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.envs.peg_operator import Supervisor
 from robot_rl.envs.twin import Twin
@@ -15,7 +16,6 @@ from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.progress import say
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.stopping import StopRequest

@@ -8,6 +8,7 @@ from tensorboardX import SummaryWriter
 
 from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, Episode
 from robot_rl.core.errors import InputError
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_file import decode_episode
@@ -16,7 +17,7 @@ from robot_rl.runtime import metrics
 from robot_rl.runtime.checkpoints import load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.learning_curve import draw_learning_curve
-from robot_rl.runtime.progress import Progress, say
+from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.run_directory import RunDirectory, as_tree, difference
 from robot_rl.runtime.stopping import StopRequest
 from robot_rl.runtime.training import Training

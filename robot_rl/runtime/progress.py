@@ -7,11 +7,9 @@ from typing import Self
 import rich.console
 import rich.progress
 
+from robot_rl.core.log import say
+
 _LOG_EVERY_S = 10.0
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 class Progress:

@@ -1,0 +1,252 @@
+"""The keys under `rig`: the cell. Values and their meaning are in configs/rig/."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.quantities import (
+    Count,
+    NonNegative,
+    Point,
+    Positive,
+    PositiveCount,
+    Range,
+    Reach,
+    Turn,
+)
+
+Purpose = Literal["task", "reset"]
+Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
+TurningStiffness = Annotated[float, Range(0, 300, low_allowed=False)]
+Angle = Annotated[float, Range(-2 * math.pi, 2 * math.pi)]
+Seconds = Annotated[float, Range(0, 60, low_allowed=False)]
+
+
+@dataclass(frozen=True)
+class Spring:
+    stiffness_n_m: Stiffness
+    damping_n_s_m: Positive
+    stiffness_nm_rad: TurningStiffness
+    damping_nm_s_rad: Positive
+    error_clip_m: Reach
+    error_clip_rad: Turn
+
+    @property
+    def push_n(self) -> float:
+        """The most that the spring exerts along one axis."""
+        return self.stiffness_n_m * self.error_clip_m
+
+
+@dataclass(frozen=True)
+class ImpedanceSettings(Spring):
+    rate_hz: Annotated[int, Range(500, 10_000)]
+    target_filter_s: Positive
+    nullspace_stiffness_nm_rad: NonNegative
+    torque_rate_nm_s: Positive
+
+    def for_controller(self) -> dict[str, float]:
+        """The gains, and two of them again as a controller counts: by the cycle."""
+        return vars(self) | {
+            "old_target_weight": math.exp(-1 / (self.rate_hz * self.target_filter_s)),
+            "torque_step_nm": self.torque_rate_nm_s / self.rate_hz,
+        }
+
+
+@dataclass(frozen=True)
+class CameraSettings:
+    driver: Literal["realsense", "opencv", "ros"]
+    source: str | None  # A serial number, a device or a topic.
+    width_px: PositiveCount = 640
+    height_px: PositiveCount = 480
+    fps: PositiveCount = 30
+    exposure_us: Positive | None = None
+    crop_px: tuple[Count, Count, PositiveCount, PositiveCount] | None = None
+    stale_s: Seconds = 0.25
+
+
+@dataclass(frozen=True)
+class CellLimits:
+    low_m: Point
+    high_m: Point
+    leash_m: Reach
+    leash_rad: Turn
+    force_n: Positive
+    resting_force_n: Positive
+    speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
+    speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
+
+    def __post_init__(self) -> None:
+        _require_box("rig.bridge.limits", self.low_m, self.high_m)
+
+
+@dataclass(frozen=True)
+class BridgeSettings:
+    address: str
+    wait_s: Positive
+    watchdog_s: Seconds
+    stale_s: Seconds
+    pause_s: Seconds
+    call_timeout_s: Seconds
+    limits: CellLimits
+
+
+@dataclass(frozen=True)
+class StateSettings:
+    pose_topic: str
+    wrench_topic: str
+    wrench_axes: Literal["tool", "base"]
+    wrench_is: Literal["exerted", "felt"]
+    twist_topic: str | None
+    min_rate_hz: Positive
+
+
+@dataclass(frozen=True)
+class ControllerSettings:
+    name: str
+    manager: str
+    target_topic: str
+    pose_topic: str
+    pose_broadcaster: str | None
+    tool_parameter: str
+    gains: dict[str, tuple[str, ...]]
+    fixed: dict[str, bool | float]
+
+
+@dataclass(frozen=True)
+class PayloadSettings:
+    mass_kg: Annotated[float, Range(0, 3)]
+    centre_m: Point
+    inertia_kg_m2: tuple[Positive, Positive, Positive]
+
+
+@dataclass(frozen=True)
+class CollisionSettings:
+    force_n: Positive
+    torque_nm: Positive
+    joints_nm: tuple[Positive, Positive, Positive, Positive, Positive, Positive, Positive]
+
+
+@dataclass(frozen=True)
+class HomingSettings:
+    joints_rad: tuple[Angle, Angle, Angle, Angle, Angle, Angle, Angle]
+    speed_rad_s: Annotated[float, Range(0, 0.5, low_allowed=False)]
+    retract_m: Reach
+    clear_low_m: Point
+    clear_high_m: Point
+
+    def __post_init__(self) -> None:
+        _require_box("rig.ros.franka.homing", self.clear_low_m, self.clear_high_m)
+
+
+@dataclass(frozen=True)
+class FrankaSettings:
+    hardware: str
+    broadcasters: tuple[str, ...]
+    robot_state_topic: str
+    joints_topic: str
+    joints: tuple[str, str, str, str, str, str, str]
+    action_server: str
+    service_server: str
+    auto_recover: bool
+    recoveries_per_minute: PositiveCount
+    payload: PayloadSettings
+    collision: CollisionSettings
+    homing: HomingSettings
+
+
+@dataclass(frozen=True)
+class GripperSettings:
+    driver: Literal["franka_hand", "gripper_command"]
+    name: str
+    open_position: float
+    closed_position: float
+    force_n: Positive
+    speed_m_s: Annotated[float, Range(0, 0.2, low_allowed=False)]
+    timeout_s: Seconds
+
+
+@dataclass(frozen=True)
+class RosNetwork:
+    domain_id: Annotated[int, Range(0, 232)] | None
+    localhost_only: bool
+    namespace: str | None
+
+    def __post_init__(self) -> None:
+        if self.namespace and not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", self.namespace):
+            raise InputError(f"rig.ros.network.namespace '{self.namespace}' is not a ROS name.")
+
+
+@dataclass(frozen=True)
+class RosSettings:
+    network: RosNetwork
+    base_frame: str
+    state: StateSettings
+    controller: ControllerSettings
+    franka: FrankaSettings | None
+    gripper: GripperSettings | None
+
+    def __post_init__(self) -> None:
+        if self.state.twist_topic is None and self.franka is None:
+            raise InputError("rig.ros.state.twist_topic is needed: only a Franka's is computed.")
+
+
+@dataclass(frozen=True)
+class RigSettings:
+    name: str
+    impedance: ImpedanceSettings
+    real: bool = False
+    reset_gains: Spring | None = None
+    bridge: BridgeSettings | None = None
+    ros: RosSettings | None = None
+    cameras: dict[str, CameraSettings] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.bridge and self.ros:
+            self._check_gains(self.bridge.limits, self.ros)
+        elif self.bridge or self.ros or self.real:
+            raise InputError("that needs a rig on ROS 2. Start from rig=ros2_twin, fr3 or ur.")
+
+    def gains(self, purpose: Purpose) -> ImpedanceSettings:
+        stiff = self.reset_gains if purpose == "reset" else None
+        return replace(self.impedance, **vars(stiff)) if stiff else self.impedance
+
+    def on_ros(self) -> tuple[BridgeSettings, RosSettings]:
+        if self.bridge is None or self.ros is None:
+            raise InputError(f"rig={self.name} does not use ROS 2. Use rig=ros2_twin, fr3 or ur.")
+        return self.bridge, self.ros
+
+    def springs(self) -> dict[str, Spring]:
+        """By config key."""
+        springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_gains}
+        return {key: spring for key, spring in springs.items() if spring}
+
+    def _check_gains(self, limits: CellLimits, ros: RosSettings) -> None:
+        for name in ros.controller.gains:
+            if name not in (known := self.impedance.for_controller()):
+                raise unknown("gain under rig.ros.controller.gains", name, known)
+        for key, spring in self.springs().items():
+            if "error_clip_m" not in ros.controller.gains and limits.leash_m > spring.error_clip_m:
+                raise InputError(
+                    f"{ros.controller.name} clips no error, so rig.bridge.limits.leash_m must "
+                    f"not exceed {key}.error_clip_m."
+                )
+            if ros.franka is None:
+                continue
+            push_nm, collision = (
+                spring.stiffness_nm_rad * spring.error_clip_rad,
+                ros.franka.collision,
+            )
+            if spring.push_n >= collision.force_n or push_nm >= collision.torque_nm:
+                raise InputError(
+                    f"{key} pushes with {spring.push_n:g} N and {push_nm:g} Nm (stiffness times "
+                    "error clip), so light contact would trip a reflex at rig.ros.franka.collision "
+                    f"({collision.force_n:g} N, {collision.torque_nm:g} Nm). Lower the first or "
+                    "raise the second."
+                )
+
+
+def _require_box(key: str, low_m: Point, high_m: Point) -> None:
+    if not all(low < high for low, high in zip(low_m, high_m, strict=True)):
+        raise InputError(f"{key}: the low corner must be below the high one on every axis.")

@@ -1,0 +1,1 @@
+"""Cameras, each in a process of its own."""

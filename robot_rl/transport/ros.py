@@ -1,0 +1,115 @@
+"""Joining a ROS 2 graph, and reading the newest message of a topic."""
+
+import contextlib
+import importlib
+import math
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from robot_rl.core.errors import InputError
+from robot_rl.core.rig_settings import RosNetwork
+
+_PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
+
+
+def require_ros() -> None:
+    try:
+        importlib.import_module("rclpy")
+    except ImportError as error:
+        raise InputError(
+            f"ROS 2 is not available to {sys.executable} ({error}). Install ROS 2 Jazzy, run "
+            "`source /opt/ros/jazzy/setup.bash`, and use a venv of the Python that it was built "
+            "for. rig=twin needs no ROS."
+        ) from None
+
+
+def interface(name: str) -> Any:
+    """A message, service or action class, by a name such as geometry_msgs/msg/PoseStamped."""
+    package, kind, type_name = name.split("/")
+    try:
+        return getattr(importlib.import_module(f"{package}.{kind}"), type_name)
+    except (ImportError, AttributeError):
+        raise InputError(
+            f"the ROS interface {name} is missing. Install or update {package}, and source the "
+            "setup.bash of its workspace."
+        ) from None
+
+
+@contextlib.contextmanager
+def ros_node(network: RosNetwork, name: str) -> Iterator[Any]:
+    """This process's rclpy node. Signals stay with the caller, which may have an arm to hold."""
+    require_ros()
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    if network.localhost_only:
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        for variable in _PEER_VARIABLES:  # They would reach other machines in spite of the range.
+            os.environ.pop(variable, None)
+    context = rclpy.Context()
+    rclpy.init(
+        args=[],
+        context=context,
+        domain_id=network.domain_id,
+        signal_handler_options=SignalHandlerOptions.NO,
+    )
+    try:
+        yield rclpy.create_node(
+            name,
+            context=context,
+            namespace=network.namespace,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+    finally:
+        context.try_shutdown()
+
+
+def qos(*, reliable: bool) -> Any:
+    """Keeps one message. Best effort hears any publisher; reliable is heard by any subscriber."""
+    from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+    policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+    return QoSProfile(depth=1, reliability=policy)
+
+
+class Latest:
+    """A subscription that is polled, on a node that no executor spins.
+
+    An executor would decode each message in Python, which a 1 kHz topic does not allow.
+    """
+
+    def __init__(self, node: Any, type_name: str, topic: str, *, reliable: bool = False) -> None:
+        from rclpy.event_handler import SubscriptionEventCallbacks
+
+        self.type_name = type_name
+        self._subscription = node.create_subscription(
+            interface(type_name),
+            topic,
+            lambda message: None,
+            qos(reliable=reliable),
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+        )
+        self.topic: str = self._subscription.topic_name
+        self.message: Any = None
+        self._arrived_at_s = -math.inf
+
+    def poll(self) -> bool:
+        """Whether `message` is now a new one."""
+        with self._subscription.handle as handle:
+            taken = handle.take_message(self._subscription.msg_type, False)
+        if taken is None:
+            return False
+        self.message, info = taken
+        waited_s = max(0.0, (time.time_ns() - info["received_timestamp"]) / 1e9)
+        # A message may have lain here since long before this poll.
+        self._arrived_at_s = time.monotonic() - waited_s
+        return True
+
+    @property
+    def age_s(self) -> float:
+        """Since `message` reached this machine. The sender's clock is not trusted."""
+        return time.monotonic() - self._arrived_at_s
