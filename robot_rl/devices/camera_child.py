@@ -1,0 +1,71 @@
+"""The program in a camera's process: it posts a driver's frames, or why there are none."""
+
+import contextlib
+import fcntl
+import json
+import os
+import select
+import signal
+import sys
+
+import cv2
+
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.rig_settings import CameraSettings, RosNetwork
+from robot_rl.devices import opencv_camera, realsense, ros_camera
+from robot_rl.devices.capture import CaptureClock, Captures, crop_and_resize
+from robot_rl.devices.frame_post import FramePost
+
+
+def main(order_json: str) -> int:
+    _die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Lets the driver close its device.
+    cv2.setNumThreads(1)
+    order = json.loads(order_json)
+    settings = CameraSettings(**order["settings"])
+    network = RosNetwork(**order["network"]) if order["network"] else None
+    post = FramePost(order["size_px"], order["descriptors"])
+    try:
+        with contextlib.closing(_open(settings, network)) as captures:
+            _relay(captures, settings, post)
+    except RobotRlError as error:
+        post.complain(str(error))
+        return error.exit_code
+    return 0
+
+
+def _die_with_parent() -> None:
+    """Has the kernel send SIGKILL when stdin closes, which works even if a driver hangs.
+
+    PR_SET_PDEATHSIG would also fire when the thread that started this process ends.
+    """
+    fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(sys.stdin, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([sys.stdin], [], [], 0)[0]:  # The parent is gone already.
+        sys.exit(0)
+
+
+def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:
+    if settings.driver == "realsense":
+        return realsense.captures(settings)
+    if settings.driver == "opencv":
+        return opencv_camera.captures(settings)
+    return ros_camera.captures(settings, network)
+
+
+def _relay(captures: Captures, settings: CameraSettings, post: FramePost) -> None:
+    clock, last_mark = CaptureClock(settings.stale_s), None
+    for capture in captures:
+        if isinstance(capture, str):
+            post.complain(capture)
+        elif capture.mark is not None and capture.mark == last_mark:
+            post.complain("the source is frozen: it repeats one frame.")
+        else:
+            last_mark, time_s = capture.mark, clock.time_s(capture.lag_s)
+            post.send(crop_and_resize(capture.pixels, settings, post.size_px), time_s)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

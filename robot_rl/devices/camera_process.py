@@ -1,0 +1,136 @@
+"""A camera in a process of its own, because a driver that hangs can only be killed."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from typing import Self
+
+from robot_rl.core.errors import InputError, Interrupted, RobotRlError
+from robot_rl.core.log import say
+from robot_rl.core.protocols import Frame
+from robot_rl.core.rig_settings import CameraSettings, RosNetwork
+from robot_rl.devices.frame_post import FramePost
+
+_ATTEMPT_S = 10  # An opening that gives no frame in this time is taken to hang.
+_RETRY_S = 1  # The least time from one opening to the next.
+_EXIT_S = 1
+_POLL_S = 0.01
+_STDERR = 2
+
+
+class CameraProcess:
+    """A `Camera`. It starts opening at once, and `recover` waits for the first frames."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: CameraSettings,
+        size_px: int,
+        network: RosNetwork | None,
+        wait_s: float = 30,
+    ) -> None:
+        self._label = f"camera {name} ({settings.driver} {settings.source or 'with no source'})"
+        self._settings, self._size_px, self._network = settings, size_px, network
+        self._wait_s = wait_s
+        self._has_worked = False
+        self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self._child.terminate()
+            self._await_exit()
+        finally:
+            self._kill()
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def read(self) -> Frame:
+        if frame := self._fresh_frame():
+            return frame
+        raise Interrupted(f"{self._label}: {self._trouble()}")
+
+    def recover(self) -> None:
+        if self._fresh_frame():
+            return
+        deadline_s = time.monotonic() + self._wait_s
+        cause = ""
+        if self._has_worked:
+            say(f"Reopening {self._label}: {self._trouble()}")
+            self._reopen()
+        while not self._fresh_frame():
+            now_s, status = time.monotonic(), self._child.poll()
+            cause = self._cause() or cause  # A new child has yet to learn what the last one knew.
+            if status == InputError.exit_code and not self._has_worked:
+                raise InputError(f"{self._label}: {cause}")
+            if now_s > deadline_s:
+                raise self._given_up(cause or "its driver gives no fresh frame.")
+            if now_s - self._started_at_s > (_ATTEMPT_S if status is None else _RETRY_S):
+                self._reopen()
+            time.sleep(_POLL_S)
+
+    def _fresh_frame(self) -> Frame | None:
+        if (newest := self._post.newest()) is None:
+            return None
+        self._has_worked = True
+        frame = Frame(*newest)
+        is_fresh = time.monotonic() - frame.time_s <= self._settings.stale_s
+        return frame if is_fresh and self._child.poll() is None else None
+
+    def _trouble(self) -> str:
+        if (newest := self._post.newest()) is None or self._child.poll() is not None:
+            return self._cause() or "no frame has arrived yet."
+        age_s, stale_s = time.monotonic() - newest[1], self._settings.stale_s
+        cause = self._cause() or "the camera or its driver is frozen or late."
+        return f"its newest frame is {age_s:.2f} s old (stale_s is {stale_s:g}); {cause}"
+
+    def _cause(self) -> str:
+        status = self._child.poll()
+        if status is not None and status < 0:
+            return f"its process was ended by signal {-status}."
+        ended = "" if status is None else f"its process ended with status {status}."
+        return self._post.complaint() or ended
+
+    def _given_up(self, cause: str) -> RobotRlError:
+        if self._has_worked:
+            return RobotRlError(f"{self._label} did not come back in {self._wait_s:g} s: {cause}")
+        return InputError(f"{self._label} gave no frame in {self._wait_s:g} s: {cause}")
+
+    def _start(self) -> None:
+        self._post = FramePost(self._size_px)
+        order = {
+            "settings": vars(self._settings),
+            "network": vars(self._network) if self._network else None,
+            "size_px": self._size_px,
+            "descriptors": self._post.descriptors,
+        }
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "robot_rl.devices.camera_child", json.dumps(order)],
+            stdin=subprocess.PIPE,  # The child dies when this closes.
+            stdout=_STDERR,  # SDKs print, and our stdout is for results.
+            pass_fds=self._post.descriptors,
+            start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+        )
+        self._started_at_s = time.monotonic()
+
+    def _reopen(self) -> None:
+        self._kill()
+        self._start()
+
+    def _kill(self) -> None:
+        self._child.kill()
+        self._await_exit()
+        if self._child.stdin:
+            self._child.stdin.close()
+        self._post.close()
+
+    def _await_exit(self) -> None:
+        # Even SIGKILL does not end a process that is stuck in a USB call.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(_EXIT_S)
