@@ -71,7 +71,10 @@ class CameraProcess:
                 raise InputError(f"{self._label}: {cause}")
             if now_s > deadline_s:
                 raise self._given_up(cause or "its driver gives no fresh frame.")
-            if now_s - self._started_at_s > (_ATTEMPT_S if status is None else _RETRY_S):
+            tried_s = now_s - self._started_at_s
+            # Near the deadline, a new child would have no time to find out what is wrong.
+            hangs = tried_s > _ATTEMPT_S and deadline_s - now_s > _ATTEMPT_S / 2
+            if hangs or (status is not None and tried_s > _RETRY_S):
                 self._reopen()
             time.sleep(_POLL_S)
 

@@ -163,8 +163,7 @@ def test_a_killed_process_is_reopened(publish):
         assert shows(camera, ~RGB)
 
 
-def test_a_silent_topic_is_named_with_those_that_exist(publish, monkeypatch):
-    monkeypatch.setattr("robot_rl.devices.camera_process._ATTEMPT_S", 300)
+def test_a_silent_topic_is_named_with_those_that_exist(publish):
     publisher = publish(image())
     with open_camera("misspelt", wait_s=0.1) as camera:
         wait_for(lambda: complains(camera, publisher.topic))
