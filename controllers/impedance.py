@@ -27,6 +27,15 @@ class ImpedanceLaw:
         posture_rad: np.ndarray,
     ) -> None:
         """Starts at rest: `pose` and `posture_rad` are the measured ones."""
+        self.set_gains(gains)
+        self._posture_rad = posture_rad.copy()
+        self._torque_limit_nm = torque_limit_nm
+        self._torque_nm = np.zeros(len(posture_rad))
+        self.set_target(pose)
+        self._filtered_m = self._target_m.copy()
+        self._filtered_wxyz = self._target_wxyz.copy()
+
+    def set_gains(self, gains: ImpedanceSettings) -> None:
         self._stiffness = np.repeat([gains.stiffness_n_m, gains.stiffness_nm_rad], 3)
         self._damping = np.repeat([gains.damping_n_s_m, gains.damping_nm_s_rad], 3)
         self._error_clip = np.repeat([gains.error_clip_m, gains.error_clip_rad], 3)
@@ -34,13 +43,7 @@ class ImpedanceLaw:
         posture_stiffness = gains.nullspace_stiffness_nm_rad
         self._posture_stiffness = posture_stiffness * _POSTURE_STIFFNESS_WEIGHTS
         self._posture_damping = 2 * np.sqrt(posture_stiffness) * _POSTURE_DAMPING_WEIGHTS
-        self._posture_rad = posture_rad.copy()
-        self._torque_limit_nm = torque_limit_nm
         self._max_torque_change_nm = gains.torque_rate_nm_s / gains.rate_hz
-        self._torque_nm = np.zeros(len(posture_rad))
-        self.set_target(pose)
-        self._filtered_m = self._target_m.copy()
-        self._filtered_wxyz = self._target_wxyz.copy()
 
     def set_target(self, target: Pose) -> None:
         self._target_m = target.position_m.copy()

@@ -5,42 +5,38 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import Arm, ArmState
+from robot_rl.core.protocols import ArmState, Drive, Fault
 from robot_rl.core.settings import LimitSettings
 
 _HALF_TURN_FADE_RAD = 0.5
 
 
 class SafeArm:
-    """An `Arm` whose targets stay in the workspace and near the measured pose.
+    """An arm whose targets stay in the workspace and near the measured pose.
 
-    Too much force latches `fault`: the arm holds one pose until `recover` is called.
+    Too much force, or the arm's own fault, latches `fault`: the arm holds one pose until
+    `recover` is called.
     """
 
-    def __init__(self, arm: Arm, limits: LimitSettings, reference: Rotation) -> None:
+    def __init__(self, arm: Drive, limits: LimitSettings, reference: Rotation) -> None:
         self._arm = arm
         self._limits = limits
         self._reference = reference
         self._allowed_force_n = limits.force_n
-        self.fault: str | None = None
+        self.fault: Fault | None = None
 
     def read(self) -> ArmState:
         state = self._arm.read()
-        readings = [
-            state.pose.as_array(),
-            *vars(state.twist).values(),
-            *vars(state.wrench).values(),
-        ]
-        if not np.isfinite(readings[0]).all() or not np.isfinite(readings[1:]).all():
+        if not state.is_finite():
             raise RobotRlError("the arm reports a state that is not finite.")
+        if state.fault:
+            self.trip(state.fault)
         force_n = float(np.linalg.norm(state.wrench.force_n))
         if force_n <= self._limits.force_n:
             self._allowed_force_n = self._limits.force_n
-        elif force_n > self._allowed_force_n and self.fault is None:
-            self.fault = (
-                f"a force of {force_n:.1f} N passed the limit of {self._limits.force_n:g} N"
-            )
-            self._arm.command(state.pose)
+        elif force_n > self._allowed_force_n:
+            reason = f"a force of {force_n:.1f} N passed the limit of {self._limits.force_n:g} N"
+            self.trip(Fault(reason, terminal=True))
         return state
 
     def command(self, target: Pose) -> None:
@@ -54,13 +50,17 @@ class SafeArm:
             self._arm.command(measured.towards(self.clip(target), limits.leash_m, limits.leash_rad))
 
     def hold(self) -> None:
-        measured = self.read().pose
+        self._arm.hold()
+
+    def trip(self, fault: Fault) -> None:
+        """The first fault is the one that is kept."""
         if self.fault is None:
-            self._arm.command(measured)
+            self.fault = fault
+            self._arm.hold()
 
     def recover(self) -> None:
         """Lets the arm back away. A force still over the limit is borne unless it grows."""
-        force_n = float(np.linalg.norm(self.read().wrench.force_n))
+        force_n = float(np.linalg.norm(self._arm.read().wrench.force_n))
         self._allowed_force_n = max(self._limits.force_n, force_n)
         self.fault = None
 

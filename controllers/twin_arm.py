@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.impedance import ImpedanceLaw, wrench_from_torques
+from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState
-from robot_rl.core.rig_settings import ImpedanceSettings
+from robot_rl.core.rig_settings import ImpedanceSettings, Purpose, RigSettings
 
 _JOINTS = slice(0, 7)
 _WRENCH_FILTER_S = 0.02
@@ -21,26 +22,52 @@ def fr3_spec() -> mujoco.MjSpec:
 
 
 class TwinArm:
-    def __init__(
-        self, model: mujoco.MjModel, data: mujoco.MjData, gains: ImpedanceSettings
-    ) -> None:
-        model.opt.timestep = 1 / gains.rate_hz
-        self._model, self._data, self._gains = model, data, gains
+    real = False
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, rig: RigSettings) -> None:
+        model.opt.timestep = 1 / rig.impedance.rate_hz
+        self._model, self._data, self._rig, self._gains = model, data, rig, rig.impedance
         self._tool = model.body("tool").id
         self._jacobian = np.zeros((6, model.nv))
+        self.joints_rad, self.joints_rad_s = data.qpos[_JOINTS], data.qvel[_JOINTS]
         self.restart()
 
     def restart(self) -> None:
         """Starts the simulation afresh, with the arm at rest in its home posture."""
-        model, data = self._model, self._data
-        mujoco.mj_resetDataKeyframe(model, data, model.key("home").id)
-        mujoco.mj_forward(model, data)
-        torque_limit_nm = model.actuator_ctrlrange[_JOINTS, 1]
-        self._law = ImpedanceLaw(self._gains, torque_limit_nm, self._pose(), data.qpos[_JOINTS])
+        mujoco.mj_resetDataKeyframe(self._model, self._data, self._model.key("home").id)
+        self.rest_at(self.joints_rad)
+
+    def rest_at(self, joints_rad: np.ndarray) -> None:
+        """Puts the arm there at once, under a controller that has just been started."""
+        self.joints_rad[:], self.joints_rad_s[:] = joints_rad, 0
+        mujoco.mj_forward(self._model, self._data)
+        torque_limit_nm = self._model.actuator_ctrlrange[_JOINTS, 1]
+        self._law = ImpedanceLaw(self._gains, torque_limit_nm, self._pose(), self.joints_rad)
         self._external_nm = np.zeros(7)
+        self._holding = True
 
     def command(self, target: Pose) -> None:
+        if not np.isfinite(target.position_m).all():
+            self.hold()
+            raise RobotRlError("a target that is not finite was refused; the arm holds.")
         self._law.set_target(target)
+        self._holding = False
+
+    def hold(self) -> None:
+        if not self._holding:
+            self._law.set_target(self._pose())
+        self._holding = True
+
+    def recover(self) -> None:
+        """In this process the arm has no faults of its own."""
+
+    def use_gains(self, purpose: Purpose) -> None:
+        self.hold()
+        self.set_gains(self._rig.gains(purpose))
+
+    def set_gains(self, gains: ImpedanceSettings) -> None:
+        self._gains = gains
+        self._law.set_gains(gains)
 
     def read(self) -> ArmState:
         pose = self._pose()
@@ -58,7 +85,7 @@ class TwinArm:
         """Runs the controller and the physics in lockstep."""
         model, data, tool = self._model, self._data, self._tool
         # Views into MuJoCo's memory, taken once: each lookup costs as much as an array operation.
-        q, dq, ctrl = data.qpos[_JOINTS], data.qvel[_JOINTS], data.ctrl[_JOINTS]
+        q, dq, ctrl = self.joints_rad, self.joints_rad_s, data.ctrl[_JOINTS]
         position, quaternion = data.xpos[tool], data.xquat[tool]
         bias, gravity = data.qfrc_bias[_JOINTS], data.qfrc_gravcomp[_JOINTS]
         external = data.qfrc_constraint[_JOINTS]

@@ -32,8 +32,14 @@ class PegScene:
     def shuffle(self, rng: np.random.Generator) -> None:
         shift_m = np.append(rng.uniform(-1, 1, 2) * self._settings.spread_m, 0)
         yaw = Rotation.from_rotvec([0, 0, rng.uniform(-1, 1) * self._settings.spread_rad])
-        self.data.mocap_pos[0] = _SOCKET_CENTRE_M + shift_m
-        self.data.mocap_quat[0] = yaw.as_quat(scalar_first=True)
+        self.place(np.array([[*(_SOCKET_CENTRE_M + shift_m), *yaw.as_quat(scalar_first=True)]]))
+
+    def fixtures(self) -> np.ndarray:
+        """A row each: xyz and wxyz."""
+        return np.hstack([self.data.mocap_pos, self.data.mocap_quat])
+
+    def place(self, fixtures: np.ndarray) -> None:
+        self.data.mocap_pos[:], self.data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
         mujoco.mj_forward(self.model, self.data)
 
     def tip(self) -> Pose:

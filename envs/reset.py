@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.safety import SafeArm
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Clock
 from robot_rl.core.settings import ResetSettings
@@ -50,8 +50,9 @@ class ResetScript:
             arm.command(waypoint)
             self._clock.tick()
             left_m, left_rad = arm.read().pose.distance_to(goal)
-            if arm.fault:
-                raise RobotRlError(f"the reset could not {what}: {arm.fault}. The arm holds.")
+            if arm.fault:  # If the motion caused it, trying again would hit the same thing.
+                kind = RobotRlError if arm.fault.terminal else Interrupted
+                raise kind(f"the reset could not {what}: {arm.fault.reason}. The arm holds.")
             if left_m <= tolerance_m and left_rad <= tolerance_rad:
                 return
         arm.hold()

@@ -1,5 +1,6 @@
 """The one robot environment. It cannot tell a real rig from the twin."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from gymnasium import spaces
 
 from robot_rl.controllers.safety import SafeArm
 from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, End, Observation
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
 from robot_rl.core.settings import TaskSettings
@@ -17,12 +18,14 @@ from robot_rl.envs.reset import ResetScript
 
 GymObservation = dict[str, dict[str, np.ndarray]]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
+_RESET_TRIES = 5
 
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
     """An action in [-1, 1]^6 moves the target from the measured pose, along the tool's axes.
 
     The reward is 1 on success, which ends the episode. `info["end"]` says how it ended.
+    A step whose readings cannot be trusted gives no observation: it raises `Interrupted`.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
@@ -42,6 +45,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
         self._reset_script = ResetScript(task.reset, task.period_s, clock)
         self.arm = SafeArm(arm, task.limits, self._reset_script.nominal_start.rotation)
+        self._rig_arm = arm
         self._cameras = {name: cameras[name] for name in task.cameras}
         self._clock, self._reward, self._scene = clock, reward, scene
         self._steps: int | None = None  # None between episodes.
@@ -61,14 +65,10 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._steps = None
         if self._scene and seed is not None:
             self._scene.restart()
-        self._reset_script.retract(self.arm)
-        if self._scene:
-            self._scene.shuffle(self.np_random)
-        self._reset_script.move_to_start(self.arm, self.np_random)
-        self._start = self.arm.read().pose
-        self._steps = 0
-        self._reward.begin_episode()
-        return self._observe(), {}
+        for _ in range(_RESET_TRIES - 1):
+            with contextlib.suppress(Interrupted):
+                return self._begin_episode(), {}
+        return self._begin_episode(), {}
 
     def step(self, action: np.ndarray) -> tuple[GymObservation, float, bool, bool, dict[str, Any]]:
         if self._steps is None:
@@ -78,9 +78,14 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             raise RobotRlError(f"an action must be {ACTION_SIZE} finite numbers, not {action}.")
         offset = np.clip(action, -1, 1) * np.array(self.task.action_scale)
         self.arm.command(self.arm.read().pose.moved(offset))
-        self._clock.tick()
+        try:
+            self._clock.tick()
+            observation = self._observe()
+        except Interrupted:
+            self._steps = None
+            self.arm.hold()
+            raise
         self._steps += 1
-        observation = self._observe()
         succeeded = self._reward.succeeded(self.observation)
         end: End | None = None
         if self.arm.fault:
@@ -100,7 +105,12 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         return np.hstack(list(self.observation.images.values())) if self.render_mode else None
 
     def peek(self) -> Observation:
-        """Reads the sensors without moving."""
+        """Reads the sensors without moving, once the cameras deliver."""
+        for camera in self._cameras.values():
+            camera.recover()
+        return self._read_sensors()
+
+    def _read_sensors(self) -> Observation:
         arm = self.arm.read()
         frames = {name: camera.read() for name, camera in self._cameras.items()}
         offset = (self._start or arm.pose).offset_to(arm.pose)
@@ -119,7 +129,26 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             tool_pose=arm.pose,
         )
 
+    def _begin_episode(self) -> GymObservation:
+        for camera in self._cameras.values():
+            camera.recover()
+        self._rig_arm.recover()
+        self._rig_arm.use_gains("reset")
+        self._reset_script.retract(self.arm)
+        if self._scene:
+            self._scene.shuffle(self.np_random)
+        self._reset_script.move_to_start(self.arm, self.np_random)
+        self._rig_arm.use_gains("task")
+        self._start = self.arm.read().pose
+        self._reward.begin_episode()
+        observation = self._observe()
+        self._steps = 0
+        return observation
+
     def _observe(self) -> GymObservation:
         """Also keeps the reading in `observation`, with its times and the absolute pose."""
-        self.observation = self.peek()
+        observation, fault = self._read_sensors(), self.arm.fault
+        if fault and not fault.terminal:
+            raise Interrupted(fault.reason)
+        self.observation = observation
         return {"images": dict(self.observation.images), "state": dict(self.observation.state)}

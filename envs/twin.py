@@ -18,7 +18,7 @@ class Twin:
         self._task = task
         self._metronome = Metronome(task.period_s) if realtime else None
         self.scene = PegScene(task.scene)
-        self.arm = TwinArm(self.scene.model, self.scene.data, rig.impedance)
+        self.arm = TwinArm(self.scene.model, self.scene.data, rig)
         self._canvas = Canvas(self.scene.model)
         self.cameras = {name: self.camera(name, task.image_size_px) for name in task.cameras}
 

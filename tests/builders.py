@@ -103,6 +103,9 @@ class FakeArm:
     def command(self, target):
         self.targets.append(target)
 
+    def hold(self):
+        self.targets.append(self.pose)
+
     def tick(self):
         if self.targets and not self.stuck:
             self.pose = self.targets[-1]

@@ -50,7 +50,6 @@ ros:  # Names are relative to the namespace.
     wrench_topic: franka_robot_state_broadcaster/external_wrench_in_stiffness_frame
     wrench_axes: tool
     wrench_is: exerted  # By the robot. A force sensor reports what is felt.
-    twist_topic: null   # A Franka publishes none, so it is computed from the joints.
     min_rate_hz: 100    # doctor fails below it.
 
   controller:

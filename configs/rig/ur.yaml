@@ -58,7 +58,6 @@ ros:
     wrench_topic: force_torque_sensor_broadcaster/wrench
     wrench_axes: tool
     wrench_is: felt
-    twist_topic: cartesian_compliance_controller/current_twist
     min_rate_hz: 100
 
   controller:

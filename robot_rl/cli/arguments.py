@@ -11,15 +11,13 @@ from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command, Counts
 from robot_rl.cli.config import key_type, parse_value
 from robot_rl.cli.help import command_help, overview
+from robot_rl.cli.refusals import require_allowed
 from robot_rl.cli.remembered import require_existing, require_usable, settings_for
 from robot_rl.cli.validation import validated
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.quantities import Range
 from robot_rl.core.settings import Settings
 from robot_rl.runtime.run_directory import RunDirectory
-from robot_rl.transport.link import checked_address
-
-DEMO_DEFAULTS = {"robot_minutes": 6}
 
 
 @dataclass(frozen=True)
@@ -50,16 +48,14 @@ def parse(words: list[str]) -> Invocation:
     run_text = overrides.pop("run", None)
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
     file = options.config.expanduser() if options.config else None
-    defaults = DEMO_DEFAULTS if name == "demo" else {}
-    settings = settings_for(run, overrides, file, defaults, name == "classifier")
-    if settings.link.address is not None:
-        checked_address(settings.link.address)
-    if not run_text and (name != "demo" or run_text is not None):
+    settings = settings_for(run, overrides, file, command.defaults, name == "classifier")
+    require_allowed(name, settings)
+    if run_text == "" or (run_text is None and command.needs_run):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
     # An actor on another machine has no run of its own, only a place for its outbox.
     if name in ("demo", "record") or (name == "actor" and settings.link.address):
         require_usable(run)
-    else:
+    elif run_text:
         require_existing(run)
     return Invocation(command, run, settings, counts, options.json)
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from robot_rl.cli import summaries
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
-from robot_rl.envs.gl import choose_gl_backend
 from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.transport.ros import require_ros
 
 Counts = Mapping[str, Any]
 
@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     json: dict[str, Any]
     text: str
     files: str = ""  # Where to look. With --json it goes to stderr.
+    exit_code: int = 0
 
 
 class Count(NamedTuple):
@@ -40,6 +41,8 @@ class Command:
     example: str
     counts: Mapping[str, Count] = field(default_factory=dict)
     keys: tuple[str, ...] = ()  # The settings that its help explains.
+    defaults: Mapping[str, str] = field(default_factory=dict)  # In place of the packaged ones.
+    needs_run: bool = True
 
 
 def _demo(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
@@ -57,7 +60,7 @@ def _demo(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
 
 
 def _record(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
-    choose_gl_backend()
+    _choose_gl_backend()
     from robot_rl.runtime.recording import record
 
     result = record(run, settings, counts["episodes"])
@@ -87,7 +90,6 @@ def _learner(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
 
 def _actor(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
-    choose_gl_backend()
     from robot_rl.runtime.actor import act
 
     result = act(run, settings)
@@ -96,7 +98,6 @@ def _actor(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
 
 def _eval(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
-    choose_gl_backend()
     from robot_rl.runtime.evaluation import evaluate
 
     result, video = evaluate(run, settings, counts["episodes"])
@@ -111,6 +112,37 @@ def _info(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
         return Outcome(result, summaries.run(result, settings.task))
     result = describe_episode(run, counts["episode"])
     return Outcome(result, summaries.episode(result))
+
+
+def _bridge(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
+    settings.rig.on_ros()
+    require_ros()
+    from robot_rl.controllers.bridge.server import serve
+
+    serve(settings.rig)
+
+
+def _twin(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
+    settings.rig.on_ros()
+    require_ros()
+    _choose_gl_backend()
+    from robot_rl.envs.twin_node import pose_as_robot
+
+    pose_as_robot(settings.task, settings.rig)
+
+
+def _doctor(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
+    from robot_rl.runtime.doctor.examination import examine
+
+    findings = [vars(finding) for finding in examine(settings)]
+    result = {"ok": all(finding["status"] != "fail" for finding in findings), "checks": findings}
+    return Outcome(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
+
+
+def _choose_gl_backend() -> None:
+    from robot_rl.envs.gl import choose_gl_backend  # The bridge's light install has no Gymnasium.
+
+    choose_gl_backend()
 
 
 def _curve(run: RunDirectory) -> str:
@@ -128,6 +160,8 @@ COMMANDS = {
             "episodes": Count(100, 1, "evaluation trials"),
         },
         ("task", "agent", "seed", "pace", *_BUDGET, "vision.weights"),
+        defaults={"robot_minutes": "6"},
+        needs_run=False,
     ),
     "record": Command(
         _record,
@@ -146,7 +180,16 @@ COMMANDS = {
         _train,
         "run a learner and an actor up to a total budget; run it again to resume",
         "run=runs/peg robot_minutes=10 pace=realtime",
-        keys=(*_BUDGET, "pace", "operator", "agent", "seed", "link.address", "vision.weights"),
+        keys=(
+            *_BUDGET,
+            "pace",
+            "rig",
+            "operator",
+            "agent",
+            "seed",
+            "link.address",
+            "vision.weights",
+        ),
     ),
     "learner": Command(
         _learner,
@@ -158,19 +201,42 @@ COMMANDS = {
         _actor,
         "the half of train that drives the arm; the learner sets the budget",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
-        keys=("pace", "operator", "seed", "link.address", "vision.weights"),
+        keys=("pace", "rig", "operator", "seed", "link.address", "vision.weights"),
     ),
     "eval": Command(
         _eval,
         "measure the latest checkpoint in unaided trials",
         "run=runs/peg episodes=100",
         {"episodes": Count(100, 1, "trials")},
-        ("seed", "pace", "vision.weights"),
+        ("seed", "pace", "rig", "vision.weights"),
     ),
     "info": Command(
         _info,
         "list a run's episodes, or show one",
         "run=runs/peg episode=0",
         {"episode": Count(None, 0, "show this episode's steps; the oldest is 0")},
+    ),
+    "doctor": Command(
+        _doctor,
+        "check the machine and the cell, without moving or changing anything",
+        "rig=fr3",
+        keys=("rig", "task", "link.address"),
+        needs_run=False,
+    ),
+    "bridge": Command(
+        _bridge,
+        "serve an arm on ROS 2 to the actor, within safety limits (rig=ros2_twin by default)",
+        "rig=fr3",
+        keys=("rig", "rig.bridge.address", "rig.ros.network.domain_id"),
+        defaults={"rig": "ros2_twin"},
+        needs_run=False,
+    ),
+    "twin": Command(
+        _twin,
+        "run the twin on ROS 2, posing as an FR3 with cameras",
+        "rig.ros.network.domain_id=42",
+        keys=("task", "rig.ros.network.domain_id"),
+        defaults={"rig": "ros2_twin"},
+        needs_run=False,
     ),
 }

@@ -9,10 +9,12 @@ _KEYS = {
     "agent": "the learning algorithm",
     "operator": "who demonstrates and corrects",
     "seed": "of scenes, exploration and initial weights",
-    "pace": "fast, or realtime to follow the wall clock",
+    "pace": "fast, or realtime to follow the wall clock, as a rig on ROS 2 always does",
     "robot_minutes": "the total of online practice at which to stop (10; demo: 6)",
     "steps": "the same budget in control steps",
     "link.address": "tcp://127.0.0.1:PORT (a port derived from the run's path)",
+    "rig.bridge.address": "tcp://127.0.0.1:PORT (5560; the twin: 5561)",
+    "rig.ros.network.domain_id": "the ROS domain (ROS_DOMAIN_ID; the twin: 87)",
     "vision.weights": "a local copy of the pretrained trunk (downloaded)",
     "classifier.confirm_frames": "frames in a row that a success needs (2)",
     "classifier.condition": "such as '{field:tool_position_m,axis:z,high:0.06}'",
@@ -26,7 +28,9 @@ def overview() -> str:
 
 def command_help(name: str) -> str:
     command = COMMANDS[name]
-    rows = {"run": "the run's directory" + (" (a new one under runs/)" if name == "demo" else "")}
+    rows = {"run": "the run's directory" if command.needs_run else "a run to take settings from"}
+    if name == "demo":
+        rows["run"] = "the run's directory (a new one under runs/)"
     for key, count in command.counts.items():
         rows[key] = count.help + ("" if count.default is None else f" ({count.default})")
     for key in command.keys:

@@ -35,6 +35,7 @@ def main() -> int:
         print(json.dumps(outcome.json) if call.as_json else outcome.text, flush=True)
         if outcome.files:
             print(outcome.files, file=sys.stderr if call.as_json else sys.stdout, flush=True)
+        return outcome.exit_code
     except KeyboardInterrupt:
         return _STOPPED
     except BrokenPipeError:  # As with `robot-rl info | head`.

@@ -3,25 +3,26 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from robot_rl.cli.config import STAMPS, Tree, compose
+from robot_rl.cli.config import STAMPS, compose
 from robot_rl.cli.validation import validated
 from robot_rl.cli.yaml_file import read_yaml
 from robot_rl.core.errors import InputError, require_known_format
 from robot_rl.core.settings import Settings
+from robot_rl.core.trees import as_tree, difference
 from robot_rl.runtime.checkpoints import checkpoint_files
-from robot_rl.runtime.run_directory import FORMAT_VERSION, RunDirectory, as_tree, difference
+from robot_rl.runtime.run_directory import FORMAT_VERSION, RunDirectory
 
 
 def settings_for(
     run: RunDirectory,
     overrides: Mapping[str, str],
     file: Path | None,
-    defaults: Tree,
+    defaults: Mapping[str, str],
     retrains_classifier: bool,
 ) -> Settings:
     """`defaults` replace the packaged ones, in a new run."""
     if not run.config_file.exists():
-        return compose(overrides, file, base=as_tree(compose({})) | defaults)
+        return compose(overrides, file, base=as_tree(compose(defaults)))
     stored = read_yaml(run.config_file)
     require_known_format(stored.get("format_version"), FORMAT_VERSION, run.config_file)
     try:

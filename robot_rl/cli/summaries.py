@@ -24,12 +24,12 @@ def classifier(report: Result) -> str:
 
 
 def training(result: Result) -> str:
+    errors = result["classifier"]
     return (
         f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates."
         f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
-        f"{result['assisted_successes']} with help.\n"
-        f"The classifier, by the simulator: {_errors(result['classifier'])}."
-    )
+        f"{result['assisted_successes']} with help."
+    ) + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
 
 
 def evaluation(result: Result) -> str:
@@ -65,6 +65,16 @@ def episode(result: Result) -> str:
             f"{math.hypot(*state['force_n'][step + 1]):9.1f}  {result['rewards'][step]:6g}"
         )
     lines.append(f"Episode {result['id']} ({result['kind']}) ended as {result['end']}.")
+    return "\n".join(lines)
+
+
+def examination(result: Result) -> str:
+    width, lines = max(len(check["name"]) for check in result["checks"]), []
+    for check in result["checks"]:
+        status = check["status"].upper() if check["fix"] else check["status"]
+        lines.append(f"{status:<4}  {check['name']:<{width}}  {check['detail']}")
+        if check["fix"]:
+            lines.append(f"{'':<{width + 8}}Fix: {check['fix']}")
     return "\n".join(lines)
 
 

@@ -23,6 +23,14 @@ class ArmState:
     wrench: Wrench  # Along the tool's axes. What the robot exerts is positive, as on a Franka.
     fault: Fault | None = None  # While there is one, the arm holds and ignores targets.
 
+    def as_array(self) -> np.ndarray:
+        """The pose's 7 numbers, the twist's 6 and the wrench's 6."""
+        vectors = [*vars(self.twist).values(), *vars(self.wrench).values()]
+        return np.concatenate([self.pose.as_array(), *vectors])
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.as_array()).all())
+
 
 class Drive(Protocol):
     """The calls of a control step. None of them waits for motion."""

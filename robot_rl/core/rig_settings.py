@@ -16,6 +16,7 @@ from robot_rl.core.quantities import (
     Reach,
     Turn,
 )
+from robot_rl.core.trees import as_tree
 
 Purpose = Literal["task", "reset"]
 Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
@@ -98,7 +99,6 @@ class StateSettings:
     wrench_topic: str
     wrench_axes: Literal["tool", "base"]
     wrench_is: Literal["exerted", "felt"]
-    twist_topic: str | None
     min_rate_hz: Positive
 
 
@@ -187,10 +187,6 @@ class RosSettings:
     franka: FrankaSettings | None
     gripper: GripperSettings | None
 
-    def __post_init__(self) -> None:
-        if self.state.twist_topic is None and self.franka is None:
-            raise InputError("rig.ros.state.twist_topic is needed: only a Franka's is computed.")
-
 
 @dataclass(frozen=True)
 class RigSettings:
@@ -217,6 +213,12 @@ class RigSettings:
             raise InputError(f"rig={self.name} does not use ROS 2. Use rig=ros2_twin, fr3 or ur.")
         return self.bridge, self.ros
 
+    def agreed(self) -> dict:
+        """What an actor and its bridge must have in common."""
+        return as_tree(
+            {"real": self.real, "impedance": self.impedance, "reset_gains": self.reset_gains}
+        )
+
     def springs(self) -> dict[str, Spring]:
         """By config key."""
         springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_gains}
@@ -234,10 +236,8 @@ class RigSettings:
                 )
             if ros.franka is None:
                 continue
-            push_nm, collision = (
-                spring.stiffness_nm_rad * spring.error_clip_rad,
-                ros.franka.collision,
-            )
+            push_nm = spring.stiffness_nm_rad * spring.error_clip_rad
+            collision = ros.franka.collision
             if spring.push_n >= collision.force_n or push_nm >= collision.torque_nm:
                 raise InputError(
                     f"{key} pushes with {spring.push_n:g} N and {push_nm:g} Nm (stiffness times "

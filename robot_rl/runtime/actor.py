@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from robot_rl.core.log import say
+from robot_rl.core.protocols import Operator
 from robot_rl.core.settings import Settings
-from robot_rl.envs.peg_operator import Supervisor
-from robot_rl.envs.twin import Twin
+from robot_rl.envs.rig import Rig
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.loop import run_episode
+from robot_rl.runtime.rigs import open_rig
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.stopping import StopRequest
@@ -26,57 +28,64 @@ from robot_rl.vision.pretrained import load_pretrained
 
 
 def act(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    with ActorEnd(run.link_address(settings)) as link:
-        actor = Actor(settings)
-        with StopRequest() as stop:
-            if not stop.has_launcher:
-                say(f"Waiting for the learner at {link.address}.")
-            uplink = Uplink(link, settings, run.outbox_dir, stop.requested)
-            if uplink.join():
-                actor.practise(uplink, stop.requested)
-            uplink.leave()
+    with (
+        ActorEnd(run.link_address(settings)) as link,
+        StopRequest() as stop,
+        open_rig(settings, stop.requested) as rig,
+    ):
+        actor = Actor(settings, rig)
+        if not stop.has_launcher:
+            say(f"Waiting for the learner at {link.address}.")
+        uplink = Uplink(link, settings, run.outbox_dir, stop.requested)
+        if uplink.join():
+            actor.practise(uplink, stop.requested)
+        uplink.leave()
     return actor.summary()
 
 
 class Actor:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, rig: Rig) -> None:
+        self._settings, self._rig = settings, rig
         self._pretrained = load_pretrained(settings.vision.weights)
-        self._twin = Twin(settings.task, settings.rig, realtime=settings.pace == "realtime")
         self._episodes = self._steps = 0
         self._periods_s: list[float] = []
 
     def practise(self, uplink: Uplink, stop: Callable[[], bool]) -> None:
-        settings, twin, welcome = self._settings, self._twin, uplink.welcome
+        settings, truth, welcome = self._settings, self._rig.truth, uplink.welcome
         scenes, exploration, hand = (
             stream(settings.seed, purpose, uplink.steps_done, welcome.actor_number)
             for purpose in ("online scenes", "exploration", "online operator")
         )
         features = LiveFeatures(Encoder(self._pretrained, welcome.encoder), settings.task.cameras)
         reward = ClassifierReward(welcome.classifier, features)
-        env = twin.env(reward)
+        env = self._rig.env(reward)
         env.np_random = scenes
-        scripted = settings.operator.scripted
-        operator = Supervisor(twin.scene, settings.task, scripted, hand) if scripted else None
+        operator = _supervisor(settings, self._rig, hand)
         # Compile now, with the arm at rest, or the first control step would take a second.
-        CameraPolicy(uplink.weights.policy, 0, features, exploration).act(env.peek())
-        reward.succeeded(env.peek())
+        observation = env.peek()
+        CameraPolicy(uplink.weights.policy, 0, features, exploration).act(observation)
+        reward.succeeded(observation)
         features.take()
+        gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
 
         while uplink.steps_left > 0 and not stop():
             env.reset()
-            if settings.pace == "fast":
-                uplink.wait_for_learner()
-            else:
+            if settings.realtime:
                 uplink.take_newest_weights()
+            else:
+                uplink.wait_for_learner()
             if uplink.steps_left <= 0 or stop():
                 break
             weights = uplink.weights
             policy = CameraPolicy(weights.policy, weights.version, features, exploration)
             after_step = functools.partial(self._after_step, uplink.steps_left, stop)
             episode = run_episode(env, "online", policy, operator, after_step)
-            episode = dataclasses.replace(episode, simulator_success=twin.scene.succeeded())
-            uplink.upload(episode, features.take())
+            seen = features.take()
+            if episode is None:
+                continue
+            if truth:
+                episode = dataclasses.replace(episode, simulator_success=truth.succeeded())
+            uplink.upload(episode, seen)
             self._episodes += 1
             self._steps += episode.steps
 
@@ -85,6 +94,8 @@ class Actor:
         if self._periods_s:
             values = np.percentile(self._periods_s, [50, 99, 100]) * 1e3
             periods_ms = dict(zip(("median", "p99", "max"), values.round(1).tolist(), strict=True))
+            off_s = np.abs(np.array(self._periods_s) - self._settings.task.period_s)
+            periods_ms["share_within_10_ms"] = float(np.mean(off_s <= 0.01))
         return {"episodes": self._episodes, "steps": self._steps, "control_period_ms": periods_ms}
 
     def _after_step(self, steps_left: int, stop: Callable[[], bool], steps: int) -> bool:
@@ -93,3 +104,11 @@ class Actor:
             self._periods_s.append(now_s - self._stepped_at_s)
         self._stepped_at_s: float = now_s
         return steps >= steps_left or stop()
+
+
+def _supervisor(settings: Settings, rig: Rig, hand: np.random.Generator) -> Operator | None:
+    if settings.operator.scripted is None or rig.truth is None:
+        return None
+    from robot_rl.envs.peg_operator import Supervisor  # A real rig loads no MuJoCo.
+
+    return Supervisor(rig.truth, settings.task, settings.operator.scripted, hand)

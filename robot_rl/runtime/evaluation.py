@@ -1,7 +1,8 @@
-"""`eval`: unaided trials of the latest checkpoint, judged by the simulator."""
+"""`eval`: unaided trials of the latest checkpoint, judged by the simulator if there is one."""
 
 import dataclasses
 import functools
+import gc
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,16 +16,19 @@ from robot_rl.core.bundle import under
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_json
-from robot_rl.core.protocols import Camera
+from robot_rl.core.protocols import Camera, Policy, Reward
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
-from robot_rl.envs.twin import SimulatorJudge, Twin
+from robot_rl.envs.rig import Rig
+from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.checkpoints import load_latest_checkpoint
 from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.loop import run_episode
 from robot_rl.runtime.metrics import is_unaided_success
 from robot_rl.runtime.progress import Progress
+from robot_rl.runtime.rigs import open_rig
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.video import OVERVIEW_PX, trial_frames, write_video
@@ -45,34 +49,39 @@ def evaluate(run: RunDirectory, settings: Settings, count: int) -> tuple[dict[st
     weights = policy_bundle(under("actor", checkpoint.agent), checkpoint.head)
     noise = stream(settings.seed, "evaluation actions")
     policy = CameraPolicy(weights, checkpoint.updates, features, noise)
-    twin = Twin(task, settings.rig, realtime=settings.pace == "realtime")
-    env = twin.env(SimulatorJudge(twin.scene))
-    env.np_random = stream(settings.seed, "evaluation scenes")
-    overview = twin.camera("overview", OVERVIEW_PX)
-    policy.act(env.peek())  # Compiles, with the arm at rest.
     trials: list[Episode] = []
     film: list[np.ndarray] = []
-    with Progress("eval", count) as progress:
-        for number in range(1, count + 1):
-            env.reset()
-            if number <= _FILMED_TRIALS:
-                shots = [overview.read().pixels]
-                shoot = functools.partial(_shoot, overview, shots)
-                trial = run_episode(env, "online", policy, after_step=shoot)
-                film += trial_frames(number, trial, shots)
-            else:
-                trial = run_episode(env, "online", policy)
-            features.take()
-            trials.append(dataclasses.replace(trial, images={}))
-            progress.update(number, f"{sum(map(is_unaided_success, trials))} of {number} succeeded")
-    result = summarise(trials) | {
-        "judge": "simulator",
-        "robot_minutes": task.robot_minutes(checkpoint.learned_steps),
-        "weights_sha256": weights.sha256(),
-    }
-    folder = _new_folder(run.eval_dir)
-    ends = [{"end": trial.end, "steps": trial.steps} for trial in trials]
-    write_json(folder / "result.json", result | {"seed": settings.seed, "trials": ends})
+    try:
+        with open_rig(settings) as rig, Progress("eval", count) as progress:
+            judge, overview = _judge_and_camera(run, rig, features)
+            env = rig.env(judge)
+            env.np_random = stream(settings.seed, "evaluation scenes")
+            policy.act(first := env.peek())  # Compiles, with the arm at rest.
+            judge.succeeded(first)
+            gc.freeze()  # A full collection would cost a control step.
+            while (number := len(trials) + 1) <= count:
+                env.reset()
+                is_filmed = number <= _FILMED_TRIALS
+                trial, shots = _trial(env, policy, overview if is_filmed else None)
+                features.take()
+                if trial is None:
+                    continue
+                if is_filmed:
+                    film += trial_frames(number, trial, shots)
+                trials.append(dataclasses.replace(trial, images={}))
+                successes = sum(map(is_unaided_success, trials))
+                progress.update(number, f"{successes} of {number} succeeded")
+    finally:
+        if trials:  # Those that were finished are kept, however the command ends.
+            result = summarise(trials) | {
+                "judge": "classifier" if settings.rig.real else "simulator",
+                "robot_minutes": task.robot_minutes(checkpoint.learned_steps),
+                "weights_sha256": weights.sha256(),
+            }
+            folder = _new_folder(run.eval_dir)
+            ends = [{"end": trial.end, "steps": trial.steps} for trial in trials]
+            details = {"seed": settings.seed, "rig": settings.rig.name, "trials_asked": count}
+            write_json(folder / "result.json", result | details | {"trials": ends})
     write_video(folder / "video.mp4", film, task.control_hz)
     return result, folder / "video.mp4"
 
@@ -89,6 +98,30 @@ def summarise(trials: Sequence[Episode]) -> dict[str, Any]:
         "mean_cycle_s": float(np.mean(cycles_s)) if cycles_s else None,
         "peak_force_n": float(np.linalg.norm(forces_n, axis=1).max()),
     }
+
+
+def _judge_and_camera(
+    run: RunDirectory, rig: Rig, features: LiveFeatures
+) -> tuple[Reward, Camera | None]:
+    """Only a twin has the truth, and a view of the whole cell."""
+    if rig.truth is None:
+        return ClassifierReward(load_bundle(run.classifier_file), features), None
+    from robot_rl.envs.twin import SimulatorJudge
+    from robot_rl.envs.twin_cameras import Canvas, TwinCamera
+
+    model, data = rig.truth.model, rig.truth.data
+    overview = TwinCamera(model, data, Canvas(model), "overview", OVERVIEW_PX)
+    return SimulatorJudge(rig.truth), overview
+
+
+def _trial(
+    env: RobotEnv, policy: Policy, overview: Camera | None
+) -> tuple[Episode | None, list[np.ndarray]]:
+    if overview is None:
+        return run_episode(env, "online", policy), []
+    shots = [overview.read().pixels]
+    shoot = functools.partial(_shoot, overview, shots)
+    return run_episode(env, "online", policy, after_step=shoot), shots
 
 
 def _shoot(camera: Camera, shots: list[np.ndarray], steps: int) -> bool:

@@ -33,7 +33,8 @@ def check_machine(run: RunDirectory, settings: Settings) -> None:
     """Finds what would stop training, before anything is written or moved."""
     with LearnerEnd(run.link_address(settings)):
         pass
-    choose_gl_backend()
+    if not settings.rig.real:
+        choose_gl_backend()
     pretrained = load_pretrained(settings.vision.weights)
     if run.encoder_file.exists():
         require_same_trunk(pretrained, load_bundle(run.encoder_file))

@@ -1,6 +1,7 @@
 """`learner`: owns the run directory, stores what actors send, and publishes weights."""
 
 import dataclasses
+import os
 import time
 from typing import Any
 
@@ -10,6 +11,7 @@ from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
+from robot_rl.core.trees import as_tree, difference
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_file import decode_episode
 from robot_rl.data.episode_store import EpisodeStore
@@ -18,7 +20,7 @@ from robot_rl.runtime.checkpoints import load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.learning_curve import draw_learning_curve
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.run_directory import RunDirectory, as_tree, difference
+from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.stopping import StopRequest
 from robot_rl.runtime.training import Training
 from robot_rl.transport.link import LearnerEnd
@@ -26,10 +28,13 @@ from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, W
 
 _CHECKPOINT_EVERY_S = 30.0
 _IDLE_WAIT_S = 0.1
+_NICENESS = 19
 
 
 def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     run.require_classifier()
+    if settings.realtime:
+        os.nice(_NICENESS)  # On a shared machine, the arm's processes go first.
     with LearnerEnd(run.link_address(settings)) as link, run.writing():
         learner = Learner(run, settings, link)
         learner.serve()

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_rl.core.episode import ACTION_SIZE, NO_WEIGHTS, End, Episode, Kind, Observation, Source
-from robot_rl.core.protocols import Operator, OperatorInput, Policy
+from robot_rl.core.errors import Interrupted
+from robot_rl.core.protocols import Fault, Operator, OperatorInput, Policy
 from robot_rl.envs.robot_env import RobotEnv
 
 _NO_PROPOSAL = np.full(ACTION_SIZE, np.nan, np.float32)
@@ -27,10 +28,11 @@ def run_episode(
     policy: Policy | None = None,
     operator: Operator | None = None,
     after_step: Callable[[int], bool] = lambda steps: False,
-) -> Episode:
+) -> Episode | None:
     """Runs from a reset to an end. `after_step` gets the count, and returns True to abort.
 
-    Nothing in here waits on a network or a disk.
+    An interrupted step is left out, so there is no episode if it was the first.
+    Nothing in here waits on the learner or a disk.
     """
     observations = [env.observation]
     steps: list[_Step] = []
@@ -50,13 +52,23 @@ def run_episode(
             observations.append(env.observation)
             aborted = after_step(len(steps))
             end = info["end"] or given.end or ("abort" if aborted else None)
+        fault = env.arm.fault if end == "fault" else None
+    except Interrupted as interruption:
+        end, fault = "fault", Fault(str(interruption))
     finally:
         env.arm.hold()
-    return _episode(env, kind, end, observations, steps, policy.version if policy else NO_WEIGHTS)
+    version = policy.version if policy else NO_WEIGHTS
+    return _episode(env, kind, end, fault, observations, steps, version) if steps else None
 
 
 def _episode(
-    env: RobotEnv, kind: Kind, end: End, seen: list[Observation], steps: list[_Step], version: int
+    env: RobotEnv,
+    kind: Kind,
+    end: End,
+    fault: Fault | None,
+    seen: list[Observation],
+    steps: list[_Step],
+    version: int,
 ) -> Episode:
     cameras = env.task.cameras
     rewards = np.array([step.reward for step in steps], np.float32)
@@ -76,6 +88,6 @@ def _episode(
         sources=np.array([step.source for step in steps]),
         weights_versions=np.full(len(steps), version),
         rewards=rewards,
-        fault=env.arm.fault if end == "fault" else None,
-        fault_is_terminal=end == "fault",  # The force limit, which an action trips.
+        fault=fault.reason if fault else None,
+        fault_is_terminal=bool(fault and fault.terminal),
     )

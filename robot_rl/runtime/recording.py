@@ -9,9 +9,10 @@ from robot_rl.core.settings import Settings
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.envs.peg_operator import Demonstrator, NearMisser
-from robot_rl.envs.twin import SimulatorJudge, Twin
+from robot_rl.envs.twin import SimulatorJudge
 from robot_rl.runtime.loop import run_episode
 from robot_rl.runtime.progress import Progress
+from robot_rl.runtime.rigs import open_rig
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.stopping import StopRequest
@@ -24,10 +25,15 @@ def record(run: RunDirectory, settings: Settings, wanted: int) -> dict[str, Any]
     scripted, task = settings.operator.scripted, settings.task
     if scripted is None:
         raise InputError("demonstrations need an operator: use operator=scripted.")
-    twin = Twin(task, settings.rig, realtime=settings.pace == "realtime")
-    judge = SimulatorJudge(twin.scene, settings.record.hold_frames)
-    env = twin.env(judge)
-    with run.writing(), StopRequest() as stop, Progress("record", wanted) as progress:
+    with (
+        StopRequest() as stop,
+        open_rig(settings, stop.requested) as rig,
+        run.writing(),
+        Progress("record", wanted) as progress,
+    ):
+        assert rig.truth  # A real rig refuses scripted operators.
+        judge = SimulatorJudge(rig.truth, settings.record.hold_frames)
+        env = rig.env(judge)
         store = EpisodeStore(run.episodes_dir)
         ends = [episode.end for episode in store.without_images() if episode.kind == "demo"]
         run.remember(settings)
@@ -43,8 +49,10 @@ def record(run: RunDirectory, settings: Settings, wanted: int) -> dict[str, Any]
             misses_due = math.floor((successes + 1) * settings.record.near_misses_per_success)
             role = NearMisser if len(ends) - successes < misses_due else Demonstrator
             env.reset()
-            operator = role(twin.scene, task, scripted, hand)
+            operator = role(rig.truth, task, scripted, hand)
             episode = run_episode(env, "demo", None, operator, lambda _: stop.requested())
+            if episode is None:
+                continue
             episode = dataclasses.replace(episode, simulator_success=judge.labels[-1])
             store.save_labels(episode.id, judge.labels, labelled_by="simulator")
             store.add(episode.id, encode_episode(episode))

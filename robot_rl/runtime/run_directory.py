@@ -1,8 +1,6 @@
 """Where a run keeps things."""
 
 import contextlib
-import dataclasses
-import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -16,6 +14,7 @@ from robot_rl import __version__
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_atomically
 from robot_rl.core.settings import Settings
+from robot_rl.core.trees import as_tree
 
 FORMAT_VERSION = 1
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
@@ -86,16 +85,3 @@ class RunDirectory:
                 f"{self.path} has no reward classifier. Run `robot-rl record`, then "
                 f"`robot-rl classifier`, with run={self.path}."
             )
-
-
-def as_tree(settings: object) -> dict:
-    """A settings dataclass as plain dicts and lists."""
-    return json.loads(json.dumps(settings, default=dataclasses.asdict))
-
-
-def difference(old: object, new: object, key: str) -> str | None:
-    """Names the first key at which two trees differ."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        found = (difference(old.get(name), new.get(name), f"{key}.{name}") for name in old | new)
-        return next(filter(None, found), None)
-    return None if old == new else f"{key} is {old!r}, not {new!r}"

@@ -11,8 +11,8 @@ from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.files import write_atomically
 from robot_rl.core.settings import Settings
+from robot_rl.core.trees import as_tree
 from robot_rl.data.episode_file import encode_episode
-from robot_rl.runtime.run_directory import as_tree
 from robot_rl.transport.link import ActorEnd
 from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, Weights, Welcome
 

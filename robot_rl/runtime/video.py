@@ -14,7 +14,9 @@ _FREEZE_S = 0.6
 
 
 def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """`overview` has a frame for each of the episode's observations."""
+    """`overview` has a frame for each observation. If it has none, a camera is enlarged."""
+    first = next(iter(episode.images.values()))
+    overview = overview or [cv2.resize(frame, (OVERVIEW_PX, OVERVIEW_PX)) for frame in first]
     side_px = OVERVIEW_PX // len(episode.images) // 2 * 2
     frames = []
     for index, scene in enumerate(overview):

@@ -1,1 +1,1 @@
-"""The link between actor and learner."""
+"""The links from the actor to the learner and to the arm, and the way onto ROS 2."""

@@ -77,30 +77,33 @@ def qos(*, reliable: bool) -> Any:
 
 
 class Latest:
-    """A subscription that is polled, on a node that no executor spins.
+    """A subscription that is polled.
 
     An executor would decode each message in Python, which a 1 kHz topic does not allow.
     """
 
     def __init__(self, node: Any, type_name: str, topic: str, *, reliable: bool = False) -> None:
+        from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
         from rclpy.event_handler import SubscriptionEventCallbacks
 
-        self.type_name = type_name
+        self._node, self.type_name, group = node, type_name, MutuallyExclusiveCallbackGroup()
         self._subscription = node.create_subscription(
             interface(type_name),
             topic,
             lambda message: None,
             qos(reliable=reliable),
+            callback_group=group,
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
+        group.beginning_execution(self._subscription)  # Never ended, so executors pass it by.
         self.topic: str = self._subscription.topic_name
         self.message: Any = None
         self._arrived_at_s = -math.inf
 
     def poll(self) -> bool:
         """Whether `message` is now a new one."""
-        with self._subscription.handle as handle:
-            taken = handle.take_message(self._subscription.msg_type, False)
+        with self._subscription.handle:
+            taken = self._subscription.handle.take_message(self._subscription.msg_type, False)
         if taken is None:
             return False
         self.message, info = taken
@@ -109,7 +112,25 @@ class Latest:
         self._arrived_at_s = time.monotonic() - waited_s
         return True
 
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
     @property
     def age_s(self) -> float:
         """Since `message` reached this machine. The sender's clock is not trusted."""
         return time.monotonic() - self._arrived_at_s
+
+
+class Outlet:
+    """A publisher with one stamped message, which is filled in anew for each `publish`."""
+
+    def __init__(
+        self, node: Any, type_name: str, topic: str, frame: str, *, reliable: bool = False
+    ) -> None:
+        self.message = interface(type_name)()
+        self.message.header.frame_id = frame
+        self._publisher = node.create_publisher(type(self.message), topic, qos(reliable=reliable))
+
+    def publish(self, stamp: Any) -> None:
+        self.message.header.stamp = stamp
+        self._publisher.publish(self.message)

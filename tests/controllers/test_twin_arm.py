@@ -35,7 +35,7 @@ def flange(q_rad):
 
 def free_arm():
     data = mujoco.MjData(MODEL)
-    return TwinArm(MODEL, data, settings().rig.impedance), data
+    return TwinArm(MODEL, data, settings().rig), data
 
 
 @given(vectors(3, 7))

@@ -1,0 +1,41 @@
+"""The operator's consent to motion."""
+
+import asyncio
+
+from robot_rl.controllers.bridge.calls import POLL_S
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.log import say
+from robot_rl.core.terminal import Terminal
+
+
+class Arming:
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self.needed_because: str | None = None
+        self.is_awaited = False
+
+    def require(self, because: str) -> None:
+        self.needed_because = self.needed_because or because.rstrip(".")
+
+    def grant(self) -> None:
+        self.needed_because = None
+
+    async def wait(self) -> bool:
+        """Whether the operator had to be asked."""
+        if self.needed_because is None:
+            return False
+        say(
+            f"Disarmed: {self.needed_because}.\nClear the cell, then type `arm`. The arm will move."
+        )
+        self.is_awaited = True
+        try:
+            while self.needed_because:
+                if not self._terminal.is_open:
+                    raise RobotRlError(
+                        f"the arm needs arming ({self.needed_because}), but the bridge has no "
+                        "terminal to ask at. Run `robot-rl bridge` in a terminal of its own."
+                    )
+                await asyncio.sleep(POLL_S)
+        finally:
+            self.is_awaited = False
+        return True

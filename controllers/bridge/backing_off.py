@@ -1,0 +1,35 @@
+"""The bridge's own small move: straight along the tool's axis, through the guard."""
+
+import asyncio
+import time
+
+import numpy as np
+
+from robot_rl.controllers.bridge.guard import Guard
+from robot_rl.core.errors import RobotRlError
+
+_SPEED_M_S = 0.05
+_STEP_S = 0.02
+_SETTLE_S = 2.0
+
+
+async def back_off(guard: Guard, distance_m: float, slack_m: float) -> None:
+    """Returns once the measured pose has come within `slack_m`. Backwards is positive."""
+    start = guard.targets.read().pose
+    goal = start.moved(np.array([0, 0, -distance_m, 0, 0, 0]))
+    started_s, moved_m = time.monotonic(), 0.0
+    try:
+        while moved_m < abs(distance_m) - slack_m:
+            elapsed_s = time.monotonic() - started_s
+            if guard.fault:
+                raise RobotRlError(f"the arm could not back off: {guard.fault.reason}.")
+            if elapsed_s > abs(distance_m) / _SPEED_M_S + _SETTLE_S:
+                raise RobotRlError(
+                    f"the arm moved {moved_m * 1e3:.0f} mm when told to back off by "
+                    f"{abs(distance_m) * 1e3:.0f} mm. It is stuck, or at the edge of its limits."
+                )
+            guard.command(start.towards(goal, _SPEED_M_S * elapsed_s, 0))
+            await asyncio.sleep(_STEP_S)
+            moved_m = -np.sign(distance_m) * start.offset_to(guard.targets.read().pose)[2]
+    finally:
+        guard.targets.hold()

@@ -1,0 +1,77 @@
+"""ROS services and actions to await, each with a deadline."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+
+from robot_rl.core.errors import RobotRlError
+from robot_rl.transport.ros import interface
+
+POLL_S = 0.004
+_SUCCEEDED = 4  # Of action_msgs/GoalStatus.
+_CANCEL_S = 1.0
+
+
+class Calls:
+    def __init__(self, node: Any, timeout_s: float) -> None:
+        self._node, self.timeout_s = node, timeout_s
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        self._clients: dict[str, Any] = {}
+
+    async def service(self, type_name: str, name: str, /, **fields: Any) -> Any:
+        kind = interface(type_name)
+        if name not in self._clients:
+            self._clients[name] = self._node.create_client(kind, name)
+        client = self._clients[name]
+        await self._until(client.service_is_ready, self.timeout_s, name, "was not found")
+        response = client.call_async(kind.Request(**fields))
+        try:
+            await self._until(response.done, self.timeout_s, name, "did not answer")
+        finally:
+            client.remove_pending_request(response)
+        return response.result()
+
+    async def action(
+        self, type_name: str, name: str, timeout_s: float, **fields: Any
+    ) -> tuple[bool, Any]:
+        """Whether it succeeded, and its result. A goal that is given up on is cancelled."""
+        kind = interface(type_name)
+        if name not in self._clients:
+            self._clients[name] = ActionClient(self._node, kind, name)
+        client = self._clients[name]
+        await self._until(client.server_is_ready, self.timeout_s, name, "was not found")
+        goal = client.send_goal_async(kind.Goal(**fields))
+        try:
+            await self._until(goal.done, self.timeout_s, name, "did not answer")
+            if not goal.result().accepted:
+                raise RobotRlError(f"{name} rejected its goal.")
+            outcome = goal.result().get_result_async()
+            await self._until(outcome.done, timeout_s, name, "did not finish")
+        except (RobotRlError, asyncio.CancelledError):
+            await self._cancel(goal, name)
+            raise
+        return outcome.result().status == _SUCCEEDED, outcome.result().result
+
+    async def _cancel(self, goal: Any, name: str) -> None:
+        with contextlib.suppress(RobotRlError):
+            await self._until(goal.done, _CANCEL_S, name, "did not answer")
+            if goal.result().accepted:
+                cancelled = goal.result().cancel_goal_async()
+                await self._until(cancelled.done, _CANCEL_S, name, "did not answer")
+
+    async def _until(self, done: Callable[[], bool], timeout_s: float, name: str, how: str) -> None:
+        deadline_s = time.monotonic() + timeout_s
+        while not done():
+            if time.monotonic() > deadline_s:
+                raise RobotRlError(
+                    f"{self._node.resolve_service_name(name)} {how} within {timeout_s:g} s. "
+                    "Look at the terminal of the robot's launch file, and restart it if need be."
+                )
+            await asyncio.sleep(POLL_S)
+            self._executor.spin_once(timeout_sec=0)

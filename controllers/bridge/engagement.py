@@ -1,0 +1,116 @@
+"""From any fault, or from the start, to an arm that follows targets without a jump."""
+
+import asyncio
+
+import numpy as np
+
+from robot_rl.controllers.bridge import checks
+from robot_rl.controllers.bridge.arming import Arming
+from robot_rl.controllers.bridge.backing_off import back_off
+from robot_rl.controllers.bridge.franka import Franka
+from robot_rl.controllers.bridge.guard import Guard
+from robot_rl.controllers.bridge.recovery import Recovery
+from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.protocols import Fault
+
+_DELIVERY_S = 0.05
+_RELAX_S = 1.0
+_FORGET_KILLED_S = 30.0  # DDS lists a killed process's publishers for about 20 s.
+_PROOF_M, _PROOF_SLACK_M = 0.006, 0.004
+
+
+class Engagement:
+    def __init__(self, robot: Robot, guard: Guard, arming: Arming) -> None:
+        self._robot, self._guard, self._arming = robot, guard, arming
+        self._configured = False
+
+    async def engage(self) -> None:
+        guard, recovery = self._guard, self._guard.recovery
+        while guard.fault:
+            await self._check_wiring()
+            if recovery:
+                await recovery.assess()
+            if not (recovery and recovery.is_due):
+                await self._check_frames()  # Nobody is asked to arm a cell that would be refused.
+            if await self._arming.wait():
+                if recovery:
+                    recovery.forget_tries()
+                await self._check_wiring()
+            if recovery and recovery.is_due:
+                await self._recover(recovery)
+            else:
+                await self._start()
+
+    async def activate(self) -> None:
+        """A controller applies the last target that it heard while inactive, so renew it first."""
+        self._guard.targets.start()
+        await asyncio.sleep(_DELIVERY_S)
+        await self._robot.controller.switch([self._robot.controller.name], active=True)
+
+    async def _start(self) -> None:
+        robot = self._robot
+        await self._check_frames()
+        if not robot.rig.real and robot.readings.twin_address() is None:
+            raise InputError(f"rig={robot.rig.name} is the twin's, but this robot is not the twin.")
+        if self._arming.needed_because:
+            return
+        # A robot that was restarted has lost its settings, and its controller is inactive.
+        if not self._configured or not await robot.controller.is_active():
+            await self._configure(robot.franka)
+        await robot.controller.set_gains(robot.rig.gains("task"))
+        if self._arming.needed_because:  # The user stop may go down at any moment.
+            return
+        await self.activate()
+        if not self._arming.needed_because:
+            self._guard.release()
+
+    async def _recover(self, recovery: Recovery) -> None:
+        guard = self._guard
+        try:
+            await recovery.restart()
+            await self._start()
+            if guard.fault is None:
+                await self._prove_motion()
+                recovery.finish()
+        except InputError:
+            raise
+        except RobotRlError as error:
+            guard.trip(Fault("recovery failed"))
+            recovery.on_failure(error)
+
+    async def _prove_motion(self) -> None:
+        """Backwards, away from what was hit, unless the limits leave no room there."""
+        pose = self._robot.state().pose
+        behind = pose.moved(np.array([0, 0, -_PROOF_M, 0, 0, 0]))
+        room_m = -pose.offset_to(self._guard.clip(behind))[2]
+        await back_off(
+            self._guard, _PROOF_M if room_m > _PROOF_SLACK_M else -_PROOF_M, _PROOF_SLACK_M
+        )
+
+    async def _configure(self, franka: Franka | None) -> None:
+        robot = self._robot
+        if await robot.controller.is_active():  # It may still be pushing for a killed bridge.
+            self._guard.targets.start()
+            await asyncio.sleep(_RELAX_S)
+        if franka:
+            await robot.controller.switch([robot.controller.name], active=False)
+            await franka.configure()
+            await checks.soon(lambda _: franka.require_payload(), robot)
+        if not self._configured:  # Later, the tool may rest against what it hit.
+            await checks.soon(checks.wrench_is_at_rest, robot)
+        self._configured = True
+
+    async def _check_wiring(self) -> None:
+        robot = self._robot
+        await checks.soon(checks.state_is_published, robot)
+        await checks.soon(checks.one_robot, robot, _FORGET_KILLED_S)
+        await checks.soon(checks.targets_are_heard, robot)
+        publishers = robot.node.get_publishers_info_by_topic(robot.target_topic)
+        bridges = sum(publisher.node_name == checks.BRIDGE_NODE for publisher in publishers)
+        await checks.soon(checks.one_commander, robot, _FORGET_KILLED_S if bridges > 1 else 0)
+
+    async def _check_frames(self) -> None:
+        await checks.soon(checks.frames_agree, self._robot)
+        await checks.tool_names_agree(self._robot)
+        checks.tool_is_in_cell(self._robot)

@@ -1,0 +1,77 @@
+"""Grippers. A move is a task of its own with a deadline, so one that hangs delays no target."""
+
+import asyncio
+import contextlib
+
+from robot_rl.controllers.bridge.calls import Calls
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.log import say
+from robot_rl.core.rig_settings import GripperSettings
+from robot_rl.transport.ros import interface
+
+
+class Gripper:
+    def __init__(self, calls: Calls, settings: GripperSettings | None) -> None:
+        self._calls, self._settings = calls, settings
+        self._task: asyncio.Task[None] | None = None
+        self._wanted_closed: bool | None = None
+        self.error: str | None = None
+
+    @property
+    def is_moving(self) -> bool:
+        return self._task is not None and not self._task.done()
+
+    def move(self, closed: bool) -> None:
+        """If it is already moving, only the newest wish follows."""
+        self._wanted_closed = closed
+        if not self.is_moving:
+            self.error = None
+            self._task = asyncio.create_task(self._follow())
+
+    def drop_wish(self) -> None:
+        """A move under way goes on, as stopping it might drop a part. None follows it."""
+        self._wanted_closed = None
+
+    async def _follow(self) -> None:
+        closed = None
+        try:
+            if (settings := self._settings) is None:
+                raise RobotRlError("this rig has no gripper (rig.ros.gripper).")
+            drive = self._franka_hand if settings.driver == "franka_hand" else self._gripper_command
+            while self._wanted_closed not in (None, closed):
+                closed = bool(self._wanted_closed)
+                await drive(settings, closed)
+        except RobotRlError as error:
+            self.error = str(error)
+            say(f"Gripper: {error}")
+
+    async def _franka_hand(self, settings: GripperSettings, closed: bool) -> None:
+        kind, goal = "Move", {"width": settings.open_position, "speed": settings.speed_m_s}
+        if closed:  # A grasp fails on an object of another width than asked for, so allow any.
+            epsilon = interface("franka_msgs/msg/GraspEpsilon")
+            any_width = epsilon(inner=settings.open_position, outer=settings.open_position)
+            kind = "Grasp"
+            goal |= {"width": settings.closed_position, "force": settings.force_n}
+            goal["epsilon"] = any_width
+        name = f"{settings.name}/{kind.lower()}"
+        try:
+            done, result = await self._calls.action(
+                f"franka_msgs/action/{kind}", name, settings.timeout_s, **goal
+            )
+        except RobotRlError:
+            with contextlib.suppress(RobotRlError):
+                await self._calls.service("std_srvs/srv/Trigger", f"{settings.name}/stop")
+            raise
+        if not (done and result.success):
+            raise RobotRlError(f"{name} failed: {result.error or 'the hand gave no reason'}.")
+
+    async def _gripper_command(self, settings: GripperSettings, closed: bool) -> None:
+        position = settings.closed_position if closed else settings.open_position
+        command = interface("control_msgs/msg/GripperCommand")(
+            position=position, max_effort=settings.force_n
+        )
+        done, result = await self._calls.action(
+            "control_msgs/action/GripperCommand", settings.name, settings.timeout_s, command=command
+        )
+        if not (done or (closed and result.stalled)):  # To stall on an object is to grasp it.
+            raise RobotRlError(f"{settings.name} stopped at {result.position:g}, not {position:g}.")

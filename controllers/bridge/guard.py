@@ -1,0 +1,172 @@
+"""The bridge's safety: every target passes through here, and every cycle it checks the arm.
+
+A fault latches one pose. Only `engagement` clears it.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import math
+import time
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robot_rl.controllers.bridge.arming import Arming
+from robot_rl.controllers.bridge.franka import Mode
+from robot_rl.controllers.bridge.recovery import Recovery
+from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.targets import Targets
+from robot_rl.controllers.safety import SafeArm
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose
+from robot_rl.core.log import say
+from robot_rl.core.protocols import Fault
+from robot_rl.core.settings import LimitSettings
+
+_SLOW_CHECKS_EVERY_S = 0.05
+_OVERSPEED = 2.0
+_BY_A_PERSON = {Mode.USER_STOPPED: "the user stop is down", Mode.GUIDING: "the arm is being guided"}
+_ANY_TURN_RAD = (math.pi,) * 3
+
+
+class Guard:
+    def __init__(self, robot: Robot, arming: Arming) -> None:
+        self._robot, self._arming = robot, arming
+        self.targets = Targets(robot)
+        self.recovery = Recovery(robot, robot.franka, arming) if robot.franka else None
+        self._commanded_at_s = self._slow_checks_at_s = time.monotonic()
+        self._was_fresh, self._mode = False, Mode.OTHER
+        self._switching_off: asyncio.Task[None] | None = None
+        self.limit_to_cell(Rotation.identity())
+
+    @property
+    def fault(self) -> Fault | None:
+        return self._arm.fault
+
+    @property
+    def still_for_s(self) -> float:
+        return time.monotonic() - self._commanded_at_s
+
+    def limit_to_cell(self, reference: Rotation) -> None:
+        cell = self._robot.bridge.limits
+        limits = cell.low_m, cell.high_m, _ANY_TURN_RAD, cell.leash_m, cell.leash_rad, cell.force_n
+        self.limit_to(LimitSettings(*limits), reference)
+
+    def limit_to(self, limits: LimitSettings, reference: Rotation) -> None:
+        """A task's limits, if they are within the cell's. The arm must then be engaged anew."""
+        cell, gains = self._robot.bridge.limits, self._robot.rig.impedance
+        for name in ("low_m", "high_m", "leash_m", "leash_rad", "force_n"):
+            asked, most = getattr(limits, name), getattr(cell, name)
+            if not np.all((np.greater_equal if name == "low_m" else np.less_equal)(asked, most)):
+                raise InputError(
+                    f"task.limits.{name} is {asked}, beyond the bridge's rig.bridge.limits.{name} "
+                    f"of {most}. Narrow the task's limits, or widen the cell's."
+                )
+        # An arm follows a leash at its length over the controller's lag.
+        springs = self._robot.rig.springs().values()
+        lag_s = gains.target_filter_s + min(s.damping_n_s_m / s.stiffness_n_m for s in springs)
+        turn_s = gains.target_filter_s + min(
+            s.damping_nm_s_rad / s.stiffness_nm_rad for s in springs
+        )
+        limits = dataclasses.replace(
+            limits,
+            leash_m=min(limits.leash_m, cell.speed_m_s * lag_s),
+            leash_rad=min(limits.leash_rad, cell.speed_rad_s * turn_s),
+        )
+        self._arm = SafeArm(self.targets, limits, reference)
+        self._arm.trip(Fault("the arm is not engaged"))
+
+    def command(self, target: Pose) -> None:
+        if self.fault is None:
+            self._arm.command(target)
+            self._commanded_at_s = time.monotonic()
+
+    def clip(self, target: Pose) -> Pose:
+        return self._arm.clip(target)
+
+    def trip(self, fault: Fault) -> None:
+        if self.fault is None:
+            self._arm.trip(fault)
+            say(f"Holding: {fault.reason}.")
+
+    def disarm(self, because: str) -> None:
+        self._arming.require(because)
+        self.trip(Fault(because))
+
+    def release(self) -> None:
+        self._arm.recover()
+        self._commanded_at_s = time.monotonic()
+
+    async def supervise(self) -> None:
+        """One cycle."""
+        self._robot.readings.refresh()
+        trouble = self._robot.readings.trouble()
+        went_silent, self._was_fresh = trouble and self._was_fresh, not trouble
+        if trouble:
+            self.targets.hold()
+            if went_silent and await self._stopped_itself():
+                self._on_stop()
+            self.trip(Fault(trouble))
+        elif self.fault is None:
+            self._check_motion()
+        if time.monotonic() - self._slow_checks_at_s > _SLOW_CHECKS_EVERY_S:
+            self._slow_checks_at_s = time.monotonic()
+            self._check_mode()
+            self._check_publishers()
+            self._check_controller()
+
+    def _check_motion(self) -> None:
+        settings = self._robot.bridge
+        twist, cell = self._arm.read().twist, settings.limits  # Reading checks the force.
+        if self.fault:
+            say(f"Holding: {self.fault.reason}.")
+        for velocity, limit, unit in (
+            (twist.linear_m_s, cell.speed_m_s, "m/s"),
+            (twist.angular_rad_s, cell.speed_rad_s, "rad/s"),
+        ):
+            if (speed := math.hypot(*velocity)) > _OVERSPEED * limit:
+                reason = f"a speed of {speed:.2f} {unit} is far over the limit of {limit:g} {unit}"
+                self.trip(Fault(reason, terminal=True))
+        if not self.targets.holding and self.still_for_s > settings.watchdog_s:
+            self.trip(Fault(f"the actor sent no target for {settings.watchdog_s:g} s"))
+
+    def _check_mode(self) -> None:
+        before, self._mode = self._mode, self._robot.mode()
+        if self._mode in _BY_A_PERSON:
+            self.disarm(_BY_A_PERSON[self._mode])
+        elif self._mode == Mode.REFLEX and before in (Mode.IDLE, Mode.MOVE):
+            self._on_stop()
+
+    def _check_publishers(self) -> None:
+        robot = self._robot
+        if self.fault is None and robot.node.count_publishers(robot.target_topic) > 1:
+            self.trip(Fault(f"another node publishes {robot.target_topic}"))
+            self._switching_off = asyncio.create_task(self._switch_off())
+
+    def _check_controller(self) -> None:
+        """A UR's driver stops the controller at a safety stop, and restarts it unasked."""
+        robot, own_pose = self._robot, self._robot.readings.controller_pose
+        if self.fault is None and robot.ros.controller.pose_broadcaster is None:
+            own_pose.poll()
+            if own_pose.age_s > robot.bridge.stale_s:
+                self.disarm(f"{robot.controller.name} has stopped")
+
+    async def _switch_off(self) -> None:
+        """With a second publisher a hold would be dropped or overwritten."""
+        try:
+            await self._robot.controller.switch([self._robot.controller.name], active=False)
+        except RobotRlError as error:
+            say(f"The controller could not be switched off: {error}")
+
+    async def _stopped_itself(self) -> bool:
+        """The actor waits meanwhile, so that its episode ends with the true cause."""
+        with contextlib.suppress(TimeoutError, RobotRlError):
+            async with asyncio.timeout(5 * self._robot.bridge.stale_s):
+                return self.recovery is not None and await self.recovery.has_stopped()
+        return False
+
+    def _on_stop(self) -> None:
+        self.trip(Fault("the robot stopped itself, by a reflex or the user stop", terminal=True))
+        if self.recovery:
+            self.recovery.on_stop()

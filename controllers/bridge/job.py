@@ -1,0 +1,48 @@
+"""The one long order that the bridge is carrying out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.log import say
+
+
+class Job:
+    def __init__(self) -> None:
+        self._task: asyncio.Task[None] | None = None
+        self._doing = ""
+        self.error: RobotRlError | None = None
+
+    @property
+    def doing(self) -> str | None:
+        if self._task and self._task.done():
+            task, self._task = self._task, None
+            if not task.cancelled():
+                task.result()  # A bug must end the bridge, not vanish in its task.
+        return self._doing if self._task else None
+
+    def start(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
+        """Follows a job that is still under way, which may be cancelling a goal."""
+        self.cancel()
+        self._doing, self.error = doing, None
+        self._task = asyncio.create_task(self._run(self._task, work))
+
+    def cancel(self) -> None:
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+
+    def abort(self, reason: str) -> None:
+        if self.doing:
+            self.cancel()
+            self.error = RobotRlError(reason)
+
+    async def _run(
+        self, before: asyncio.Task[None] | None, work: Callable[[], Awaitable[None]]
+    ) -> None:
+        if before:
+            await asyncio.wait([before])
+        try:
+            await work()
+        except RobotRlError as error:
+            self.error = error
+            say(f"Failed: {error}")

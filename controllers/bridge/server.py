@@ -1,0 +1,241 @@
+"""The bridge's loop: it answers one commanding actor, and the operator at its terminal."""
+
+import asyncio
+import gc
+import signal
+import time
+from typing import NoReturn
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robot_rl.controllers.bridge.arming import Arming
+from robot_rl.controllers.bridge.calls import POLL_S
+from robot_rl.controllers.bridge.checks import BRIDGE_NODE
+from robot_rl.controllers.bridge.engagement import Engagement
+from robot_rl.controllers.bridge.gripper import Gripper
+from robot_rl.controllers.bridge.guard import Guard
+from robot_rl.controllers.bridge.homing import home
+from robot_rl.controllers.bridge.job import Job
+from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose
+from robot_rl.core.log import say
+from robot_rl.core.protocols import Fault
+from robot_rl.core.rig_settings import Purpose, RigSettings
+from robot_rl.core.settings import LimitSettings
+from robot_rl.core.terminal import Terminal
+from robot_rl.core.trees import difference
+from robot_rl.transport.arm_link import Server
+from robot_rl.transport.arm_messages import (
+    Identity,
+    Join,
+    NotYet,
+    Order,
+    Probe,
+    Reply,
+    Report,
+    Request,
+)
+from robot_rl.transport.messages import Refusal
+from robot_rl.transport.ros import ros_node
+
+_HOUSEKEEPING_EVERY_S = 0.05
+_FLUSH_S = 0.1
+_WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency stop."
+
+
+def serve(rig: RigSettings) -> NoReturn:
+    """Until Ctrl-C, SIGTERM or the terminal's closing, which leave the arm holding."""
+    settings, ros = rig.on_ros()
+    with Server(settings.address) as link, ros_node(ros.network, BRIDGE_NODE) as node:
+        bridge = Bridge(Robot(node, rig), link)
+        what = "a REAL arm" if rig.real else "the twin"
+        domain = node.context.get_domain_id()
+        say(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
+        gc.freeze()  # A full collection would stall the loop.
+        asyncio.run(bridge.run())
+    raise KeyboardInterrupt
+
+
+class Bridge:
+    def __init__(self, robot: Robot, link: Server) -> None:
+        self._robot, self._link = robot, link
+        self._terminal = Terminal()
+        self._arming = Arming(self._terminal)
+        self._guard = Guard(robot, self._arming)
+        self._engagement = Engagement(robot, self._guard, self._arming)
+        self._gripper = Gripper(robot.calls, robot.ros.gripper)
+        self._job = Job()
+        self._actor: bytes | None = None
+        self._busy_at_s = time.monotonic()
+
+    async def run(self) -> None:
+        stop, housekeeping_at_s = asyncio.Event(), 0.0
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would suspend the watchdog.
+        try:
+            while not stop.is_set():
+                received = self._link.receive(POLL_S)
+                await self._guard.supervise()
+                if received:
+                    self._link.reply(self._answer(*received))
+                if time.monotonic() - housekeeping_at_s > _HOUSEKEEPING_EVERY_S:
+                    housekeeping_at_s = time.monotonic()
+                    self._keep_house()
+                await asyncio.sleep(0)
+        finally:
+            self._guard.trip(Fault("the bridge is ending"))
+            time.sleep(_FLUSH_S)  # For the hold to leave. asyncio.run then cancels the tasks.
+
+    def _answer(self, client: bytes, request: Request) -> Reply:
+        match request:
+            case Probe():
+                return Identity(self._robot.rig.agreed(), self._robot.readings.twin_address())
+            case Join():
+                return self._join(client, request)
+            case Order() if client == self._actor:
+                return self._obey(request)
+        return Refusal("it does not know this actor, as happens after a restart or a long freeze")
+
+    def _join(self, client: bytes, request: Join) -> Reply:
+        rig, twin_address = self._robot.rig, self._robot.readings.twin_address()
+        if different := difference(rig.agreed(), request.rig, "rig"):
+            return Refusal(f"its {different}. Give both the same rig.")
+        if self._actor not in (None, client) and self._has_actor():
+            return Refusal("another actor commands the arm. Stop that one first.")
+        if not rig.real and twin_address is None:
+            return NotYet("it hears no twin. Is `robot-rl twin` running?")
+        if self._job.doing and self._actor is None:
+            return NotYet(f"it is {self._job.doing}.")
+        self._dismiss("the actor joined again")
+        try:
+            limits = LimitSettings(**request.limits)
+            if not np.all(np.array([*limits.rotation_rad, limits.leash_m, limits.leash_rad]) > 0):
+                raise ValueError
+            self._guard.limit_to(limits, Rotation.from_quat(request.reference_xyzw.reshape(4)))
+        except InputError as error:
+            return Refusal(str(error))
+        except (TypeError, ValueError):
+            return Refusal("its limits cannot be read. Install the same robot-rl on both.")
+        self._actor = client
+        if rig.real:
+            self._arming.require("an actor has started")
+        say("An actor joined.")
+        return Identity(rig.agreed(), twin_address)
+
+    def _obey(self, order: Order) -> Reply:
+        guard, job = self._guard, self._job
+        match order.verb:
+            case "read":
+                pass
+            case "command" | "hold" if job.doing:  # The job has the arm.
+                pass
+            case "command":
+                self._command(order.target)
+            case "hold":
+                guard.targets.hold()
+            case "recover":
+                job.start("engaging the arm", self._engagement.engage)
+            case "task_gains":
+                job.start("setting gains", lambda: self._use_gains("task"))
+            case "reset_gains":
+                job.start("setting gains", lambda: self._use_gains("reset"))
+            case "home":
+                job.start("homing", lambda: home(self._robot, guard, self._engagement))
+            case "open" | "close":
+                if guard.fault is None:
+                    self._gripper.move(closed=order.verb == "close")
+            case "leave":
+                self._dismiss("the actor left")
+            case _:
+                return Refusal(f"it knows no order '{order.verb:.20}'")
+        return self._report()
+
+    def _command(self, numbers: np.ndarray | None) -> None:
+        try:
+            if numbers is None or numbers.shape != (7,) or not np.isfinite(numbers).all():
+                raise ValueError
+            target = Pose.from_array(numbers)
+        except ValueError:
+            self._guard.trip(Fault("a target that is not a finite pose was refused"))
+        else:
+            self._guard.command(target)
+
+    async def _use_gains(self, purpose: Purpose) -> None:
+        self._guard.targets.hold()
+        try:
+            if self._guard.fault is None:  # Engaging sets the task's.
+                await self._robot.controller.set_gains(self._robot.rig.gains(purpose))
+        except RobotRlError:
+            self._guard.trip(Fault("the controller's gains are unknown"))
+            raise
+
+    def _report(self) -> Report:
+        state, fault, doing = self._robot.readings.state, self._guard.fault, self._job.doing
+        if self._arming.is_awaited and self._arming.needed_because:
+            doing = f"waiting for `arm` at its terminal ({self._arming.needed_because})"
+        return Report(
+            state=state.as_array() if state else None,
+            fault=fault.reason if fault else None,
+            fault_is_terminal=bool(fault and fault.terminal),
+            doing=doing,
+            error=str(self._job.error) if self._job.error else None,
+            error_is_input=isinstance(self._job.error, InputError),
+            gripper_moving=self._gripper.is_moving,
+            gripper_error=self._gripper.error,
+        )
+
+    def _keep_house(self) -> None:
+        if self._job.doing:
+            self._busy_at_s = time.monotonic()
+            self._has_actor()
+        pause_s = self._robot.bridge.pause_s
+        still_s = min(self._guard.still_for_s, time.monotonic() - self._busy_at_s)
+        if self._robot.rig.real and self._actor and still_s > pause_s:
+            self._guard.disarm(f"the arm has stood for over {pause_s:g} s")
+        for line in self._terminal.lines():
+            self._heed(line)
+
+    def _heed(self, word: str) -> None:
+        match word:
+            case "arm" if self._arming.is_awaited:
+                self._arming.grant()
+                say("Armed.")
+            case "arm":  # Consent is to a motion that is about to begin, so it is not kept.
+                say("Nothing is waiting to be armed.")
+            case "home" if self._has_actor() or self._job.doing:
+                say("The arm is in use. Stop the actor first.")
+            case "home":
+                self._job.start("homing for the operator", self._home_for_operator)
+            case "open" | "close":
+                self._gripper.move(closed=word == "close")
+            case _:  # Whoever hits keys in a hurry wants the arm to stop.
+                self._guard.disarm("the operator paused")
+                self._gripper.drop_wish()
+                if self._job.doing in ("homing", "homing for the operator"):
+                    self._job.abort("the operator paused the homing.")
+                say(f"Paused. {_WORDS}")
+
+    async def _home_for_operator(self) -> None:
+        self._guard.limit_to_cell(self._robot.state().pose.rotation)
+        self._arming.grant()
+        try:
+            await self._engagement.engage()
+            await home(self._robot, self._guard, self._engagement)
+        finally:
+            self._guard.trip(Fault("no actor has joined"))
+        say("The arm is home.")
+
+    def _has_actor(self) -> bool:
+        if self._actor and not self._link.is_connected(self._actor):
+            self._dismiss("the actor is gone")
+        return self._actor is not None
+
+    def _dismiss(self, reason: str) -> None:
+        if self._actor:
+            self._actor = None
+            self._guard.trip(Fault(reason))
+            self._job.cancel()
+            self._gripper.drop_wish()

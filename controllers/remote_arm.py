@@ -1,0 +1,155 @@
+"""The actor's end of the bridge: an `Arm` that is in another process."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose, Twist, Wrench
+from robot_rl.core.log import say
+from robot_rl.core.protocols import ArmState, Fault
+from robot_rl.core.rig_settings import Purpose, RigSettings
+from robot_rl.core.settings import TaskSettings
+from robot_rl.core.trees import as_tree
+from robot_rl.transport.arm_link import Client
+from robot_rl.transport.arm_messages import Identity, Join, NotYet, Order, Probe, Report
+from robot_rl.transport.messages import Refusal
+
+_POLL_S = 0.005
+_QUIET_S = 1.0  # A shorter wait is not worth a message.
+_NOWHERE = np.array([0.0, 0, 0, 0, 0, 0, 1, *[0] * 12])
+
+
+class RemoteArm:
+    """`read`, `command` and `hold` never raise: a lost bridge is a fault like any other."""
+
+    real: bool
+    twin_address: str | None
+
+    def __init__(
+        self, rig: RigSettings, task: TaskSettings, stop: Callable[[], bool] = lambda: False
+    ) -> None:
+        """`stop` ends a wait with KeyboardInterrupt."""
+        self._rig, self._stop = rig, stop
+        self._bridge, _ = rig.on_ros()
+        self._request = Join(
+            rig.agreed(), as_tree(task.limits), np.array(task.reset.quaternion_xyzw)
+        )
+        # The bridge delays one reply while it finds out why the robot has gone silent.
+        self._reply_s = 10 * self._bridge.stale_s
+        self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
+        self.gripper_moving = False
+        self.gripper_error: str | None = None
+        self._joined = False
+        self._link = Client(self._bridge.address)
+        try:
+            self._join()
+        except BaseException:
+            self._link.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._order("leave")
+        self._link.close()
+
+    def read(self) -> ArmState:
+        self._order("read")
+        return self._state
+
+    def command(self, target: Pose) -> None:
+        self._order("command", target.as_array())
+
+    def hold(self) -> None:
+        self._order("hold")
+
+    def recover(self) -> None:
+        while not self._carry_out("recover"):
+            self._join()
+        if not self.real and isinstance(found := self._link.ask(Probe(), self._reply_s), Identity):
+            self.twin_address = found.twin_address
+
+    def use_gains(self, purpose: Purpose) -> None:
+        self._carry_out(f"{purpose}_gains")
+
+    def home(self) -> None:
+        """Retracts, then moves the joints to the rig's home posture."""
+        if not self._carry_out("home"):
+            raise RobotRlError("the bridge was lost during homing.")
+
+    def grip(self, closed: bool) -> None:
+        """Does not wait. `gripper_moving` and `gripper_error` follow with each `read`."""
+        self._order("close" if closed else "open")
+
+    def _join(self) -> None:
+        started_s, said = time.monotonic(), None
+        while not isinstance(reply := self._link.ask(self._request, self._reply_s), Identity):
+            if isinstance(reply, Refusal):
+                raise InputError(f"the bridge refused this actor: {reply.reason}")
+            reason = f"nothing answers at {self._link.address}. Is `robot-rl bridge` running?"
+            reason = reply.reason if isinstance(reply, NotYet) else reason
+            if time.monotonic() - started_s > self._bridge.wait_s:
+                raise RobotRlError(
+                    f"gave up on the bridge after {self._bridge.wait_s:g} s: {reason}"
+                )
+            if reason != said:
+                say(f"Waiting for the bridge: {(said := reason)}")
+            self._wait(0.1)
+        self._joined, self.twin_address = True, reply.twin_address
+        self.real = self._rig.real or reply.twin_address is None
+        if self._rig.real and reply.twin_address:
+            say(f"rig={self._rig.name} is a real one, but its bridge is driving the twin.")
+
+    def _carry_out(self, verb: str) -> bool:
+        """Waits for a long order to end. False if the bridge is lost first."""
+        started_s, said = time.monotonic(), None
+        report = self._order(verb)
+        while report and report.doing:
+            if report.doing != said and time.monotonic() - started_s > _QUIET_S:
+                say(f"The bridge is {(said := report.doing)}.")
+            self._wait(_POLL_S)
+            report = self._order("read")
+        if report and report.error:
+            raise (InputError if report.error_is_input else RobotRlError)(report.error)
+        return report is not None
+
+    def _order(self, verb: str, target: np.ndarray | None = None) -> Report | None:
+        if not self._joined:
+            return None
+        report = self._link.ask(Order(verb, target), self._reply_s)
+        if not isinstance(report, Report):
+            self._joined = False
+            cause = getattr(report, "reason", "it stopped answering")
+            self._note(
+                dataclasses.replace(self._state, fault=Fault(f"the bridge is lost: {cause}"))
+            )
+            return None
+        fault = Fault(report.fault, report.fault_is_terminal) if report.fault else None
+        if verb != "leave":
+            self._note(_arm_state(_NOWHERE if report.state is None else report.state, fault))
+        if report.gripper_error and report.gripper_error != self.gripper_error:
+            say(f"Gripper: {report.gripper_error}")
+        self.gripper_moving, self.gripper_error = report.gripper_moving, report.gripper_error
+        return report
+
+    def _note(self, state: ArmState) -> None:
+        if state.fault and not self._state.fault:
+            say(f"Fault: {state.fault.reason}.")
+        self._state = state
+
+    def _wait(self, duration_s: float) -> None:
+        if self._stop():
+            raise KeyboardInterrupt
+        time.sleep(duration_s)
+
+
+def _arm_state(numbers: np.ndarray, fault: Fault | None) -> ArmState:
+    linear, angular, force, torque = numbers[7:].reshape(4, 3)
+    return ArmState(
+        Pose.from_array(numbers[:7]), Twist(linear, angular), Wrench(force, torque), fault
+    )

@@ -1,0 +1,53 @@
+"""The actor's copy of the scene of a twin that runs behind ROS."""
+
+from typing import Self
+
+import numpy as np
+
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.core.errors import Interrupted
+from robot_rl.core.metronome import Metronome
+from robot_rl.core.settings import TaskSettings
+from robot_rl.envs.peg_scene import PegScene
+from robot_rl.transport.arm_link import Client
+from robot_rl.transport.arm_messages import Look, World
+
+
+class TwinMirror:
+    """A `Scene`, and a `Clock` that brings `scene` up to date at each tick.
+
+    It asks the twin directly, so the ROS graph holds nothing that a real cell lacks.
+    """
+
+    def __init__(self, task: TaskSettings, arm: RemoteArm, timeout_s: float) -> None:
+        self.scene = PegScene(task.scene)
+        self._arm, self._timeout_s = arm, timeout_s
+        self._metronome = Metronome(task.period_s)
+        self._link = Client(str(arm.twin_address))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._link.close()
+
+    def tick(self) -> None:
+        self._metronome.tick()
+        self._look(Look())
+
+    def restart(self) -> None:
+        """A twin in real time runs on."""
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        self.scene.shuffle(rng)
+        self._look(Look(self.scene.fixtures()))
+
+    def _look(self, request: Look) -> None:
+        if self._arm.twin_address not in (None, self._link.address):  # The twin was restarted.
+            self._link.close()
+            self._link = Client(str(self._arm.twin_address))
+        world = self._link.ask(request, self._timeout_s)
+        if not isinstance(world, World):
+            raise Interrupted("the twin does not show its scene. Is `robot-rl twin` running?")
+        self.scene.data.qpos[:] = world.joints
+        self.scene.place(world.fixtures)

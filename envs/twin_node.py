@@ -1,0 +1,147 @@
+"""`twin`: the simulated cell, posing on ROS 2 as an FR3 with wrist cameras."""
+
+import array
+import gc
+import time
+from typing import Any, NoReturn
+
+import numpy as np
+
+from robot_rl.controllers.bridge.readings import POSE, TWIN_TOPIC
+from robot_rl.controllers.ros_twin.broadcasters import Broadcasters
+from robot_rl.controllers.ros_twin.crisp_nodes import CrispNodes
+from robot_rl.controllers.ros_twin.franka_nodes import FrankaNodes
+from robot_rl.controllers.ros_twin.graph import Graph
+from robot_rl.controllers.ros_twin.hand_node import HandNode
+from robot_rl.controllers.ros_twin.robot import FAULTS, TwinRobot
+from robot_rl.core.errors import InputError
+from robot_rl.core.log import say
+from robot_rl.core.rig_settings import RigSettings
+from robot_rl.core.settings import TaskSettings
+from robot_rl.core.terminal import Terminal
+from robot_rl.envs.peg_scene import PEG_WIDTH_M
+from robot_rl.envs.twin import Twin
+from robot_rl.transport.arm_link import Server
+from robot_rl.transport.arm_messages import Look, Reply, Request, World
+from robot_rl.transport.messages import Refusal
+from robot_rl.transport.ros import Latest, Outlet, interface, qos, ros_node
+
+_CYCLE_S = 0.004
+# In cycles: frames at 31 Hz, the slow topics at 50 Hz, the rest at 15 Hz.
+_FRAME_EVERY, _SLOW_EVERY, _REST_EVERY = 8, 5, 17
+_MOST_CATCHING_UP_S = 0.1
+_LISTEN_S = 2.0
+
+
+def pose_as_robot(task: TaskSettings, rig: RigSettings) -> NoReturn:
+    """Until Ctrl-C or SIGTERM."""
+    _, ros = rig.on_ros()
+    with Server(None) as link, ros_node(ros.network, "robot_rl_twin") as node:
+        other = Latest(node, POSE, "franka_robot_state_broadcaster/current_pose")
+        listen_until_s = time.monotonic() + _LISTEN_S
+        twin, domain = Twin(task, rig), node.context.get_domain_id()
+        for camera in twin.cameras.values():
+            camera.read()  # The first frame is slow.
+        time.sleep(max(0.0, listen_until_s - time.monotonic()))
+        if other.poll():
+            raise InputError(
+                f"a robot or another twin is already on ROS domain {domain}. Stop it, or choose "
+                "another with rig.ros.network.domain_id=N."
+            )
+        other.close()
+        robot = TwinRobot(twin.arm)
+        graph = Graph(node, robot)
+        poser = _Poser(node, graph, twin, robot, rig, link)
+        graph.start()
+        say(f"The twin is an FR3 on ROS domain {domain}. Type `help` for the faults it can show.")
+        gc.freeze()  # A full collection would stall the loop.
+        try:
+            poser.run()
+        finally:
+            graph.stop()
+
+
+class _Poser:
+    def __init__(
+        self, node: Any, graph: Graph, twin: Twin, robot: TwinRobot, rig: RigSettings, link: Server
+    ) -> None:
+        self._node, self._twin, self._robot, self._link = node, twin, robot, link
+        self._terminal = Terminal()
+        FrankaNodes(graph, robot)
+        self._crisp = CrispNodes(graph, robot, rig.impedance)
+        self._broadcasters = Broadcasters(graph, robot, self._crisp)
+        self._hand = HandNode(graph, robot, PEG_WIDTH_M)
+        self._images = {
+            name: Outlet(
+                node, "sensor_msgs/msg/Image", f"{name}/color/image_raw", name, reliable=True
+            )
+            for name in twin.cameras
+        }
+        self._address = interface("std_msgs/msg/String")(data=link.address)
+        self._announcer = node.create_publisher(
+            type(self._address), TWIN_TOPIC, qos(reliable=False)
+        )
+
+    def run(self) -> NoReturn:
+        """Simulated time follows the wall clock. After a long stall it skips, and does not race."""
+        robot, step_s = self._robot, self._twin.scene.model.opt.timestep
+        simulated_to_s = time.monotonic()
+        cycle = 0
+        while True:
+            cycle += 1
+            self._answer_until(simulated_to_s + _CYCLE_S)
+            now_s, stamp = time.monotonic(), self._node.get_clock().now().to_msg()
+            simulated_to_s = max(simulated_to_s, now_s - _MOST_CATCHING_UP_S)
+            duration_s = (now_s - simulated_to_s) // step_s * step_s
+            simulated_to_s += duration_s
+            with robot.lock:
+                self._crisp.take_target()
+                state = robot.advance(duration_s)
+                self._broadcasters.publish_fast(state, stamp)
+                if cycle % _SLOW_EVERY == 0:
+                    self._broadcasters.publish_slow(state, stamp)
+                self._publish_frames(cycle, stamp)
+                if cycle % _REST_EVERY == 0:
+                    self._hand.publish(stamp)
+                    self._announcer.publish(self._address)
+                    for line in self._terminal.lines():
+                        self._heed(line)
+
+    def _publish_frames(self, cycle: int, stamp: Any) -> None:
+        """The cameras take turns, so that no cycle is long."""
+        for turn, (name, outlet) in enumerate(self._images.items()):
+            if (cycle - turn) % _FRAME_EVERY or "freeze_cameras" in self._robot.faults:
+                continue
+            pixels, image = self._twin.cameras[name].read().pixels, outlet.message
+            image.height, image.width, image.step = *pixels.shape[:2], pixels.strides[0]
+            image.encoding, image.data = "rgb8", array.array("B", pixels.tobytes())
+            outlet.publish(stamp)
+
+    def _answer_until(self, due_s: float) -> None:
+        while True:
+            if received := self._link.receive(max(0.0, due_s - time.monotonic())):
+                with self._robot.lock:
+                    self._link.reply(self._show(received[1]))
+            if time.monotonic() >= due_s:
+                return
+
+    def _show(self, request: Request) -> Reply:
+        scene = self._twin.scene
+        if not isinstance(request, Look):
+            return Refusal("this is the twin, not a bridge")
+        if (fixtures := request.fixtures) is not None:
+            if fixtures.shape != scene.fixtures().shape or not np.isfinite(fixtures).all():
+                return Refusal("its scene has other fixtures")
+            scene.place(fixtures)
+        return World(scene.data.qpos.copy(), scene.fixtures())
+
+    def _heed(self, word: str) -> None:
+        if word in FAULTS:
+            self._robot.faults.add(word)
+            say(f"Now {FAULTS[word]}.")
+        elif word == "clear":
+            self._robot.faults.clear()
+            say("Now all is in order.")
+        else:
+            words = FAULTS | {"clear": "all of these end"}
+            say("\n".join(f"  {name:<16}{effect}" for name, effect in words.items()))

@@ -1,0 +1,37 @@
+"""What a command may not do with a rig, found before anything starts."""
+
+from robot_rl.core.errors import InputError
+from robot_rl.core.settings import Settings
+from robot_rl.transport.arm_link import ADDRESS_KEY
+from robot_rl.transport.sockets import checked_address
+
+_WITH_OPERATOR = ("demo", "record", "train", "actor")
+
+
+def require_allowed(command: str, settings: Settings) -> None:
+    rig = settings.rig
+    if settings.link.address is not None:
+        checked_address(settings.link.address, "link.address")
+    if rig.bridge:
+        checked_address(rig.bridge.address, ADDRESS_KEY)
+    if rig.real and command in ("demo", "twin"):
+        raise InputError(
+            f"{command} is for the twin, and rig={rig.name} is a real arm. Use rig=ros2_twin."
+        )
+    if rig.real and command == "record":
+        raise InputError(
+            f"rig={rig.name} is a real arm, which no scripted operator may drive, and there is no "
+            "input device for a person. Record with rig=ros2_twin."
+        )
+    if rig.real and command in _WITH_OPERATOR and settings.operator.scripted:
+        raise InputError(
+            f"rig={rig.name} is a real arm, which no scripted operator may drive. "
+            "Use operator=none."
+        )
+    if rig.bridge and command in (*_WITH_OPERATOR, "eval"):
+        for name in settings.task.cameras:
+            if name not in rig.cameras:
+                raise InputError(
+                    f"task.cameras needs '{name}', and rig.cameras has only "
+                    f"{', '.join(rig.cameras)}. Add it to the rig, or change the task."
+                )

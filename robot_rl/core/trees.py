@@ -1,0 +1,17 @@
+"""Settings as plain dicts and lists, to store, send and compare."""
+
+import dataclasses
+import json
+
+
+def as_tree(settings: object) -> dict:
+    """A settings dataclass as plain dicts and lists."""
+    return json.loads(json.dumps(settings, default=dataclasses.asdict))
+
+
+def difference(old: object, new: object, key: str) -> str | None:
+    """Names the first key at which two trees differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        found = (difference(old.get(name), new.get(name), f"{key}.{name}") for name in old | new)
+        return next(filter(None, found), None)
+    return None if old == new else f"{key} is {old!r}, not {new!r}"

@@ -1,0 +1,95 @@
+"""All the checks, in order, and those of the cameras and the two links."""
+
+import contextlib
+import importlib.util
+import time
+
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.settings import Settings
+from robot_rl.core.trees import difference
+from robot_rl.devices.camera_process import CameraProcess
+from robot_rl.runtime.doctor import machine
+from robot_rl.runtime.doctor.finding import Finding, failure
+from robot_rl.transport.arm_link import Client
+from robot_rl.transport.arm_messages import Identity, Probe
+from robot_rl.transport.link import ActorEnd
+from robot_rl.transport.messages import Hello, Refusal
+from robot_rl.transport.ros import require_ros
+
+_ANSWER_S, _LEARNER_ANSWER_S, _CAMERA_WAIT_S, _COUNT_S = 1.0, 5.0, 10.0, 1.0
+
+
+def examine(settings: Settings) -> list[Finding]:
+    findings = [machine.versions(), machine.opengl(settings), machine.gpu()]
+    findings.append(machine.realtime_kernel(settings))
+    if settings.rig.bridge:
+        bridge = _bridge(settings)
+        findings += [bridge, *_robot(settings, bridge)]
+        findings += [_camera(settings, name) for name in settings.task.cameras]
+    return [*findings, machine.input_device(settings), _learner(settings)]
+
+
+def _bridge(settings: Settings) -> Finding:
+    bridge, _ = settings.rig.on_ros()
+    with Client(bridge.address) as link:
+        try:
+            identity = link.ask(Probe(), _ANSWER_S)
+        except RobotRlError as error:
+            return failure("bridge", error)
+    if not isinstance(identity, Identity):
+        fix = "Start `robot-rl bridge` with this rig, or the tunnel to its machine."
+        return Finding("bridge", "warn", f"nothing answers at {bridge.address}", fix)
+    if different := difference(identity.rig, settings.rig.agreed(), "rig"):
+        return Finding("bridge", "fail", f"its {different}", "Give both the same rig.")
+    what = "the twin" if identity.twin_address else "a real arm" if settings.rig.real else "nothing"
+    return Finding("bridge", "ok", f"answers at {bridge.address}, and drives {what}")
+
+
+def _robot(settings: Settings, bridge: Finding) -> list[Finding]:
+    try:
+        require_ros()
+    except RobotRlError as error:
+        if bridge.status == "ok" and settings.rig.real:
+            return [Finding("ROS 2", "skip", "not here; run doctor on the bridge's machine too")]
+        return [failure("ROS 2", error)]
+    from robot_rl.runtime.doctor.ros_cell import examine_robot
+
+    return examine_robot(settings.rig)
+
+
+def _camera(settings: Settings, name: str) -> Finding:
+    title, task, (_, ros) = f"camera {name}", settings.task, settings.rig.on_ros()
+    if name not in settings.rig.cameras:
+        return Finding(title, "fail", "the task needs it", "Add it under rig.cameras.")
+    if importlib.util.find_spec("cv2") is None:
+        return Finding(title, "skip", "needs the full install; run doctor on the actor's machine")
+    source, times_s = settings.rig.cameras[name], set()
+    try:
+        with CameraProcess(name, source, task.image_size_px, ros.network, _CAMERA_WAIT_S) as camera:
+            camera.recover()
+            end_s = time.monotonic() + _COUNT_S
+            while time.monotonic() < end_s:
+                times_s.add((frame := camera.read()).time_s)
+                time.sleep(0.004)
+    except RobotRlError as error:
+        return failure(title, error)
+    rate_hz = (len(times_s) - 1) / _COUNT_S
+    if rate_hz < task.control_hz:
+        fix = "Shorten its exposure, or give it a USB 3 port of its own."
+        return Finding(
+            title, "fail", f"{rate_hz:.0f} frames a second are fewer than the steps", fix
+        )
+    if frame.pixels.std() < 1:
+        return Finding(title, "warn", "its image is blank", "Uncover it, and check its exposure.")
+    return Finding(title, "ok", f"{rate_hz:.0f} frames a second")
+
+
+def _learner(settings: Settings) -> Finding:
+    if (address := settings.link.address) is None:
+        return Finding("learner", "skip", "train starts its own; give link.address to check one")
+    with ActorEnd(address) as link, contextlib.suppress(RobotRlError):
+        link.send(Hello({}))  # A learner refuses this task, so doctor does not become an actor.
+        if isinstance(link.receive(_LEARNER_ANSWER_S), Refusal):
+            return Finding("learner", "ok", f"answers at {address}")
+    fix = "Start `robot-rl learner` with that link.address, or the tunnel to its machine."
+    return Finding("learner", "fail", f"none answers at {address}", fix)

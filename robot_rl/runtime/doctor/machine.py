@@ -1,0 +1,86 @@
+"""Checks of this computer."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from robot_rl import __version__
+from robot_rl.core.errors import InputError
+from robot_rl.core.settings import Settings
+from robot_rl.runtime.doctor.finding import Finding, failure
+
+_SPACEMOUSE = re.compile(r"HID_ID=\w+:0000(256F:\w+|046D:0000C6\w\w)\nHID_NAME=(.*)")
+_UDEV_RULE = 'KERNEL=="hidraw*", ATTRS{idVendor}=="%s", TAG+="uaccess"'
+
+
+def versions() -> Finding:
+    missing, wrong = [], []
+    for line in metadata.requires("robot-rl") or []:
+        if (wanted := Requirement(line)).marker:  # An extra's.
+            continue
+        try:
+            if not wanted.specifier.contains(found := metadata.version(wanted.name), True):
+                wrong.append(f"{wanted.name} is {found}, not {wanted.specifier}")
+        except metadata.PackageNotFoundError:
+            missing.append(wanted.name)
+    fix = "In the checkout, run: pip install -c constraints.txt ."
+    if wrong:
+        return Finding("versions", "fail", "; ".join(wrong), fix)
+    if missing:
+        detail = f"{', '.join(missing)} missing, which only the bridge can do without"
+        return Finding("versions", "warn", detail, fix)
+    return Finding("versions", "ok", f"robot-rl {__version__}, Python {platform.python_version()}")
+
+
+def opengl(settings: Settings) -> Finding:
+    if settings.rig.real:
+        return Finding("OpenGL", "skip", "only the twin renders")
+    try:
+        from robot_rl.envs.gl import choose_gl_backend
+
+        return Finding("OpenGL", "ok", f"renders through {choose_gl_backend()}")
+    except InputError as error:
+        return failure("OpenGL", error)
+    except ImportError as error:
+        return Finding("OpenGL", "fail", str(error), "The twin needs the full install.")
+
+
+def gpu() -> Finding:
+    if not shutil.which("nvidia-smi"):
+        return Finding("GPU", "ok", "none; the learner uses the CPU")
+    # In a process of its own, so that doctor holds no GPU memory and survives a broken driver.
+    script = "import jax; print(jax.devices('gpu')[0].device_kind)"
+    probe = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
+    if probe.returncode == 0:
+        return Finding("GPU", "ok", f"the learner uses {probe.stdout.strip()}")
+    fix = "Check nvidia-smi, and run: pip install 'jax[cuda12]'"
+    return Finding("GPU", "warn", "NVIDIA's tools are here, but JAX finds no GPU", fix)
+
+
+def realtime_kernel(settings: Settings) -> Finding:
+    name = "real-time kernel"
+    if not settings.rig.real:
+        return Finding(name, "skip", "the twin needs none")
+    if "PREEMPT_RT" in platform.version():
+        return Finding(name, "ok", platform.release())
+    fix = "If this machine runs the robot's driver, boot a PREEMPT_RT kernel: late packets stop it."
+    return Finding(name, "warn", f"{platform.release()} is not one", fix)
+
+
+def input_device(settings: Settings, root: Path = Path("/")) -> Finding:
+    name, operator = "input device", settings.operator.name
+    for description in sorted(root.glob("sys/class/hidraw/*/device/uevent")):
+        if found := _SPACEMOUSE.search(description.read_text(errors="replace")):
+            node = root / "dev" / description.parents[1].name
+            if os.access(node, os.R_OK | os.W_OK):
+                return Finding(name, "ok", f"{found[2]} at {node}; operator={operator} needs none")
+            fix = f"Add this udev rule, and plug it in again: {_UDEV_RULE % found[1][:4].lower()}"
+            return Finding(name, "warn", f"{found[2]} at {node} cannot be opened", fix)
+    return Finding(name, "skip", f"no SpaceMouse; operator={operator} needs none")

@@ -1,0 +1,80 @@
+"""Request and reply over ZeroMQ: between an actor and the bridge, or the twin."""
+
+import contextlib
+import time
+
+import zmq
+
+from robot_rl.core.errors import InputError
+from robot_rl.transport.arm_messages import Reply, Request
+from robot_rl.transport.messages import Refusal
+from robot_rl.transport.sockets import End, checked_address
+from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
+
+ADDRESS_KEY = "rig.bridge.address"
+_MAX_BYTES = 2**16
+_HEARTBEAT_MS, _FROZEN_MS = 500, 3000
+
+
+class Server(End):
+    def __init__(self, address: str | None) -> None:
+        """With no address it takes a free port."""
+        super().__init__(zmq.ROUTER, _MAX_BYTES, flush_ms=100)
+        self._socket.router_mandatory = True  # Sending to a client that has gone then fails.
+        self._socket.heartbeat_ivl, self._socket.heartbeat_timeout = _HEARTBEAT_MS, _FROZEN_MS
+        if address:
+            self._bind(address, ADDRESS_KEY)
+        else:
+            self._socket.bind("tcp://127.0.0.1:*")
+        self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def receive(self, timeout_s: float) -> tuple[bytes, Request] | None:
+        """The sender and its request. What cannot be read is refused, and gives None."""
+        frames = self._receive(timeout_s)
+        if frames is None:
+            return None
+        self._return_address = frames[:-1]
+        try:
+            return frames[0], decode(frames[-1], Request)
+        except MalformedMessage as error:
+            self.reply(Refusal(str(error)))
+            return None
+
+    def reply(self, reply: Reply) -> None:
+        """To the request last received."""
+        with contextlib.suppress(zmq.ZMQError):
+            self._send(*self._return_address, encode(reply))
+
+    def is_connected(self, client: bytes) -> bool:
+        try:
+            self._send(client, b"")
+        except zmq.ZMQError:
+            return False
+        return True
+
+
+class Client(End):
+    def __init__(self, address: str) -> None:
+        self.address = checked_address(address, ADDRESS_KEY)
+        super().__init__(zmq.DEALER, _MAX_BYTES, flush_ms=0)
+        self._socket.immediate = True  # Nothing is queued for a server that may start later.
+        self._socket.connect(self.address)
+        self._asked = 0
+
+    def ask(self, request: Request, timeout_s: float) -> Reply | None:
+        """None if there is no reply in time."""
+        self._asked += 1
+        number, deadline_s = b"%d" % self._asked, time.monotonic() + timeout_s
+        if not self._socket.poll(round(timeout_s * 1e3), zmq.POLLOUT):
+            return None
+        self._send(number, encode(request))
+        while frames := self._receive(max(0.0, deadline_s - time.monotonic())):
+            if frames[0] != number:  # A late reply, or the server seeing if we are there.
+                continue
+            try:
+                return decode(frames[-1], Reply)
+            except OtherProtocol as error:
+                raise InputError(str(error)) from None
+            except MalformedMessage:
+                raise InputError(f"what answers at {self.address} is not robot-rl.") from None
+        return None

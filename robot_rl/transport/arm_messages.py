@@ -1,0 +1,73 @@
+"""What an actor says to the bridge, and to the twin behind it. Each request gets one reply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robot_rl.transport.messages import Refusal
+
+
+@dataclass(frozen=True)
+class Join:
+    """Asks to be the one client that commands the arm. Answered by `Identity`."""
+
+    rig: dict  # The parts of it in which actor and bridge must agree.
+    limits: dict
+    reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Asks for the `Identity`, and changes nothing."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    rig: dict
+    twin_address: str | None  # Where the twin shows its scene. None: the arm is real.
+
+
+@dataclass(frozen=True)
+class NotYet:
+    """The same request may succeed later."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Order:
+    """Answered at once by a `Report`, even if carrying it out takes longer."""
+
+    verb: str  # read, command, hold, recover, task_gains, reset_gains, home, open, close, leave.
+    target: np.ndarray | None = None  # For `command`: xyz and xyzw.
+
+
+@dataclass(frozen=True)
+class Report:
+    state: np.ndarray | None  # As `ArmState.as_array` gives it. None before the first.
+    fault: str | None
+    fault_is_terminal: bool
+    doing: str | None  # While a long order is under way.
+    error: str | None  # Why the last long order failed.
+    error_is_input: bool
+    gripper_moving: bool
+    gripper_error: str | None
+
+
+@dataclass(frozen=True)
+class Look:
+    """Asks the twin for its `World`, after placing the fixtures if any are given."""
+
+    fixtures: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class World:
+    """The simulator's state: for scripted operators, labels and judging, never for a policy."""
+
+    joints: np.ndarray
+    fixtures: np.ndarray  # A row each: xyz and wxyz.
+
+
+Request = Join | Probe | Order | Look
+Reply = Identity | NotYet | Refusal | Report | World
