@@ -9,6 +9,8 @@ ROS_ENVIRONMENT := tests/ros/environment
 ROS_SOURCES := $(addprefix $(ROS_ENVIRONMENT)/,requirements.txt build.py) \
 	$(shell find $(ROS_ENVIRONMENT)/interfaces)
 FIND_HEADERS := $(BIN)/python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+apt_install = sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y --no-install-recommends $(1)
 
 .PHONY: demo test test-ros lint install install-ros
 
@@ -16,13 +18,18 @@ demo: install
 	$(BIN)/robot-rl demo $(ARGS)
 
 test: install
+	@if command -v apt-get >/dev/null && ! $(BIN)/python -c 'import pyrealsense2' 2>/dev/null; then \
+		echo "The RealSense SDK does not load here. Installing libusb-1.0-0."; \
+		$(call apt_install,libusb-1.0-0); \
+	fi
 	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/ros $(ARGS)
 
 # The pretrained weights are fetched first, because the tests have no network.
 test-ros: install install-ros
 	@$(BIN)/python -P -c 'from robot_rl.vision.pretrained import load_pretrained; load_pretrained(None)'
 	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_PYTHON_CHECK_FIELDS=1 \
-		$(BIN)/python $(ROS_ENVIRONMENT)/isolate.py .venv-ros/bin/python -m pytest tests/ros $(ARGS)
+		$(BIN)/python $(ROS_ENVIRONMENT)/isolate.py \
+		.venv-ros/bin/python -m pytest -n 2 --dist worksteal tests/ros $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -34,9 +41,7 @@ lint: $(INSTALLED)
 install: $(INSTALLED)
 	@if command -v apt-get >/dev/null && ! $(FIND_GL) 2>/dev/null; then \
 		echo "No OpenGL library works here. Installing $(GL_PACKAGES)."; \
-		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$sudo apt-get update -qq; \
-		$$sudo apt-get install -qq -y --no-install-recommends $(GL_PACKAGES); \
+		$(call apt_install,$(GL_PACKAGES)); \
 	fi
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -51,9 +56,7 @@ install-ros: $(ROS_INSTALLED)
 $(ROS_INSTALLED): $(ROS_SOURCES) | $(INSTALLED)
 	@if command -v apt-get >/dev/null && ! command -v c++ >/dev/null; then \
 		echo "There is no C++ compiler here. Installing g++."; \
-		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$sudo apt-get update -qq; \
-		$$sudo apt-get install -qq -y --no-install-recommends g++; \
+		$(call apt_install,g++); \
 	fi
 	@command -v c++ >/dev/null || { echo "The ROS tests need a C++ compiler, such as g++."; exit 1; }
 	@$(FIND_HEADERS) 2>/dev/null || { echo "The ROS tests need Python's headers, as in python3-dev."; exit 1; }

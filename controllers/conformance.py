@@ -63,9 +63,13 @@ class _Trial:
             _require(is_along, f"moving {name}, the twist must point that way, not {sum_.round(2)}")
 
     def takes_any_float(self) -> None:
-        target = self.start.moved(np.array([_SHIFT_M, 0, 0, 0, 0, 0]))
+        target = self._read().pose.moved(np.array([_SHIFT_M, 0, 0, 0, 0, 0]))
         flipped = Rotation.from_quat(-target.rotation.as_quat().astype(np.float32))
-        self.go_to(Pose(target.position_m.astype(np.float32), flipped))
+        for _ in range(round(_SETTLE_S / _STEP_S)):
+            self._arm.command(Pose(target.position_m.astype(np.float32), flipped))
+            self._wait(_STEP_S)
+            if self._read().pose.distance_to(target)[0] > _SHIFT_M + _NEAR_M:
+                break  # It is heading for somewhere else, such as the base.
         self._require_near(target, "float32 and a negated quaternion must mean the same target")
 
     def holds(self) -> None:

@@ -31,5 +31,6 @@ def tool_twist(joints_rad: np.ndarray, joints_rad_s: np.ndarray, tool_m: np.ndar
     """J dq for a tool that is now at `tool_m`: a row of m/s and one of rad/s, in the base frame."""
     joints = frames(joints_rad)[:7]
     spins_rad_s = joints[:, :3, 2] * joints_rad_s[:, None]
-    linear_m_s = np.cross(spins_rad_s, tool_m - joints[:, :3, 3])
-    return np.array([linear_m_s.sum(axis=0), spins_rad_s.sum(axis=0)])
+    # The sum of spin x lever over the joints, without np.cross, which is slow on short arrays.
+    outer = spins_rad_s.T.dot(tool_m - joints[:, :3, 3])
+    return np.array([(outer - outer.T)[(1, 2, 0), (2, 0, 1)], spins_rad_s.sum(axis=0)])

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from robot_rl.controllers.safety import Guarded
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import say
@@ -23,8 +24,8 @@ _QUIET_S = 1.0  # A shorter wait is not worth a message.
 _NOWHERE = np.array([0.0, 0, 0, 0, 0, 0, 1, *[0] * 12])
 
 
-class RemoteArm:
-    """`read`, `command` and `hold` never raise: a lost bridge is a fault like any other."""
+class RemoteArm(Guarded):
+    """The calls of a control step never raise: a lost bridge is a fault like any other."""
 
     real: bool
     twin_address: str | None
@@ -55,7 +56,12 @@ class RemoteArm:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """The arm holds, and the bridge is free for another actor."""
         self._order("leave")
+        self._joined = False
         self._link.close()
 
     def read(self) -> ArmState:
@@ -64,6 +70,9 @@ class RemoteArm:
 
     def command(self, target: Pose) -> None:
         self._order("command", target.as_array())
+
+    def move_by(self, offset: np.ndarray) -> None:
+        self._order("move_by", np.asarray(offset, float))
 
     def hold(self) -> None:
         self._order("hold")
@@ -118,10 +127,10 @@ class RemoteArm:
             raise (InputError if report.error_is_input else RobotRlError)(report.error)
         return report is not None
 
-    def _order(self, verb: str, target: np.ndarray | None = None) -> Report | None:
+    def _order(self, verb: str, numbers: np.ndarray | None = None) -> Report | None:
         if not self._joined:
             return None
-        report = self._link.ask(Order(verb, target), self._reply_s)
+        report = self._link.ask(Order(verb, numbers), self._reply_s)
         if not isinstance(report, Report):
             self._joined = False
             cause = getattr(report, "reason", "it stopped answering")

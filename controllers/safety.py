@@ -1,5 +1,7 @@
 """Limits between every caller and the arm."""
 
+import abc
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -9,6 +11,17 @@ from robot_rl.core.protocols import ArmState, Drive, Fault
 from robot_rl.core.settings import LimitSettings
 
 _HALF_TURN_FADE_RAD = 0.5
+
+
+class Guarded(abc.ABC):
+    """An arm with the same limits in a `SafeArm` of its own, nearer to the robot.
+
+    It is sent the offset and not the target: each millisecond for which the measured pose travels
+    would shorten the step by a third of a percent.
+    """
+
+    @abc.abstractmethod
+    def move_by(self, offset: np.ndarray) -> None: ...
 
 
 class SafeArm:
@@ -40,14 +53,15 @@ class SafeArm:
         return state
 
     def command(self, target: Pose) -> None:
-        if not np.isfinite(target.as_array()).all():
-            self.hold()
-            raise RobotRlError("a target that is not finite was refused; the arm holds.")
-        measured = self.read().pose
-        if self.fault is None:
-            # The leash comes last, so an arm outside the workspace returns without a jump.
-            limits = self._limits
-            self._arm.command(measured.towards(self.clip(target), limits.leash_m, limits.leash_rad))
+        self._send(target, self.read().pose)
+
+    def move_by(self, offset: np.ndarray) -> None:
+        """From the measured pose, along the tool's axes."""
+        if not isinstance(self._arm, Guarded):
+            measured = self.read().pose
+            self._send(measured.moved(offset), measured)
+        elif self.fault is None:
+            self._arm.move_by(offset)
 
     def hold(self) -> None:
         self._arm.hold()
@@ -70,6 +84,15 @@ class SafeArm:
             np.clip(target.position_m, self._limits.low_m, self._limits.high_m),
             clip_rotation(target.rotation, self._reference, np.array(self._limits.rotation_rad)),
         )
+
+    def _send(self, target: Pose, measured: Pose) -> None:
+        if not np.isfinite(target.as_array()).all():
+            self.hold()
+            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        if self.fault is None:
+            # The leash comes last, so an arm outside the workspace returns without a jump.
+            limits = self._limits
+            self._arm.command(measured.towards(self.clip(target), limits.leash_m, limits.leash_rad))
 
 
 def clip_rotation(rotation: Rotation, reference: Rotation, limit_rad: np.ndarray) -> Rotation:

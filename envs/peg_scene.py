@@ -28,6 +28,7 @@ class PegScene:
         _add_socket(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
+        mujoco.mj_forward(self.model, self.data)
 
     def shuffle(self, rng: np.random.Generator) -> None:
         shift_m = np.append(rng.uniform(-1, 1, 2) * self._settings.spread_m, 0)

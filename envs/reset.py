@@ -47,12 +47,12 @@ class ResetScript:
         waypoint = arm.read().pose
         for _ in range(math.ceil(self._settings.timeout_s / self._period_s)):
             waypoint = waypoint.towards(goal, stride_m, stride_rad)
+            self._clock.beat()
             arm.command(waypoint)
             self._clock.tick()
             left_m, left_rad = arm.read().pose.distance_to(goal)
-            if arm.fault:  # If the motion caused it, trying again would hit the same thing.
-                kind = RobotRlError if arm.fault.terminal else Interrupted
-                raise kind(f"the reset could not {what}: {arm.fault.reason}. The arm holds.")
+            if arm.fault:
+                raise Interrupted(f"the reset could not {what}: {arm.fault.reason}. The arm holds.")
             if left_m <= tolerance_m and left_rad <= tolerance_rad:
                 return
         arm.hold()

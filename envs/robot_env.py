@@ -1,6 +1,6 @@
 """The one robot environment. It cannot tell a real rig from the twin."""
 
-import contextlib
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +19,7 @@ from robot_rl.envs.reset import ResetScript
 GymObservation = dict[str, dict[str, np.ndarray]]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
 _RESET_TRIES = 5
+_RESET_COLLISIONS = 2  # After that, something is in the way.
 
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
@@ -65,10 +66,15 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._steps = None
         if self._scene and seed is not None:
             self._scene.restart()
-        for _ in range(_RESET_TRIES - 1):
-            with contextlib.suppress(Interrupted):
+        failures = collisions = 0
+        while True:
+            try:
                 return self._begin_episode(), {}
-        return self._begin_episode(), {}
+            except Interrupted:
+                failures += 1
+                collisions += bool(self.arm.fault and self.arm.fault.terminal)
+                if failures == _RESET_TRIES or collisions == _RESET_COLLISIONS:
+                    raise
 
     def step(self, action: np.ndarray) -> tuple[GymObservation, float, bool, bool, dict[str, Any]]:
         if self._steps is None:
@@ -77,7 +83,9 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             self.arm.hold()
             raise RobotRlError(f"an action must be {ACTION_SIZE} finite numbers, not {action}.")
         offset = np.clip(action, -1, 1) * np.array(self.task.action_scale)
-        self.arm.command(self.arm.read().pose.moved(offset))
+        self._clock.beat()
+        self.arm.move_by(offset)
+        self.commanded_at_s = time.monotonic()
         try:
             self._clock.tick()
             observation = self._observe()

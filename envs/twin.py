@@ -28,6 +28,10 @@ class Twin:
     def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:
         return RobotEnv(self._task, self.arm, self.cameras, self, reward, self, render_mode)
 
+    def beat(self) -> None:
+        if self._metronome:
+            self._metronome.beat()
+
     def tick(self) -> None:
         self.arm.advance(self._task.period_s)
         if self._metronome:

@@ -31,6 +31,9 @@ class TwinMirror:
     def __exit__(self, *exception: object) -> None:
         self._link.close()
 
+    def beat(self) -> None:
+        self._metronome.beat()
+
     def tick(self) -> None:
         self._metronome.tick()
         self._look(Look())

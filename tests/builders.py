@@ -106,6 +106,9 @@ class FakeArm:
     def hold(self):
         self.targets.append(self.pose)
 
+    def beat(self):
+        pass
+
     def tick(self):
         if self.targets and not self.stuck:
             self.pose = self.targets[-1]

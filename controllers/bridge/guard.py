@@ -82,6 +82,11 @@ class Guard:
             self._arm.command(target)
             self._commanded_at_s = time.monotonic()
 
+    def move_by(self, offset: np.ndarray) -> None:
+        if self.fault is None:
+            self._arm.move_by(offset)
+            self._commanded_at_s = time.monotonic()
+
     def clip(self, target: Pose) -> Pose:
         return self._arm.clip(target)
 

@@ -42,6 +42,7 @@ from robot_rl.transport.ros import ros_node
 
 _HOUSEKEEPING_EVERY_S = 0.05
 _FLUSH_S = 0.1
+_HUGE = 1e6  # Beyond it, geometry could overflow.
 _WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency stop."
 
 
@@ -130,10 +131,10 @@ class Bridge:
         match order.verb:
             case "read":
                 pass
-            case "command" | "hold" if job.doing:  # The job has the arm.
+            case "command" | "move_by" | "hold" if job.doing:  # The job has the arm.
                 pass
-            case "command":
-                self._command(order.target)
+            case "command" | "move_by":
+                self._move(order)
             case "hold":
                 guard.targets.hold()
             case "recover":
@@ -153,15 +154,17 @@ class Bridge:
                 return Refusal(f"it knows no order '{order.verb:.20}'")
         return self._report()
 
-    def _command(self, numbers: np.ndarray | None) -> None:
+    def _move(self, order: Order) -> None:
+        numbers, size = order.numbers, 7 if order.verb == "command" else 6
         try:
-            if numbers is None or numbers.shape != (7,) or not np.isfinite(numbers).all():
+            if numbers is None or numbers.shape != (size,) or not np.all(np.abs(numbers) < _HUGE):
                 raise ValueError
-            target = Pose.from_array(numbers)
-        except ValueError:
+            if order.verb == "command":
+                self._guard.command(Pose.from_array(numbers))
+            else:
+                self._guard.move_by(numbers.astype(float))
+        except ValueError:  # Also for a quaternion of length 0.
             self._guard.trip(Fault("a target that is not a finite pose was refused"))
-        else:
-            self._guard.command(target)
 
     async def _use_gains(self, purpose: Purpose) -> None:
         self._guard.targets.hold()

@@ -1,17 +1,34 @@
-"""The clock of a rig that runs in real time."""
+"""The clock of a rig that runs in real time.
 
+Commands go out on a steady beat. The sensors are read a little ahead of it, so that the time which
+the policy takes, and which varies with the machine's load, does not move the beat.
+"""
+
+import math
 import time
+from collections import deque
+
+import numpy as np
+
+_LEAST_LEAD_S, _MARGIN_S = 0.035, 0.01
+_REMEMBERED_STEPS = 100
 
 
 class Metronome:
     def __init__(self, period_s: float) -> None:
         self._period_s = period_s
-        self._last_tick_s = time.monotonic()
+        self._beat_s = -math.inf
+        self._ticked_s = time.monotonic()
+        self._work_s: deque[float] = deque([0.0], maxlen=_REMEMBERED_STEPS)
+
+    def beat(self) -> None:
+        now_s, due_s = time.monotonic(), self._beat_s + self._period_s
+        if now_s - self._ticked_s < self._period_s:  # Anything longer was a pause.
+            self._work_s.append(now_s - self._ticked_s)
+        time.sleep(max(0.0, due_s - now_s))
+        self._beat_s = max(due_s, now_s)  # A late beat is never made up by a short period.
 
     def tick(self) -> None:
-        now_s = time.monotonic()
-        due_s = self._last_tick_s + self._period_s
-        if now_s > due_s + self._period_s / 2:
-            due_s = now_s + self._period_s  # After a pause, the arm still gets a whole period.
-        time.sleep(max(0.0, due_s - now_s))
-        self._last_tick_s = max(due_s, now_s)  # A late tick is never made up by a short one.
+        lead_s = max(_LEAST_LEAD_S, float(np.quantile(self._work_s, 0.9)) + _MARGIN_S)
+        time.sleep(max(0.0, self._beat_s + self._period_s - lead_s - time.monotonic()))
+        self._ticked_s = time.monotonic()

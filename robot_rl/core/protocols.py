@@ -70,8 +70,11 @@ class Camera(Protocol):
 
 
 class Clock(Protocol):
+    def beat(self) -> None:
+        """Returns when the next command is due."""
+
     def tick(self) -> None:
-        """Returns when one control period has passed for the arm."""
+        """Follows that command, and returns when the sensors are to be read."""
 
 
 class Scene(Protocol):

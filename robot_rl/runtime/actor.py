@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import gc
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator
 from robot_rl.core.settings import Settings
 from robot_rl.envs.rig import Rig
+from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.features import LiveFeatures
@@ -78,7 +78,7 @@ class Actor:
                 break
             weights = uplink.weights
             policy = CameraPolicy(weights.policy, weights.version, features, exploration)
-            after_step = functools.partial(self._after_step, uplink.steps_left, stop)
+            after_step = functools.partial(self._after_step, env, uplink.steps_left, stop)
             episode = run_episode(env, "online", policy, operator, after_step)
             seen = features.take()
             if episode is None:
@@ -98,11 +98,12 @@ class Actor:
             periods_ms["share_within_10_ms"] = float(np.mean(off_s <= 0.01))
         return {"episodes": self._episodes, "steps": self._steps, "control_period_ms": periods_ms}
 
-    def _after_step(self, steps_left: int, stop: Callable[[], bool], steps: int) -> bool:
-        now_s = time.monotonic()
+    def _after_step(
+        self, env: RobotEnv, steps_left: int, stop: Callable[[], bool], steps: int
+    ) -> bool:
         if steps > 1:
-            self._periods_s.append(now_s - self._stepped_at_s)
-        self._stepped_at_s: float = now_s
+            self._periods_s.append(env.commanded_at_s - self._commanded_at_s)
+        self._commanded_at_s: float = env.commanded_at_s
         return steps >= steps_left or stop()
 
 

@@ -1,7 +1,6 @@
 """`learner`: owns the run directory, stores what actors send, and publishes weights."""
 
 import dataclasses
-import os
 import time
 from typing import Any
 
@@ -19,6 +18,7 @@ from robot_rl.runtime import metrics
 from robot_rl.runtime.checkpoints import load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.learning_curve import draw_learning_curve
+from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.stopping import StopRequest
@@ -28,13 +28,12 @@ from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, W
 
 _CHECKPOINT_EVERY_S = 30.0
 _IDLE_WAIT_S = 0.1
-_NICENESS = 19
 
 
 def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     run.require_classifier()
     if settings.realtime:
-        os.nice(_NICENESS)  # On a shared machine, the arm's processes go first.
+        give_way()
     with LearnerEnd(run.link_address(settings)) as link, run.writing():
         learner = Learner(run, settings, link)
         learner.serve()

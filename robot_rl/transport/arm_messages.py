@@ -38,8 +38,9 @@ class NotYet:
 class Order:
     """Answered at once by a `Report`, even if carrying it out takes longer."""
 
-    verb: str  # read, command, hold, recover, task_gains, reset_gains, home, open, close, leave.
-    target: np.ndarray | None = None  # For `command`: xyz and xyzw.
+    # read, command, move_by, hold, recover, task_gains, reset_gains, home, open, close or leave.
+    verb: str
+    numbers: np.ndarray | None = None  # A pose's seven, or an offset's six.
 
 
 @dataclass(frozen=True)

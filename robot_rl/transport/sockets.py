@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import math
 import re
 from typing import Self
 
@@ -57,4 +58,6 @@ class End:
             self._socket.send_multipart(frames, zmq.DONTWAIT)
 
     def _receive(self, timeout_s: float) -> list[bytes] | None:
-        return self._socket.recv_multipart() if self._socket.poll(round(timeout_s * 1e3)) else None
+        return (
+            self._socket.recv_multipart() if self._socket.poll(math.ceil(timeout_s * 1e3)) else None
+        )

@@ -67,6 +67,7 @@ def test_help_has_an_example(name, capsys):
 def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine.yaml").write_text(re.search(r"```yaml\n# mine.yaml\n(.*?)```", DOCS, re.S)[1])
+    Path("cell.yaml").write_text(re.search(r"```yaml\n# cell.yaml\n(.*?)```", DOCS, re.S)[1])
     first = parse(["record", "run=runs/peg"])
     first.run.remember(first.settings)
     shell = "".join(re.findall(r"```sh\n(.*?)```", DOCS, re.S))

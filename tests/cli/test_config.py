@@ -1,3 +1,4 @@
+import functools
 import re
 
 import pytest
@@ -6,6 +7,8 @@ from builders import settings
 from robot_rl.cli.arguments import parse
 from robot_rl.cli.config import GROUPS, choices, compose
 from robot_rl.core.errors import InputError
+from robot_rl.core.trees import as_tree
+from robot_rl.runtime.run_directory import RunDirectory
 
 CLEAN = "# Réglages\nseed: 10\nagent:\n  name: ${é}\n  learning_rate: 0.001\n"
 
@@ -71,6 +74,15 @@ def test_a_bad_file_is_refused(tmp_path, text, cause):
         ("task.reset.position_m=[0.5,0,0.3]", "outside task.limits"),
         ("rig.impedance.error_clip_m=0.05", "any contact would trip task.limits.force_n"),
         ("agent.target_critics=3", "cannot exceed agent.critics"),
+        ("rig.real=true", "needs a rig on ROS 2"),
+        ("rig=fr3 rig.ros.franka.collision.force_n=25", "light contact would trip a reflex"),
+        ("rig=fr3 rig.reset_gains.error_clip_m=0.03", "rig.reset_gains pushes with 90 N"),
+        ("rig=fr3 rig.ros.controller.gains.stifness_n_m=[k]", "Did you mean 'stiffness_n_m'?"),
+        ("rig=fr3 rig.cameras.side.driver=opencv", "rig.cameras.side.source is missing"),
+        ("rig=fr3 rig.cameras.side.sorce=1", "Did you mean 'rig.cameras.NAME.source'?"),
+        ("rig=fr3 rig.ros.network.namespace=left-arm", "is not a ROS name"),
+        ("rig=fr3 rig.ros.franka.homing.speed_rad_s=2", "at most 0.5"),
+        ("rig=ur rig.bridge.limits.leash_m=0.05", "clips no error"),
         ("classifier.confirm_frames=9", "no demonstration would pass"),
     ],
 )
@@ -87,3 +99,33 @@ def test_a_run_keeps_its_name_and_remembers_its_settings(tmp_path, monkeypatch, 
     assert (tmp_path / name / "config.yaml").exists() and first.settings.task.name == name
     assert parse(["train", f"run={name}"]).settings == first.settings
     assert parse(["train", f"run={name}", "robot_minutes=2"]).settings.budget_steps == 1200
+
+
+@pytest.mark.parametrize("serial", ["012345678901", "0123", "130322273474"])
+def test_a_serial_number_stays_as_it_was_written(tmp_path, serial):
+    (file := tmp_path / "cell.yaml").write_text(
+        f"rig:\n  cameras:\n    wrist_front:\n      source: {serial}\n"
+    )
+    call = parse(
+        ["doctor", "rig=fr3", f"rig.cameras.wrist_back.source={serial}", f"--config={file}"]
+    )
+    assert [camera.source for camera in call.settings.rig.cameras.values()] == [serial, serial]
+    (run := RunDirectory(tmp_path / "run")).remember(call.settings)
+    assert parse(["doctor", f"run={run.path}"]).settings == call.settings
+
+
+def test_the_twin_on_ros_differs_from_the_fr3_only_in_where_it_is_and_what_it_may_do():
+    twin, fr3 = (as_tree(settings(f"rig={name}").rig) for name in ("ros2_twin", "fr3"))
+    for key in (
+        "name",
+        "real",
+        "cameras",
+        "impedance.rate_hz",
+        "bridge.address",
+        "ros.network",
+        "ros.franka.auto_recover",
+    ):
+        *path, last = key.split(".")
+        ours, theirs = (functools.reduce(dict.get, path, rig).pop(last) for rig in (twin, fr3))
+        assert ours != theirs
+    assert twin == fr3

@@ -75,7 +75,7 @@ def test_too_much_force_holds_the_arm_until_it_is_recovered():
     safe.command(away)
     arm.force_n = np.zeros(3)
     safe.command(away)
-    assert "passed the limit" in safe.fault
+    assert "passed the limit" in safe.fault.reason and safe.fault.terminal
     assert arm.targets == [CENTRE]
     safe.recover()
     safe.command(away)

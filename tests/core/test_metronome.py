@@ -14,20 +14,29 @@ class FakeTime:
         self.now_s += duration_s
 
 
-@pytest.mark.parametrize(
-    ("work_s", "periods_s"),
-    [
-        ([0.02, 0.07, 0.0], [0.1, 0.1, 0.1]),
-        ([0.12, 0.02], [0.12, 0.1]),  # A late step is not made up for.
-        ([3.0, 0.02], [3.1, 0.1]),  # After a pause, the command still gets its whole period.
-    ],
-)
-def test_ticks_keep_the_period_whatever_the_work_takes(monkeypatch, work_s, periods_s):
+def periods_s(monkeypatch, work_s):
     clock = FakeTime()
     monkeypatch.setattr(metronome, "time", clock)
-    beat, ticks_s = metronome.Metronome(0.1), [0.0]
-    for duration_s in work_s:
+    beat, commands_s = metronome.Metronome(0.1), []
+    for duration_s in [0, *work_s]:
         clock.sleep(duration_s)
+        beat.beat()
+        commands_s.append(clock.now_s)
         beat.tick()
-        ticks_s.append(clock.now_s)
-    assert np.diff(ticks_s) == pytest.approx(periods_s)
+    return np.diff(commands_s)
+
+
+@pytest.mark.parametrize(
+    ("work_s", "expected_s"),
+    [
+        ([0.01, 0.03, 0.0], [0.1, 0.1, 0.1]),
+        ([0.0] * 9 + [0.055, 0.02], [0.1] * 9 + [0.12, 0.1]),  # A late step is not made up for.
+        ([3.035, 0.02], [3.1, 0.1]),  # After a pause, the command still gets its whole period.
+    ],
+)
+def test_commands_keep_the_period_though_the_work_varies(monkeypatch, work_s, expected_s):
+    assert periods_s(monkeypatch, work_s) == pytest.approx(expected_s)
+
+
+def test_a_slow_policy_gets_its_readings_earlier(monkeypatch):
+    assert periods_s(monkeypatch, [0.07] * 10)[2:] == pytest.approx(0.1)

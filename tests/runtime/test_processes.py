@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from builders import COMMAND, episode, free_address, robot_rl, run_command, settings, wait_for
+from robot_rl.core.trees import as_tree
 from robot_rl.data.episode_file import decode_episode, encode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.core.trees import as_tree
 from robot_rl.transport.link import ActorEnd
 from robot_rl.transport.messages import Ack, Hello, Refusal, Upload, Weights, Welcome
 

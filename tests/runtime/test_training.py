@@ -14,7 +14,8 @@ from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.training import Training
-from robot_rl.transport.messages import Weights, decode, encode
+from robot_rl.transport.messages import Message, Weights
+from robot_rl.transport.wire import decode, encode
 
 
 def opened(path):
@@ -41,7 +42,9 @@ def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     checkpoint, last = load_latest_checkpoint(trained_run / "checkpoints"), episodes[-1]
     sent = encode(Weights(Training(settings, cache, episodes, checkpoint).policy(), 0, 0))
     state, features = last.observation(0).state, cache.get(last)
-    on_actor = NeuralPolicy(decode(sent).policy).act(state, features[0], np.random.default_rng(0))
+    on_actor = NeuralPolicy(decode(sent, Message).policy).act(
+        state, features[0], np.random.default_rng(0)
+    )
     inputs = agent_inputs(checkpoint.head, last.state, features)[0]
     noise = np.random.default_rng(0).normal(size=6)
     on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]

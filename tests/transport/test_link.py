@@ -11,19 +11,19 @@ from numpy.testing import assert_equal
 from builders import free_address, wait_for
 from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
-from robot_rl.transport.link import ActorEnd, LearnerEnd, checked_address
+from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.transport.messages import (
     Ack,
     Finished,
     Hello,
-    MalformedMessage,
+    Message,
     Refusal,
     Upload,
     Weights,
     Welcome,
-    decode,
-    encode,
 )
+from robot_rl.transport.sockets import checked_address
+from robot_rl.transport.wire import MalformedMessage, decode, encode
 
 BUNDLE = Bundle({"w": np.arange(6, dtype="f4").reshape(2, 3).T}, {"threshold": 0.5})
 MESSAGES = [
@@ -54,7 +54,7 @@ def test_a_mangled_message_is_read_or_called_malformed(message, place, noise):
     content = encode(message)
     place %= len(content)
     try:
-        result = decode(content[:place] + noise + content[place + 1 :])
+        result = decode(content[:place] + noise + content[place + 1 :], Message)
     except MalformedMessage:
         return
     assert type(result) in map(type, MESSAGES)
@@ -62,9 +62,9 @@ def test_a_mangled_message_is_read_or_called_malformed(message, place, noise):
 
 def test_wrong_types_and_arrays_of_objects_are_malformed():
     with pytest.raises(MalformedMessage, match=r"Ack\.stored_steps has the wrong type"):
-        decode(encode(Ack("abcdef12", "ten")))
+        decode(encode(Ack("abcdef12", "ten")), Message)
     with pytest.raises(MalformedMessage):
-        decode(encode(Upload(b"", np.array([object()]))))
+        decode(encode(Upload(b"", np.array([object()]))), Message)
 
 
 def test_another_protocol_version_is_refused_with_the_fix():
@@ -73,7 +73,7 @@ def test_another_protocol_version_is_refused_with_the_fix():
         other.connect(address)
         other.send(msgpack.packb([99, "Hello", {"new": 1}]))
         wait_for(lambda: learner.receive(0.1) or other.poll(0))
-        assert "Install the same robot-rl" in decode(other.recv()).reason
+        assert "Install the same robot-rl" in decode(other.recv(), Message).reason
 
 
 def test_sending_with_no_learner_returns():
@@ -86,10 +86,10 @@ def test_sending_with_no_learner_returns():
 @pytest.mark.parametrize("host", ["0.0.0.0", "*", "192.0.2.1", "localhost.example", "eth0"])
 def test_only_loopback_is_accepted(host):
     with pytest.raises(InputError, match=r"not on loopback.*ssh -N -L 5555"):
-        checked_address(f"tcp://{host}:5555")
+        checked_address(f"tcp://{host}:5555", "link.address")
 
 
 @pytest.mark.parametrize("address", ["5555", "tcp://127.0.0.1", "tcp://127.0.0.1:70000"])
 def test_a_malformed_address_shows_the_form(address):
     with pytest.raises(InputError, match="must look like"):
-        checked_address(address)
+        checked_address(address, "link.address")

@@ -73,8 +73,7 @@ async def _run(name: str, check: Check, robot: Robot) -> Finding:
 async def _topics(robot: Robot) -> str:
     for check in (checks.state_is_published, checks.state_is_fresh, checks.one_robot):
         await checks.soon(check, robot)
-    what = "the twin" if robot.readings.twin_address() else "a robot"
-    return f"{what} publishes its state on ROS domain {robot.node.context.get_domain_id()}"
+    return f"one robot publishes its state on ROS domain {robot.node.context.get_domain_id()}"
 
 
 async def _rates(robot: Robot) -> str:

@@ -1,0 +1,206 @@
+"""Measures the bridge against a twin that it starts itself, and prints one JSON object.
+
+.venv-ros/bin/python benchmarks/bridge.py
+"""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from robot_rl.cli.config import compose
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.controllers.ros_conversions import pose_from
+from robot_rl.controllers.safety import SafeArm
+from robot_rl.controllers.twin_arm import TwinArm
+from robot_rl.core.geometry import Pose
+from robot_rl.core.metronome import Metronome
+from robot_rl.core.protocols import Arm
+from robot_rl.envs.peg_scene import PegScene
+from robot_rl.transport.ros import Latest, ros_node
+
+KEYS = {
+    "rig": "ros2_twin",
+    "rig.ros.network.domain_id": "88",
+    "rig.bridge.address": "tcp://127.0.0.1:5562",
+}
+SETTINGS = compose(KEYS)
+TASK, RIG = SETTINGS.task, SETTINGS.rig
+DOWN = Pose.from_array(TASK.reset.position_m + TASK.reset.quaternion_xyzw).rotation
+TRIALS = 10
+
+
+@contextlib.contextmanager
+def running(*words: str) -> Iterator[subprocess.Popen]:
+    process = subprocess.Popen([sys.executable, "-P", *words], stdin=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def command(name: str) -> contextlib.AbstractContextManager[subprocess.Popen]:
+    return running("-m", "robot_rl", name, *(f"{key}={value}" for key, value in KEYS.items()))
+
+
+def settle_at(arm: Arm, tick: Callable[[], None], position_m: list[float]) -> None:
+    arm.recover()
+    for _ in range(25):
+        arm.command(arm.read().pose.towards(Pose(np.array(position_m), DOWN), 0.02, 0.1))
+        tick()
+
+
+def act(arm: Arm, tick: Callable[[], None], actions: np.ndarray) -> Pose:
+    """As the environment does."""
+    safe = SafeArm(arm, TASK.limits, DOWN)
+    for action in actions:
+        safe.move_by(action * TASK.action_scale)
+        tick()
+    return safe.read().pose
+
+
+def round_trips_ms(arm: RemoteArm) -> dict[str, float]:
+    arm.recover()
+    pose, times_s, rng = arm.read().pose, [], np.random.default_rng(0)
+    for _ in range(2000):
+        time.sleep(rng.uniform(0, 0.01))
+        started_s = time.perf_counter()
+        arm.command(pose)
+        times_s.append(time.perf_counter() - started_s)
+    assert arm.read().fault is None
+    return {"median": np.median(times_s) * 1e3, "p99": np.percentile(times_s, 99) * 1e3}
+
+
+def ends_apart_mm(remote: RemoteArm, node: object) -> list[float]:
+    """From the same posture, after ten random actions of three steps each, in free space."""
+    joints = Latest(node, "sensor_msgs/msg/JointState", RIG.ros.franka.joints_topic)
+    scene, metronome, apart_mm = PegScene(TASK.scene), Metronome(TASK.period_s), []
+    local = TwinArm(scene.model, scene.data, RIG)
+    for seed in range(TRIALS):
+        actions = np.random.default_rng(seed).uniform(-1, 1, (10, 6)).repeat(3, axis=0)
+        actions[:, 2] *= 0.3  # Clear of the socket.
+        actions = np.pad(actions, [(0, 5), (0, 0)])  # Zeros, so that it ends at rest.
+        settle_at(remote, metronome.beat, [0.5, 0, 0.14])
+        remote.hold()
+        time.sleep(1)
+        joints.poll()
+        local.rest_at(np.array(joints.message.position))
+        in_process = act(local, lambda: local.advance(TASK.period_s), actions)
+        metronome.beat()
+        apart_mm.append(act(remote, metronome.beat, actions).distance_to(in_process)[0] * 1e3)
+        assert remote.read().fault is None
+    return apart_mm
+
+
+def watch(topic: Latest, duration_s: float, measure: Callable[[], float]) -> list[float]:
+    values, end_s = [], time.monotonic() + duration_s
+    while time.monotonic() < end_s:
+        if topic.poll():
+            values.append(measure())
+        time.sleep(0.001)
+    return values
+
+
+class Forces:
+    """A clock that takes down every wrench that the robot publishes."""
+
+    def __init__(self, node: object) -> None:
+        self._topic = Latest(node, "geometry_msgs/msg/WrenchStamped", RIG.ros.state.wrench_topic)
+        self.seen_n: list[float] = []
+
+    def tick(self) -> None:
+        self.seen_n += watch(self._topic, TASK.period_s, self._force_n)
+
+    def _force_n(self) -> float:
+        force = self._topic.message.wrench.force
+        return float(np.linalg.norm([force.x, force.y, force.z]))
+
+
+def pushes(arm: RemoteArm, forces: Forces) -> dict[str, list]:
+    """At full action into the table beside the socket, from several heights."""
+    result: dict[str, list] = {"peak_n": [], "settled_n": [], "tripped": []}
+    for height_m in np.linspace(0.09, 0.11, TRIALS):
+        settle_at(arm, forces.tick, [0.56, 0.06, 0.13])
+        settle_at(arm, forces.tick, [0.56, 0.06, height_m])
+        forces.seen_n.clear()
+        act(arm, forces.tick, np.tile([0, 0, 1, 0, 0, 0], (30, 1)))
+        result["peak_n"].append(max(forces.seen_n))
+        result["settled_n"].append(np.mean(forces.seen_n[-100:]))
+        result["tripped"].append(arm.read().fault is not None)
+    return result
+
+
+def holds_after_kill_ms(node: object) -> list[float]:
+    """From SIGKILL, just after a target, to the hold's arrival on the target topic."""
+    targets = Latest(node, "geometry_msgs/msg/PoseStamped", "target_pose", reliable=True)
+    delays_ms = []
+    for _ in range(TRIALS):
+        with running(__file__, "sway") as actor:
+            for _ in range(10):
+                while not targets.poll():
+                    time.sleep(0.0005)
+            actor.kill()
+            killed_s = time.monotonic()
+            [held_s] = watch(targets, 1.0, time.monotonic)
+        delays_ms.append((held_s - killed_s) * 1e3)
+    return delays_ms
+
+
+def sway() -> None:
+    arm, metronome = RemoteArm(RIG, TASK), Metronome(TASK.period_s)
+    arm.recover()
+    act(
+        arm,
+        metronome.beat,
+        np.tile([[1, 0, 0, 0, 0, 0], [-1, 0, 0, 0, 0, 0]], (50, 1)).repeat(4, 0),
+    )
+
+
+def after_bridge_kill(node: object, forces: Forces, height_m: float, step_m: list[float]) -> dict:
+    """The bridge is killed at full speed, just after the furthest target that it allows."""
+    poses = Latest(node, "geometry_msgs/msg/PoseStamped", RIG.ros.state.pose_topic)
+    with command("bridge") as bridge, RemoteArm(RIG, TASK) as arm:
+        settle_at(arm, forces.tick, [0.56, 0.06, 0.13])
+        settle_at(arm, forces.tick, [0.56, 0.06, height_m])
+        for wait in (forces.tick, forces.tick, lambda: None):
+            last = arm.read().pose
+            arm.command(Pose(last.position_m + step_m, DOWN))
+            wait()
+        assert arm.read().fault is None
+        time.sleep(0.005)
+        bridge.kill()
+        forces.seen_n.clear()
+        for _ in range(30):
+            forces.tick()
+    poses.poll()
+    travel_m = pose_from(poses.message.pose).distance_to(last)[0]
+    return {
+        "travel_mm": travel_m * 1e3,
+        "peak_n": max(forces.seen_n),
+        "settled_n": forces.seen_n[-1],
+    }
+
+
+def main() -> None:
+    result = {}
+    with command("twin"), ros_node(RIG.ros.network, "benchmark") as node:
+        forces = Forces(node)
+        with command("bridge"):
+            with RemoteArm(RIG, TASK) as arm:
+                result["ends_apart_mm"] = ends_apart_mm(arm, node)
+                result["round_trip_ms"] = round_trips_ms(arm)
+                result["push"] = pushes(arm, forces)
+                settle_at(arm, forces.tick, [0.56, 0.06, 0.13])
+            result["hold_after_kill_ms"] = holds_after_kill_ms(node)
+        result["bridge_killed_in_free_space"] = after_bridge_kill(node, forces, 0.13, [-0.1, 0, 0])
+        result["bridge_killed_over_table"] = after_bridge_kill(node, forces, 0.072, [0, 0, -0.1])
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    sway() if sys.argv[1:] == ["sway"] else main()

@@ -1,0 +1,181 @@
+import re
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseStamped
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from builders import settings, wait_for
+from cell import CONTROLLER, arrives, drive, shifted
+from robot_rl.controllers.conformance import check_arm
+from robot_rl.controllers.ros_conversions import set_pose
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose
+
+LIMITS = settings().task.limits
+
+
+def test_the_arm_conforms_through_ros(cell):
+    check_arm(cell.start().arm(), faults=True)
+
+
+def test_it_starts_without_a_jump_and_sets_the_robot_up(cell):
+    cell.start("rig.ros.franka.payload.mass_kg=0.3", bridge=False)
+    start = cell.pose()
+    # The inactive controller keeps this target, and would apply it on activation.
+    stale, publisher = PoseStamped(), cell.node.create_publisher(PoseStamped, "target_pose", 1)
+    set_pose(stale.pose, shifted(start, x=0.2))
+    wait_for(lambda: publisher.get_subscription_count() == 2)
+    publisher.publish(stale)
+    wait_for(cell.targets)
+    cell.node.destroy_publisher(publisher)
+    cell.start_bridge()
+    arm = cell.arm()
+    assert cell.settled_pose().distance_to(start)[0] < 1e-3
+    assert not arm.real and cell.is_controller_active()
+    assert cell.robot.franka.payload().m == 0.3
+    names = "task.k_pos_z", "task.d_rot_y", "task.error_clip.rx", "filter.target_pose"
+    assert cell.parameters(*names) == pytest.approx([2000, 7, 0.1, np.exp(-0.01)])
+    arm.use_gains("reset")
+    assert cell.parameters(*names) == pytest.approx([3000, 7, 0.05, np.exp(-0.01)])
+
+
+def test_no_target_passes_the_limits_and_one_actor_commands(cell):
+    cell.start("rig.bridge.limits.speed_m_s=0.1")
+    for key, cause in [
+        ("task.limits.force_n=90", "task.limits.force_n is 90.0, beyond"),
+        ("task.limits.low_m=[0.1,-0.08,0.04]", "task.limits.low_m"),
+        ("rig.impedance.stiffness_n_m=1000", "stiffness_n_m is 2000.0, not 1000.0"),
+    ]:
+        with pytest.raises(InputError, match=re.escape(cause)):
+            cell.arm(key)
+    arm = cell.arm()
+    with pytest.raises(InputError, match="another actor commands the arm"):
+        cell.arm()
+    start = arm.read().pose
+    far = start.moved(np.array([1, 0, 0, 0, 0, 1.5]))
+    arm.command(far)
+    wait_for(lambda: cell.targets()[-1].distance_to(start)[0] > 0.01)
+    # At 0.1 m/s the leash is shorter than the task's 35 mm.
+    assert cell.targets()[-1].distance_to(start) == pytest.approx((0.0237, 0.2), abs=1e-3)
+    drive(
+        arm, far, lambda state: state.fault or state.pose.position_m[0] > LIMITS.high_m[0] - 0.002
+    )
+    assert arm.read().fault is None
+    assert max(t.position_m[0] for t in cell.targets()) == pytest.approx(LIMITS.high_m[0])
+    assert max(t.distance_to(start)[1] for t in cell.targets()) == pytest.approx(0.35, abs=1e-3)
+
+
+def test_a_full_push_settles_under_the_force_limit_and_a_low_limit_holds_the_arm(cell):
+    cell.start()
+    chosen = settings(*cell.keys)
+    with cell.arm() as arm:
+        above_rim = shifted(arm.read().pose, x=0.015, z=0.055)
+        arrives(arm, above_rim)
+        under_rim = shifted(above_rim, z=0.04)
+        drive(arm, under_rim, lambda state: state.fault or state.wrench.force_n[2] > 15)
+        cell.settled_pose()
+        state = arm.read()
+        assert state.fault is None
+        assert state.wrench.force_n[2] == pytest.approx(chosen.rig.impedance.push_n, abs=3)
+        arrives(arm, shifted(above_rim, z=-0.02))
+    arm = cell.arm("task.limits.force_n=31")
+    state = drive(arm, under_rim, lambda state: state.fault)
+    assert "passed the limit of 31 N" in state.fault.reason and state.fault.terminal
+    cell.settled_pose()
+    assert np.linalg.norm(arm.read().wrench.force_n) < 10
+
+
+def test_no_target_is_sent_until_tool_frames_and_resting_wrench_agree(cell):
+    cell.start("rig.bridge.call_timeout_s=5", "rig.ros.franka.payload.mass_kg=1.5")
+    arm = cell.arm(engaged=False)
+
+    def reported_height_m():
+        wait_for(cell.robot.readings.controller_pose.poll)
+        return cell.robot.readings.controller_pose.message.pose.position.z
+
+    cell.set_tool(CONTROLLER, "fr3_link8")
+    with pytest.raises(InputError, match="moves the tool frame fr3_link8, but pose_broadcaster"):
+        arm.recover()
+    cell.set_tool("pose_broadcaster", "fr3_link8")
+    wait_for(lambda: reported_height_m() > 0.2)
+    with pytest.raises(InputError, match=r"tool frames are 103 mm"):
+        arm.recover()
+    for node in (CONTROLLER, "pose_broadcaster"):
+        cell.set_tool(node, "fr3_hand_tcp")
+    with pytest.raises(InputError, match=r"payload were wrong by 1\.50 kg"):
+        arm.recover()
+    arm.command(shifted(arm.read().pose, x=0.01))
+    assert cell.targets() == [] and not cell.is_controller_active()
+
+
+def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
+    cell.start("rig=fr3", "rig.impedance.rate_hz=500", "rig.bridge.pause_s=4")
+
+    def needs_arming(arm, because):
+        held, sent = cell.settled_pose(), len(cell.targets())
+        arm.command(shifted(held, x=0.02))
+        asked = cell.bridge.said.count("Disarmed: ")
+        recovery = meanwhile(arm.recover)
+        cell.bridge.says("Disarmed: ", asked + 1)
+        assert because in cell.bridge.said.rpartition("Disarmed: ")[2]
+        assert not recovery.done() and len(cell.targets()) == sent
+        cell.bridge.type("arm")
+        recovery.result()
+        arrives(arm, shifted(held, y=0.005))
+
+    with cell.arm(engaged=False) as arm:
+        assert arm.real
+        with pytest.raises(InputError, match="fault tests are refused on a real arm"):
+            check_arm(arm, faults=True)
+        cell.bridge.type("arm", "Nothing is waiting")  # Consent given early does not count.
+        assert not cell.is_controller_active()
+        needs_arming(arm, "an actor has started")
+        cell.bridge.type("", "Paused.")
+        needs_arming(arm, "the operator paused")
+        wait_for(lambda: arm.read().fault)
+        needs_arming(arm, "the arm has stood for over 4 s")
+    needs_arming(cell.arm(engaged=False), "an actor has started")
+
+
+def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(cell):
+    guide = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
+    light = re.search(r"pip install (.*) +# The light install", guide)[1].split()
+    full = {canonicalize_name(Requirement(line).name) for line in metadata.requires("robot-rl")}
+    heavy = full - {*light, "pyyaml", "packaging"}  # Hydra brings these two.
+    owners = metadata.packages_distributions()
+    barred = [name for name in owners if canonicalize_name(owners[name][0]) in heavy]
+    assert {"torch", "jax", "mujoco", "cv2", "gymnasium"} <= set(barred)
+    script = f"import sys; sys.modules |= dict.fromkeys({barred}); import robot_rl.__main__"
+    command = [sys.executable, "-P", "-c", script]
+    cell.start("rig=fr3", "rig.impedance.rate_hz=500", command=command, stdin=subprocess.DEVNULL)
+    with pytest.raises(RobotRlError, match="the bridge has no terminal"):
+        cell.arm()
+
+
+def test_homing_retracts_first_and_keeps_to_its_clear_volume(cell, meanwhile):
+    cell.start("rig.ros.franka.homing.retract_m=0.02", "rig.ros.franka.homing.speed_rad_s=0.04")
+    home = cell.pose()
+    arm = cell.arm()
+    for height_m in (0.12, 0.07):  # Beside the socket, and below the clear volume.
+        arrives(arm, Pose(np.array([0.57, 0.07, height_m]), home.rotation))
+    with pytest.raises(InputError, match=r"its path takes the tool to .* outside the clear volume"):
+        arm.home()
+    assert cell.settled_pose().position_m == pytest.approx([0.57, 0.07, 0.09], abs=0.004)
+    assert "joint space" not in cell.twin.said
+
+    homing = meanwhile(arm.home)
+    cell.twin.says("Moving in joint space")
+    cell.bridge.type("", "Paused.")
+    with pytest.raises(RobotRlError, match="paused"):
+        homing.result()
+    assert cell.settled_pose().distance_to(home)[0] > 0.01
+
+    arm.close()
+    cell.bridge.type("home", "The arm is home.")
+    assert cell.settled_pose().distance_to(home)[0] < 0.006 and cell.is_controller_active()

@@ -1,0 +1,45 @@
+import json
+import subprocess
+
+from builders import COMMAND, free_address, robot_rl, run_command, settings, wait_for
+from robot_rl.runtime.doctor.machine import input_device
+
+
+def by_name(report):
+    return {check["name"]: check for check in report["checks"]}
+
+
+def test_it_finds_a_learner(trained_run):
+    address = f"link.address={free_address()}"
+    absent = run_command("doctor", address, "--json")
+    assert absent.returncode == 1
+    assert "robot-rl learner" in by_name(json.loads(absent.stdout))["learner"]["fix"]
+    learner = subprocess.Popen([*COMMAND, "learner", f"run={trained_run}", address, "steps=999"])
+    try:
+        wait_for(lambda: run_command("doctor", address).returncode == 0)
+        checks = by_name(robot_rl("doctor", address))
+    finally:
+        learner.kill()
+        learner.wait()
+    assert {checks[name]["status"] for name in ("versions", "OpenGL", "learner")} == {"ok"}
+
+
+def test_on_a_bare_machine_it_says_what_a_real_rig_lacks(tmp_path, monkeypatch):
+    (tmp_path / "rclpy.py").write_text("raise ImportError('No module named rclpy')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    done = run_command("doctor", "rig=fr3", f"rig.bridge.address={free_address()}")
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    lines = done.stdout.splitlines()
+    failures = [index for index, line in enumerate(lines) if line.startswith("FAIL")]
+    assert [lines[index].split()[1] for index in failures] == ["ROS", "camera", "camera"]
+    assert all(lines[index + 1].lstrip().startswith("Fix: ") for index in failures)
+
+
+def test_a_spacemouse_that_cannot_be_opened_gets_its_udev_rule(tmp_path):
+    (folder := tmp_path / "sys/class/hidraw/hidraw3/device").mkdir(parents=True)
+    assert input_device(settings(), tmp_path).status == "skip"
+    (folder / "uevent").write_text("HID_ID=0003:0000256F:0000C635\nHID_NAME=SpaceMouse Compact\n")
+    assert 'ATTRS{idVendor}=="256f"' in input_device(settings(), tmp_path).fix
+    (tmp_path / "dev").mkdir()
+    (tmp_path / "dev/hidraw3").touch()
+    assert input_device(settings(), tmp_path).status == "ok"
