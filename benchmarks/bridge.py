@@ -121,17 +121,18 @@ class Forces:
         return float(np.linalg.norm([force.x, force.y, force.z]))
 
 
-def pushes(arm: RemoteArm, forces: Forces) -> dict[str, list]:
-    """At full action into the table beside the socket, from several heights."""
+def pushes(arm: RemoteArm, forces: Forces, x_m: float, contact_m: float) -> dict[str, list]:
+    """Straight down at full action, from 3 to 5 cm above the contact."""
     result: dict[str, list] = {"peak_n": [], "settled_n": [], "tripped": []}
-    for height_m in np.linspace(0.09, 0.11, TRIALS):
-        settle_at(arm, forces.tick, [0.56, 0.06, 0.13])
-        settle_at(arm, forces.tick, [0.56, 0.06, height_m])
+    settle_at(arm, forces.tick, [x_m, 0, 0.13])
+    for height_m in contact_m + np.linspace(0.03, 0.05, TRIALS):
+        settle_at(arm, forces.tick, [x_m, 0, height_m])
         forces.seen_n.clear()
-        act(arm, forces.tick, np.tile([0, 0, 1, 0, 0, 0], (30, 1)))
+        act(arm, forces.tick, np.tile([0, 0, 1, 0, 0, 0], (25, 1)))
         result["peak_n"].append(max(forces.seen_n))
         result["settled_n"].append(np.mean(forces.seen_n[-100:]))
         result["tripped"].append(arm.read().fault is not None)
+    settle_at(arm, forces.tick, [x_m, 0, 0.13])
     return result
 
 
@@ -161,12 +162,11 @@ def sway() -> None:
     )
 
 
-def after_bridge_kill(node: object, forces: Forces, height_m: float, step_m: list[float]) -> dict:
+def after_bridge_kill(node: object, forces: Forces, step_m: list[float]) -> dict:
     """The bridge is killed at full speed, just after the furthest target that it allows."""
     poses = Latest(node, "geometry_msgs/msg/PoseStamped", RIG.ros.state.pose_topic)
     with command("bridge") as bridge, RemoteArm(RIG, TASK) as arm:
-        settle_at(arm, forces.tick, [0.56, 0.06, 0.13])
-        settle_at(arm, forces.tick, [0.56, 0.06, height_m])
+        settle_at(arm, forces.tick, [0.52, 0, 0.12])
         for wait in (forces.tick, forces.tick, lambda: None):
             last = arm.read().pose
             arm.command(Pose(last.position_m + step_m, DOWN))
@@ -194,11 +194,11 @@ def main() -> None:
             with RemoteArm(RIG, TASK) as arm:
                 result["ends_apart_mm"] = ends_apart_mm(arm, node)
                 result["round_trip_ms"] = round_trips_ms(arm)
-                result["push"] = pushes(arm, forces)
-                settle_at(arm, forces.tick, [0.56, 0.06, 0.13])
+                result["push_on_table"] = pushes(arm, forces, 0.56, 0.05)
+                result["push_on_socket"] = pushes(arm, forces, 0.52, 0.085)
             result["hold_after_kill_ms"] = holds_after_kill_ms(node)
-        result["bridge_killed_in_free_space"] = after_bridge_kill(node, forces, 0.13, [-0.1, 0, 0])
-        result["bridge_killed_over_table"] = after_bridge_kill(node, forces, 0.072, [0, 0, -0.1])
+        result["bridge_killed_in_free_space"] = after_bridge_kill(node, forces, [-0.1, 0, 0])
+        result["bridge_killed_over_socket"] = after_bridge_kill(node, forces, [0, 0, -0.1])
     print(json.dumps(result))
 
 

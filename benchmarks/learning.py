@@ -20,11 +20,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", required=True)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("keys", nargs="*", metavar="KEY=VALUE", help="given to train")
+    parser.add_argument("--rig", default="twin", help="ros2_twin needs its twin and bridge running")
     options = parser.parse_args()
     for seed in options.seeds:
         with tempfile.TemporaryDirectory() as directory:
             run = f"run={directory}"
-            robot_rl("record", run, f"seed={seed}")
+            robot_rl("record", run, f"seed={seed}", f"rig={options.rig}")
             classifier = robot_rl("classifier", run)["test"]
             train = robot_rl("train", run, *options.keys)
             result = robot_rl("eval", run, f"episodes={options.trials}", "pace=fast")

@@ -33,7 +33,7 @@ _ANY_TURN_RAD = (math.pi,) * 3
 class Guard:
     def __init__(self, robot: Robot, arming: Arming) -> None:
         self._robot, self._arming = robot, arming
-        self.targets = Targets(robot)
+        self.targets, self.speed_limit_m_s = Targets(robot), robot.bridge.limits.speed_m_s
         self.recovery = Recovery(robot, robot.franka, arming) if robot.franka else None
         self._commanded_at_s = self._slow_checks_at_s = time.monotonic()
         self._was_fresh, self._mode = False, Mode.OTHER

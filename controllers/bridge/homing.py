@@ -16,7 +16,7 @@ from robot_rl.core.protocols import Fault
 from robot_rl.core.rig_settings import HomingSettings
 
 _PATH_STEP_RAD = 0.01
-_SLOWEST_RAD_S = 0.01
+_SLOWEST_RAD_S = 0.002
 _RETRACT_SLACK = 0.1
 _SETTLE_S = 0.5
 
@@ -27,8 +27,7 @@ async def home(robot: Robot, guard: Guard, engagement: Engagement) -> None:
     if guard.fault:
         raise RobotRlError(f"the arm cannot be homed: {guard.fault.reason}.")
     settings = robot.franka.settings.homing
-    # A tool at the top of its limits is as far back as it may go.
-    pose = robot.state().pose
+    pose = robot.state().pose  # At the top of its limits, a tool is as far back as it may go.
     behind = guard.clip(pose.moved(np.array([0, 0, -settings.retract_m, 0, 0, 0])))
     await back_off(guard, max(0.0, -pose.offset_to(behind)[2]), _RETRACT_SLACK * settings.retract_m)
     await asyncio.sleep(_SETTLE_S)
@@ -46,9 +45,15 @@ async def _move_joints(robot: Robot, franka: Franka, guard: Guard) -> None:
     settings = franka.settings.homing
     goal_rad = np.array(settings.joints_rad)
     to_go_rad = np.abs(goal_rad - robot.readings.joints_rad)
-    duration_s = max(to_go_rad.max(), JOINT_TOLERANCE_RAD) / settings.speed_rad_s
+    limits, tool_m = robot.bridge.limits, _path_m(robot, goal_rad)["tool"]
+    longest_step_m = np.linalg.norm(np.diff(tool_m, axis=0), axis=1).max(initial=0)
+    duration_s = max(
+        max(to_go_rad.max(), JOINT_TOLERANCE_RAD) / settings.speed_rad_s,
+        longest_step_m * len(tool_m) / limits.speed_m_s,
+        to_go_rad.sum() / limits.speed_rad_s,
+    )
     # The joints arrive together, so that the path is the straight one that was checked.
-    rad_s = np.maximum(to_go_rad / duration_s, min(_SLOWEST_RAD_S, settings.speed_rad_s))
+    rad_s = np.maximum(to_go_rad / duration_s, _SLOWEST_RAD_S)
     timeout_s = 2 * duration_s + robot.bridge.call_timeout_s
     move = asyncio.create_task(franka.move_joints(goal_rad, rad_s, timeout_s))
     try:
@@ -66,17 +71,21 @@ async def _move_joints(robot: Robot, franka: Franka, guard: Guard) -> None:
         raise RobotRlError(f"homing ended with a joint {off_rad:.2f} rad from its goal.")
 
 
-def _require_clear(robot: Robot, goal_rad: np.ndarray, settings: HomingSettings) -> None:
-    """Of the flange and the tool, all along the straight way in joint space to `goal_rad`."""
+def _path_m(robot: Robot, goal_rad: np.ndarray) -> dict[str, np.ndarray]:
+    """Of the tool and the flange, along the straight way in joint space to `goal_rad`."""
     start_rad = robot.readings.joints_rad
     tool_on_flange = np.linalg.solve(frames(start_rad)[-1], [*robot.state().pose.position_m, 1])
     steps = 1 + int(np.ceil(np.abs(goal_rad - start_rad).max() / _PATH_STEP_RAD))
-    for joints_rad in np.linspace(start_rad, goal_rad, steps):
-        flange = frames(joints_rad)[-1]
-        for part, at_m in (("tool", flange.dot(tool_on_flange)[:3]), ("flange", flange[:3, 3])):
-            if np.any(at_m < settings.clear_low_m) or np.any(at_m > settings.clear_high_m):
-                raise InputError(
-                    f"homing is refused: its path takes the {part} to {at_m.round(3).tolist()} m, "
-                    "outside the clear volume of rig.ros.franka.homing. Guide the arm nearer to "
-                    "its home by hand."
-                )
+    flanges = np.array([frames(joints)[-1] for joints in np.linspace(start_rad, goal_rad, steps)])
+    return {"tool": flanges.dot(tool_on_flange)[:, :3], "flange": flanges[:, :3, 3]}
+
+
+def _require_clear(robot: Robot, goal_rad: np.ndarray, settings: HomingSettings) -> None:
+    for part, path_m in _path_m(robot, goal_rad).items():
+        outside = np.any((path_m < settings.clear_low_m) | (path_m > settings.clear_high_m), axis=1)
+        if outside.any():
+            raise InputError(
+                f"homing is refused: its path takes the {part} to "
+                f"{path_m[outside][0].round(3).tolist()} m, outside the clear volume of "
+                "rig.ros.franka.homing. Guide the arm nearer to its home by hand."
+            )

@@ -70,6 +70,7 @@ class FrankaNodes:
         )
         with robot.lock:
             robot.joint_move = None
+            robot.arm.rest_at(robot.arm.joints_rad)
         return has_arrived()
 
     def _list(self, request: Any, response: Any) -> None:

@@ -69,6 +69,7 @@ class TwinRobot:
                 goal_rad - self.arm.joints_rad, -rad_s * duration_s, rad_s * duration_s
             )
             self.arm.rest_at(self.arm.joints_rad + step_rad)
+            self.arm.joints_rad_s[:] = np.sign(step_rad) * rad_s
         elif CONTROLLER in self.active and "seize" not in self.faults:
             if self.target:
                 self.arm.command(self.target)

@@ -23,6 +23,8 @@ Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
 TurningStiffness = Annotated[float, Range(0, 300, low_allowed=False)]
 Angle = Annotated[float, Range(-2 * math.pi, 2 * math.pi)]
 Seconds = Annotated[float, Range(0, 60, low_allowed=False)]
+_ROS_NAME = r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
+_NAMES = ("name", "namespace", "manager", "_topic", "_server", "_broadcaster")  # How such keys end.
 
 
 @dataclass(frozen=True)
@@ -173,10 +175,6 @@ class RosNetwork:
     localhost_only: bool
     namespace: str | None
 
-    def __post_init__(self) -> None:
-        if self.namespace and not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", self.namespace):
-            raise InputError(f"rig.ros.network.namespace '{self.namespace}' is not a ROS name.")
-
 
 @dataclass(frozen=True)
 class RosSettings:
@@ -186,6 +184,15 @@ class RosSettings:
     controller: ControllerSettings
     franka: FrankaSettings | None
     gripper: GripperSettings | None
+
+    def __post_init__(self) -> None:
+        for section, values in as_tree(self).items():
+            for key, name in values.items() if isinstance(values, dict) else ():
+                if name is not None and key.endswith(_NAMES) and not re.fullmatch(_ROS_NAME, name):
+                    raise InputError(
+                        f"rig.ros.{section}.{key} '{name}' is not a ROS name: use letters, digits "
+                        "and underscores, with single slashes between its parts."
+                    )
 
 
 @dataclass(frozen=True)
@@ -215,9 +222,9 @@ class RigSettings:
 
     def agreed(self) -> dict:
         """What an actor and its bridge must have in common."""
-        return as_tree(
-            {"real": self.real, "impedance": self.impedance, "reset_gains": self.reset_gains}
-        )
+        gains = {"impedance": self.impedance, "reset_gains": self.reset_gains}
+        watchdog = {"watchdog_s": self.on_ros()[0].watchdog_s}
+        return as_tree({"real": self.real, **gains, "bridge": watchdog})
 
     def springs(self) -> dict[str, Spring]:
         """By config key."""

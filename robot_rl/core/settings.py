@@ -212,6 +212,11 @@ class Settings:
                 )
         if not (self.rig.impedance.rate_hz / self.task.control_hz).is_integer():
             raise InputError("rig.impedance.rate_hz must be a multiple of task.control_hz.")
+        if self.rig.bridge and self.rig.bridge.watchdog_s < 1.5 * self.task.period_s:
+            raise InputError(
+                "rig.bridge.watchdog_s must be at least one and a half control periods "
+                f"({1.5 * self.task.period_s:g} s), or the arm would hold at every step."
+            )
         if self.classifier.confirm_frames > self.record.hold_frames:
             raise InputError(
                 f"classifier.confirm_frames ({self.classifier.confirm_frames}) cannot exceed "

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from typing import Self
 
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError
@@ -30,10 +31,12 @@ class CameraProcess:
         size_px: int,
         network: RosNetwork | None,
         wait_s: float = 30,
+        stop: Callable[[], bool] = lambda: False,
     ) -> None:
+        """`stop` ends a wait with KeyboardInterrupt."""
         self._label = f"camera {name} ({settings.driver} {settings.source or 'with no source'})"
         self._settings, self._size_px, self._network = settings, size_px, network
-        self._wait_s = wait_s
+        self._wait_s, self._stop = wait_s, stop
         self._has_worked = False
         self._start()
 
@@ -65,6 +68,8 @@ class CameraProcess:
             say(f"Reopening {self._label}: {self._trouble()}")
             self._reopen()
         while not self._fresh_frame():
+            if self._stop():
+                raise KeyboardInterrupt
             now_s, status = time.monotonic(), self._child.poll()
             cause = self._cause() or cause  # A new child has yet to learn what the last one knew.
             if status == InputError.exit_code and not self._has_worked:

@@ -37,9 +37,12 @@ def act(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         if not stop.has_launcher:
             say(f"Waiting for the learner at {link.address}.")
         uplink = Uplink(link, settings, run.outbox_dir, stop.requested)
-        if uplink.join():
-            actor.practise(uplink, stop.requested)
-        uplink.leave()
+        try:
+            if uplink.join():
+                actor.practise(uplink, stop.requested)
+            uplink.leave()
+        finally:
+            uplink.flush()
     return actor.summary()
 
 

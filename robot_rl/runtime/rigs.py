@@ -14,7 +14,7 @@ from robot_rl.transport.ros import require_ros
 
 @contextlib.contextmanager
 def open_rig(settings: Settings, stop: Callable[[], bool] = lambda: False) -> Iterator[Rig]:
-    """Nothing moves until the environment is reset. `stop` ends a wait for the arm."""
+    """Nothing moves until the environment is reset. `stop` ends a wait for the rig."""
     task, rig = settings.task, settings.rig
     if not rig.real:
         choose_gl_backend()
@@ -28,14 +28,11 @@ def open_rig(settings: Settings, stop: Callable[[], bool] = lambda: False) -> It
     if any(rig.cameras[name].driver == "ros" for name in task.cameras):
         require_ros()
     with contextlib.ExitStack() as stack:
-        cameras = {
-            name: stack.enter_context(
-                CameraProcess(
-                    name, rig.cameras[name], task.image_size_px, ros.network, bridge.wait_s
-                )
-            )
-            for name in task.cameras
-        }
+        cameras = {}
+        for name in task.cameras:
+            source, size_px = rig.cameras[name], task.image_size_px
+            camera = CameraProcess(name, source, size_px, ros.network, bridge.wait_s, stop)
+            cameras[name] = stack.enter_context(camera)
         arm = stack.enter_context(RemoteArm(rig, task, stop))
         for camera in cameras.values():
             camera.recover()

@@ -84,6 +84,9 @@ class Uplink:
 
     def leave(self) -> None:
         self._wait_until(lambda: not self._unacknowledged)
+
+    def flush(self) -> None:
+        """Gives the learner a few seconds to acknowledge, even after a request to stop."""
         deadline_s = time.monotonic() + _LAST_ACK_WAIT_S
         while self._unacknowledged and time.monotonic() < deadline_s:
             self._receive(_POLL_S)

@@ -82,6 +82,8 @@ def test_a_bad_file_is_refused(tmp_path, text, cause):
         ("rig=fr3 rig.cameras.side.sorce=1", "Did you mean 'rig.cameras.NAME.source'?"),
         ("rig=fr3 rig.ros.network.namespace=left-arm", "is not a ROS name"),
         ("rig=fr3 rig.ros.franka.homing.speed_rad_s=2", "at most 0.5"),
+        ("rig=fr3 rig.ros.state.pose_topic=a//b", "rig.ros.state.pose_topic 'a//b' is not"),
+        ("rig=fr3 task.control_hz=5", "watchdog_s must be at least"),
         ("rig=ur rig.bridge.limits.leash_m=0.05", "clips no error"),
         ("classifier.confirm_frames=9", "no demonstration would pass"),
     ],

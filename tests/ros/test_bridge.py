@@ -1,6 +1,5 @@
 import re
 import subprocess
-import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from geometry_msgs.msg import PoseStamped
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from builders import settings, wait_for
+from builders import COMMAND, settings, wait_for
 from cell import CONTROLLER, arrives, drive, shifted
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.ros_conversions import set_pose
@@ -71,24 +70,23 @@ def test_no_target_passes_the_limits_and_one_actor_commands(cell):
     assert max(t.distance_to(start)[1] for t in cell.targets()) == pytest.approx(0.35, abs=1e-3)
 
 
-def test_a_full_push_settles_under_the_force_limit_and_a_low_limit_holds_the_arm(cell):
-    cell.start()
-    chosen = settings(*cell.keys)
-    with cell.arm() as arm:
-        above_rim = shifted(arm.read().pose, x=0.015, z=0.055)
-        arrives(arm, above_rim)
-        under_rim = shifted(above_rim, z=0.04)
-        drive(arm, under_rim, lambda state: state.fault or state.wrench.force_n[2] > 15)
+def test_a_full_push_settles_at_the_springs_force_and_more_than_the_limit_holds_the_arm(cell):
+    bias_n = 0.5 * 9.81  # The twin carries no payload, so this one reads as a push.
+    arm = cell.start("rig.ros.franka.payload.mass_kg=0.5").arm("task.limits.force_n=32")
+    on_rim = shifted(arm.read().pose, x=0.015, z=0.065)
+    for depth_m in (-0.01, -0.002, 0.0):  # Gently, since an impact alone would pass this limit.
+        arrives(arm, shifted(on_rim, z=depth_m))
         cell.settled_pose()
-        state = arm.read()
-        assert state.fault is None
-        assert state.wrench.force_n[2] == pytest.approx(chosen.rig.impedance.push_n, abs=3)
-        arrives(arm, shifted(above_rim, z=-0.02))
-    arm = cell.arm("task.limits.force_n=31")
-    state = drive(arm, under_rim, lambda state: state.fault)
-    assert "passed the limit of 31 N" in state.fault.reason and state.fault.terminal
+    drive(arm, shifted(on_rim, z=0.003), lambda state: state.wrench.force_n[2] > bias_n + 2)
+    deep = shifted(on_rim, z=0.04)
+    drive(arm, deep, lambda state: state.fault or state.wrench.force_n[2] > bias_n + 19)
     cell.settled_pose()
-    assert np.linalg.norm(arm.read().wrench.force_n) < 10
+    assert arm.read().fault is None
+    assert arm.read().wrench.force_n[2] == pytest.approx(20 + bias_n, abs=1.5)
+    arm.use_gains("reset")  # These push with 30 N.
+    fault = drive(arm, deep, lambda state: state.fault).fault
+    assert "passed the limit of 32 N" in fault.reason and fault.terminal
+    wait_for(lambda: arm.read().wrench.force_n[2] < bias_n + 2)
 
 
 def test_no_target_is_sent_until_tool_frames_and_resting_wrench_agree(cell):
@@ -143,7 +141,7 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
     needs_arming(cell.arm(engaged=False), "an actor has started")
 
 
-def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(cell):
+def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(cell, tmp_path):
     guide = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
     light = re.search(r"pip install (.*) +# The light install", guide)[1].split()
     full = {canonicalize_name(Requirement(line).name) for line in metadata.requires("robot-rl")}
@@ -151,22 +149,25 @@ def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(
     owners = metadata.packages_distributions()
     barred = [name for name in owners if canonicalize_name(owners[name][0]) in heavy]
     assert {"torch", "jax", "mujoco", "cv2", "gymnasium"} <= set(barred)
-    script = f"import sys; sys.modules |= dict.fromkeys({barred}); import robot_rl.__main__"
-    command = [sys.executable, "-P", "-c", script]
+    for name in barred:
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    command = ["env", f"PYTHONPATH={tmp_path}", *COMMAND]
     cell.start("rig=fr3", "rig.impedance.rate_hz=500", command=command, stdin=subprocess.DEVNULL)
     with pytest.raises(RobotRlError, match="the bridge has no terminal"):
         cell.arm()
 
 
 def test_homing_retracts_first_and_keeps_to_its_clear_volume(cell, meanwhile):
-    cell.start("rig.ros.franka.homing.retract_m=0.02", "rig.ros.franka.homing.speed_rad_s=0.04")
+    homing_keys = "retract_m=0.02", "clear_low_m=[0.25,-0.3,0.14]"
+    cell.start(
+        *(f"rig.ros.franka.homing.{key}" for key in homing_keys), "rig.bridge.limits.speed_m_s=0.03"
+    )
     home = cell.pose()
     arm = cell.arm()
-    for height_m in (0.12, 0.07):  # Beside the socket, and below the clear volume.
-        arrives(arm, Pose(np.array([0.57, 0.07, height_m]), home.rotation))
+    arrives(arm, Pose(np.array([0.55, 0.05, 0.11]), home.rotation))
     with pytest.raises(InputError, match=r"its path takes the tool to .* outside the clear volume"):
         arm.home()
-    assert cell.settled_pose().position_m == pytest.approx([0.57, 0.07, 0.09], abs=0.004)
+    assert cell.settled_pose().position_m == pytest.approx([0.55, 0.05, 0.13], abs=0.004)
     assert "joint space" not in cell.twin.said
 
     homing = meanwhile(arm.home)

@@ -91,6 +91,11 @@ def test_the_ur_profile_drives_fzis_controller(cell, meanwhile):
     ur.felt_n = -12.0
     assert wait_for(lambda: arm.read().wrench.force_n[2]) == 12
 
+    ur.felt_n = float("nan")
+    assert "not finite" in wait_for(lambda: arm.read().fault).reason
+    ur.felt_n = 0.0
+    arm.recover()
+
     arm.grip(True)
     wait_for(lambda: arm.read() and not arm.gripper_moving)
     assert ur.grips == [0.79] and arm.gripper_error is None
