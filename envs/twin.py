@@ -19,11 +19,10 @@ class Twin:
         self._metronome = Metronome(task.period_s) if realtime else None
         self.scene = PegScene(task.scene)
         self.arm = TwinArm(self.scene.model, self.scene.data, rig)
-        self._canvas = Canvas(self.scene.model)
-        self.cameras = {name: self.camera(name, task.image_size_px) for name in task.cameras}
-
-    def camera(self, name: str, size_px: int) -> TwinCamera:
-        return TwinCamera(self.scene.model, self.scene.data, self._canvas, name, size_px)
+        model, data, canvas = self.scene.model, self.scene.data, Canvas(self.scene.model)
+        self.cameras = {
+            name: TwinCamera(model, data, canvas, name, task.image_size_px) for name in task.cameras
+        }
 
     def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:
         return RobotEnv(self._task, self.arm, self.cameras, self, reward, self, render_mode)

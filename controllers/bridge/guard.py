@@ -65,14 +65,14 @@ class Guard:
                 )
         # An arm follows a leash at its length over the controller's lag.
         springs = self._robot.rig.springs().values()
-        lag_s = gains.target_filter_s + min(s.damping_n_s_m / s.stiffness_n_m for s in springs)
-        turn_s = gains.target_filter_s + min(
-            s.damping_nm_s_rad / s.stiffness_nm_rad for s in springs
-        )
+        drag_s = min(spring.damping_n_s_m / spring.stiffness_n_m for spring in springs)
+        turn_drag_s = min(spring.damping_nm_s_rad / spring.stiffness_nm_rad for spring in springs)
         limits = dataclasses.replace(
             limits,
-            leash_m=min(limits.leash_m, cell.speed_m_s * lag_s),
-            leash_rad=min(limits.leash_rad, cell.speed_rad_s * turn_s),
+            leash_m=min(limits.leash_m, cell.speed_m_s * (gains.target_filter_s + drag_s)),
+            leash_rad=min(
+                limits.leash_rad, cell.speed_rad_s * (gains.target_filter_s + turn_drag_s)
+            ),
         )
         self._arm = SafeArm(self.targets, limits, reference)
         self._arm.trip(Fault("the arm is not engaged"))

@@ -1,5 +1,6 @@
 """crisp_controllers' Cartesian controller and pose broadcaster."""
 
+import contextlib
 import dataclasses
 import math
 from typing import Any
@@ -57,10 +58,15 @@ class CrispNodes:
 
     def take_target(self) -> None:
         """Whether active or not. Its frame and stamp are ignored."""
-        if self._targets.poll() and self._node.count_publishers(self._targets.topic) <= 1:
+        if not self._targets.poll() or self._node.count_publishers(self._targets.topic) > 1:
+            return
+        with contextlib.suppress(ValueError):  # From a quaternion of length 0.
             target = pose_from(self._targets.message.pose)
-            on_flange = self._on_flange(self._node)
-            self._robot.target = target.moved(-_TOOL_TO_FLANGE) if on_flange else target
+            if np.isfinite(target.as_array()).all():
+                on_flange = self._on_flange(self._node)
+                self._robot.target = target.moved(-_TOOL_TO_FLANGE) if on_flange else target
+                return
+        self._robot.faults.add("reflex")  # The controller checks nothing, and the driver fails.
 
     def broadcast_pose(self, tool: Pose) -> Pose:
         return tool.moved(_TOOL_TO_FLANGE) if self._on_flange(self.broadcaster) else tool

@@ -10,6 +10,7 @@ from builders import COMMAND, wait_for
 from cell import CONTROLLER, shifted
 from robot_rl.controllers.ros_conversions import set_pose
 from robot_rl.core.errors import RobotRlError
+from robot_rl.core.geometry import Pose
 
 
 def test_it_has_the_robots_traps(cell):
@@ -50,3 +51,8 @@ def test_it_has_the_robots_traps(cell):
     assert set(asyncio.run(robot.controller.states()).values()) == {"inactive"}
     with pytest.raises(RobotRlError, match="could not activate FrankaHardwareInterface"):
         asyncio.run(robot.franka.activate_hardware())  # The error must be cleared first.
+
+    # A target that is not finite fails the robot, and does not end the twin.
+    asyncio.run(robot.franka.clear_error())
+    send(Pose(start.position_m * float("nan"), start.rotation))
+    cell.twin.says("Stopped by a reflex", times=2)
