@@ -106,6 +106,12 @@ class FakeArm:
     def hold(self):
         self.targets.append(self.pose)
 
+    def recover(self):
+        pass
+
+    def use_gains(self, purpose):
+        pass
+
     def beat(self):
         pass
 

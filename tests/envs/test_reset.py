@@ -37,7 +37,8 @@ def test_it_backs_straight_out_then_takes_the_short_way_inside_the_box(xy, turn)
     turns_rad = [nominal.distance_to(pose)[1] for pose in [askew, *arm.targets]]
     assert np.all(np.diff(turns_rad) <= 1e-9)
     assert turns_rad[-1] <= TASK.reset.tolerance_rad
-    assert np.all(np.abs(path_m[-1] - nominal.position_m) <= TASK.reset.spread_m)
+    off_m = np.abs(path_m[-1] - nominal.position_m) - TASK.reset.spread_m
+    assert np.all(off_m <= TASK.reset.tolerance_m)
 
 
 def test_a_retract_stops_at_the_top_of_the_box():

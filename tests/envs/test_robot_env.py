@@ -18,6 +18,9 @@ STAY = np.zeros(6)
 
 
 class BlackCamera:
+    def recover(self):
+        pass
+
     def read(self):
         return Frame(np.zeros((128, 128, 3), np.uint8), 0.0)
 

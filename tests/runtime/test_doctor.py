@@ -1,27 +1,24 @@
-import json
 import subprocess
 
-from builders import COMMAND, free_address, robot_rl, run_command, settings, wait_for
+from builders import COMMAND, free_address, run_command, settings, wait_for
+from robot_rl.runtime.doctor.examination import examine
 from robot_rl.runtime.doctor.machine import input_device
-
-
-def by_name(report):
-    return {check["name"]: check for check in report["checks"]}
 
 
 def test_it_finds_a_learner(trained_run):
     address = f"link.address={free_address()}"
-    absent = run_command("doctor", address, "--json")
-    assert absent.returncode == 1
-    assert "robot-rl learner" in by_name(json.loads(absent.stdout))["learner"]["fix"]
+
+    def findings():
+        return {finding.name: finding for finding in examine(settings(address))}
+
+    assert "robot-rl learner" in findings()["learner"].fix
     learner = subprocess.Popen([*COMMAND, "learner", f"run={trained_run}", address, "steps=999"])
     try:
-        wait_for(lambda: run_command("doctor", address).returncode == 0)
-        checks = by_name(robot_rl("doctor", address))
+        found = wait_for(lambda: (found := findings())["learner"].status == "ok" and found)
     finally:
         learner.kill()
         learner.wait()
-    assert {checks[name]["status"] for name in ("versions", "OpenGL", "learner")} == {"ok"}
+    assert found["versions"].status == found["OpenGL"].status == "ok"
 
 
 def test_on_a_bare_machine_it_says_what_a_real_rig_lacks(tmp_path, monkeypatch):

@@ -39,9 +39,6 @@ class Cell(FakeArm):
         self.recoveries += 1
         self.fails_at = self.ticks + 1 if self.fault else np.inf
 
-    def use_gains(self, purpose):
-        pass
-
     def begin_episode(self):
         pass
 
