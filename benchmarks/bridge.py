@@ -171,7 +171,7 @@ def after_bridge_kill(node: object, forces: Forces, step_m: list[float]) -> dict
             last = arm.read().pose
             arm.command(Pose(last.position_m + step_m, DOWN))
             wait()
-        assert arm.read().fault is None
+        assert arm.read().fault is None and np.any(arm.read().twist.linear_m_s)
         time.sleep(0.005)
         bridge.kill()
         forces.seen_n.clear()

@@ -1,6 +1,7 @@
 """From any fault, or from the start, to an arm that follows targets without a jump."""
 
 import asyncio
+import time
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.recovery import Recovery
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import say
 from robot_rl.core.protocols import Fault
 
 _DELIVERY_S = 0.05
@@ -24,6 +26,7 @@ class Engagement:
     def __init__(self, robot: Robot, guard: Guard, arming: Arming) -> None:
         self._robot, self._guard, self._arming = robot, guard, arming
         self._configured = False
+        self._may_be_unheard = False
 
     async def engage(self) -> None:
         guard, recovery = self._guard, self._guard.recovery
@@ -64,6 +67,23 @@ class Engagement:
         await self.activate()
         if not self._arming.needed_because:
             self._guard.release()
+            await self._wait_until_heard()
+
+    async def _wait_until_heard(self) -> None:
+        """The controller drops our targets while it still lists a killed bridge's publisher.
+
+        A new process cannot see that publisher, so only motion shows that it has gone.
+        """
+        deadline_s = time.monotonic() + _FORGET_KILLED_S
+        while self._may_be_unheard:
+            try:
+                await self._prove_motion()
+                self._may_be_unheard = False
+            except RobotRlError:
+                if self._guard.fault or time.monotonic() > deadline_s:
+                    self._guard.trip(Fault("the arm does not follow its targets"))
+                    raise
+                say("The arm does not follow yet, as is usual for 20 s after a bridge was killed.")
 
     async def _recover(self, recovery: Recovery) -> None:
         guard = self._guard
@@ -91,6 +111,7 @@ class Engagement:
     async def _configure(self, franka: Franka | None) -> None:
         robot = self._robot
         if await robot.controller.is_active():  # It may still be pushing for a killed bridge.
+            self._may_be_unheard = True
             self._guard.targets.start()
             await asyncio.sleep(_RELAX_S)
         if franka:

@@ -53,7 +53,9 @@ def test_with_the_bridge_killed_the_leash_bounds_travel_and_a_new_bridge_takes_o
     assert cell.settled_pose().distance_to(start)[0] == pytest.approx(LEASH_M, abs=0.002)
     cell.start_bridge()
     arm.recover()
-    arrives(arm, start)
+    near = shifted(arm.read().pose, x=-0.02)
+    arm.command(near)  # Once, so that a target which the controller drops would show.
+    wait_for(lambda: cell.pose().distance_to(near)[0] < 0.002)
 
 
 def test_silent_state_nan_and_a_hanging_service_each_hold_the_arm_and_name_the_cause(cell):
