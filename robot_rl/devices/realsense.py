@@ -14,10 +14,6 @@ from robot_rl.devices.capture import Capture, Captures, mode_name
 _SILENCE_MS = 250
 
 
-def connected_serials(context: Any = None) -> list[str]:
-    return sorted(_devices(context or _usb_context()))
-
-
 def captures(settings: CameraSettings, context: Any = None) -> Captures:
     """`context` is an rs.context. By default it finds the cameras on USB."""
     rs = _sdk()

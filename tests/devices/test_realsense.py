@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -87,10 +85,3 @@ def test_bad_set_up_is_refused(plug_realsense, open_camera, source, keys, words)
     plug_realsense("0222", locked=True)
     with pytest.raises(InputError, match=words):
         open_camera("realsense", source, **keys).recover()
-
-
-def test_connected_serials_are_listed(plug_realsense):
-    plug_realsense("0222")
-    plug_realsense("0111")
-    code = "from robot_rl.devices.realsense import connected_serials as f; print(*f())"
-    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True) == "0111 0222\n"
