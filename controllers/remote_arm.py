@@ -39,8 +39,6 @@ class RemoteArm(Guarded):
         self._request = Join(
             rig.agreed(), as_tree(task.limits), np.array(task.reset.quaternion_xyzw)
         )
-        # The bridge delays one reply while it finds out why the robot has gone silent.
-        self._reply_s = 10 * self._bridge.stale_s
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.gripper_moving = False
         self.gripper_error: str | None = None
@@ -80,7 +78,9 @@ class RemoteArm(Guarded):
     def recover(self) -> None:
         while not self._carry_out("recover"):
             self._join()
-        if not self.real and isinstance(found := self._link.ask(Probe(), self._reply_s), Identity):
+        if not self.real and isinstance(
+            found := self._link.ask(Probe(), self._bridge.reply_s), Identity
+        ):
             self.twin_address = found.twin_address
 
     def use_gains(self, purpose: Purpose) -> None:
@@ -97,7 +97,9 @@ class RemoteArm(Guarded):
 
     def _join(self) -> None:
         started_s, said = time.monotonic(), None
-        while not isinstance(reply := self._link.ask(self._request, self._reply_s), Identity):
+        while not isinstance(
+            reply := self._link.ask(self._request, self._bridge.reply_s), Identity
+        ):
             if isinstance(reply, Refusal):
                 raise InputError(f"the bridge refused this actor: {reply.reason}")
             reason = f"nothing answers at {self._link.address}. Is `robot-rl bridge` running?"
@@ -130,7 +132,7 @@ class RemoteArm(Guarded):
     def _order(self, verb: str, numbers: np.ndarray | None = None) -> Report | None:
         if not self._joined:
             return None
-        report = self._link.ask(Order(verb, numbers), self._reply_s)
+        report = self._link.ask(Order(verb, numbers), self._bridge.reply_s)
         if not isinstance(report, Report):
             self._joined = False
             cause = getattr(report, "reason", "it stopped answering")

@@ -167,7 +167,7 @@ class Guard:
     async def _stopped_itself(self) -> bool:
         """The actor waits meanwhile, so that its episode ends with the true cause."""
         with contextlib.suppress(TimeoutError, RobotRlError):
-            async with asyncio.timeout(5 * self._robot.bridge.stale_s):
+            async with asyncio.timeout(self._robot.bridge.diagnosis_s):
                 return self.recovery is not None and await self.recovery.has_stopped()
         return False
 

@@ -94,6 +94,16 @@ class BridgeSettings:
     call_timeout_s: Seconds
     limits: CellLimits
 
+    @property
+    def diagnosis_s(self) -> float:
+        """How long the bridge may delay a reply, to find out why the robot has gone silent."""
+        return 5 * self.stale_s
+
+    @property
+    def reply_s(self) -> float:
+        """How long an actor waits for one reply."""
+        return 2 * self.diagnosis_s
+
 
 @dataclass(frozen=True)
 class StateSettings:

@@ -41,5 +41,5 @@ def open_rig(settings: Settings, stop: Callable[[], bool] = lambda: False) -> It
             return
         from robot_rl.envs.twin_mirror import TwinMirror
 
-        mirror = stack.enter_context(TwinMirror(task, arm, 10 * bridge.stale_s))
+        mirror = stack.enter_context(TwinMirror(task, arm, bridge.reply_s))
         yield Rig(task, arm, cameras, mirror, mirror, mirror.scene)
