@@ -3,7 +3,8 @@
 import array
 import gc
 import time
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
 from robot_rl.core.rig_settings import RigSettings
 from robot_rl.core.settings import TaskSettings
+from robot_rl.core.stopping import StopRequest
 from robot_rl.core.terminal import Terminal
 from robot_rl.envs.peg_scene import PEG_WIDTH_M
 from robot_rl.envs.twin import Twin
@@ -33,10 +35,14 @@ _MOST_CATCHING_UP_S = 0.1
 _LISTEN_S = 2.0
 
 
-def pose_as_robot(task: TaskSettings, rig: RigSettings) -> NoReturn:
+def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
     """Until Ctrl-C or SIGTERM."""
     _, ros = rig.on_ros()
-    with Server(None) as link, ros_node(ros.network, "robot_rl_twin") as node:
+    with (
+        StopRequest() as stop,
+        Server(None) as link,
+        ros_node(ros.network, "robot_rl_twin") as node,
+    ):
         other = Latest(node, POSE, "franka_robot_state_broadcaster/current_pose")
         listen_until_s = time.monotonic() + _LISTEN_S
         twin, domain = Twin(task, rig), node.context.get_domain_id()
@@ -56,7 +62,7 @@ def pose_as_robot(task: TaskSettings, rig: RigSettings) -> NoReturn:
         say(f"The twin is an FR3 on ROS domain {domain}. Type `help` for the faults it can show.")
         gc.freeze()  # A full collection would stall the loop.
         try:
-            poser.run()
+            poser.run(stop.requested)
         finally:
             graph.stop()
 
@@ -82,12 +88,12 @@ class _Poser:
             type(self._address), TWIN_TOPIC, qos(reliable=False)
         )
 
-    def run(self) -> NoReturn:
+    def run(self, stop: Callable[[], bool]) -> None:
         """Simulated time follows the wall clock. After a long stall it skips, and does not race."""
         robot, step_s = self._robot, self._twin.scene.model.opt.timestep
         simulated_to_s = time.monotonic()
         cycle = 0
-        while True:
+        while not stop():
             cycle += 1
             self._answer_until(simulated_to_s + _CYCLE_S)
             now_s, stamp = time.monotonic(), self._node.get_clock().now().to_msg()

@@ -1,6 +1,5 @@
 """The twin's nodes, and the threads that serve them."""
 
-import signal
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -72,8 +71,6 @@ class Graph:
         self._thread.start()
 
     def stop(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):  # A second one would cut this short.
-            signal.signal(number, signal.SIG_IGN)
         self._robot.is_closing = True
         self._thread.join()
         self._executor.shutdown()

@@ -129,6 +129,7 @@ def _twin(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:
     from robot_rl.envs.twin_node import pose_as_robot
 
     pose_as_robot(settings.task, settings.rig)
+    raise KeyboardInterrupt  # Nothing else ends it.
 
 
 def _doctor(run: RunDirectory, settings: Settings, counts: Counts) -> Outcome:

@@ -26,7 +26,14 @@ def use_one_thread() -> None:
 
 def main() -> int:
     use_one_thread()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signals: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
     try:
         from robot_rl.cli.arguments import parse
 
@@ -44,4 +51,8 @@ def main() -> int:
         if str(error):
             print(f"robot-rl: {error}", file=sys.stderr)
         return getattr(error, "exit_code", 1)
+    except Exception:
+        if signals:  # ctypes and extension modules turn an interrupt into errors of their own.
+            return _STOPPED
+        raise
     return 0

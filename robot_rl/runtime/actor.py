@@ -11,6 +11,7 @@ import numpy as np
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import StopRequest
 from robot_rl.envs.rig import Rig
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.reward_classifiers.reward import ClassifierReward
@@ -20,7 +21,6 @@ from robot_rl.runtime.loop import run_episode
 from robot_rl.runtime.rigs import open_rig
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
-from robot_rl.runtime.stopping import StopRequest
 from robot_rl.runtime.uplink import Uplink
 from robot_rl.transport.link import ActorEnd
 from robot_rl.vision.encoder import Encoder

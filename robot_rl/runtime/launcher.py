@@ -9,13 +9,13 @@ from typing import Any
 
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import LAUNCHER_PID_VARIABLE, StopRequest
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.envs.gl import choose_gl_backend
 from robot_rl.runtime.checkpoints import load_latest_checkpoint
 from robot_rl.runtime.metrics import online_steps
 from robot_rl.runtime.run_directory import RunDirectory
-from robot_rl.runtime.stopping import LAUNCHER_PID_VARIABLE, StopRequest
 from robot_rl.transport.link import LearnerEnd
 from robot_rl.vision.pretrained import load_pretrained, require_same_trunk
 

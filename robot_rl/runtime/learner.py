@@ -10,6 +10,7 @@ from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import StopRequest
 from robot_rl.core.trees import as_tree, difference
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_file import decode_episode
@@ -21,7 +22,6 @@ from robot_rl.runtime.learning_curve import draw_learning_curve
 from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.run_directory import RunDirectory
-from robot_rl.runtime.stopping import StopRequest
 from robot_rl.runtime.training import Training
 from robot_rl.transport.link import LearnerEnd
 from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, Weights, Welcome

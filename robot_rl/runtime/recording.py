@@ -6,6 +6,7 @@ from typing import Any
 
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import StopRequest
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.envs.peg_operator import Demonstrator, NearMisser
@@ -15,7 +16,6 @@ from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.rigs import open_rig
 from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
-from robot_rl.runtime.stopping import StopRequest
 
 _MAX_TRIES_FOR_A_SUCCESS = 15
 
