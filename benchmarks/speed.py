@@ -22,12 +22,12 @@ from robot_rl.cli.arguments import parse
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import RunDirectory
 from robot_rl.envs.twin import SimulatorJudge, Twin
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.checkpoints import load_latest_checkpoint
 from robot_rl.runtime.features import FeatureCache, LiveFeatures
-from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.training import Training
 from robot_rl.vision.encoder import Encoder
 from robot_rl.vision.pretrained import load_pretrained

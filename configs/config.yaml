@@ -13,6 +13,7 @@ steps: null         # or the same in control steps.
 record:
   hold_frames: 5                # Frames held at success: the classifier's positives.
   near_misses_per_success: 0.5  # Episodes that stop short on purpose: its hard negatives.
+  settled_m: 0.002              # A success that a person calls began when the tool came this near.
 
 vision:
   weights: null        # A local model.safetensors of timm/resnet18.a1_in1k; null downloads it.
@@ -27,3 +28,8 @@ classifier:
 link:
   address: null   # tcp://127.0.0.1:PORT; null derives a port from the run's path.
   timeout_s: 300  # How long an actor goes without a word from the learner before it stops.
+
+console:  # A run does not remember these.
+  serve: false     # console=true for short. With a person as operator it is always served.
+  host: 127.0.0.1
+  port: 0          # 0 takes a free one.

@@ -13,7 +13,7 @@ from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import say
 from robot_rl.core.protocols import ArmState, Fault
 from robot_rl.core.rig_settings import Purpose, RigSettings
-from robot_rl.core.settings import TaskSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.core.trees import as_tree
 from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Identity, Join, NotYet, Order, Probe, Report
@@ -40,9 +40,10 @@ class RemoteArm(Guarded):
             rig.agreed(), as_tree(task.limits), np.array(task.reset.quaternion_xyzw)
         )
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
-        self.gripper_moving = False
+        self.state_is_fresh = self.gripper_moving = False
         self.gripper_error: str | None = None
         self._joined = False
+        self._purpose: Purpose = "task"
         self._link = Client(self._bridge.address)
         try:
             self._join()
@@ -83,7 +84,13 @@ class RemoteArm(Guarded):
         ):
             self.twin_address = found.twin_address
 
+    def resume(self) -> None:
+        """A person's go-ahead. It arms an arm that was disarmed for standing, and for no more."""
+        if self.read().fault and self._carry_out("resume") and not self._state.fault:
+            self.use_gains(self._purpose)
+
     def use_gains(self, purpose: Purpose) -> None:
+        self._purpose = purpose
         self._carry_out(f"{purpose}_gains")
 
     def home(self) -> None:
@@ -134,13 +141,14 @@ class RemoteArm(Guarded):
             return None
         report = self._link.ask(Order(verb, numbers), self._bridge.reply_s)
         if not isinstance(report, Report):
-            self._joined = False
+            self._joined = self.state_is_fresh = False
             cause = getattr(report, "reason", "it stopped answering")
             self._note(
                 dataclasses.replace(self._state, fault=Fault(f"the bridge is lost: {cause}"))
             )
             return None
         fault = Fault(report.fault, report.fault_is_terminal) if report.fault else None
+        self.state_is_fresh = report.state_is_fresh
         if verb != "leave":
             self._note(_arm_state(_NOWHERE if report.state is None else report.state, fault))
         if report.gripper_error and report.gripper_error != self.gripper_error:

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import ArmState, Drive, Fault
-from robot_rl.core.settings import LimitSettings
+from robot_rl.core.task_settings import LimitSettings
 
 _HALF_TURN_FADE_RAD = 0.5
 

@@ -7,7 +7,8 @@ import numpy as np
 from robot_rl.core.episode import ACTION_SIZE, Observation, Source
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import OperatorInput
-from robot_rl.core.settings import ScriptedSettings, TaskSettings
+from robot_rl.core.settings import ScriptedSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.peg_scene import HOLE_DEPTH_M, PEG_REACH_M, SOCKET_WIDTH_M, PegScene
 
 _GAIN = 0.55  # More would oscillate, given the reaction time.

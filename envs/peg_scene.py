@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.twin_arm import fr3_spec
 from robot_rl.core.geometry import Pose
-from robot_rl.core.settings import SceneSettings
+from robot_rl.core.task_settings import SceneSettings
 
 PEG_WIDTH_M = 0.020
 PEG_REACH_M = 0.050  # From the tool frame to the peg's tip.

@@ -9,7 +9,7 @@ from robot_rl.controllers.safety import SafeArm
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Clock
-from robot_rl.core.settings import ResetSettings
+from robot_rl.core.task_settings import ResetSettings
 
 _Z = np.array([0.0, 0, 1])
 _RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
@@ -18,7 +18,6 @@ _RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next 
 class ResetScript:
     def __init__(self, settings: ResetSettings, period_s: float, clock: Clock) -> None:
         self._settings, self._period_s, self._clock = settings, period_s, clock
-        self.nominal_start = Pose.from_array(settings.position_m + settings.quaternion_xyzw)
 
     def retract(self, arm: SafeArm) -> None:
         """Backs out along the start pose's z axis, so that a part leaves its fixture straight.
@@ -27,13 +26,16 @@ class ResetScript:
         """
         arm.recover()
         retract_m, pose = self._settings.retract_m, arm.read().pose
-        inwards = self.nominal_start.rotation.apply(_Z)
+        inwards = self._settings.start.rotation.apply(_Z)
         levelling, _ = Rotation.align_vectors(inwards, pose.rotation.apply(_Z))
         goal = arm.clip(Pose(pose.position_m - retract_m * inwards, levelling * pose.rotation))
         self._move(arm, goal, _RETRACT_SLACK * retract_m, math.pi, "retract")
 
     def move_to_start(self, arm: SafeArm, rng: np.random.Generator) -> None:
-        settings, nominal = self._settings, self.nominal_start
+        settings, nominal = self._settings, self._settings.start
+        for index, waypoint in enumerate(settings.waypoints or ()):
+            goal, what = Pose.from_array(waypoint), f"reach waypoints[{index}]"
+            self._move(arm, goal, settings.tolerance_m, settings.tolerance_rad, what)
         shift_m = rng.uniform(-1, 1, 3) * settings.spread_m
         start = Pose(nominal.position_m + shift_m, nominal.rotation)
         self._move(arm, start, settings.tolerance_m, settings.tolerance_rad, "reach the start")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
-from robot_rl.core.settings import TaskSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.robot_env import RobotEnv
 
 if TYPE_CHECKING:  # A real rig loads no MuJoCo.

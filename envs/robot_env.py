@@ -13,13 +13,14 @@ from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, End, Observation
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
-from robot_rl.core.settings import TaskSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.reset import ResetScript
 
 GymObservation = dict[str, dict[str, np.ndarray]]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
 _RESET_TRIES = 5
 _RESET_COLLISIONS = 2  # After that, something is in the way.
+_MOST_STRETCH = 6  # Times task.max_steps, in an episode that a person drives.
 
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
@@ -45,12 +46,13 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
         self._reset_script = ResetScript(task.reset, task.period_s, clock)
-        self.arm = SafeArm(arm, task.limits, self._reset_script.nominal_start.rotation)
+        self.arm = SafeArm(arm, task.limits, task.reset.start.rotation)
         self._rig_arm = arm
         self._cameras = {name: cameras[name] for name in task.cameras}
         self._clock, self._reward, self._scene = clock, reward, scene
         self._steps: int | None = None  # None between episodes.
         self._start: Pose | None = None
+        self._on_beat, self._max_steps = False, task.max_steps
         image = spaces.Box(0, 255, (task.image_size_px, task.image_size_px, 3), np.uint8)
         field = spaces.Box(-_STATE_BOUND, _STATE_BOUND, (3,), np.float32)
         self.observation_space = spaces.Dict(  # type: ignore[assignment]
@@ -83,7 +85,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             self.arm.hold()
             raise RobotRlError(f"an action must be {ACTION_SIZE} finite numbers, not {action}.")
         offset = np.clip(action, -1, 1) * np.array(self.task.action_scale)
-        self._clock.beat()
+        self.await_beat()
+        self._on_beat = False
         self.arm.move_by(offset)
         self.commanded_at_s = time.monotonic()
         try:
@@ -100,13 +103,27 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             end = "fault"
         elif succeeded:
             end = "success"
-        elif self._steps >= self.task.max_steps:
+        elif self._steps >= self._max_steps:
             end = "timeout"
         if end:
             self._steps = None
             self.arm.hold()
         terminated, truncated = end in ("success", "fault"), end == "timeout"
         return observation, float(end == "success"), terminated, truncated, {"end": end}
+
+    def await_beat(self) -> None:
+        """Does the next `step`'s waiting now, so that an input can be read at the last moment."""
+        if not self._on_beat:
+            self._clock.beat()
+            self._on_beat = True
+
+    def allow_another_step(self) -> None:
+        """Puts off the time limit, up to a point."""
+        self._max_steps = min(self._max_steps + 1, _MOST_STRETCH * self.task.max_steps)
+
+    def look_again(self) -> None:
+        """Renews the first observation, after the arm has stood at the start for a while."""
+        self._observe()
 
     def render(self) -> Any:
         """The latest frames, side by side."""
@@ -135,6 +152,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             image_times_s={name: frame.time_s for name, frame in frames.items()},
             state={name: values.astype(np.float32) for name, values in state.items()},
             tool_pose=arm.pose,
+            uncropped={name: frame.uncropped for name, frame in frames.items() if frame.uncropped},
         )
 
     def _begin_episode(self) -> GymObservation:
@@ -150,7 +168,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._start = self.arm.read().pose
         self._reward.begin_episode()
         observation = self._observe()
-        self._steps = 0
+        self._steps, self._on_beat = 0, False
+        self._max_steps = self.task.max_steps
         return observation
 
     def _observe(self) -> GymObservation:

@@ -7,21 +7,30 @@ from robot_rl.core.episode import Observation
 from robot_rl.core.metronome import Metronome
 from robot_rl.core.protocols import Reward
 from robot_rl.core.rig_settings import RigSettings
-from robot_rl.core.settings import TaskSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.peg_scene import PegScene
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.envs.twin_cameras import Canvas, TwinCamera
 
 
 class Twin:
-    def __init__(self, task: TaskSettings, rig: RigSettings, realtime: bool = False) -> None:
+    def __init__(
+        self,
+        task: TaskSettings,
+        rig: RigSettings,
+        realtime: bool = False,
+        keeps_uncropped: bool = False,
+    ) -> None:
         self._task = task
         self._metronome = Metronome(task.period_s) if realtime else None
         self.scene = PegScene(task.scene)
         self.arm = TwinArm(self.scene.model, self.scene.data, rig)
         model, data, canvas = self.scene.model, self.scene.data, Canvas(self.scene.model)
         self.cameras = {
-            name: TwinCamera(model, data, canvas, name, task.image_size_px) for name in task.cameras
+            name: TwinCamera(
+                model, data, canvas, name, task.image_size_px, task.crops.get(name), keeps_uncropped
+            )
+            for name in task.cameras
         }
 
     def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:

@@ -10,6 +10,8 @@ import numpy as np
 
 from robot_rl.core.errors import unknown
 from robot_rl.core.protocols import Frame
+from robot_rl.core.quantities import Crop
+from robot_rl.devices.pictures import compressed, crop_and_resize
 from robot_rl.envs.gl import choose_gl_backend
 
 _ARM_LINKS_GROUP = 2
@@ -46,12 +48,20 @@ def _free(gl: Any, context: mujoco.MjrContext) -> None:
 
 class TwinCamera:
     def __init__(
-        self, model: mujoco.MjModel, data: mujoco.MjData, canvas: Canvas, name: str, size_px: int
+        self,
+        model: mujoco.MjModel,
+        data: mujoco.MjData,
+        canvas: Canvas,
+        name: str,
+        size_px: int,
+        crop: Crop | None = None,
+        keeps_uncropped: bool = False,
     ) -> None:
         names = [model.camera(index).name for index in range(model.ncam)]
         if name not in names:
             raise unknown("camera", name, names)
         self._model, self._data, self._canvas, self._size_px = model, data, canvas, size_px
+        self._crop, self._keeps_uncropped = crop, keeps_uncropped
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 16)
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
@@ -68,4 +78,8 @@ class TwinCamera:
         mujoco.mjv_updateScene(
             self._model, self._data, self._options, None, self._camera, everything, self._scene
         )
-        return Frame(self._canvas.draw(self._scene, self._size_px), self._data.time)
+        pixels = self._canvas.draw(self._scene, self._size_px)
+        if self._crop is None:  # The frame is its own uncropped copy.
+            return Frame(pixels, self._data.time)
+        whole = compressed(pixels) if self._keeps_uncropped else None
+        return Frame(crop_and_resize(pixels, self._crop, self._size_px), self._data.time, whole)

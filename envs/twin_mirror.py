@@ -7,7 +7,7 @@ import numpy as np
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.errors import Interrupted
 from robot_rl.core.metronome import Metronome
-from robot_rl.core.settings import TaskSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.peg_scene import PegScene
 from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Look, World

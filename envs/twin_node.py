@@ -1,6 +1,7 @@
 """`twin`: the simulated cell, posing on ROS 2 as an FR3 with wrist cameras."""
 
 import array
+import dataclasses
 import gc
 import time
 from collections.abc import Callable
@@ -18,8 +19,8 @@ from robot_rl.controllers.ros_twin.robot import FAULTS, TwinRobot
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
 from robot_rl.core.rig_settings import RigSettings
-from robot_rl.core.settings import TaskSettings
 from robot_rl.core.stopping import StopRequest
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.core.terminal import Terminal
 from robot_rl.envs.peg_scene import PEG_WIDTH_M
 from robot_rl.envs.twin import Twin
@@ -45,7 +46,8 @@ def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
     ):
         other = Latest(node, POSE, "franka_robot_state_broadcaster/current_pose")
         listen_until_s = time.monotonic() + _LISTEN_S
-        twin, domain = Twin(task, rig), node.context.get_domain_id()
+        # Like a real camera, it publishes whole frames.
+        twin, domain = Twin(dataclasses.replace(task, crops={}), rig), node.context.get_domain_id()
         for camera in twin.cameras.values():
             camera.read()  # The first frame is slow.
         time.sleep(max(0.0, listen_until_s - time.monotonic()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robot_rl.core.episode import Observation
+from robot_rl.core.episode import Episode, Observation
 from robot_rl.core.settings import Condition
 
 _OVERLAP_MARGIN = 1e-3
@@ -33,6 +33,16 @@ def confirmed_scores(logits: np.ndarray, confirm_frames: int) -> np.ndarray:
     """For each frame, the least logit among it and the frames just before."""
     padded = np.concatenate([np.full(confirm_frames - 1, -np.inf), logits])
     return np.lib.stride_tricks.sliding_window_view(padded, confirm_frames).min(axis=1)
+
+
+def episode_scores(
+    logits: np.ndarray, episode: Episode, condition: Condition | None, confirm_frames: int
+) -> np.ndarray:
+    """What is held against the threshold at each frame."""
+    if condition:
+        allowed = [holds(condition, episode.observation(frame)) for frame in range(len(logits))]
+        logits = np.where(allowed, logits, -np.inf)
+    return confirmed_scores(logits, confirm_frames)
 
 
 def calibrated_threshold(episodes: Sequence[Scored]) -> float:

@@ -16,15 +16,15 @@ from robot_rl.core.settings import ClassifierSettings
 from robot_rl.reward_classifiers.calibration import (
     Scored,
     calibrated_threshold,
-    confirmed_scores,
     count_errors,
-    holds,
+    episode_scores,
 )
 from robot_rl.reward_classifiers.model import SuccessNet
 
 MIN_SUCCESSES = 3  # One each to fit, calibrate and test.
 _HELD_OUT_SHARE = 0.2  # For calibration, and as much again for the test.
 _FRAMES_PER_CLASS = 32
+_DISPUTED_SHARE = 0.25  # Of each class in a batch. Among thousands, a few frames would be lost.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,18 @@ class Labelled:
     episode: Episode
     labels: np.ndarray
     copies: Sequence[np.ndarray]  # Features: as recorded, then augmented.
+
+    @property
+    def is_correction(self) -> bool:
+        """An operator's verdict on practice. It is always fitted, never held out."""
+        return self.episode.kind == "online"
+
+    @property
+    def disputed(self) -> np.ndarray:
+        """The frames of a correction that either the operator or the classifier passed."""
+        live = self.episode.success_probabilities
+        passed = np.append(False, live > 0.5) if live is not None else False
+        return (self.labels | passed) & self.is_correction
 
 
 def train_classifier(
@@ -72,11 +84,12 @@ def split(
     recording: Sequence[Labelled], rng: np.random.Generator
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled]]:
     """Whole episodes, since neighbouring frames are near copies. Each part gets both outcomes."""
-    fit: list[Labelled] = []
+    fit = [item for item in recording if item.is_correction]
+    demos = [item for item in recording if not item.is_correction]
     calibration: list[Labelled] = []
     test: list[Labelled] = []
     for outcome in (True, False):
-        group = [item for item in recording if item.labels.any() == outcome]
+        group = [item for item in demos if item.labels.any() == outcome]
         group = [group[index] for index in rng.permutation(len(group))]
         held_out = max(1, round(_HELD_OUT_SHARE * len(group))) if len(group) >= MIN_SUCCESSES else 0
         calibration += group[:held_out]
@@ -93,14 +106,17 @@ def _fit(
 ) -> SuccessNet:
     frames = [frame for item in episodes for copy in item.copies for frame in copy]
     labels = np.concatenate([item.labels for item in episodes for _ in item.copies])
-    classes = np.flatnonzero(~labels), np.flatnonzero(labels)
+    disputed = np.concatenate([item.disputed for item in episodes for _ in item.copies])
+    classes = [(rows, _odds(disputed[rows])) for rows in map(np.flatnonzero, (~labels, labels))]
     targets = torch.tensor([0.0, 1.0]).repeat_interleave(_FRAMES_PER_CLASS)
     torch.manual_seed(int(rng.integers(2**31)))
     net = SuccessNet(cameras=frames[0].shape[0], channels=frames[0].shape[-1])
     optimiser = torch.optim.AdamW(net.parameters(), lr=1e-3, weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
     for update in range(updates):
-        rows = np.concatenate([rng.choice(members, _FRAMES_PER_CLASS) for members in classes])
+        rows = np.concatenate(
+            [rng.choice(each, _FRAMES_PER_CLASS, p=odds) for each, odds in classes]
+        )
         logits = net(torch.from_numpy(np.stack([frames[row] for row in rows])))
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets)
         optimiser.zero_grad()
@@ -111,8 +127,15 @@ def _fit(
     return net.eval()
 
 
+def _odds(disputed: np.ndarray) -> np.ndarray | None:
+    """Of drawing each frame. None is even odds."""
+    if not 0 < disputed.mean() < _DISPUTED_SHARE:
+        return None
+    rest_share = 1 - _DISPUTED_SHARE
+    return np.where(disputed, _DISPUTED_SHARE / disputed.sum(), rest_share / (~disputed).sum())
+
+
 def _scored(net: SuccessNet, item: Labelled, settings: ClassifierSettings) -> Scored:
-    frames = range(len(item.labels))
-    allowed = [holds(settings.condition, item.episode.observation(frame)) for frame in frames]
-    logits = np.where(allowed, net.logits(item.copies[0]), -np.inf)
-    return Scored(confirmed_scores(logits, settings.confirm_frames), item.labels)
+    logits = net.logits(item.copies[0])
+    scores = episode_scores(logits, item.episode, settings.condition, settings.confirm_frames)
+    return Scored(scores, item.labels)

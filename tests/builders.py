@@ -27,7 +27,7 @@ SMALL_RUN = (
     "agent.keypoints.refit_updates=10",
     "agent.keypoints.refit_every_steps=120",
 )
-_DEADLINE_S = 300  # Only ends a hang. No test passes or fails by speed.
+DEADLINE_S = 300  # Only ends a hang. No test passes or fails by speed.
 
 
 def settings(*pairs):
@@ -36,7 +36,7 @@ def settings(*pairs):
 
 def run_command(*words, **options):
     return subprocess.run(
-        [*COMMAND, *words], capture_output=True, text=True, timeout=_DEADLINE_S, **options
+        [*COMMAND, *words], capture_output=True, text=True, timeout=DEADLINE_S, **options
     )
 
 
@@ -49,11 +49,42 @@ def robot_rl(*words, **options):
 
 
 def wait_for(condition):
-    deadline_s = time.monotonic() + _DEADLINE_S
+    deadline_s = time.monotonic() + DEADLINE_S
     while not (result := condition()):
         assert time.monotonic() < deadline_s
         time.sleep(0.02)
     return result
+
+
+class Process:
+    def __init__(self, words, log, stdin=subprocess.PIPE, **options):
+        self._log = log
+        with log.open("w") as file:
+            self.popen = subprocess.Popen(
+                words, stdin=stdin, stdout=file, stderr=file, text=True, **options
+            )
+
+    @property
+    def said(self):
+        return self._log.read_text()
+
+    def says(self, text, times=1):
+        def heard():
+            is_running = self.popen.poll() is None
+            assert is_running or self.said.count(text) >= times, self.said
+            return self.said.count(text) >= times
+
+        wait_for(heard)
+
+    def type(self, line, answer=None):
+        times = self.said.count(answer or "") + 1
+        print(line, file=self.popen.stdin, flush=True)
+        if answer:
+            self.says(answer, times)
+
+    def stop(self):
+        self.popen.terminate()
+        return self.popen.wait(60)
 
 
 def free_address():

@@ -6,12 +6,14 @@ step_m: 0.02   # What an action of 1 adds to the measured pose,
 step_rad: 0.1  # along and about each of the tool's axes.
 cameras: [wrist_front, wrist_back]
 image_size_px: 128
+crops: {}  # By camera: left, top, width, height, as shares of its frame. Else the central square.
 
 reset:
   position_m: [0.5, 0.0, 0.135]  # The peg's tip is 5 cm above the socket.
   quaternion_xyzw: [1, 0, 0, 0]
   spread_m: [0.02, 0.02, 0.02]
   retract_m: 0.05  # Back along that pose's z axis, before any sideways move.
+  waypoints: null  # Then through these, each [x, y, z, qx, qy, qz, qw].
   speed_m_s: 0.15
   speed_rad_s: 0.6
   tolerance_m: 0.003

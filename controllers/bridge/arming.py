@@ -13,12 +13,14 @@ class Arming:
         self._terminal = terminal
         self.needed_because: str | None = None
         self.is_awaited = False
+        self.only_stood = False  # Nothing else is wrong, so the console's operator may grant it.
 
-    def require(self, because: str) -> None:
-        self.needed_because = self.needed_because or because.rstrip(".")
+    def require(self, because: str, only_stood: bool = False) -> None:
+        if self.needed_because is None or (self.only_stood and not only_stood):
+            self.needed_because, self.only_stood = because.rstrip("."), only_stood
 
     def grant(self) -> None:
-        self.needed_because = None
+        self.needed_because, self.only_stood = None, False
 
     async def wait(self) -> bool:
         """Whether the operator had to be asked."""

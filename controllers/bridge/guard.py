@@ -18,11 +18,11 @@ from robot_rl.controllers.bridge.recovery import Recovery
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.controllers.bridge.targets import Targets
 from robot_rl.controllers.safety import SafeArm
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Fault
-from robot_rl.core.settings import LimitSettings
+from robot_rl.core.task_settings import LimitSettings
 
 _SLOW_CHECKS_EVERY_S = 0.05
 _OVERSPEED = 2.0
@@ -56,13 +56,7 @@ class Guard:
     def limit_to(self, limits: LimitSettings, reference: Rotation) -> None:
         """A task's limits, if they are within the cell's. The arm must then be engaged anew."""
         cell, gains = self._robot.bridge.limits, self._robot.rig.impedance
-        for name in ("low_m", "high_m", "leash_m", "leash_rad", "force_n"):
-            asked, most = getattr(limits, name), getattr(cell, name)
-            if not np.all((np.greater_equal if name == "low_m" else np.less_equal)(asked, most)):
-                raise InputError(
-                    f"task.limits.{name} is {asked}, beyond the bridge's rig.bridge.limits.{name} "
-                    f"of {most}. Narrow the task's limits, or widen the cell's."
-                )
+        limits.require_within(cell)
         # An arm follows a leash at its length over the controller's lag.
         springs = self._robot.rig.springs().values()
         drag_s = min(spring.damping_n_s_m / spring.stiffness_n_m for spring in springs)
@@ -95,8 +89,8 @@ class Guard:
             self._arm.trip(fault)
             say(f"Holding: {fault.reason}.")
 
-    def disarm(self, because: str) -> None:
-        self._arming.require(because)
+    def disarm(self, because: str, only_stood: bool = False) -> None:
+        self._arming.require(because, only_stood)
         self.trip(Fault(because))
 
     def release(self) -> None:

@@ -23,7 +23,7 @@ from robot_rl.core.geometry import Pose
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Fault
 from robot_rl.core.rig_settings import Purpose, RigSettings
-from robot_rl.core.settings import LimitSettings
+from robot_rl.core.task_settings import LimitSettings
 from robot_rl.core.terminal import Terminal
 from robot_rl.core.trees import difference
 from robot_rl.transport.arm_link import Server
@@ -139,6 +139,12 @@ class Bridge:
                 guard.targets.hold()
             case "recover":
                 job.start("engaging the arm", self._engagement.engage)
+            case "resume" if self._arming.only_stood and not job.doing:
+                self._arming.grant()
+                say("Armed from the console.")
+                job.start("engaging the arm", self._engagement.engage)
+            case "resume":
+                job.error = None  # It would be taken for this order's.
             case "task_gains":
                 job.start("setting gains", lambda: self._use_gains("task"))
             case "reset_gains":
@@ -181,6 +187,7 @@ class Bridge:
             doing = f"waiting for `arm` at its terminal ({self._arming.needed_because})"
         return Report(
             state=state.as_array() if state else None,
+            state_is_fresh=not self._robot.readings.trouble(),
             fault=fault.reason if fault else None,
             fault_is_terminal=bool(fault and fault.terminal),
             doing=doing,
@@ -197,7 +204,7 @@ class Bridge:
         pause_s = self._robot.bridge.pause_s
         still_s = min(self._guard.still_for_s, time.monotonic() - self._busy_at_s)
         if self._robot.rig.real and self._actor and still_s > pause_s:
-            self._guard.disarm(f"the arm has stood for over {pause_s:g} s")
+            self._guard.disarm(f"the arm has stood for over {pause_s:g} s", only_stood=True)
         for line in self._terminal.lines():
             self._heed(line)
 

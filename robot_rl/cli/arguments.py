@@ -1,23 +1,24 @@
-"""From the words on the command line to a run, its settings and the command's counts."""
+"""From the words on the command line to a run, its settings and the command's options."""
 
 import argparse
 import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
 from robot_rl import __version__
-from robot_rl.cli.commands import COMMANDS, Command, Counts
+from robot_rl.cli.commands import COMMANDS, Command
 from robot_rl.cli.config import key_type, parse_value
 from robot_rl.cli.help import command_help, overview
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.cli.remembered import require_existing, require_usable, settings_for
+from robot_rl.cli.task_file import file_to_teach
 from robot_rl.cli.validation import validated
+from robot_rl.cli.work import Options
 from robot_rl.core.errors import InputError, unknown
-from robot_rl.core.quantities import Range
 from robot_rl.core.settings import Settings
-from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.data.run_directory import RunDirectory
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Invocation:
     command: Command
     run: RunDirectory
     settings: Settings
-    counts: Counts
+    options: Options
     as_json: bool
 
 
@@ -37,18 +38,18 @@ class _Parser(argparse.ArgumentParser):
 def parse(words: list[str]) -> Invocation:
     name = _command_name(words)
     command = COMMANDS[name]
-    options = _command_parser(name).parse_intermixed_args(words[1:])
-    overrides = _overrides(options.pairs, ["run", *command.counts])
-    counts = {}
-    for key, count in command.counts.items():
-        counts[key] = count.default
+    line = _command_parser(name).parse_intermixed_args(words[1:])
+    overrides = _overrides(line.pairs, ["run", *command.options])
+    options = {}
+    for key, option in command.options.items():
+        options[key] = option.default
         if key in overrides:
-            value = parse_value(key, overrides.pop(key), int)
-            counts[key] = validated(Annotated[int, Range(count.least)], value, key)
+            value = parse_value(key, overrides.pop(key), option.kind)
+            options[key] = validated(option.kind, value, key)
     run_text = overrides.pop("run", None)
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
-    file = options.config.expanduser() if options.config else None
-    settings = settings_for(run, overrides, file, command.defaults, name == "classifier")
+    file = line.config.expanduser() if line.config else None
+    settings = settings_for(run, overrides, file, command.defaults, name)
     require_allowed(name, settings)
     if run_text == "" or (run_text is None and command.needs_run):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
@@ -57,7 +58,9 @@ def parse(words: list[str]) -> Invocation:
         require_usable(run)
     elif run_text:
         require_existing(run)
-    return Invocation(command, run, settings, counts, options.json)
+    if name == "teach":
+        options["to"] = file_to_teach(options["to"], overrides.get("task"))
+    return Invocation(command, run, settings, options, line.json)
 
 
 def _command_name(words: list[str]) -> str:
@@ -98,6 +101,7 @@ def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
         key = key.lstrip("+")  # Hydra's mark for a new key; every key is known here.
         if not equals:
             raise InputError(f"'{pair}' is not of the form key=value.")
+        key = "console.serve" if key == "console" else key
         if key not in own_keys:
             key_type(key, own_keys)
         overrides[key] = value

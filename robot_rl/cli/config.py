@@ -16,8 +16,10 @@ from omegaconf import OmegaConf
 
 from robot_rl.cli.validation import keys, validated
 from robot_rl.cli.yaml_file import read_yaml
-from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.errors import InputError, require_known_format, unknown
 from robot_rl.core.settings import Settings
+from robot_rl.core.task_settings import TaskSettings
+from robot_rl.data.run_directory import FORMAT_VERSION
 
 GROUPS = ("task", "rig", "agent", "operator")
 STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
@@ -38,10 +40,14 @@ def compose(
     # Groups go first, so that the order of the words on the line does not matter.
     for group in GROUPS:
         named_in_file = from_file.pop(group) if isinstance(from_file.get(group), str) else None
-        if (name := overrides.get(group, named_in_file)) is not None:
-            if name not in choices(group):
-                raise unknown(group, name, choices(group))
+        if (name := overrides.get(group, named_in_file)) is None:
+            continue
+        if group == "task" and is_task_file(name):
+            tree["task"] = _read_task(Path(name).expanduser())
+        elif name in choices(group):
             tree[group] = _packaged(f"{group}={name}")[group]
+        else:
+            raise unknown(group, name, choices(group))
     for layer in (from_file, from_line):
         if "robot_minutes" in layer:
             tree["steps"] = None  # The budget given last wins.
@@ -54,6 +60,10 @@ def compose(
     # The run remembers this path, and may be resumed from another directory.
     weights = str(Path(settings.vision.weights).expanduser().absolute())
     return replace(settings, vision=replace(settings.vision, weights=weights))
+
+
+def is_task_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
 
 
 def choices(group: str) -> list[str]:
@@ -92,6 +102,7 @@ def _packaged(*group_choices: str) -> Any:
 
 def _read(file: Path) -> Tree:
     tree = read_yaml(file)
+    require_known_format(tree.get("format_version", FORMAT_VERSION), FORMAT_VERSION, file)
     for stamp in STAMPS:  # So that a run's config.yaml can be reused.
         tree.pop(stamp, None)
     try:
@@ -99,6 +110,19 @@ def _read(file: Path) -> Tree:
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     return tree
+
+
+def _read_task(file: Path) -> Tree:
+    """Its `task` section. What that leaves out is as in the default task."""
+    section = _read(file).get("task")
+    if not isinstance(section, dict):
+        raise InputError(f"{file} has no section `task:`. `robot-rl teach` makes such a file.")
+    task = _merged(_packaged()["task"], section)
+    try:
+        validated(TaskSettings, task, "task")
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return task
 
 
 def _require_known_keys(tree: Tree, prefix: str = "") -> None:

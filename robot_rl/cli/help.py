@@ -4,7 +4,7 @@ from robot_rl.cli.commands import COMMANDS
 from robot_rl.cli.config import GROUPS, choices
 
 _KEYS = {
-    "task": "what to learn",
+    "task": "what to learn; a file from teach, or one of",
     "rig": "the arm and its controller",
     "agent": "the learning algorithm",
     "operator": "who demonstrates and corrects",
@@ -12,6 +12,9 @@ _KEYS = {
     "pace": "fast, or realtime to follow the wall clock, as a rig on ROS 2 always does",
     "robot_minutes": "the total of online practice at which to stop (10; demo: 6)",
     "steps": "the same budget in control steps",
+    "console": "true serves the console, as a person's operator= always does",
+    "console.port": "(a free one)",
+    "console.host": "(127.0.0.1)",
     "link.address": "tcp://127.0.0.1:PORT (a port derived from the run's path)",
     "rig.bridge.address": "tcp://127.0.0.1:PORT (5560; the twin: 5561)",
     "rig.ros.network.domain_id": "the ROS domain (ROS_DOMAIN_ID; the twin: 87)",
@@ -31,8 +34,8 @@ def command_help(name: str) -> str:
     rows = {"run": "the run's directory" if command.needs_run else "a run to take settings from"}
     if name == "demo":
         rows["run"] = "the run's directory (a new one under runs/)"
-    for key, count in command.counts.items():
-        rows[key] = count.help + ("" if count.default is None else f" ({count.default})")
+    for key, option in command.options.items():
+        rows[key] = option.help + ("" if option.default is None else f" ({option.default})")
     for key in command.keys:
         rows[key] = _KEYS[key] + (f": {', '.join(choices(key))}" if key in GROUPS else "")
     width = max(map(len, rows)) + 3

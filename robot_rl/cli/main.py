@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import RobotRlError, Stopped
 
 # One thread a process: the networks are small, and actor and learner must not fight for cores.
 _ENVIRONMENT = {
@@ -15,7 +15,6 @@ _ENVIRONMENT = {
     "PJRT_NPROC": "1",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
-_STOPPED = 130
 
 
 def use_one_thread() -> None:
@@ -38,13 +37,13 @@ def main() -> int:
         from robot_rl.cli.arguments import parse
 
         call = parse(sys.argv[1:])
-        outcome = call.command.run(call.run, call.settings, call.counts)
+        outcome = call.command.run(call.run, call.settings, call.options)
         print(json.dumps(outcome.json) if call.as_json else outcome.text, flush=True)
         if outcome.files:
             print(outcome.files, file=sys.stderr if call.as_json else sys.stdout, flush=True)
         return outcome.exit_code
     except KeyboardInterrupt:
-        return _STOPPED
+        return Stopped.exit_code
     except BrokenPipeError:  # As with `robot-rl info | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (RobotRlError, OSError) as error:
@@ -53,6 +52,6 @@ def main() -> int:
         return getattr(error, "exit_code", 1)
     except Exception:
         if signals:  # ctypes and extension modules turn an interrupt into errors of their own.
-            return _STOPPED
+            return Stopped.exit_code
         raise
     return 0

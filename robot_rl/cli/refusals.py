@@ -6,6 +6,7 @@ from robot_rl.transport.arm_link import ADDRESS_KEY
 from robot_rl.transport.sockets import checked_address
 
 _WITH_OPERATOR = ("demo", "record", "train", "actor")
+_PEOPLE = "operator=keyboard, gamepad or spacemouse"
 
 
 def require_allowed(command: str, settings: Settings) -> None:
@@ -18,17 +19,20 @@ def require_allowed(command: str, settings: Settings) -> None:
         raise InputError(
             f"{command} is for the twin, and rig={rig.name} is a real arm. Use rig=ros2_twin."
         )
-    if rig.real and command == "record":
+    if command == "teach" and not settings.operator.person:
+        raise InputError(f"teach needs a person. Use {_PEOPLE}.")
+    if command in ("demo", "record") and settings.operator.name == "none":
+        raise InputError(f"demonstrations need an operator. Use {_PEOPLE}, or scripted.")
+    if command == "demo" and settings.has_console:
         raise InputError(
-            f"rig={rig.name} is a real arm, which no scripted operator may drive, and there is no "
-            "input device for a person. Record with rig=ros2_twin."
+            "demo runs unattended. To watch or take part, run record, classifier, train and eval."
         )
     if rig.real and command in _WITH_OPERATOR and settings.operator.scripted:
         raise InputError(
             f"rig={rig.name} is a real arm, which no scripted operator may drive. "
-            "Use operator=none."
+            f"Use {_PEOPLE}{'' if command == 'record' else ', or none'}."
         )
-    if rig.bridge and command in (*_WITH_OPERATOR, "eval"):
+    if rig.bridge and command in (*_WITH_OPERATOR, "eval", "teach"):
         for name in settings.task.cameras:
             if name not in rig.cameras:
                 raise InputError(

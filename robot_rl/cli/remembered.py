@@ -9,8 +9,8 @@ from robot_rl.cli.yaml_file import read_yaml
 from robot_rl.core.errors import InputError, require_known_format
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree, difference
+from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 from robot_rl.runtime.checkpoints import checkpoint_files
-from robot_rl.runtime.run_directory import FORMAT_VERSION, RunDirectory
 
 
 def settings_for(
@@ -18,7 +18,7 @@ def settings_for(
     overrides: Mapping[str, str],
     file: Path | None,
     defaults: Mapping[str, str],
-    retrains_classifier: bool,
+    command: str,
 ) -> Settings:
     """`defaults` replace the packaged ones, in a new run."""
     if not run.config_file.exists():
@@ -30,17 +30,24 @@ def settings_for(
     except InputError as error:
         raise InputError(f"{run.config_file}: {error}") from None
     settings = compose(overrides, file, base=old)
+    if command == "teach":  # It only starts from the run's settings.
+        return settings
     new = as_tree(settings)
     anew = "Leave that out, or start another run."
+    retrain = "Give that to `robot-rl classifier`, which trains it anew."
     if any(run.episodes_dir.glob("*.npz")):
-        _require_same(old, new, "task", f"{run.path} was made for another task", anew)
+        # Demonstrations keep their whole frames. Practice does not.
+        recropped = new | {"task": new["task"] | {"crops": old["task"]["crops"]}}
+        _require_same(old, recropped, "task", f"{run.path} was made for another task", anew)
+    if checkpoint_files(run.checkpoints_dir):
+        _require_same(old, new, "task.crops", f"{run.path} was trained with other crops", anew)
     if run.encoder_file.exists():
         _require_same(old, new, "vision.channels", f"{run.path} has its features", anew)
     if checkpoint_files(run.checkpoints_dir):
         _require_same(old, new, "agent", f"{run.path} was trained with another agent", anew)
-    if run.classifier_file.exists() and not retrains_classifier:
-        fix = "Give that to `robot-rl classifier`, which trains it anew."
-        _require_same(old, new, "classifier", f"{run.path} has its classifier", fix)
+    if run.classifier_file.exists() and command != "classifier":
+        for key in ("classifier", "task.crops"):
+            _require_same(old, new, key, f"{run.path} has its classifier", retrain)
     return settings
 
 

@@ -1,17 +1,26 @@
 """The commands' results, in words."""
 
 import math
+import shlex
+from pathlib import Path
 from typing import Any
 
-from robot_rl.core.settings import TaskSettings
+from robot_rl.core.settings import Settings
+from robot_rl.core.task_settings import TaskSettings
 
 Result = dict[str, Any]
+
+
+def teaching(file: Path, settings: Settings) -> str:
+    rig = "" if settings.rig.name == "twin" else f" rig={settings.rig.name}"
+    keys = f"run={Path('runs', file.stem)}", f"task={file}", f"operator={settings.operator.name}"
+    return f"Saved {file}. Next: robot-rl record {shlex.join(keys)}{rig}"
 
 
 def recording(result: Result) -> str:
     return (
         f"The run holds {result['successes']} successful demonstrations and "
-        f"{result['near_misses']} near misses, by the scripted operator."
+        f"{result['near_misses']} near misses."
     )
 
 
@@ -32,21 +41,22 @@ def training(result: Result) -> str:
     ) + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
 
 
-def evaluation(result: Result) -> str:
+def evaluation(result: Result, assisted: int) -> str:
     low, high = result["interval"]
     cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
     return (
         f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
         f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
         f"the {result['judge']}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
-    )
+    ) + (f"\nThe operator took over in {assisted}, which count as failures." if assisted else "")
 
 
 def run(result: Result, task: TaskSettings) -> str:
     lines = [f"{'episode':>7}  {'id':<16}  {'kind':<6}  {'steps':>5}  {'operator':>8}  end"]
     for index, e in enumerate(result["episodes"]):
         counts = f"{e['steps']:>5}  {e['human_steps']:>8}"
-        lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {e['end']}")
+        end = "dropped" if e.get("dropped") else e["end"]
+        lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {end}")
     steps = sum(e["steps"] for e in result["episodes"] if e["kind"] == "online")
     lines.append(
         f"{task.name}: {len(result['episodes'])} episodes, {task.robot_minutes(steps):.1f} robot "

@@ -20,6 +20,12 @@ class Interrupted(RobotRlError):
     """The rig stopped giving readings that can be trusted. The arm holds until the next reset."""
 
 
+class Stopped(KeyboardInterrupt):
+    """A stop was asked for, and this is a safe place for it: the episode so far is whole."""
+
+    exit_code = 130
+
+
 def unknown(what: str, name: str, choices: Iterable[str], *, listed: bool = True) -> InputError:
     """An error for a misspelt name, with the nearest valid one."""
     names = sorted(choices)

@@ -59,6 +59,7 @@ class Arm(Drive, Protocol):
 class Frame:
     pixels: np.ndarray  # RGB, uint8, height x width x 3.
     time_s: float  # Of capture, on the rig's clock.
+    uncropped: bytes | None = None  # The whole frame as an image file, if it was asked for.
 
 
 class Camera(Protocol):
@@ -97,7 +98,7 @@ class Reward(Protocol):
 @dataclass(frozen=True, eq=False)
 class OperatorInput:
     action: np.ndarray | None = None  # None leaves control with the policy.
-    end: End | None = None  # Ends the episode after this step.
+    end: End | None = None  # Ends the episode: after `action`, or with none, at once.
 
 
 class Operator(Protocol):
@@ -105,7 +106,8 @@ class Operator(Protocol):
 
     def begin_episode(self) -> None: ...
 
-    def act(self, observation: Observation) -> OperatorInput: ...
+    def act(self, observation: Observation) -> OperatorInput:
+        """Called on the beat, so that what it returns is executed at once."""
 
 
 class Policy(Protocol):

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.quantities import (
-    Count,
     NonNegative,
     Point,
     Positive,
@@ -65,7 +64,6 @@ class CameraSettings:
     height_px: PositiveCount = 480
     fps: PositiveCount = 30
     exposure_us: Positive | None = None
-    crop_px: tuple[Count, Count, PositiveCount, PositiveCount] | None = None
     stale_s: Seconds = 0.25
 
 

@@ -1,6 +1,5 @@
 """Every config key, typed and bounded. Values and their meaning are in configs/."""
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -8,88 +7,15 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.quantities import (
     Count,
     NonNegative,
-    Point,
     Positive,
     PositiveCount,
     Range,
     Reach,
     Share,
     Spread,
-    Turn,
 )
-from robot_rl.core.rig_settings import RigSettings
-
-
-@dataclass(frozen=True)
-class ResetSettings:
-    position_m: Point
-    quaternion_xyzw: tuple[float, float, float, float]
-    spread_m: tuple[Spread, Spread, Spread]
-    retract_m: Reach
-    speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
-    speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
-    tolerance_m: Reach
-    tolerance_rad: Turn
-    timeout_s: Positive
-
-    def __post_init__(self) -> None:
-        if abs(math.hypot(*self.quaternion_xyzw) - 1) > 1e-2:
-            raise InputError("task.reset.quaternion_xyzw must have length 1.")
-
-
-@dataclass(frozen=True)
-class LimitSettings:
-    low_m: Point
-    high_m: Point
-    rotation_rad: tuple[Turn, Turn, Turn]
-    leash_m: Reach
-    leash_rad: Turn
-    force_n: Positive
-
-
-@dataclass(frozen=True)
-class SceneSettings:
-    name: Literal["peg_insert"]
-    spread_m: Spread
-    spread_rad: Annotated[float, Range(0, 0.75)]
-
-
-@dataclass(frozen=True)
-class TaskSettings:
-    name: str
-    control_hz: Annotated[float, Range(1, 100)]
-    max_steps: PositiveCount
-    step_m: Reach
-    step_rad: Turn
-    cameras: tuple[str, ...]
-    image_size_px: Annotated[int, Range(32, 512)]
-    reset: ResetSettings
-    limits: LimitSettings
-    scene: SceneSettings
-
-    def __post_init__(self) -> None:
-        if len(set(self.cameras)) != len(self.cameras):
-            raise InputError("task.cameras names a camera twice.")
-        reset, limits = self.reset, self.limits
-        for axis, centre, spread, low, high in zip(
-            "xyz", reset.position_m, reset.spread_m, limits.low_m, limits.high_m, strict=True
-        ):
-            if not low <= centre - spread <= centre + spread <= high:
-                raise InputError(
-                    f"task.reset starts at {axis} = {centre} ± {spread} m, outside task.limits "
-                    f"({low} to {high} m). Move the start or widen the limits."
-                )
-
-    @property
-    def period_s(self) -> float:
-        return 1 / self.control_hz
-
-    @property
-    def action_scale(self) -> tuple[float, ...]:
-        return (self.step_m,) * 3 + (self.step_rad,) * 3
-
-    def robot_minutes(self, steps: int) -> float:
-        return steps / self.control_hz / 60
+from robot_rl.core.rig_settings import Angle, RigSettings, Seconds
+from robot_rl.core.task_settings import TaskSettings
 
 
 @dataclass(frozen=True)
@@ -101,19 +27,35 @@ class ScriptedSettings:
 
 
 @dataclass(frozen=True)
+class PersonSettings:
+    speed: Share
+    turn: Share
+    fine: Share
+    dead_zone: Annotated[float, Range(0, 0.45)]
+    heading_rad: Angle
+    hand_back_s: Annotated[float, Range(0, 5)]
+    expiry_s: Seconds
+    lost_s: Seconds
+    device: str | None = None
+
+
+@dataclass(frozen=True)
 class OperatorSettings:
-    name: Literal["scripted", "none"]
+    name: Literal["scripted", "none", "keyboard", "gamepad", "spacemouse"]
     scripted: ScriptedSettings | None = None
+    person: PersonSettings | None = None
 
     def __post_init__(self) -> None:
-        if (self.name == "scripted") != (self.scripted is not None):
-            raise InputError("choose the operator with operator=scripted or operator=none.")
+        wanted = self.name == "scripted", self.name not in ("scripted", "none")
+        if wanted != (self.scripted is not None, self.person is not None):
+            raise InputError("choose the operator by its name, as in operator=keyboard.")
 
 
 @dataclass(frozen=True)
 class RecordSettings:
     hold_frames: PositiveCount
     near_misses_per_success: Annotated[float, Range(0, 5)]
+    settled_m: Spread = 0.002
 
 
 @dataclass(frozen=True)
@@ -188,6 +130,13 @@ class LinkSettings:
 
 
 @dataclass(frozen=True)
+class ConsoleSettings:
+    serve: bool = False
+    host: str = "127.0.0.1"
+    port: Annotated[int, Range(0, 65535)] = 0
+
+
+@dataclass(frozen=True)
 class Settings:
     seed: Annotated[int, Range(0, 2**32 - 1)]
     pace: Literal["fast", "realtime"]
@@ -201,6 +150,7 @@ class Settings:
     classifier: ClassifierSettings
     agent: AgentSettings
     link: LinkSettings
+    console: ConsoleSettings = ConsoleSettings()
 
     def __post_init__(self) -> None:
         for key, spring in self.rig.springs().items():
@@ -225,8 +175,12 @@ class Settings:
 
     @property
     def realtime(self) -> bool:
-        """An arm behind a bridge cannot wait for the learner, whatever the pace."""
-        return self.pace == "realtime" or self.rig.bridge is not None
+        """A person, or an arm behind a bridge, lives by the wall clock, whatever the pace."""
+        return bool(self.pace == "realtime" or self.rig.bridge or self.operator.person)
+
+    @property
+    def has_console(self) -> bool:
+        return self.console.serve or self.operator.person is not None
 
     @property
     def budget_steps(self) -> int:

@@ -8,6 +8,10 @@ LAUNCHER_PID_VARIABLE = "ROBOT_RL_LAUNCHER_PID"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+def has_launcher() -> bool:
+    return LAUNCHER_PID_VARIABLE in os.environ
+
+
 class StopRequest:
     """A context manager. If a stop was requested, leaving it raises KeyboardInterrupt."""
 
@@ -23,12 +27,8 @@ class StopRequest:
         if exception_type is None and self.requested():
             raise KeyboardInterrupt
 
-    @property
-    def has_launcher(self) -> bool:
-        return self._launcher_pid != 0
-
     def requested(self) -> bool:
-        orphaned = self.has_launcher and self._launcher_pid != os.getppid()
+        orphaned = has_launcher() and self._launcher_pid != os.getppid()
         return self._signalled or orphaned
 
     def _on_signal(self, *details: object) -> None:

@@ -1,15 +1,18 @@
 """An episode as an .npz file, which `numpy.load` opens without this package."""
 
+import contextlib
 import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robot_rl.core.bundle import prefixed, under
-from robot_rl.core.episode import Episode
+from robot_rl.core.episode import End, Episode, Judge, Kind
 from robot_rl.core.errors import InputError, require_known_format
 
 FORMAT_VERSION = 1
@@ -27,15 +30,31 @@ _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", 
 _DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
+class Outline(NamedTuple):
+    """As much of an episode as a list or a plot of thousands needs."""
+
+    id: str
+    kind: Kind
+    period_s: float
+    end: End
+    judge: Judge | None
+    steps: int
+    human_steps: int
+    success_probabilities: list[float] | None
+
+
 def encode_episode(episode: Episode) -> bytes:
-    facts = {"format_version": FORMAT_VERSION} | {name: getattr(episode, name) for name in _FACTS}
+    facts = {name: getattr(episode, name) for name in (*_FACTS, "judge", "crops")}
     arrays = {
-        "facts": np.array(json.dumps(facts)),
+        "facts": np.array(json.dumps({"format_version": FORMAT_VERSION} | facts)),
         **{name: getattr(episode, name) for name in _ARRAYS},
         **prefixed("state", episode.state),
         **prefixed("image_times_s", episode.image_times_s),
         **prefixed("images", episode.images),
+        **prefixed("uncropped", episode.uncropped),
     }
+    if episode.success_probabilities is not None:
+        arrays["success_probabilities"] = episode.success_probabilities
     content = io.BytesIO()
     # As numpy.savez_compressed does, but at the fastest level: the arm is waiting.
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -46,6 +65,37 @@ def encode_episode(episode: Episode) -> bytes:
 
 
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
+    with _opened(source) as (file, facts):
+        fields = {name: facts[name] for name in _FACTS}
+        fields.update({name: file[name] for name in _ARRAYS})
+        return Episode(
+            **fields,
+            state=under("state", file),
+            image_times_s=under("image_times_s", file),
+            images=under("images", file) if images else {},
+            judge=facts.get("judge"),
+            success_probabilities=file.get("success_probabilities"),
+            crops={name: tuple(crop) for name, crop in dict(facts.get("crops", {})).items()},
+            uncropped=under("uncropped", file) if images else {},
+        )
+
+
+def decode_outline(path: Path) -> Outline:
+    with _opened(path) as (file, facts):
+        sources, scores = file["sources"], file.get("success_probabilities")
+        return Outline(
+            **{name: facts[name] for name in ("id", "kind", "period_s", "end")},
+            judge=facts.get("judge"),
+            steps=len(sources),
+            human_steps=int((sources != "policy").sum()),
+            success_probabilities=None
+            if scores is None
+            else scores.astype(float).round(3).tolist(),
+        )
+
+
+@contextlib.contextmanager
+def _opened(source: Path | bytes) -> Iterator[tuple[Any, dict[str, Any]]]:
     what = source if isinstance(source, Path) else "the episode"
     try:
         with (
@@ -54,13 +104,6 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
         ):
             facts = dict(json.loads(str(file["facts"])))
             require_known_format(facts.get("format_version"), FORMAT_VERSION, what)
-            fields = {name: facts[name] for name in _FACTS}
-            fields.update({name: file[name] for name in _ARRAYS})
-            return Episode(
-                **fields,
-                state=under("state", file),
-                image_times_s=under("image_times_s", file),
-                images=under("images", file) if images else {},
-            )
+            yield file, facts
     except _DAMAGE as error:
         raise InputError(f"{what} is damaged ({error}).") from None

@@ -1,15 +1,14 @@
 """A folder of episodes, oldest first, with their labels beside them."""
 
-import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from robot_rl.core.episode import Episode
-from robot_rl.core.errors import InputError, require_known_format
-from robot_rl.core.files import write_atomically, write_json
+from robot_rl.core.errors import InputError
+from robot_rl.core.files import read_json, write_atomically, write_json
 from robot_rl.data.episode_file import decode_episode
 
 _LABELS_FORMAT_VERSION = 1
@@ -22,29 +21,29 @@ class EpisodeStore:
         self._directory = directory
         names = (re.fullmatch(r"(\d+)-(\w+)\.npz", path.name) for path in directory.glob("*.npz"))
         numbered = sorted((int(name[1]), name[2], name[0]) for name in names if name)
-        self._paths = {episode_id: directory / file for _, episode_id, file in numbered}
+        self.paths = {episode_id: directory / file for _, episode_id, file in numbered}
         self._next_number = numbered[-1][0] + 1 if numbered else 0
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self.paths)
 
     def __contains__(self, episode_id: str) -> bool:
-        return episode_id in self._paths
+        return episode_id in self.paths
 
     def add(self, episode_id: str, content: bytes) -> None:
         """Returns once the encoded episode is durable."""
         path = self._directory / f"{self._next_number:06d}-{episode_id}.npz"
         write_atomically(path, content)
-        self._paths[episode_id] = path
+        self.paths[episode_id] = path
         self._next_number += 1
 
     def load(self, episode_id: str) -> Episode:
-        return decode_episode(self._paths[episode_id])
+        return decode_episode(self.paths[episode_id])
 
     def without_images(self) -> list[Episode]:
-        return [decode_episode(path, images=False) for path in self._paths.values()]
+        return [decode_episode(path, images=False) for path in self.paths.values()]
 
-    def save_labels(self, episode_id: str, success: Sequence[bool], labelled_by: str) -> None:
+    def save_labels(self, episode_id: str, success: ArrayLike, labelled_by: str) -> None:
         labels = {
             "format_version": _LABELS_FORMAT_VERSION,
             "labelled_by": labelled_by,
@@ -57,11 +56,9 @@ class EpisodeStore:
         path = self._labels_path(episode.id)
         success = np.zeros(episode.steps + 1, bool)
         try:
-            labels = dict(json.loads(path.read_bytes()))
-            require_known_format(labels.get("format_version"), _LABELS_FORMAT_VERSION, path)
-            success[labels["success_frames"]] = True
-        except (OSError, ValueError, TypeError, LookupError) as error:
-            raise InputError(f"{path} is damaged or missing ({error}).") from None
+            success[read_json(path, _LABELS_FORMAT_VERSION)["success_frames"]] = True
+        except (TypeError, LookupError) as error:
+            raise InputError(f"{path} is damaged ({error}).") from None
         return success
 
     def _labels_path(self, episode_id: str) -> Path:

@@ -29,7 +29,8 @@ def transitions(episode: Episode, inputs: np.ndarray, n_step: int, discount: flo
         counted = first[first + ahead < last]
         returns[counted] += discount**ahead * episode.rewards[counted + ahead]
     discounts = np.where((last == steps) & episode.is_terminal, 0.0, discount ** (last - first))
-    imitate = by_operator & (episode.end == "success")
+    # A person's pauses for thought are not worth copying.
+    imitate = by_operator & episode.actions.any(axis=1) & (episode.end == "success")
     columns = (inputs[first], episode.actions, returns, inputs[last], discounts, imitate)
     return Transitions(*(column.astype(np.float32) for column in columns))
 
@@ -64,6 +65,10 @@ class Replay:
         self._lock = threading.Lock()
         self.online = Ring(capacity)
         self.demo = Ring(capacity)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.online or self.demo)
 
     def add(self, episode: Episode, inputs: np.ndarray) -> None:
         rows = transitions(episode, inputs, self._n_step, self._discount)

@@ -11,10 +11,12 @@ import sys
 import cv2
 
 from robot_rl.core.errors import RobotRlError
+from robot_rl.core.quantities import Crop
 from robot_rl.core.rig_settings import CameraSettings, RosNetwork
 from robot_rl.devices import opencv_camera, realsense, ros_camera
-from robot_rl.devices.capture import CaptureClock, Captures, crop_and_resize
+from robot_rl.devices.capture import CaptureClock, Captures
 from robot_rl.devices.frame_post import FramePost
+from robot_rl.devices.pictures import compressed, crop_and_resize
 
 
 def main(order_json: str) -> int:
@@ -28,7 +30,7 @@ def main(order_json: str) -> int:
     post = FramePost(order["size_px"], order["descriptors"])
     try:
         with contextlib.closing(_open(settings, network)) as captures:
-            _relay(captures, settings, post)
+            _relay(captures, settings, order["crop"], order["keeps_uncropped"], post)
     except RobotRlError as error:
         post.complain(str(error))
         return error.exit_code
@@ -55,7 +57,13 @@ def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:
     return ros_camera.captures(settings, network)
 
 
-def _relay(captures: Captures, settings: CameraSettings, post: FramePost) -> None:
+def _relay(
+    captures: Captures,
+    settings: CameraSettings,
+    crop: Crop | None,
+    keeps_uncropped: bool,
+    post: FramePost,
+) -> None:
     clock, last_mark = CaptureClock(settings.stale_s), None
     for capture in captures:
         if isinstance(capture, str):
@@ -64,7 +72,8 @@ def _relay(captures: Captures, settings: CameraSettings, post: FramePost) -> Non
             post.complain("the source is frozen: it repeats one frame.")
         else:
             last_mark, time_s = capture.mark, clock.time_s(capture.lag_s)
-            post.send(crop_and_resize(capture.pixels, settings, post.size_px), time_s)
+            whole = compressed(capture.pixels) if keeps_uncropped else b""
+            post.send(crop_and_resize(capture.pixels, crop, post.size_px), time_s, whole)
 
 
 if __name__ == "__main__":

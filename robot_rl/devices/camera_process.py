@@ -11,6 +11,7 @@ from typing import Self
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Frame
+from robot_rl.core.quantities import Crop
 from robot_rl.core.rig_settings import CameraSettings, RosNetwork
 from robot_rl.devices.frame_post import FramePost
 
@@ -32,11 +33,14 @@ class CameraProcess:
         network: RosNetwork | None,
         wait_s: float = 30,
         stop: Callable[[], bool] = lambda: False,
+        crop: Crop | None = None,
+        keeps_uncropped: bool = False,
     ) -> None:
         """`stop` ends a wait with KeyboardInterrupt."""
         self._label = f"camera {name} ({settings.driver} {settings.source or 'with no source'})"
         self._settings, self._size_px, self._network = settings, size_px, network
         self._wait_s, self._stop = wait_s, stop
+        self._crop, self._keeps_uncropped = crop, keeps_uncropped
         self._has_worked = False
         self._start()
 
@@ -116,6 +120,8 @@ class CameraProcess:
             "settings": vars(self._settings),
             "network": vars(self._network) if self._network else None,
             "size_px": self._size_px,
+            "crop": self._crop,
+            "keeps_uncropped": self._keeps_uncropped,
             "descriptors": self._post.descriptors,
         }
         self._child = subprocess.Popen(

@@ -1,14 +1,10 @@
-"""What a driver yields, and how that becomes a timed, square frame."""
+"""What a driver yields, and when it was captured."""
 
 import time
 from collections.abc import Generator
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
-
-from robot_rl.core.errors import InputError
-from robot_rl.core.rig_settings import CameraSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +34,6 @@ class CaptureClock:
             return now_s
         self._trusted = self._trusted or lag_s <= self._agreement_s
         return now_s - lag_s if self._trusted else now_s
-
-
-def crop_and_resize(pixels: np.ndarray, settings: CameraSettings, size_px: int) -> np.ndarray:
-    height_px, width_px = pixels.shape[:2]
-    side_px = min(height_px, width_px)
-    centre_px = ((width_px - side_px) // 2, (height_px - side_px) // 2, side_px, side_px)
-    left, top, width, height = settings.crop_px or centre_px
-    if left + width > width_px or top + height > height_px:
-        raise InputError(
-            f"crop_px {[left, top, width, height]} (left, top, width, height) reaches outside "
-            f"the {width_px}x{height_px} image."
-        )
-    cropped = pixels[top : top + height, left : left + width]
-    return cv2.resize(cropped, (size_px, size_px), interpolation=cv2.INTER_AREA)
 
 
 def mode_name(width_px: float, height_px: float, fps: float) -> str:

@@ -41,14 +41,18 @@ class Mailbox:
     def newest(self) -> bytes:
         """Empty if there is none."""
         for _ in range(_ROUNDS):  # The writer may overtake a reader that loses its core.
-            for offset in sorted((0, self._slot_bytes), key=self._number_at, reverse=True):
-                record = os.pread(self.file.fileno(), self._slot_bytes, offset)
-                _, length = _HEADER.unpack_from(record, _CHECKSUM.size)
-                body = memoryview(record)[_CHECKSUM.size :][: _HEADER.size + length]
+            slots = [(*self._header_at(offset), offset) for offset in (0, self._slot_bytes)]
+            for _, length, offset in sorted(slots, reverse=True):
+                size = min(self._slot_bytes, _CHECKSUM.size + _HEADER.size + length)
+                record = os.pread(self.file.fileno(), size, offset)
+                body = memoryview(record)[_CHECKSUM.size :]
                 if (zlib.crc32(body),) == _CHECKSUM.unpack_from(record):
                     return bytes(body[_HEADER.size :])
         return b""
 
-    def _number_at(self, offset: int) -> int:
-        header = os.pread(self.file.fileno(), _HEADER.size, offset + _CHECKSUM.size)
-        return _HEADER.unpack(header)[0]
+    def newest_number(self) -> int:
+        """A cheap way to see that there is news. Messages count from 1."""
+        return max(self._header_at(offset)[0] for offset in (0, self._slot_bytes))
+
+    def _header_at(self, offset: int) -> tuple[int, int]:
+        return _HEADER.unpack(os.pread(self.file.fileno(), _HEADER.size, offset + _CHECKSUM.size))

@@ -1,9 +1,7 @@
 """`actor`: practises with the learner's latest weights, and sends it each episode."""
 
 import dataclasses
-import functools
 import gc
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,108 +9,113 @@ import numpy as np
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator
 from robot_rl.core.settings import Settings
-from robot_rl.core.stopping import StopRequest
-from robot_rl.envs.rig import Rig
-from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.core.stopping import has_launcher
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.page_link import PageLink
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.features import LiveFeatures
-from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.rigs import open_rig
-from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.runtime.referee import Referee
 from robot_rl.runtime.seeds import stream
+from robot_rl.runtime.station import Station, open_station
 from robot_rl.runtime.uplink import Uplink
 from robot_rl.transport.link import ActorEnd
 from robot_rl.vision.encoder import Encoder
 from robot_rl.vision.pretrained import load_pretrained
 
 
-def act(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    with (
-        ActorEnd(run.link_address(settings)) as link,
-        StopRequest() as stop,
-        open_rig(settings, stop.requested) as rig,
-    ):
-        actor = Actor(settings, rig)
-        if not stop.has_launcher:
+def act(run: RunDirectory, settings: Settings, page: PageLink | None = None) -> dict[str, Any]:
+    with ActorEnd(run.link_address(settings)) as link, open_station(settings, page) as station:
+        if not has_launcher():
             say(f"Waiting for the learner at {link.address}.")
-        uplink = Uplink(link, settings, run.outbox_dir, stop.requested)
+        uplink = Uplink(link, settings, run.outbox_dir, station.waiting)
+        actor = Actor(settings, station, uplink)
         try:
             if uplink.join():
-                actor.practise(uplink, stop.requested)
+                actor.practise()
+            station.hand_in_reviews()
             uplink.leave()
         finally:
+            station.hand_in_reviews()
             uplink.flush()
     return actor.summary()
 
 
 class Actor:
-    def __init__(self, settings: Settings, rig: Rig) -> None:
-        self._settings, self._rig = settings, rig
+    def __init__(self, settings: Settings, station: Station, uplink: Uplink) -> None:
+        self._settings, self._station, self._uplink = settings, station, uplink
         self._pretrained = load_pretrained(settings.vision.weights)
         self._episodes = self._steps = 0
-        self._periods_s: list[float] = []
+        station.keep_review, station.view.links["learner"] = uplink.amend, uplink.health
 
-    def practise(self, uplink: Uplink, stop: Callable[[], bool]) -> None:
-        settings, truth, welcome = self._settings, self._rig.truth, uplink.welcome
+    def practise(self) -> None:
+        settings, station, uplink = self._settings, self._station, self._uplink
+        truth, welcome = station.rig.truth, uplink.welcome
         scenes, exploration, hand = (
             stream(settings.seed, purpose, uplink.steps_done, welcome.actor_number)
             for purpose in ("online scenes", "exploration", "online operator")
         )
         features = LiveFeatures(Encoder(self._pretrained, welcome.encoder), settings.task.cameras)
         reward = ClassifierReward(welcome.classifier, features)
-        env = self._rig.env(reward)
+        env = station.env(reward)
         env.np_random = scenes
-        operator = _supervisor(settings, self._rig, hand)
+        station.referee = Referee(self._operator(hand), settings.record.settled_m)
+        station.view.extras = lambda: reward.status() | {"tally": self._tally()}
+        if settings.realtime:
+            station.while_still = uplink.take_newest_weights
         # Compile now, with the arm at rest, or the first control step would take a second.
         observation = env.peek()
         CameraPolicy(uplink.weights.policy, 0, features, exploration).act(observation)
         reward.succeeded(observation)
+        reward.begin_episode()
         features.take()
         gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
 
-        while uplink.steps_left > 0 and not stop():
-            env.reset()
+        while uplink.steps_left > 0 and not station.stopping():
+            station.reset(env)
             if settings.realtime:
                 uplink.take_newest_weights()
             else:
                 uplink.wait_for_learner()
-            if uplink.steps_left <= 0 or stop():
+            if uplink.steps_left <= 0 or station.stopping():
                 break
+            if reward.use(uplink.welcome.classifier):
+                say("The retrained classifier gives the reward from now on.")
             weights = uplink.weights
             policy = CameraPolicy(weights.policy, weights.version, features, exploration)
-            after_step = functools.partial(self._after_step, env, uplink.steps_left, stop)
-            episode = run_episode(env, "online", policy, operator, after_step)
+            episode = station.run(
+                env, "online", "classifier", policy, lambda steps: steps >= uplink.steps_left
+            )
             seen = features.take()
             if episode is None:
                 continue
-            if truth:
-                episode = dataclasses.replace(episode, simulator_success=truth.succeeded())
+            episode = dataclasses.replace(
+                episode,
+                success_probabilities=np.array(reward.probabilities, np.float32),
+                simulator_success=truth.succeeded() if truth else None,
+            )
             uplink.upload(episode, seen)
             self._episodes += 1
             self._steps += episode.steps
 
     def summary(self) -> dict[str, Any]:
-        periods_ms = None
-        if self._periods_s:
-            values = np.percentile(self._periods_s, [50, 99, 100]) * 1e3
+        periods_s, periods_ms = np.array(self._station.periods_s), None
+        if len(periods_s):
+            values = np.percentile(periods_s, [50, 99, 100]) * 1e3
             periods_ms = dict(zip(("median", "p99", "max"), values.round(1).tolist(), strict=True))
-            off_s = np.abs(np.array(self._periods_s) - self._settings.task.period_s)
+            off_s = np.abs(periods_s - self._settings.task.period_s)
             periods_ms["share_within_10_ms"] = float(np.mean(off_s <= 0.01))
         return {"episodes": self._episodes, "steps": self._steps, "control_period_ms": periods_ms}
 
-    def _after_step(
-        self, env: RobotEnv, steps_left: int, stop: Callable[[], bool], steps: int
-    ) -> bool:
-        if steps > 1:
-            self._periods_s.append(env.commanded_at_s - self._commanded_at_s)
-        self._commanded_at_s: float = env.commanded_at_s
-        return steps >= steps_left or stop()
+    def _tally(self) -> str:
+        minutes, uplink = self._settings.task.robot_minutes, self._uplink
+        done, budget = minutes(uplink.steps_done), minutes(uplink.welcome.budget_steps)
+        return f"{done:.1f} of {budget:.1f} robot minutes"
 
+    def _operator(self, hand: np.random.Generator) -> Operator | None:
+        scripted, truth = self._settings.operator.scripted, self._station.rig.truth
+        if scripted is None or truth is None:
+            return self._station.person
+        from robot_rl.envs.peg_operator import Supervisor  # A real rig loads no MuJoCo.
 
-def _supervisor(settings: Settings, rig: Rig, hand: np.random.Generator) -> Operator | None:
-    if settings.operator.scripted is None or rig.truth is None:
-        return None
-    from robot_rl.envs.peg_operator import Supervisor  # A real rig loads no MuJoCo.
-
-    return Supervisor(rig.truth, settings.task, settings.operator.scripted, hand)
+        return Supervisor(truth, self._settings.task, scripted, hand)

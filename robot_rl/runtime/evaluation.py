@@ -1,36 +1,35 @@
-"""`eval`: unaided trials of the latest checkpoint, judged by the simulator if there is one."""
+"""`eval`: unaided trials of the latest checkpoint, judged by simulator, classifier or operator."""
 
-import dataclasses
 import functools
 import gc
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest
 
 from robot_rl.agents.policy import policy_bundle
 from robot_rl.core.bundle import under
-from robot_rl.core.episode import Episode
+from robot_rl.core.episode import Episode, Judge
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_json
-from robot_rl.core.protocols import Camera, Policy, Reward
+from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.metrics import is_unaided_success
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
-from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
-from robot_rl.runtime.checkpoints import load_latest_checkpoint
+from robot_rl.runtime.checkpoints import Checkpoint, load_latest_checkpoint
 from robot_rl.runtime.features import LiveFeatures
-from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.metrics import is_unaided_success
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.rigs import open_rig
-from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.runtime.referee import NoReward, Referee
 from robot_rl.runtime.seeds import stream
+from robot_rl.runtime.station import open_station
 from robot_rl.runtime.video import OVERVIEW_PX, trial_frames, write_video
 from robot_rl.vision.encoder import Encoder
 from robot_rl.vision.pretrained import load_pretrained
@@ -38,13 +37,32 @@ from robot_rl.vision.pretrained import load_pretrained
 _FILMED_TRIALS = 5  # The first ones, however they end.
 
 
-def evaluate(run: RunDirectory, settings: Settings, count: int) -> tuple[dict[str, Any], Path]:
-    """The result, and the video's path."""
+class Evaluation(NamedTuple):
+    result: dict[str, Any]
+    assisted: int  # Trials in which the operator took over.
+    video: Path
+
+
+class Plan(NamedTuple):
+    judge: Judge
+    checkpoint: Checkpoint
+    encoder: Encoder
+
+
+def prepare(run: RunDirectory, settings: Settings, judge: Judge | None) -> Plan:
+    """Finds what would stop the trials, before anyone is asked to watch them."""
+    judge = _chosen_judge(settings, judge)
     checkpoint = load_latest_checkpoint(run.checkpoints_dir)
     if checkpoint is None:
         raise InputError(f"{run.path} has no checkpoint. Run `robot-rl train run={run.path}`.")
-    task = settings.task
-    encoder = Encoder(load_pretrained(settings.vision.weights), load_bundle(run.encoder_file))
+    pretrained = load_pretrained(settings.vision.weights)
+    return Plan(judge, checkpoint, Encoder(pretrained, load_bundle(run.encoder_file)))
+
+
+def evaluate(
+    run: RunDirectory, settings: Settings, plan: Plan, count: int, page: PageLink | None = None
+) -> Evaluation:
+    task, (judge, checkpoint, encoder) = settings.task, plan
     features = LiveFeatures(encoder, task.cameras)
     weights = policy_bundle(under("actor", checkpoint.agent), checkpoint.head)
     noise = stream(settings.seed, "evaluation actions")
@@ -52,38 +70,46 @@ def evaluate(run: RunDirectory, settings: Settings, count: int) -> tuple[dict[st
     trials: list[Episode] = []
     film: list[np.ndarray] = []
     try:
-        with open_rig(settings) as rig, Progress("eval", count) as progress:
-            judge, overview = _judge_and_camera(run, rig, features)
-            env = rig.env(judge)
+        with open_station(settings, page) as station, Progress("eval", count) as progress:
+            reward, overview = _reward(run, station.rig, judge, features), _overview(station.rig)
+            # Anyone may give a trial up, but only its judge may pass it.
+            calls = ("success", "failure") if judge == "operator" else ("failure",)
+            station.referee = Referee(station.person, settings.record.settled_m, calls=calls)
+            station.view.extras = functools.partial(_status, reward, trials, count, judge)
+            env = station.env(reward)
             env.np_random = stream(settings.seed, "evaluation scenes")
             policy.act(first := env.peek())  # Compiles, with the arm at rest.
-            judge.succeeded(first)
+            reward.succeeded(first)
             gc.freeze()  # A full collection would cost a control step.
             while (number := len(trials) + 1) <= count:
-                env.reset()
+                station.reset(env)
+                shots: list[np.ndarray] = []
                 is_filmed = number <= _FILMED_TRIALS
-                trial, shots = _trial(env, policy, overview if is_filmed else None)
+                shoot = functools.partial(_shoot, overview if is_filmed else None, shots)
+                shoot(0)
+                trial = station.run(env, "online", judge, policy, shoot)
                 features.take()
-                if trial is None:
+                if trial is None or trial.end == "abort":  # Only a stop aborts one.
                     continue
                 if is_filmed:
                     film += trial_frames(number, trial, shots)
-                trials.append(dataclasses.replace(trial, images={}))
+                trials.append(trial.without_images())
                 successes = sum(map(is_unaided_success, trials))
                 progress.update(number, f"{successes} of {number} succeeded")
     finally:
         if trials:  # Those that were finished are kept, however the command ends.
             result = summarise(trials) | {
-                "judge": "classifier" if settings.rig.real else "simulator",
+                "judge": judge,
                 "robot_minutes": task.robot_minutes(checkpoint.learned_steps),
                 "weights_sha256": weights.sha256(),
             }
             folder = _new_folder(run.eval_dir)
-            ends = [{"end": trial.end, "steps": trial.steps} for trial in trials]
+            names = ("end", "steps", "human_steps", "judge")
+            ends = [{name: getattr(trial, name) for name in names} for trial in trials]
             details = {"seed": settings.seed, "rig": settings.rig.name, "trials_asked": count}
             write_json(folder / "result.json", result | details | {"trials": ends})
     write_video(folder / "video.mp4", film, task.control_hz)
-    return result, folder / "video.mp4"
+    return Evaluation(result, sum(trial.human_steps > 0 for trial in trials), folder / "video.mp4")
 
 
 def summarise(trials: Sequence[Episode]) -> dict[str, Any]:
@@ -94,38 +120,52 @@ def summarise(trials: Sequence[Episode]) -> dict[str, Any]:
         "episodes": len(trials),
         "successes": len(cycles_s),
         "interval": [float(interval.low), float(interval.high)],
-        "mean_return": float(np.mean([float(trial.rewards.sum()) for trial in trials])),
+        "mean_return": sum(float(t.rewards.sum()) for t in trials if not t.human_steps)
+        / len(trials),
         "mean_cycle_s": float(np.mean(cycles_s)) if cycles_s else None,
         "peak_force_n": float(np.linalg.norm(forces_n, axis=1).max()),
     }
 
 
-def _judge_and_camera(
-    run: RunDirectory, rig: Rig, features: LiveFeatures
-) -> tuple[Reward, Camera | None]:
-    """Only a twin has the truth, and a view of the whole cell."""
+def _chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
+    person, rig = settings.operator.person, settings.rig
+    if asked == "simulator" and rig.real:
+        raise InputError(f"rig={rig.name} has no simulator. Use judge=operator or classifier.")
+    if asked == "operator" and not person:
+        raise InputError("judge=operator needs a person, as in operator=keyboard.")
+    return asked or ("simulator" if not rig.real else "operator" if person else "classifier")
+
+
+def _reward(run: RunDirectory, rig: Rig, judge: Judge, features: LiveFeatures) -> Reward:
+    if judge == "operator":
+        return NoReward()
+    if judge == "classifier":
+        return ClassifierReward(load_bundle(run.classifier_file), features)
+    from robot_rl.envs.twin import SimulatorJudge  # A real rig loads no MuJoCo.
+
+    assert rig.truth
+    return SimulatorJudge(rig.truth)
+
+
+def _overview(rig: Rig) -> Camera | None:
+    """Only a twin has a view of the whole cell."""
     if rig.truth is None:
-        return ClassifierReward(load_bundle(run.classifier_file), features), None
-    from robot_rl.envs.twin import SimulatorJudge
+        return None
     from robot_rl.envs.twin_cameras import Canvas, TwinCamera
 
     model, data = rig.truth.model, rig.truth.data
-    overview = TwinCamera(model, data, Canvas(model), "overview", OVERVIEW_PX)
-    return SimulatorJudge(rig.truth), overview
+    return TwinCamera(model, data, Canvas(model), "overview", OVERVIEW_PX)
 
 
-def _trial(
-    env: RobotEnv, policy: Policy, overview: Camera | None
-) -> tuple[Episode | None, list[np.ndarray]]:
-    if overview is None:
-        return run_episode(env, "online", policy), []
-    shots = [overview.read().pixels]
-    shoot = functools.partial(_shoot, overview, shots)
-    return run_episode(env, "online", policy, after_step=shoot), shots
+def _status(reward: Reward, trials: Sequence[Episode], count: int, judge: Judge) -> dict[str, Any]:
+    successes = sum(map(is_unaided_success, trials))
+    tally = f"{len(trials)}/{count} trials, {successes} unaided successes; the {judge} judges"
+    return {"tally": tally} | (reward.status() if isinstance(reward, ClassifierReward) else {})
 
 
-def _shoot(camera: Camera, shots: list[np.ndarray], steps: int) -> bool:
-    shots.append(camera.read().pixels)
+def _shoot(camera: Camera | None, shots: list[np.ndarray], steps: int) -> bool:
+    if camera:
+        shots.append(camera.read().pixels)
     return False
 
 

@@ -2,17 +2,21 @@
 
 import functools
 import io
+import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from robot_rl.core.episode import Episode, Observation
+from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_atomically
 from robot_rl.core.settings import Settings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.pictures import crop_and_resize, decompressed
 from robot_rl.vision.augmentation import augmented
 from robot_rl.vision.pretrained import load_pretrained
 
@@ -24,26 +28,44 @@ def stacked(images: Mapping[str, np.ndarray], cameras: Sequence[str]) -> np.ndar
     return np.stack([images[name] for name in cameras], axis=-4)
 
 
+def as_cropped(episode: Episode, task: TaskSettings) -> dict[str, np.ndarray]:
+    """Its frames under the task's crops, which may have changed since it was recorded."""
+    images = dict(episode.images)
+    for name in task.cameras:
+        if (crop := task.crops.get(name)) == episode.crops.get(name):
+            continue
+        if name in episode.uncropped:
+            whole = map(decompressed, episode.uncropped[name])
+        elif episode.kind == "demo" and name not in episode.crops:  # The twin's whole frames.
+            whole = iter(episode.images[name])  # type: ignore[assignment]
+        else:
+            raise InputError(f"episode {episode.id} was stored with another task.crops.{name}.")
+        images[name] = np.stack([crop_and_resize(each, crop, task.image_size_px) for each in whole])
+    return images
+
+
 class FeatureCache:
     """Features of stored episodes, of shape (T+1, cameras, height, width, channels)."""
 
     def __init__(self, run: RunDirectory, settings: Settings, store: EpisodeStore) -> None:
         self._settings, self._store = settings, store
         self.encoder = load_bundle(run.encoder_file)
-        self._directory = run.cache_dir / self.encoder.sha256()[:16]
+        crops = zlib.crc32(json.dumps(settings.task.crops, sort_keys=True).encode())
+        self._directory = run.cache_dir / f"{self.encoder.sha256()[:16]}-{crops:08x}"
 
     def get(self, episode: Episode, copy: int = 0) -> np.ndarray:
-        """Copy 0 is of the frames as they were recorded; the others are augmented."""
+        """Copy 0 is plain; the others are augmented. The episode may have been cut short."""
         try:
-            return np.load(self._directory / f"{episode.id}-{copy}.npy")
+            return np.load(self._directory / f"{episode.id}-{copy}.npy")[: episode.steps + 1]
         except (OSError, ValueError, EOFError):
-            frames = stacked(self._store.load(episode.id).images, self._settings.task.cameras)
+            whole, task = self._store.load(episode.id), self._settings.task
+        frames = stacked(as_cropped(whole, task), task.cameras)
         if copy:  # Seeded by content, so that a rebuilt cache equals the lost one.
-            rng = np.random.default_rng([zlib.crc32(episode.actions.tobytes()), copy])
+            rng = np.random.default_rng([zlib.crc32(whole.actions.tobytes()), copy])
             frames = augmented(frames, rng)
         features = self._encode(frames)
         self.put(episode, features, copy)
-        return features
+        return features[: episode.steps + 1]
 
     def copies(self, episode: Episode) -> list[np.ndarray]:
         return [

@@ -48,7 +48,7 @@ def refit_head(
     online = [episode for episode in successes if episode.kind == "online"][-_RECENT_SUCCESSES:]
     candidates = (_example(episode, cache.get(episode)) for episode in online)
     examples += [example for example in candidates if is_credible(head, example, settings)]
-    return fit_head(head, examples, settings.refit_updates, _REFIT_RATE, rng)
+    return fit_head(head, examples, settings.refit_updates, _REFIT_RATE, rng) if examples else head
 
 
 def is_credible(head: Params, example: Example, settings: KeypointSettings) -> bool:

@@ -5,16 +5,18 @@ from typing import Any
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
+from robot_rl.data.verdicts import Verdicts, load_verdicts
 from robot_rl.runtime.checkpoints import load_latest_checkpoint
-from robot_rl.runtime.run_directory import FORMAT_VERSION, RunDirectory
 
 
 def describe_run(run: RunDirectory) -> dict[str, Any]:
-    checkpoint = load_latest_checkpoint(run.checkpoints_dir)
+    checkpoint, verdicts = load_latest_checkpoint(run.checkpoints_dir), load_verdicts(run)
+    episodes = EpisodeStore(run.episodes_dir).without_images()
     return {
         "format_version": FORMAT_VERSION,
         "updates": checkpoint.updates if checkpoint else 0,
-        "episodes": [_outline(e) for e in EpisodeStore(run.episodes_dir).without_images()],
+        "episodes": [_outline(verdicts.judged(episode), verdicts) for episode in episodes],
     }
 
 
@@ -24,13 +26,16 @@ def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
         raise InputError(
             f"there is no episode={index}: {run.path} holds {len(episodes)}, counted from 0."
         )
-    episode = episodes[index]
-    return _outline(episode) | {
+    verdicts = load_verdicts(run)
+    episode = verdicts.judged(episodes[index])
+    return _outline(episode, verdicts) | {
         "actions": episode.actions.tolist(),
         "rewards": episode.rewards.tolist(),
         "state": {name: values.tolist() for name, values in episode.state.items()},
     }
 
 
-def _outline(episode: Episode) -> dict[str, Any]:
-    return {name: getattr(episode, name) for name in ("id", "kind", "steps", "human_steps", "end")}
+def _outline(episode: Episode, verdicts: Verdicts) -> dict[str, Any]:
+    names = ("id", "kind", "steps", "human_steps", "end")
+    dropped = {"dropped": True} if verdicts.review(episode.id).dropped else {}
+    return {name: getattr(episode, name) for name in names} | dropped

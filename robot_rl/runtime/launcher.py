@@ -7,15 +7,16 @@ import sys
 import time
 from typing import Any
 
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import RobotRlError, Stopped
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import LAUNCHER_PID_VARIABLE, StopRequest
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.metrics import online_steps
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import load_verdicts
 from robot_rl.envs.gl import choose_gl_backend
 from robot_rl.runtime.checkpoints import load_latest_checkpoint
-from robot_rl.runtime.metrics import online_steps
-from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.transport.link import LearnerEnd
 from robot_rl.vision.pretrained import load_pretrained, require_same_trunk
 
@@ -46,6 +47,7 @@ def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         check_machine(run, settings)
         load_bundle(run.classifier_file)
         load_latest_checkpoint(run.checkpoints_dir)
+        load_verdicts(run)
         done_steps = online_steps(EpisodeStore(run.episodes_dir).without_images())
         run.remember(settings)
     started_s = time.monotonic()
@@ -54,7 +56,7 @@ def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     with StopRequest() as stop:
         try:
             for name in names:
-                halves[name] = _start(name, run)
+                halves[name] = _start(name, run, settings)
             _wait(halves, stop)
         finally:
             for process in halves.values():  # The actor first: the learner stores its last episode.
@@ -66,9 +68,19 @@ def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     }
 
 
-def _start(name: str, run: RunDirectory) -> subprocess.Popen[str]:
+def _start(name: str, run: RunDirectory, settings: Settings) -> subprocess.Popen[str]:
+    keys = [f"console.{key}={value}" for key, value in vars(settings.console).items()]
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "robot_rl", name, f"run={run.path.absolute()}", "--json"],
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            "robot_rl",
+            name,
+            f"run={run.path.absolute()}",
+            *keys,
+            "--json",
+        ],
         env=os.environ | {LAUNCHER_PID_VARIABLE: str(os.getpid())},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -83,6 +95,8 @@ def _wait(halves: dict[str, subprocess.Popen[str]], stop: StopRequest) -> None:
         for name, code in codes.items():
             if code == HalfFailed.exit_code:
                 raise HalfFailed
+            if code == Stopped.exit_code:  # At the actor's console.
+                raise Stopped
             if code:
                 raise RobotRlError(
                     f"the {name} ended with status {code}. Finished episodes are kept: "

@@ -1,6 +1,5 @@
 """`learner`: owns the run directory, stores what actors send, and publishes weights."""
 
-import dataclasses
 import time
 from typing import Any
 
@@ -8,26 +7,39 @@ from tensorboardX import SummaryWriter
 
 from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, Episode
 from robot_rl.core.errors import InputError
+from robot_rl.core.files import stamp
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import StopRequest
 from robot_rl.core.trees import as_tree, difference
+from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_file import decode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.runtime import metrics
+from robot_rl.data.learner_log import log_learning
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import amend_review, load_verdicts, verdicts_stamp
 from robot_rl.runtime.checkpoints import load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.learning_curve import draw_learning_curve
 from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.training import Training
 from robot_rl.transport.link import LearnerEnd
-from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, Weights, Welcome
+from robot_rl.transport.messages import (
+    Ack,
+    Amendment,
+    Finished,
+    Hello,
+    Refusal,
+    Upload,
+    Weights,
+    Welcome,
+)
 
 _CHECKPOINT_EVERY_S = 30.0
 _IDLE_WAIT_S = 0.1
+_FOLLOW_EVERY_S = 1.0
 
 
 def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
@@ -45,13 +57,14 @@ class Learner:
         self._run, self._settings, self._link = run, settings, link
         self._store = EpisodeStore(run.episodes_dir)
         self._cache = FeatureCache(run, settings, self._store)
-        self._classifier = load_bundle(run.classifier_file)
+        self._stamps, self._followed_at_s = self._take_stamps(), time.monotonic()
+        self._classifier, self._verdicts = load_bundle(run.classifier_file), load_verdicts(run)
         episodes = self._store.without_images()
         self._feature_shape = self._cache.get(episodes[0]).shape[1:] if episodes else ()
         self._online = [episode for episode in episodes if episode.kind == "online"]
         self._stored_steps = metrics.online_steps(self._online)
         checkpoint = load_latest_checkpoint(run.checkpoints_dir)
-        self._training = Training(settings, self._cache, episodes, checkpoint)
+        self._training = Training(settings, self._cache, episodes, checkpoint, self._verdicts)
         run.remember(settings)
         if checkpoint:
             say(f"Resuming at {settings.task.robot_minutes(self._stored_steps):.1f} robot minutes.")
@@ -75,6 +88,8 @@ class Learner:
         ):
             while (training.has_work or self._stored_steps < budget) and not stop.requested():
                 self._answer(0 if training.has_work else _IDLE_WAIT_S)
+                if time.monotonic() - self._followed_at_s > _FOLLOW_EVERY_S:
+                    self._follow_run()
                 if not training.has_work:
                     continue
                 started_s = time.monotonic()
@@ -86,14 +101,15 @@ class Learner:
                         self._save()
                 self._busy_s += time.monotonic() - started_s
             self._save()
+            self._follow_run()
             if not stop.requested():  # After a mere stop, actors wait for the next learner.
                 for actor in self._actors:
                     self._link.send(actor, Finished())
             if self._online:
-                draw_learning_curve(self._online, self._run.curve_file)
+                draw_learning_curve(self._judged(), self._run.curve_file)
 
     def summary(self) -> dict[str, Any]:
-        online = self._online
+        online = self._judged()
         unaided = sum(map(metrics.is_unaided_success, online))
         return {
             "robot_minutes": self._settings.task.robot_minutes(self._stored_steps),
@@ -103,7 +119,7 @@ class Learner:
             "episodes": len(online),
             "unaided_successes": unaided,
             "assisted_successes": sum(episode.end == "success" for episode in online) - unaided,
-            "classifier": metrics.classifier_errors(online),
+            "classifier": metrics.classifier_errors(self._online),
             "learner_busy_s": round(self._busy_s, 1),
             "most_steps_behind": self._most_steps_behind,
         }
@@ -118,6 +134,34 @@ class Learner:
                     self._link.send(actor, Ack(self._keep(upload), self._stored_steps))
                 except InputError as error:
                     self._link.send(actor, Refusal(str(error)))
+            case (actor, Amendment() as amendment) if actor in self._actors:
+                try:
+                    if amendment.episode_id in self._store:
+                        amend_review(self._run, amendment.episode_id, amendment.changes)
+                    self._link.send(actor, amendment)
+                except (InputError, ValueError) as error:
+                    self._link.send(actor, Refusal(f"a review cannot be stored: {error}"))
+
+    def _follow_run(self) -> None:
+        """Takes up reviews and a retrained classifier, which other processes write."""
+        old, self._stamps = self._stamps, self._take_stamps()
+        try:
+            if old[0] != self._stamps[0]:
+                self._verdicts = load_verdicts(self._run)
+                self._training.follow(self._verdicts)
+            if old[1] != self._stamps[1]:
+                self._classifier = load_bundle(self._run.classifier_file)
+                for actor in self._actors:
+                    self._welcome(actor)
+        except InputError as error:  # A slip in a file is no reason to stop a robot.
+            say(f"Training goes on without this change: {error}")
+        self._followed_at_s = time.monotonic()
+
+    def _take_stamps(self) -> tuple[list, list]:
+        return verdicts_stamp(self._run), stamp([self._run.classifier_file])
+
+    def _judged(self) -> list[Episode]:
+        return [self._verdicts.judged(episode) for episode in self._online]
 
     def _greet(self, actor: bytes, hello: Hello) -> None:
         if different := difference(as_tree(self._settings.task), hello.task, "task"):
@@ -125,10 +169,13 @@ class Learner:
             return
         if actor not in self._actors:
             self._actors.append(actor)
+        self._welcome(actor)
+        self._link.send(actor, self._weights)
+
+    def _welcome(self, actor: bytes) -> None:
         number, budget = self._actors.index(actor), self._settings.budget_steps
         welcome = Welcome(self._cache.encoder, self._classifier, number, self._stored_steps, budget)
         self._link.send(actor, welcome)
-        self._link.send(actor, self._weights)
 
     def _keep(self, upload: Upload) -> str:
         """Stores the episode unless it is a repeat, and returns its id."""
@@ -142,7 +189,7 @@ class Learner:
             self._cache.put(episode, features)
         behind = self._stored_steps - self._training.learned_steps
         self._most_steps_behind = max(self._most_steps_behind, behind)
-        episode = dataclasses.replace(episode, images={})
+        episode = episode.without_images()
         self._online.append(episode)
         self._stored_steps += episode.steps
         self._training.add(episode)
@@ -154,8 +201,8 @@ class Learner:
         frame = (task.image_size_px, task.image_size_px, 3)
         expected = dict.fromkeys(task.cameras, frame) | dict.fromkeys(STATE_FIELDS, (3,))
         shapes = {name: a.shape[1:] for name, a in (episode.images | episode.state).items()}
-        layout = (episode.kind, episode.task, shapes, episode.actions.shape[1:])
-        if layout != ("online", task.name, expected, (ACTION_SIZE,)):
+        layout = (episode.kind, episode.task, shapes, episode.actions.shape[1:], episode.crops)
+        if layout != ("online", task.name, expected, (ACTION_SIZE,), task.crops):
             raise InputError(f"episode {episode.id} is not an online episode of {task.name}.")
 
     def _publish(self) -> None:
@@ -169,8 +216,10 @@ class Learner:
         self._saved_at_s = time.monotonic()
 
     def _report(self, board: SummaryWriter, progress: Progress) -> None:
-        finished = [episode for episode in self._online if episode.end != "abort"]
+        finished = [episode for episode in self._judged() if episode.end != "abort"]
         learning, steps = self._training.metrics(), self._training.learned_steps
+        if learning:
+            log_learning(self._run.learner_log_file, steps, learning["value"])
         if not finished or not learning:
             return
         recent = metrics.shares(finished[-metrics.RECENT_EPISODES :])

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.files import write_atomically
-from robot_rl.runtime.metrics import RECENT_EPISODES, is_unaided_success, shares
+from robot_rl.data.metrics import RECENT_EPISODES, is_unaided_success, shares
 
 _LINES = {
     "unaided_success": {"label": "unaided success", "color": "tab:blue", "linewidth": 2.5},
@@ -29,7 +29,9 @@ def draw_learning_curve(online: Sequence[Episode], path: Path) -> None:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     for name, style in _LINES.items():
         top.plot([m for m, _ in finished], [values[name] for values in recent], **style)  # type: ignore[arg-type]
-    top.set_title(f"{online[0].task}: practice, judged by the classifier", parse_math=False)
+    top.set_title(
+        f"{online[0].task}: practice, judged by classifier and operator", parse_math=False
+    )
     top.set(ylim=(-0.03, 1.03), ylabel=f"last {RECENT_EPISODES} episodes")
     top.yaxis.set_major_formatter(PercentFormatter(1))
     top.legend(frameon=False, loc="center right")

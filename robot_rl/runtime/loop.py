@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_rl.core.episode import ACTION_SIZE, NO_WEIGHTS, End, Episode, Kind, Observation, Source
-from robot_rl.core.errors import Interrupted
+from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.protocols import Fault, Operator, OperatorInput, Policy
 from robot_rl.envs.robot_env import RobotEnv
 
@@ -42,11 +42,17 @@ def run_episode(
     try:
         while end is None:
             proposal = policy.act(env.observation) if policy else _NO_PROPOSAL
+            env.await_beat()
             given = operator.act(env.observation) if operator else OperatorInput()
+            if given.end and given.action is None:
+                end = given.end
+                break
             source: Source = "policy"
             action = proposal
             if operator and (given.action is not None or policy is None):
                 source, action = operator.source, _STAY if given.action is None else given.action
+            if source == "human":  # People are slower than the policy's time limit.
+                env.allow_another_step()
             _, reward, _, _, info = env.step(action)
             steps.append(_Step(proposal, np.clip(action, -1, 1), source, reward))
             observations.append(env.observation)
@@ -55,6 +61,8 @@ def run_episode(
         fault = env.arm.fault if end == "fault" else None
     except Interrupted as interruption:
         end, fault = "fault", Fault(str(interruption))
+    except Stopped:
+        end, fault = "abort", None
     finally:
         env.arm.hold()
     version = policy.version if policy else NO_WEIGHTS
@@ -90,4 +98,6 @@ def _episode(
         rewards=rewards,
         fault=fault.reason if fault else None,
         fault_is_terminal=bool(fault and fault.terminal),
+        crops=dict(env.task.crops),
+        uncropped={name: np.array([o.uncropped[name] for o in seen]) for name in seen[0].uncropped},
     )

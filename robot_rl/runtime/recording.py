@@ -1,63 +1,144 @@
 """`record`: demonstrations and near misses, each saved as it ends."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
-from robot_rl.core.errors import InputError, RobotRlError
+import numpy as np
+
+from robot_rl.core.episode import Episode
+from robot_rl.core.errors import RobotRlError
 from robot_rl.core.settings import Settings
-from robot_rl.core.stopping import StopRequest
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.envs.peg_operator import Demonstrator, NearMisser
-from robot_rl.envs.twin import SimulatorJudge
-from robot_rl.runtime.loop import run_episode
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import amend_review, load_verdicts
+from robot_rl.devices.page_link import PageLink
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.rigs import open_rig
-from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.runtime.referee import NoReward, Referee
 from robot_rl.runtime.seeds import stream
+from robot_rl.runtime.station import Station, open_station
 
 _MAX_TRIES_FOR_A_SUCCESS = 15
+Take = tuple[Episode, np.ndarray]  # With whether each frame shows success.
 
 
-def record(run: RunDirectory, settings: Settings, wanted: int) -> dict[str, Any]:
+def record(
+    run: RunDirectory, settings: Settings, wanted: int, page: PageLink | None = None
+) -> dict[str, Any]:
     """Adds to the run until it holds `wanted` successful demonstrations."""
-    scripted, task = settings.operator.scripted, settings.task
-    if scripted is None:
-        raise InputError("demonstrations need an operator: use operator=scripted.")
     with (
-        StopRequest() as stop,
-        open_rig(settings, stop.requested) as rig,
+        open_station(settings, page, keeps_uncropped=True) as station,
         run.writing(),
         Progress("record", wanted) as progress,
     ):
-        assert rig.truth  # A real rig refuses scripted operators.
-        judge = SimulatorJudge(rig.truth, settings.record.hold_frames)
-        env = rig.env(judge)
         store = EpisodeStore(run.episodes_dir)
-        ends = [episode.end for episode in store.without_images() if episode.kind == "demo"]
+        demos = [episode for episode in store.without_images() if episode.kind == "demo"]
+        tally = _Tally(run, settings, demos, wanted)
         run.remember(settings)
-        env.np_random = stream(settings.seed, "record scenes", len(ends))
-        hand = stream(settings.seed, "record operator", len(ends))
-        tries = 0
-        while (successes := ends.count("success")) < wanted and not stop.requested():
-            if tries == _MAX_TRIES_FOR_A_SUCCESS:
-                raise RobotRlError(
-                    f"the scripted operator had no success in {tries} episodes. Check "
-                    "task.max_steps, task.limits and operator.scripted."
-                )
-            misses_due = math.floor((successes + 1) * settings.record.near_misses_per_success)
-            role = NearMisser if len(ends) - successes < misses_due else Demonstrator
-            env.reset()
-            operator = role(rig.truth, task, scripted, hand)
-            episode = run_episode(env, "demo", None, operator, lambda _: stop.requested())
-            if episode is None:
-                continue
-            episode = dataclasses.replace(episode, simulator_success=judge.labels[-1])
-            store.save_labels(episode.id, judge.labels, labelled_by="simulator")
-            store.add(episode.id, encode_episode(episode))
-            ends.append(episode.end)
-            tries = 0 if episode.end == "success" else tries + 1
-            done = ends.count("success")
-            progress.update(done, f"{done}/{wanted} demonstrations, {len(ends) - done} near misses")
-    return {"successes": successes, "near_misses": len(ends) - successes}
+        shower = (_ByPerson if station.person else _ByScript)(settings, station, len(demos))
+        shower.env.np_random = stream(settings.seed, "record scenes", len(demos))
+        station.keep_review = functools.partial(amend_review, run)
+        station.view.extras = tally.status
+        if page:
+            station.while_still = tally.count  # Demonstrations may be dropped in Review meanwhile.
+        try:
+            while tally.count() < wanted:
+                station.reset(shower.env)
+                if take := shower.take(tally.is_miss_due):
+                    episode, labels = take
+                    store.save_labels(episode.id, labels, labelled_by=shower.labeller)
+                    station.hand_in_reviews()
+                    store.add(episode.id, encode_episode(episode))
+                    demos.append(episode.without_images())
+                    progress.update(tally.count(), tally.status()["tally"])
+        finally:
+            station.hand_in_reviews()
+    return {"successes": tally.successes, "near_misses": tally.near_misses}
+
+
+class _Tally:
+    def __init__(
+        self, run: RunDirectory, settings: Settings, demos: list[Episode], wanted: int
+    ) -> None:
+        self._run, self._demos, self._wanted = run, demos, wanted
+        self._misses_per_success = settings.record.near_misses_per_success
+        self.count()
+
+    def count(self) -> int:
+        """Returns the successes."""
+        verdicts = load_verdicts(self._run)
+        kept = [verdicts.judged(e) for e in self._demos if not verdicts.review(e.id).dropped]
+        self.successes = sum(episode.end == "success" for episode in kept)
+        self.near_misses = len(kept) - self.successes
+        return self.successes
+
+    @property
+    def is_miss_due(self) -> bool:
+        return self.near_misses < math.floor((self.successes + 1) * self._misses_per_success)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "tally": f"{self.successes}/{self._wanted} demonstrations, "
+            f"{self.near_misses} near misses",
+            "wants_near_miss": self.is_miss_due,
+        }
+
+
+class _ByPerson:
+    labeller = "operator"
+
+    def __init__(self, settings: Settings, station: Station, done: int) -> None:
+        self._settings, self._station = settings.record, station
+        station.referee = Referee(
+            station.person, settings.record.settled_m, settings.record.hold_frames
+        )
+        self.env = station.env(NoReward())
+
+    def take(self, near_miss: bool) -> Take | None:
+        station, truth = self._station, self._station.rig.truth
+        station.wait_for_touch(self.env)
+        if (episode := station.run(self.env, "demo", "operator")) is None:
+            return None
+        labels = np.zeros(episode.steps + 1, bool)
+        if episode.end == "success":
+            called_at = max(1, episode.steps - self._settings.hold_frames)
+            labels[min(called_at, episode.settled_frame(self._settings.settled_m)) :] = True
+        elif episode.end != "failure":  # With no verdict, it may show a success for all we know.
+            station.referee.amendments.append((episode.id, {"dropped": True}))
+        if truth:
+            episode = dataclasses.replace(episode, simulator_success=truth.succeeded())
+        return episode, labels
+
+
+class _ByScript:
+    labeller = "simulator"
+
+    def __init__(self, settings: Settings, station: Station, done: int) -> None:
+        from robot_rl.envs.twin import SimulatorJudge  # A real rig loads no MuJoCo.
+
+        assert station.rig.truth  # A real rig refuses scripted operators.
+        self._settings, self._station, self._truth = settings, station, station.rig.truth
+        self._judge = SimulatorJudge(self._truth, settings.record.hold_frames)
+        self._hand = stream(settings.seed, "record operator", done)
+        self._tries = 0
+        self.env = station.env(self._judge)
+
+    def take(self, near_miss: bool) -> Take | None:
+        from robot_rl.envs.peg_operator import Demonstrator, NearMisser
+
+        settings, labels = self._settings, self._judge.labels
+        if self._tries == _MAX_TRIES_FOR_A_SUCCESS:
+            raise RobotRlError(
+                f"the scripted operator had no success in {self._tries} episodes. Check "
+                "task.max_steps, task.limits and operator.scripted."
+            )
+        assert settings.operator.scripted
+        role = NearMisser if near_miss else Demonstrator
+        script = role(self._truth, settings.task, settings.operator.scripted, self._hand)
+        self._station.referee = Referee(script, settings.record.settled_m, calls=("discard",))
+        if (episode := self._station.run(self.env, "demo", "simulator")) is None:
+            return None
+        self._tries = 0 if episode.end == "success" else self._tries + 1
+        return dataclasses.replace(episode, simulator_success=labels[-1]), np.array(labels)

@@ -1,6 +1,7 @@
-"""`classifier`: encodes the recording, and trains the reward classifier on it."""
+"""`classifier`: trains the reward on the recording and the reviews, and judges practice anew."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from robot_rl.core.files import write_json
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import Verdicts, load_verdicts, save_scores
+from robot_rl.reward_classifiers.rejudging import rejudge
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
-from robot_rl.runtime.features import FeatureCache, stacked
+from robot_rl.runtime.features import FeatureCache, as_cropped, stacked
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.run_directory import RunDirectory
 from robot_rl.runtime.seeds import stream
 from robot_rl.vision.augmentation import augmented
 from robot_rl.vision.encoder import fit_encoder
@@ -24,12 +27,18 @@ _PCA_EPISODES, _PCA_FRAMES_EACH = 20, 4
 
 
 def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    pretrained = load_pretrained(settings.vision.weights)
-    with run.writing():
-        store = EpisodeStore(run.episodes_dir)
-        demos = [episode for episode in store.without_images() if episode.kind == "demo"]
-        labels = [store.load_labels(episode) for episode in demos]
-        if (successes := sum(frames.any() for frames in labels)) < MIN_SUCCESSES:
+    """It may run beside `record` or `train`, unless it is to change the run's settings."""
+    pretrained, is_changed = load_pretrained(settings.vision.weights), not run.remembers(settings)
+    with (
+        run.writing() if is_changed else contextlib.nullcontext(),
+        run.writing(run.classifier_file.parent),
+    ):
+        store, verdicts = EpisodeStore(run.episodes_dir), load_verdicts(run)
+        episodes = store.without_images()
+        labelled = list(_labelled(episodes, store, verdicts, settings.record.hold_frames))
+        demos = [episode for episode, _ in labelled if episode.kind == "demo"]
+        successes = sum(labels.any() for episode, labels in labelled if episode.kind == "demo")
+        if successes < MIN_SUCCESSES:
             raise InputError(
                 f"the classifier needs at least {MIN_SUCCESSES} successful demonstrations, to hold "
                 f"some out, and {run.path} has {successes}. Run `robot-rl record run={run.path}`."
@@ -41,23 +50,44 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
             save_bundle(run.encoder_file, fit_encoder(pretrained, frames, settings.vision.channels))
         cache = FeatureCache(run, settings, store)
         recording = []
-        with Progress("encode", len(demos)) as progress:
-            for episode, success in zip(demos, labels, strict=True):
+        with Progress("encode", len(labelled)) as progress:
+            for episode, success in labelled:
                 recording.append(Labelled(episode, success, cache.copies(episode)))
-                progress.update(len(recording), f"{len(recording)}/{len(demos)} episodes")
+                progress.update(len(recording), f"{len(recording)}/{len(labelled)} episodes")
         with Progress("classifier", settings.classifier.updates) as progress:
             rng = stream(settings.seed, "classifier")
             model, report = train_classifier(recording, settings.classifier, rng, progress.update)
-        run.remember(settings)
+        scores = rejudge(model, episodes, cache.get)
+        if is_changed:
+            run.remember(settings)
+        save_scores(run, *scores)
         save_bundle(run.classifier_file, model)
         write_json(run.classifier_report_file, report)
     return report
 
 
+def _labelled(
+    episodes: Sequence[Episode], store: EpisodeStore, verdicts: Verdicts, hold_frames: int
+) -> Iterator[tuple[Episode, np.ndarray]]:
+    """Those whose frames someone has judged, each with whether they show success."""
+    for episode in episodes:
+        review = verdicts.review(episode.id)
+        if review.dropped:
+            continue
+        if review.success_frame:  # Nobody has vouched for frames long after it.
+            first = min(review.success_frame, episode.steps)
+            episode = episode.until(first + hold_frames - 1)
+            yield episode, np.arange(episode.steps + 1) >= first
+        elif review.verdict:
+            yield episode, np.zeros(episode.steps + 1, bool)
+        elif episode.kind == "demo":
+            yield episode, store.load_labels(episode)
+
+
 def _sample_frames(store: EpisodeStore, demos: Sequence[Episode], settings: Settings) -> np.ndarray:
-    rng = stream(settings.seed, "encoder")
+    task, rng = settings.task, stream(settings.seed, "encoder")
     samples = []
     for index in rng.permutation(len(demos))[:_PCA_EPISODES]:
-        frames = stacked(store.load(demos[index].id).images, settings.task.cameras)
+        frames = stacked(as_cropped(store.load(demos[index].id), task), task.cameras)
         samples += [*rng.choice(frames, _PCA_FRAMES_EACH), augmented(rng.choice(frames), rng)]
     return np.concatenate(samples)

@@ -13,7 +13,9 @@ from robot_rl.transport.ros import require_ros
 
 
 @contextlib.contextmanager
-def open_rig(settings: Settings, stop: Callable[[], bool] = lambda: False) -> Iterator[Rig]:
+def open_rig(
+    settings: Settings, stop: Callable[[], bool] = lambda: False, keeps_uncropped: bool = False
+) -> Iterator[Rig]:
     """Nothing moves until the environment is reset. `stop` ends a wait for the rig."""
     task, rig = settings.task, settings.rig
     if not rig.real:
@@ -21,7 +23,7 @@ def open_rig(settings: Settings, stop: Callable[[], bool] = lambda: False) -> It
     if rig.bridge is None:
         from robot_rl.envs.twin import Twin
 
-        twin = Twin(task, rig, settings.realtime)
+        twin = Twin(task, rig, settings.realtime, keeps_uncropped)
         yield Rig(task, twin.arm, twin.cameras, twin, twin, twin.scene)
         return
     bridge, ros = rig.on_ros()
@@ -30,8 +32,10 @@ def open_rig(settings: Settings, stop: Callable[[], bool] = lambda: False) -> It
     with contextlib.ExitStack() as stack:
         cameras = {}
         for name in task.cameras:
-            source, size_px = rig.cameras[name], task.image_size_px
-            camera = CameraProcess(name, source, size_px, ros.network, bridge.wait_s, stop)
+            source, size_px, crop = rig.cameras[name], task.image_size_px, task.crops.get(name)
+            camera = CameraProcess(
+                name, source, size_px, ros.network, bridge.wait_s, stop, crop, keeps_uncropped
+            )
             cameras[name] = stack.enter_context(camera)
         arm = stack.enter_context(RemoteArm(rig, task, stop))
         for camera in cameras.values():

@@ -11,11 +11,12 @@ from robot_rl.core.bundle import Bundle
 from robot_rl.core.episode import ACTION_SIZE, Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.settings import Settings
+from robot_rl.data.metrics import online_steps
 from robot_rl.data.replay import Replay
+from robot_rl.data.verdicts import Verdicts
 from robot_rl.runtime.checkpoints import Checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.head_training import first_head, refit_head
-from robot_rl.runtime.metrics import online_steps
 from robot_rl.runtime.seeds import stream
 
 _REFIT_GROWTH = 0.1  # A refit rebuilds replay, so refits thin out as replay grows.
@@ -24,7 +25,7 @@ _REFIT_GROWTH = 0.1  # A refit rebuilds replay, so refits thin out as replay gro
 class Training:
     """Takes in one episode, does its updates, then takes the next.
 
-    So the weights depend on the seed and the episodes alone, not on timing or restarts.
+    So the weights depend on the seed, the episodes and their verdicts, not on timing or restarts.
     """
 
     def __init__(
@@ -33,13 +34,15 @@ class Training:
         cache: FeatureCache,
         episodes: list[Episode],
         checkpoint: Checkpoint | None,
+        verdicts: Verdicts,
     ) -> None:
+        self._verdicts = verdicts
         self._settings, self._seed, self._cache = settings.agent, settings.seed, cache
         demos = next((i for i, e in enumerate(episodes) if e.kind == "online"), len(episodes))
         taken = checkpoint.episodes if checkpoint else demos
         self._episodes, self._waiting = episodes[:taken], deque(episodes[taken:])
         self._taken_steps = online_steps(self._episodes)
-        if not any(episode.end == "success" for episode in episodes[:demos]):
+        if not any(episode.end == "success" for episode in self._usable(episodes[:demos])):
             raise InputError("the run has no successful demonstration. Run `robot-rl record`.")
         self._head: Params = {}
         self.head_error_m: float | None = None
@@ -53,7 +56,7 @@ class Training:
         elif self._settings.use_cameras:
             rng = stream(self._seed, "first head")
             self._head, self.head_error_m = first_head(
-                self._episodes, cache, self._settings.keypoints, rng
+                self._usable(self._episodes), cache, self._settings.keypoints, rng
             )
         self._rebuild_replay()
         input_size = self._inputs(episodes[0]).shape[1]
@@ -78,10 +81,21 @@ class Training:
     def add(self, episode: Episode) -> None:
         self._waiting.append(episode)
 
+    def follow(self, verdicts: Verdicts) -> None:
+        """Rewards in replay change at once, and dropped episodes leave it."""
+        old, self._verdicts = self._verdicts, verdicts
+        if any(
+            _standing(old, episode) != _standing(verdicts, episode) for episode in self._episodes
+        ):
+            self._rebuild_replay()
+
     def work(self) -> None:
         """The updates for one online step, or else taking in the next episode."""
         if self.between_episodes:
             self._take_in(self._waiting.popleft())
+            return
+        if self._replay.is_empty:  # Everything has been dropped.
+            self.learned_steps += 1
             return
         agent, rng = self._settings, stream(self._seed, "replay", self.learned_steps)
         batches = self._replay.sample(rng, agent.updates_per_step, agent.batch_size)
@@ -115,17 +129,31 @@ class Training:
         due_at = fitted_at + max(keypoints.refit_every_steps, _REFIT_GROWTH * fitted_at)
         if self._head and keypoints.refit_updates and self._taken_steps >= due_at:
             rng = stream(self._seed, "refit head", self._taken_steps)
-            self._head = refit_head(self._head, self._episodes, self._cache, keypoints, rng)
+            self._head = refit_head(
+                self._head, self._usable(self._episodes), self._cache, keypoints, rng
+            )
             self._head_fitted_at_steps = self._taken_steps
             self._rebuild_replay()  # Every row must show what the new head sees.
         else:
-            self._replay.add(episode, self._inputs(episode))
+            self._fill_replay([episode])
 
     def _rebuild_replay(self) -> None:
         agent = self._settings
         self._replay = Replay(agent.replay_steps, agent.n_step, agent.discount)
-        for episode in self._episodes:
+        self._fill_replay(self._episodes)
+
+    def _fill_replay(self, episodes: list[Episode]) -> None:
+        for episode in self._usable(episodes):
             self._replay.add(episode, self._inputs(episode))
+
+    def _usable(self, episodes: list[Episode]) -> list[Episode]:
+        return [usable for episode in episodes if (usable := self._verdicts.for_learning(episode))]
 
     def _inputs(self, episode: Episode) -> np.ndarray:
         return agent_inputs(self._head, episode.state, self._cache.get(episode))
+
+
+def _standing(verdicts: Verdicts, episode: Episode) -> tuple:
+    """All that replay takes from an episode's verdicts."""
+    outcome = verdicts.outcome(episode.id, episode.end, episode.steps)
+    return outcome, verdicts.review(episode.id).dropped

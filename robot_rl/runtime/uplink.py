@@ -9,12 +9,22 @@ import numpy as np
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.core.files import write_atomically
+from robot_rl.core.files import read_json, write_atomically, write_json
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree
 from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.verdicts import FORMAT_VERSION
 from robot_rl.transport.link import ActorEnd
-from robot_rl.transport.messages import Ack, Finished, Hello, Refusal, Upload, Weights, Welcome
+from robot_rl.transport.messages import (
+    Ack,
+    Amendment,
+    Finished,
+    Hello,
+    Refusal,
+    Upload,
+    Weights,
+    Welcome,
+)
 
 _ASK_AGAIN_S = 5.0
 _POLL_S = 0.05
@@ -22,7 +32,7 @@ _LAST_ACK_WAIT_S = 8.0  # The learner may be in the middle of refitting its head
 
 
 class Uplink:
-    """An episode stays in the outbox, on the actor's disk, until the learner acknowledges it."""
+    """Episodes and reviews stay in the outbox, on the actor's disk, until they are acknowledged."""
 
     welcome: Welcome
     weights: Weights
@@ -35,10 +45,11 @@ class Uplink:
         self._timeout_s = settings.link.timeout_s
         left_over = sorted(outbox.glob("*.npz"), key=lambda file: file.stat().st_mtime_ns)
         self._unacknowledged = {file.stem: 0 for file in left_over}  # Steps by episode id.
+        self._amendments = {f.stem: read_json(f, FORMAT_VERSION) for f in outbox.glob("*.json")}
         self._stored_steps = self._last_episode_steps = 0
         self._learned_steps = -1
         self._learner_finished = False
-        self._heard_at_s = self._asked_at_s = time.monotonic()
+        self._heard_at_s = self._asked_at_s = self._checked_at_s = time.monotonic()
 
     @property
     def steps_done(self) -> int:
@@ -51,22 +62,38 @@ class Uplink:
     def join(self) -> bool:
         """Waits for weights, and hands in what an earlier actor left. False if stopped first."""
         self._link.send(self._hello)
-        self._wait_until(lambda: self._learned_steps >= 0 and not self._unacknowledged)
+        self._wait_until(lambda: self._learned_steps >= 0 and not self._is_owed)
         return not self._stop() and not self._learner_finished
 
     def upload(self, episode: Episode, features: np.ndarray) -> None:
         content = encode_episode(episode)
         write_atomically(self._outbox / f"{episode.id}.npz", content)
-        if not self._unacknowledged:  # Silence counts from when an answer is due.
-            self._heard_at_s = self._asked_at_s = time.monotonic()
+        self._expect_answer()
         self._unacknowledged[episode.id] = self._last_episode_steps = episode.steps
         self._link.send(Upload(content, features))
+
+    def amend(self, episode_id: str, changes: dict) -> None:
+        changes = self._amendments.get(episode_id, {}) | changes
+        write_json(
+            self._outbox / f"{episode_id}.json", {"format_version": FORMAT_VERSION} | changes
+        )
+        self._expect_answer()
+        self._amendments[episode_id] = changes
+        self._link.send(Amendment(episode_id, changes))
+
+    def health(self) -> tuple[bool, str]:
+        """As of the last time that the arm stood still."""
+        if self._learned_steps < 0:
+            return False, "waiting for its first weights"
+        if self._is_owed and (silent_s := self._checked_at_s - self._heard_at_s) > _ASK_AGAIN_S:
+            return False, f"silent for {silent_s:.0f} s; {len(self._unacknowledged)} episodes wait"
+        return True, f"{self.weights.version} updates"
 
     def take_newest_weights(self) -> None:
         """Does not wait."""
         while self._receive(0):
             pass
-        if self._unacknowledged:
+        if self._is_owed:
             self._mind_silence()
 
     def wait_for_learner(self) -> None:
@@ -83,13 +110,21 @@ class Uplink:
         )
 
     def leave(self) -> None:
-        self._wait_until(lambda: not self._unacknowledged)
+        self._wait_until(lambda: not self._is_owed)
 
     def flush(self) -> None:
         """Gives the learner a few seconds to acknowledge, even after a request to stop."""
         deadline_s = time.monotonic() + _LAST_ACK_WAIT_S
-        while self._unacknowledged and time.monotonic() < deadline_s:
+        while self._is_owed and not self._learner_finished and time.monotonic() < deadline_s:
             self._receive(_POLL_S)
+
+    @property
+    def _is_owed(self) -> bool:
+        return bool(self._unacknowledged or self._amendments)
+
+    def _expect_answer(self) -> None:
+        if not self._is_owed:  # Silence counts from when an answer is due.
+            self._heard_at_s = self._asked_at_s = time.monotonic()
 
     def _wait_until(self, done: Callable[[], bool]) -> None:
         while not (done() or self._stop() or self._learner_finished):
@@ -97,7 +132,7 @@ class Uplink:
                 self._mind_silence()
 
     def _mind_silence(self) -> None:
-        now_s = time.monotonic()
+        now_s = self._checked_at_s = time.monotonic()
         if now_s - self._heard_at_s > self._timeout_s:
             kept = f" Unsent episodes wait in {self._outbox}." if self._unacknowledged else ""
             raise RobotRlError(
@@ -123,6 +158,9 @@ class Uplink:
                 self._stored_steps = message.stored_steps
                 if self._unacknowledged.pop(message.episode_id, None) is not None:
                     (self._outbox / f"{message.episode_id}.npz").unlink(missing_ok=True)
+            case Amendment() if self._amendments.get(message.episode_id) == message.changes:
+                del self._amendments[message.episode_id]
+                (self._outbox / f"{message.episode_id}.json").unlink(missing_ok=True)
             case Finished():
                 self._learner_finished = True
         self._heard_at_s = time.monotonic()
@@ -138,3 +176,5 @@ class Uplink:
                 content = (self._outbox / f"{episode_id}.npz").read_bytes()
                 self._unacknowledged[episode_id] = steps
                 self._link.send(Upload(content, None))
+        for episode_id, changes in self._amendments.items():
+            self._link.send(Amendment(episode_id, changes))

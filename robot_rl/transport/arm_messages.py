@@ -38,7 +38,8 @@ class NotYet:
 class Order:
     """Answered at once by a `Report`, even if carrying it out takes longer."""
 
-    # read, command, move_by, hold, recover, task_gains, reset_gains, home, open, close or leave.
+    # One of read, command, move_by, hold, recover, resume, task_gains, reset_gains, home, open,
+    # close and leave.
     verb: str
     numbers: np.ndarray | None = None  # A pose's seven, or an offset's six.
 
@@ -46,6 +47,7 @@ class Order:
 @dataclass(frozen=True)
 class Report:
     state: np.ndarray | None  # As `ArmState.as_array` gives it. None before the first.
+    state_is_fresh: bool
     fault: str | None
     fault_is_terminal: bool
     doing: str | None  # While a long order is under way.

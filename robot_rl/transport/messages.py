@@ -16,6 +16,8 @@ class Hello:
 
 @dataclass(frozen=True)
 class Welcome:
+    """Sent again when the classifier has been retrained."""
+
     encoder: Bundle
     classifier: Bundle
     actor_number: int
@@ -45,6 +47,14 @@ class Ack:
 
 
 @dataclass(frozen=True)
+class Amendment:
+    """The operator's word on an episode. The learner sends it back once it is on its disk."""
+
+    episode_id: str
+    changes: dict  # To the episode's `Review`.
+
+
+@dataclass(frozen=True)
 class Weights:
     policy: Bundle
     version: int
@@ -56,4 +66,4 @@ class Finished:
     """The budget is spent and the learner is leaving."""
 
 
-Message = Hello | Welcome | Refusal | Upload | Ack | Weights | Finished
+Message = Hello | Welcome | Refusal | Upload | Ack | Amendment | Weights | Finished

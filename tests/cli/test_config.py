@@ -8,7 +8,7 @@ from robot_rl.cli.arguments import parse
 from robot_rl.cli.config import GROUPS, choices, compose
 from robot_rl.core.errors import InputError
 from robot_rl.core.trees import as_tree
-from robot_rl.runtime.run_directory import RunDirectory
+from robot_rl.data.run_directory import RunDirectory
 
 CLEAN = "# Réglages\nseed: 10\nagent:\n  name: ${é}\n  learning_rate: 0.001\n"
 

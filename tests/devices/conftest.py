@@ -35,10 +35,12 @@ class WatchedCamera(CameraProcess):
 def open_camera():
     with contextlib.ExitStack() as stack:
 
-        def open_camera(driver, source, size_px=48, wait_s=300, network=None, **keys):
+        def open_camera(driver, source, size_px=48, wait_s=300, network=None, crop=None, **keys):
             keys = {"width_px": 64, "height_px": 48, "stale_s": 60} | keys
             settings = CameraSettings(driver, source, **keys)
-            return stack.enter_context(WatchedCamera("wrist", settings, size_px, network, wait_s))
+            framing = {"crop": crop, "keeps_uncropped": crop is not None}
+            camera = WatchedCamera("wrist", settings, size_px, network, wait_s, **framing)
+            return stack.enter_context(camera)
 
         yield open_camera
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.devices.pictures import decompressed
 
 
 def picture(seed):
@@ -13,13 +14,15 @@ def picture(seed):
 def test_two_cameras_are_told_apart_by_serial_and_cropped(plug_realsense, open_camera):
     plug_realsense("0111", seed=1)
     plug_realsense("0222", seed=2)
-    cropped = open_camera("realsense", "0222", size_px=8, crop_px=(40, 5, 24, 16))
+    cropped = open_camera("realsense", "0222", size_px=8, crop=(40 / 64, 5 / 48, 24 / 64, 16 / 48))
     central = open_camera("realsense", "0111")
     cropped.recover()
     central.recover()
     assert np.array_equal(central.read().pixels, picture(1)[:, 8:56])
     averaged = picture(2)[5:21, 40:].reshape(8, 2, 8, 3, 3).mean(axis=(1, 3))
     assert np.abs(cropped.read().pixels - averaged).max() < 0.51
+    assert np.array_equal(decompressed(cropped.read().uncropped), picture(2))
+    assert central.read().uncropped is None
 
 
 @pytest.mark.parametrize(
@@ -30,7 +33,7 @@ def test_exposure_is_set_in_the_unit_of_the_sensor(
     plug_realsense, open_camera, stereo, exposure_us, automatic, option
 ):
     plug_realsense("0111", stereo=stereo)
-    camera = open_camera("realsense", "0111", exposure_us=exposure_us, crop_px=(0, 0, 48, 48))
+    camera = open_camera("realsense", "0111", exposure_us=exposure_us, crop=(0, 0, 0.75, 1))
     camera.recover()
     assert camera.read().pixels[0, 0].tolist() == [automatic, *divmod(option, 256)]
 
@@ -77,7 +80,6 @@ def test_an_unplugged_camera_is_not_replaced_by_another(plug_realsense, open_cam
         ("0111", {"fps": 90}, "no colour mode 64x48 at 90 fps.*64x48 at 30 fps"),
         ("0111", {"exposure_us": 50}, "exposure_us must be from 100 to 1000000"),
         ("0222", {"exposure_us": 500}, "the RealSense SDK cannot open it"),
-        ("0111", {"crop_px": (20, 0, 48, 48)}, "outside the 64x48 image"),
     ],
 )
 def test_bad_set_up_is_refused(plug_realsense, open_camera, source, keys, words):

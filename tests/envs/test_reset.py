@@ -15,11 +15,11 @@ LOW = Pose.from_array([0.5, 0, 0.06, 1, 0, 0, 0])
 
 def reset(arm):
     script = ResetScript(TASK.reset, TASK.period_s, arm)
-    safe = SafeArm(arm, TASK.limits, script.nominal_start.rotation)
+    safe = SafeArm(arm, TASK.limits, TASK.reset.start.rotation)
     script.retract(safe)
     retract_steps = len(arm.targets)
     script.move_to_start(safe, np.random.default_rng(0))
-    return script.nominal_start, retract_steps
+    return TASK.reset.start, retract_steps
 
 
 @hypothesis_settings(max_examples=25)

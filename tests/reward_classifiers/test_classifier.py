@@ -36,7 +36,10 @@ def features(labels, seed=0):
 def recording(successes, misses):
     outcomes = [True] * successes + [False] * misses
     labels = [np.array([False] * 5 + [outcome] * 3) for outcome in outcomes]
-    return [Labelled(episode("h" * 7), y, [features(y, seed)]) for seed, y in enumerate(labels)]
+    return [
+        Labelled(episode("h" * 7, kind="demo"), y, [features(y, seed)])
+        for seed, y in enumerate(labels)
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import subprocess
 import time
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.qos import QoSProfile
 
-from builders import COMMAND, free_address, settings, wait_for
+from builders import COMMAND, Process, free_address, settings, wait_for
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.ros_conversions import pose_from
@@ -18,35 +17,6 @@ from robot_rl.transport.ros import ros_node
 CONTROLLER = "cartesian_impedance_controller"
 # So long that a busy machine trips none of them.
 PATIENT = ("rig.bridge.watchdog_s=30", "rig.bridge.stale_s=1.5", "rig.bridge.call_timeout_s=20")
-
-
-class Process:
-    def __init__(self, words, log, stdin=subprocess.PIPE):
-        self._log = log
-        with log.open("w") as file:
-            self.popen = subprocess.Popen(words, stdin=stdin, stdout=file, stderr=file, text=True)
-
-    @property
-    def said(self):
-        return self._log.read_text()
-
-    def says(self, text, times=1):
-        def heard():
-            is_running = self.popen.poll() is None
-            assert is_running or self.said.count(text) >= times, self.said
-            return self.said.count(text) >= times
-
-        wait_for(heard)
-
-    def type(self, line, answer=None):
-        times = self.said.count(answer or "") + 1
-        print(line, file=self.popen.stdin, flush=True)
-        if answer:
-            self.says(answer, times)
-
-    def stop(self):
-        self.popen.terminate()
-        return self.popen.wait(60)
 
 
 class Cell(contextlib.ExitStack):

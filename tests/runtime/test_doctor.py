@@ -2,7 +2,6 @@ import subprocess
 
 from builders import COMMAND, free_address, run_command, settings, wait_for
 from robot_rl.runtime.doctor.examination import examine
-from robot_rl.runtime.doctor.machine import input_device
 
 
 def test_it_finds_a_learner(trained_run):
@@ -30,13 +29,3 @@ def test_on_a_bare_machine_it_says_what_a_real_rig_lacks(tmp_path, monkeypatch):
     failures = [index for index, line in enumerate(lines) if line.startswith("FAIL")]
     assert [lines[index].split()[1] for index in failures] == ["ROS", "camera", "camera"]
     assert all(lines[index + 1].lstrip().startswith("Fix: ") for index in failures)
-
-
-def test_a_spacemouse_that_cannot_be_opened_gets_its_udev_rule(tmp_path):
-    (folder := tmp_path / "sys/class/hidraw/hidraw3/device").mkdir(parents=True)
-    assert input_device(settings(), tmp_path).status == "skip"
-    (folder / "uevent").write_text("HID_ID=0003:0000256F:0000C635\nHID_NAME=SpaceMouse Compact\n")
-    assert 'ATTRS{idVendor}=="256f"' in input_device(settings(), tmp_path).fix
-    (tmp_path / "dev").mkdir()
-    (tmp_path / "dev/hidraw3").touch()
-    assert input_device(settings(), tmp_path).status == "ok"

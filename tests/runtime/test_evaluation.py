@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import episode, robot_rl
+from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.runtime import metrics
 from robot_rl.runtime.evaluation import summarise
 
 trials = st.builds(

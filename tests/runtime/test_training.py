@@ -11,6 +11,7 @@ from robot_rl.cli.arguments import parse
 from robot_rl.core.bundle import under
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.verdicts import Verdicts
 from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.training import Training
@@ -27,7 +28,7 @@ def opened(path):
 def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run):
     checkpoints = trained_run / "checkpoints"
     uninterrupted = load_latest_checkpoint(checkpoints)
-    training = Training(*opened(trained_run), None)
+    training = Training(*opened(trained_run), None, Verdicts())
     while training.learned_steps < 205:
         training.work()
     assert training.checkpoint().head_fitted_at_steps > 0
@@ -40,7 +41,9 @@ def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run):
 def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     settings, cache, episodes = opened(trained_run)
     checkpoint, last = load_latest_checkpoint(trained_run / "checkpoints"), episodes[-1]
-    sent = encode(Weights(Training(settings, cache, episodes, checkpoint).policy(), 0, 0))
+    sent = encode(
+        Weights(Training(settings, cache, episodes, checkpoint, Verdicts()).policy(), 0, 0)
+    )
     state, features = last.observation(0).state, cache.get(last)
     on_actor = NeuralPolicy(decode(sent, Message).policy).act(
         state, features[0], np.random.default_rng(0)
@@ -63,7 +66,11 @@ def test_a_checkpoint_whose_episodes_are_gone_is_refused(trained_run):
     settings, cache, episodes = opened(trained_run)
     with pytest.raises(InputError, match="episodes that the checkpoint learned from are missing"):
         Training(
-            settings, cache, episodes[:-1], load_latest_checkpoint(trained_run / "checkpoints")
+            settings,
+            cache,
+            episodes[:-1],
+            load_latest_checkpoint(trained_run / "checkpoints"),
+            Verdicts(),
         )
 
 

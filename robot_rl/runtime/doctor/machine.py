@@ -1,23 +1,18 @@
 """Checks of this computer."""
 
-import os
 import platform
-import re
 import shutil
 import subprocess
 import sys
 from importlib import metadata
-from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError
 from robot_rl.core.settings import Settings
+from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.runtime.doctor.finding import Finding, failure
-
-_SPACEMOUSE = re.compile(r"HID_ID=\w+:0000(256F:\w+|046D:0000C6\w\w)\nHID_NAME=(.*)")
-_UDEV_RULE = 'KERNEL=="hidraw*", ATTRS{idVendor}=="%s", TAG+="uaccess"'
 
 
 def versions() -> Finding:
@@ -74,13 +69,14 @@ def realtime_kernel(settings: Settings) -> Finding:
     return Finding(name, "warn", f"{platform.release()} is not one", fix)
 
 
-def input_device(settings: Settings, root: Path = Path("/")) -> Finding:
-    name, operator = "input device", settings.operator.name
-    for description in sorted(root.glob("sys/class/hidraw/*/device/uevent")):
-        if found := _SPACEMOUSE.search(description.read_text(errors="replace")):
-            node = root / "dev" / description.parents[1].name
-            if os.access(node, os.R_OK | os.W_OK):
-                return Finding(name, "ok", f"{found[2]} at {node}; operator={operator} needs none")
-            fix = f"Add this udev rule, and plug it in again: {_UDEV_RULE % found[1][:4].lower()}"
-            return Finding(name, "warn", f"{found[2]} at {node} cannot be opened", fix)
-    return Finding(name, "skip", f"no SpaceMouse; operator={operator} needs none")
+def input_device(settings: Settings) -> Finding:
+    name, person = "input device", settings.operator.person
+    if person is None:
+        return Finding(name, "skip", f"operator={settings.operator.name} needs none")
+    if settings.operator.name != "spacemouse":
+        return Finding(name, "skip", f"the console page reads the {settings.operator.name}")
+    try:
+        with SpaceMouse(person.device, person.expiry_s):
+            return Finding(name, "ok", "the SpaceMouse opens; the console checks its axes")
+    except InputError as error:
+        return failure(name, error)

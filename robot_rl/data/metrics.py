@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from robot_rl.core.episode import Episode
+from robot_rl.data.episode_file import Outline
 
 RECENT_EPISODES = 20
 
@@ -11,12 +12,12 @@ def online_steps(episodes: Iterable[Episode]) -> int:
     return sum(episode.steps for episode in episodes if episode.kind == "online")
 
 
-def is_unaided_success(episode: Episode) -> bool:
+def is_unaided_success(episode: Episode | Outline) -> bool:
     return episode.end == "success" and episode.human_steps == 0
 
 
-def shares(episodes: Sequence[Episode]) -> dict[str, float]:
-    """Of some online episodes, as the classifier judged them."""
+def shares(episodes: Sequence[Episode | Outline]) -> dict[str, float]:
+    """Of some online episodes, by the ends that they are given."""
     unaided = sum(map(is_unaided_success, episodes))
     successes = sum(episode.end == "success" for episode in episodes)
     return {
@@ -32,6 +33,11 @@ def classifier_errors(episodes: Sequence[Episode]) -> dict[str, int]:
     judged = [episode for episode in episodes if episode.simulator_success is not None]
     return {
         "episodes": len(judged),
-        "false_successes": sum(e.end == "success" and not e.simulator_success for e in judged),
-        "missed_successes": sum(e.end == "timeout" and bool(e.simulator_success) for e in judged),
+        "false_successes": sum(
+            e.end == "success" and e.judge != "operator" and not e.simulator_success for e in judged
+        ),
+        "missed_successes": sum(
+            (e.end == "timeout" or e.judge == "operator") and bool(e.simulator_success)
+            for e in judged
+        ),
     }

@@ -8,26 +8,16 @@ from importlib import metadata
 from pathlib import Path
 
 import filelock
-import yaml
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_atomically
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree
+from robot_rl.core.yaml_text import as_yaml
 
 FORMAT_VERSION = 1
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        """Quotes text such as 1e3, which this library would leave to be read as a number."""
-        looks_numeric = text.startswith(tuple("+-.0123456789"))
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if looks_numeric else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 class RunDirectory:
@@ -35,26 +25,30 @@ class RunDirectory:
         self.path = path
         self.config_file = path / "config.yaml"
         self.episodes_dir = path / "episodes"
+        self.reviews_dir = path / "reviews"
         self.encoder_file = path / "encoder.safetensors"
         self.classifier_file = path / "classifier" / "model.safetensors"
         self.classifier_report_file = path / "classifier" / "report.json"
+        self.scores_file = path / "classifier" / "scores.json"
         self.checkpoints_dir = path / "checkpoints"
         self.eval_dir = path / "eval"
         self.metrics_dir = path / "metrics"
         self.curve_file = self.metrics_dir / "learning_curve.png"
+        self.learner_log_file = self.metrics_dir / "learner.jsonl"
         self.outbox_dir = path / "outbox"
         self.cache_dir = path / "cache"
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
-        """Makes this process the run's one writer."""
-        lock = filelock.FileLock(self.path / ".lock", timeout=0)
+    def writing(self, part: Path | None = None) -> Iterator[None]:
+        """Makes this process the one writer of the run, or of a folder with a lock of its own."""
+        folder = part or self.path
+        lock = filelock.FileLock(folder / ".lock", timeout=0)
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout:
             raise InputError(
-                f"another robot-rl command is writing to {self.path}. Wait for it, or stop it."
+                f"another robot-rl command is writing to {folder}. Wait for it, or stop it."
             ) from None
         except OSError as error:
             raise InputError(f"cannot write to run={self.path}: {error.strerror}.") from None
@@ -69,10 +63,10 @@ class RunDirectory:
             "format_version": FORMAT_VERSION,
             "versions": {"robot-rl": __version__} | libraries,
         }
-        text = yaml.dump(
-            stamp | as_tree(settings), Dumper=_Dumper, sort_keys=False, allow_unicode=True
-        )
-        write_atomically(self.config_file, text.encode())
+        write_atomically(self.config_file, as_yaml(stamp) + _remembered(settings))
+
+    def remembers(self, settings: Settings) -> bool:
+        return self.config_file.read_bytes().endswith(_remembered(settings))
 
     def link_address(self, settings: Settings) -> str:
         """By default each run has a port of its own, below those that the system hands out."""
@@ -85,3 +79,9 @@ class RunDirectory:
                 f"{self.path} has no reward classifier. Run `robot-rl record`, then "
                 f"`robot-rl classifier`, with run={self.path}."
             )
+
+
+def _remembered(settings: Settings) -> bytes:
+    tree = as_tree(settings)
+    del tree["console"]  # Who may reach the robot is decided anew each time.
+    return as_yaml(tree)

@@ -1,0 +1,96 @@
+"""Whether demonstrations labelled by late button presses, not by the simulator, can be learned from.
+
+    python benchmarks/late_calls.py RUN [KEY=VALUE ...]
+
+A scripted operator drives through the gamepad's path, and calls each success 0.3 to 1.5 s late.
+"""
+
+from robot_rl.cli.main import use_one_thread
+
+use_one_thread()
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from robot_rl.cli.config import compose
+from robot_rl.core.settings import Settings
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.page_link import PageInput, PageLink
+from robot_rl.envs.gl import choose_gl_backend
+from robot_rl.runtime.recording import record
+from robot_rl.runtime.station import Station
+
+choose_gl_backend()
+
+from robot_rl.envs.peg_operator import Demonstrator, NearMisser
+
+DEMONSTRATIONS, ROBOT_MINUTES, TRIALS = 20, 6, 100
+LATE_STEPS = (3, 15)
+
+
+class ScriptedPage(PageLink):
+    station: Station
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self._rng, self._orders, self._hand = np.random.default_rng(seed), [], None
+        self._scripted = compose({})
+
+    def listen(self) -> PageInput:
+        station, axes = self.station, np.zeros(6)
+        if station.controls.unchecked.any():
+            axes += 1
+        elif station.controls.paused:
+            self._orders.append({"do": "resume"})
+        elif station.phase == "waiting":
+            axes[2], self._hand = -0.1, None
+        elif station.phase == "episode" and not station.referee.call:
+            axes = self._drive(station)
+        orders = {"orders": self._orders, "orders_given": len(self._orders)}
+        return PageInput(time.monotonic(), None, None, axes.tolist(), **orders)
+
+    def _drive(self, station: Station) -> np.ndarray:
+        truth, scripted = station.rig.truth, self._scripted
+        if self._hand is None:
+            role = NearMisser if station.view.extras()["wants_near_miss"] else Demonstrator
+            self._hand = role(truth, scripted.task, scripted.operator.scripted, self._rng)
+            self._hand.begin_episode()
+            self._late_steps = self._rng.integers(*LATE_STEPS, endpoint=True)
+        given = self._hand.act(None)
+        self._late_steps -= truth.succeeded()
+        if given.end or self._late_steps < 0:
+            self._orders.append({"do": "success" if truth.succeeded() else "failure"})
+        return truth.tip().rotation.apply(given.action.reshape(2, 3)).ravel().clip(-1, 1)
+
+
+def main(run: str, *pairs: str) -> None:
+    keys = {"operator": "gamepad", "operator.person.dead_zone": "0"}
+    keys |= {"operator.person.speed": "1", "operator.person.turn": "1"}
+    settings = compose(keys | dict(pair.split("=", 1) for pair in pairs))
+    page, make_station = ScriptedPage(settings.seed), Station.__init__
+
+    def make_and_keep(station: Station, *arguments: object) -> None:
+        make_station(station, *arguments)
+        page.station = station
+
+    # A script needs no wall clock.
+    with (
+        mock.patch.object(Station, "__init__", make_and_keep),
+        mock.patch.object(Settings, "realtime", False),
+    ):
+        print(record(RunDirectory(Path(run)), settings, DEMONSTRATIONS, page), flush=True)
+    for words in (
+        ["classifier"],
+        ["train", "operator=scripted", f"robot_minutes={ROBOT_MINUTES}"],
+        ["eval", f"episodes={TRIALS}"],
+    ):
+        subprocess.run([sys.executable, "-P", "-m", "robot_rl", *words, f"run={run}"], check=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

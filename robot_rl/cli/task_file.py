@@ -1,0 +1,36 @@
+"""What `teach` needs from the command line's side: where to save, and whether a task is valid."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from robot_rl.cli.config import is_task_file
+from robot_rl.cli.validation import validated
+from robot_rl.core.errors import InputError
+from robot_rl.core.settings import Settings
+from robot_rl.core.task_settings import TaskSettings
+from robot_rl.core.trees import as_tree
+
+
+def file_to_teach(to: str | None, task: str | None) -> Path:
+    """Found before the lesson, so that none is in vain."""
+    source = Path(task).expanduser() if task and is_task_file(task) else None
+    file = Path(to).expanduser() if to is not None else source or Path("task.yaml")
+    if not is_task_file(file.name):
+        raise InputError(f"to={to} must name a file that ends in .yaml.")
+    if file.exists() and not (source and file.samefile(source)):
+        raise InputError(f"{file} exists. Go on with it by task={file}, or name another with to=.")
+    folder = next(parent for parent in file.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {file}: {folder} is not a folder that you may write to.")
+    return file
+
+
+def validated_task(settings: Settings, tree: dict[str, Any]) -> TaskSettings:
+    """By the same rules as a file that is read, and within this rig's cell."""
+    task = validated(Settings, as_tree(settings) | {"task": tree}).task
+    if not task.name.strip():
+        raise InputError("task.name is empty.")
+    if settings.rig.bridge:
+        task.limits.require_within(settings.rig.bridge.limits)
+    return task

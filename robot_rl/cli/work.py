@@ -1,0 +1,187 @@
+"""Each command's work.
+
+Imports are made inside the commands: a process loads only the frameworks that it uses, and
+MuJoCo loads only after a working OpenGL back end has been found.
+"""
+
+import contextlib
+import functools
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from robot_rl.cli import summaries
+from robot_rl.cli.task_file import validated_task
+from robot_rl.core.log import say
+from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import has_launcher
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.transport.ros import require_ros
+
+if TYPE_CHECKING:
+    from robot_rl.devices.page_link import PageLink
+
+Options = dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    json: dict[str, Any]
+    text: str
+    files: str = ""  # Where to look. With --json it goes to stderr.
+    exit_code: int = 0
+
+
+def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime.launcher import check_machine
+
+    started_s = time.monotonic()
+    check_machine(run, settings)
+    say(record(run, settings, {"episodes": options["demos"]}).text)
+    if not run.classifier_file.exists():
+        say(classifier(run, settings, {}).text)
+    say(train(run, settings, {}).text)
+    result = evaluate(run, settings, options | {"judge": None})
+    whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
+    return result._replace(files="\n".join(filter(None, [result.files, _curve(run), whole])))
+
+
+def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime import teaching
+
+    file: Path = options["to"]
+    with _console("teach", None, settings) as page:
+        assert page  # It has a person.
+        task = teaching.teach(settings, page, file, functools.partial(validated_task, settings))
+    return Outcome({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
+
+
+def record(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime import recording
+
+    with _console("record", run, settings) as page:
+        result = recording.record(run, settings, options["episodes"], page)
+    return Outcome(result, summaries.recording(result))
+
+
+def classifier(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime.reward_training import train_reward
+
+    report = train_reward(run, settings)
+    return Outcome(report, summaries.classifier(report))
+
+
+def train(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime import launcher
+
+    _check_console(settings)
+    result = launcher.train(run, settings)
+    return Outcome(result, summaries.training(result), _curve(run))
+
+
+def learner(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime.learner import learn
+
+    result = learn(run, settings)
+    return Outcome(result, summaries.training(result))
+
+
+def actor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
+    from robot_rl.runtime.actor import act
+
+    with _console("train" if has_launcher() else "actor", run, settings) as page:
+        result = act(run, settings, page)
+    return Outcome(result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps.")
+
+
+def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
+    from robot_rl.runtime import evaluation
+
+    plan = evaluation.prepare(run, settings, options["judge"])
+    with _console("eval", run, settings) as page:
+        result, assisted, video = evaluation.evaluate(
+            run, settings, plan, options["episodes"], page
+        )
+    return Outcome(result, summaries.evaluation(result, assisted), f"Video: {video}")
+
+
+def console(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.console.server import serve
+    from robot_rl.console.site import announce, listen, new_site
+
+    site, listener = new_site("console", run, settings), listen(settings.console)
+    announce(site, listener)
+    serve(site, listener)
+    raise KeyboardInterrupt  # Nothing else ends it.
+
+
+def info(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime.inspection import describe_episode, describe_run
+
+    if options["episode"] is None:
+        result = describe_run(run)
+        return Outcome(result, summaries.run(result, settings.task))
+    result = describe_episode(run, options["episode"])
+    return Outcome(result, summaries.episode(result))
+
+
+def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    settings.rig.on_ros()
+    require_ros()
+    from robot_rl.controllers.bridge.server import serve
+
+    serve(settings.rig)
+
+
+def twin(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    settings.rig.on_ros()
+    require_ros()
+    _choose_gl_backend()
+    from robot_rl.envs.twin_node import pose_as_robot
+
+    pose_as_robot(settings.task, settings.rig)
+    raise KeyboardInterrupt  # Nothing else ends it.
+
+
+def doctor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.runtime.doctor.examination import examine
+
+    findings = [vars(finding) for finding in examine(settings)]
+    result = {"ok": all(finding["status"] != "fail" for finding in findings), "checks": findings}
+    return Outcome(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
+
+
+def _console(
+    command: str, run: RunDirectory | None, settings: Settings
+) -> "contextlib.AbstractContextManager[PageLink | None]":
+    if not settings.has_console:
+        return contextlib.nullcontext()
+    from robot_rl.console.launch import open_console
+    from robot_rl.console.site import new_site
+
+    _check_console(settings)
+    return open_console(new_site(command, run, settings), settings.console)
+
+
+def _check_console(settings: Settings) -> None:
+    """Finds a busy port or a missing device before an address is printed or a learner started."""
+    from robot_rl.console.site import listen
+    from robot_rl.devices.spacemouse import SpaceMouse
+
+    if settings.has_console:
+        listen(settings.console).close()
+    if (person := settings.operator.person) and settings.operator.name == "spacemouse":
+        with SpaceMouse(person.device, person.expiry_s):
+            pass
+
+
+def _choose_gl_backend() -> None:
+    from robot_rl.envs.gl import choose_gl_backend  # The bridge's light install has no Gymnasium.
+
+    choose_gl_backend()
+
+
+def _curve(run: RunDirectory) -> str:
+    return f"Learning curve: {run.curve_file}" if run.curve_file.exists() else ""

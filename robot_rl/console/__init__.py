@@ -1,0 +1,1 @@
+"""The operator's web page, and the small server behind it."""

@@ -1,0 +1,42 @@
+"""Runs `robot-rl classifier` for the page, one at a time, behind everything else."""
+
+import os
+import subprocess
+import sys
+import threading
+
+from robot_rl.data.run_directory import RunDirectory
+
+
+class Retraining:
+    def __init__(self, run: RunDirectory) -> None:
+        self._run = run
+        self._process: subprocess.Popen[str] | None = None
+        self.status = {"state": "idle", "text": ""}
+
+    def start(self) -> None:
+        if self.status["state"] == "running":
+            return
+        self.status = {"state": "running", "text": ""}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "robot_rl", "classifier", f"run={self._run.path}"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
+        threading.Thread(target=self._await_end, args=[self._process], daemon=True).start()
+
+    def close(self) -> None:
+        """The old classifier stays if the new one is not finished."""
+        if self._process:
+            self._process.terminate()
+
+    def _await_end(self, process: subprocess.Popen[str]) -> None:
+        result, said = process.communicate()
+        if process.returncode == 0:
+            self.status = {"state": "done", "text": result.strip()}
+        else:
+            cause = said.strip().rpartition("\n")[2].removeprefix("robot-rl: ")
+            self.status = {"state": "failed", "text": cause or "it was stopped."}

@@ -1,0 +1,61 @@
+"""The Review tab's list, with the doubtful episodes marked, and one episode in full."""
+
+from typing import Any
+
+import numpy as np
+
+from robot_rl.console.run_index import Entry
+from robot_rl.core.episode import Episode
+from robot_rl.devices.pictures import compressed
+
+_UNSURE_WITHIN = 0.35  # Of even odds.
+
+
+def row(entry: Entry) -> dict[str, Any]:
+    recorded = entry.recorded
+    return {
+        **{name: getattr(recorded, name) for name in ("id", "kind", "steps", "human_steps")},
+        "number": entry.number,
+        "end": entry.outcome.end,
+        "dropped": entry.review.dropped,
+        "note": entry.review.note,
+        "doubt": _doubt(entry),
+    }
+
+
+def details(entry: Entry, episode: Episode, labelled_frame: int | None) -> dict[str, Any]:
+    """`labelled_frame` is a demonstration's first frame of success, as it was recorded."""
+    verdict, reward_frame = entry.review.verdict, entry.outcome.reward_frame
+    return row(entry) | {
+        "recorded_end": episode.end,
+        "judge": episode.judge,
+        "fault": episode.fault,
+        "verdict": verdict,
+        "success_frame": reward_frame if verdict else labelled_frame or reward_frame,
+        "reward_frame": reward_frame,
+        "period_s": episode.period_s,
+        "cameras": list(episode.images),
+        "sources": episode.sources.tolist(),
+        "probabilities": entry.probabilities,
+        "force_n": np.linalg.norm(episode.state["force_n"], axis=1).round(1).tolist(),
+    }
+
+
+def picture(episode: Episode, frame: int) -> bytes:
+    """The cameras side by side."""
+    return compressed(np.hstack([frames[frame] for frames in episode.images.values()]), lossy=True)
+
+
+def _doubt(entry: Entry) -> dict[str, Any] | None:
+    """Why to look at it, at which frame, and how soon: the lowest rank first."""
+    decisive = entry.outcome.reward_frame or entry.recorded.steps
+    if entry.review.dropped:
+        return None
+    if entry.is_overruled:
+        return {"why": "overruled", "frame": decisive, "rank": -2}
+    if entry.is_rejudged:
+        return {"why": "rejudged", "frame": decisive, "rank": -1}
+    if entry.review.verdict or not entry.probabilities:
+        return None
+    margin, step = min((abs(p - 0.5), step) for step, p in enumerate(entry.probabilities))
+    return {"why": "unsure", "frame": step + 1, "rank": margin} if margin < _UNSURE_WITHIN else None

@@ -1,0 +1,74 @@
+// The line that says who has the arm, and what to do next. It is above every tab.
+
+import { $, setText, showLoopNotices } from "./dom.js";
+
+const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+
+export class Banner {
+  constructor(about, link) {
+    this.about = about;
+    this.link = link;
+    this.key = Object.fromEntries(about.help.buttons.map((button) => [button.name, button.inputs[0]]));
+    $("banner").hidden = $("safety").hidden = false;
+    for (const name of ["pause", "resume", "stop"]) $(name).onclick = () => link.order(name);
+    $("take-control").onclick = () => link.order("control");
+    this.#draw("", "Starting", "");
+  }
+
+  show(view) {
+    if (!view) return this.#draw("unwell", "No word from the robot", "Look at the terminal.");
+    showLoopNotices((view.notices ?? []).filter((text) => !/^(Console|Open it|Paused):? /.test(text)));
+    if (view.ended) {
+      $("safety").hidden = true;
+      return this.#draw(...this.#farewell(view.ended));
+    }
+    $("take-control").hidden = this.link.hasControl;
+    $("resume").disabled = !view.paused || !this.link.hasControl || !this.link.isDriving;
+    $("pause").disabled = Boolean(view.paused);
+    setText($("resume"), view.paused === "not yet started" ? "Start" : "Resume");
+    setText($("tally"), view.tally ?? "");
+    const [tone, state, advice] = view.paused ? this.#pause(view) : this.#motion(view);
+    this.#draw(tone, state, this.link.hasControl ? advice : "This page only watches: it can pause and stop, but not drive.");
+  }
+
+  #draw(tone, state, advice) {
+    $("banner").className = $("cameras").className = tone;
+    $("cameras").classList.add("cameras");
+    setText($("state"), state);
+    setText($("advice"), advice);
+  }
+
+  #pause(view) {
+    const isFresh = view.paused === "not yet started";
+    if (view.trouble) return ["paused", "Paused", sentence(view.trouble)];
+    if (view.unchecked.includes(true)) return ["paused", "Axis check", "Move each axis once, and see that its bar follows. The arm stays still."];
+    const noted = view.call ? ` The episode will end as ${view.call}.` : "";
+    if (isFresh) return ["paused", "Ready", `Clear the cell, then press ${this.key.resume}. The arm will move.`];
+    return ["paused", "Paused", `${sentence(view.paused)} Press ${this.key.resume} to go on.${noted}`];
+  }
+
+  #motion(view) {
+    const { success, failure } = this.key;
+    const goal = view.wants_near_miss
+      ? `Show a near miss: get close without succeeding, then press ${failure}.`
+      : `Do the task, then press ${success}.`;
+    switch (view.phase) {
+      case "waiting": return ["human", "Your turn", `${goal} Recording starts when you move.`];
+      case "verdict": return ["human", "Your verdict", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];
+      case "reset": return ["", "Resetting", ""];
+      case "jog": return ["human", "You have the arm", "Jog it, or pause and guide it by hand. Drag on a picture to crop it."];
+      case "preview": return ["policy", "Previewing the reset", "Any push, or a pause, cancels it."];
+      case "episode": break;
+      default: return ["", view.phase === "saving" ? "Saving" : "Starting", ""];
+    }
+    if (view.driver === "script") return ["script", "The scripted operator has the arm", ""];
+    if (view.driver !== "human") return ["policy", "The policy has the arm", this.about.has_person ? "Push to take over." : ""];
+    return ["human", "You have the arm", this.about.command === "record" ? goal : "Let go to hand back."];
+  }
+
+  #farewell({ how, why }) {
+    const next = this.about.run ? `To look at the run: robot-rl console run=${this.about.run}` : "The terminal says what comes next.";
+    const state = { finished: "Finished", stopped: "Stopped", failed: "Failed" }[how];
+    return [how === "failed" ? "unwell" : how === "finished" ? "well" : "", state, why ? `${why} ${next}` : next];
+  }
+}

@@ -1,0 +1,54 @@
+// Making and changing elements. Strings only ever become text, never markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export function el(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.filter((child) => child != null && child !== false));
+  return element;
+}
+
+export const tag = (text) => el("span", { className: `tag ${text}` }, text);
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const tableRow = (cells, kind = "td") => el("tr", {}, ...cells.map((cell) => el(kind, {}, cell)));
+
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+const drawn = new WeakMap();
+
+/** Rebuilds an element only when `data` has changed, so that a click on it is never lost. */
+export function fill(element, data, build) {
+  const key = JSON.stringify(data);
+  if (drawn.get(element) === key) return;
+  drawn.set(element, key);
+  element.replaceChildren(...build(data));
+}
+
+export function drawPicture(canvas, bitmap) {
+  if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
+  }
+  canvas.getContext("2d").drawImage(bitmap, 0, 0);
+  bitmap.close();
+}
+
+const NOTICE_MS = 6000;
+let ownNotices = [];
+let loopNotices = [];
+
+function drawNotices() {
+  fill($("notices"), [...new Set([...loopNotices, ...ownNotices])], (texts) => texts.map((text) => el("p", {}, text)));
+}
+
+export function notify(text) {
+  ownNotices.push(text);
+  drawNotices();
+  setTimeout(() => { ownNotices = ownNotices.slice(1); drawNotices(); }, NOTICE_MS);
+}
+
+export function showLoopNotices(texts) {
+  loopNotices = texts;
+  drawNotices();
+}

@@ -1,0 +1,67 @@
+// The Live tab.
+
+import { $, drawPicture, el, fill, setText } from "./dom.js";
+import { KeyHelp } from "./keys.js";
+
+const CALLS = { success: "good", failure: "bad", discard: "", overrule: "" };
+const RATE_VIEWS = 20;
+
+export class LiveTab {
+  #figures = new Map();
+  #viewsMs = [];
+
+  constructor(about, link) {
+    this.link = link;
+    this.keys = new KeyHelp($("live").querySelector(".keys"), about);
+    this.buttons = about.help.buttons.filter(({ name }) => name in CALLS).map(({ name, does, inputs }) =>
+      el("button", { id: `call-${name}`, name, className: CALLS[name], onclick: () => link.order(name) },
+        does[0].toUpperCase() + does.slice(1), ...inputs.map((input) => el("kbd", {}, input))));
+    $("calls").append(...this.buttons, el("span", { id: "last" }));
+  }
+
+  show(view) {
+    this.#viewsMs = [...this.#viewsMs.slice(1 - RATE_VIEWS), performance.now()];
+    this.#showCameras(view.pictures);
+    this.keys.show(view);
+    const load = view.force_n / view.force_limit_n;
+    meter("force", load, `${view.force_n.toFixed(0)} of ${view.force_limit_n} N`, load > 0.8 ? "unwell" : "");
+    $("probability").hidden = view.threshold == null;
+    if (view.threshold != null) {
+      meter("probability", view.probability ?? 0, view.probability?.toFixed(2) ?? "–", view.probability > view.threshold ? "well" : "");
+      $("probability").querySelector("b").style.left = `${100 * view.threshold}%`;
+    }
+    fill($("links"), { ...this.#rates(view), ...view.links }, (links) => Object.entries(links).flatMap(([name, [isWell, text]]) =>
+      [el("dt", {}, name), el("dd", { className: isWell == null ? "" : isWell ? "well" : "unwell" }, text)]));
+    for (const button of this.buttons) {
+      button.hidden = !view.calls.includes(button.name);
+      button.disabled = !this.link.hasControl || (button.name === "overrule" && !view.last);
+    }
+    const { end, judge, fault } = view.last ?? {};
+    const isVerdict = ["success", "failure"].includes(end);
+    setText($("last"), end ? `Last: ${fault ?? end}${isVerdict ? `, by the ${judge}` : ""}` : "");
+  }
+
+  #rates({ loop_hz, control_hz }) {
+    const spanMs = this.#viewsMs.at(-1) - this.#viewsMs[0], perS = spanMs ? 1000 * (this.#viewsMs.length - 1) / spanMs : 0;
+    return {
+      loop: loop_hz ? [loop_hz > 0.9 * control_hz, `${loop_hz.toFixed(1)} Hz`] : [null, "idle"],
+      video: [perS > 0.7 * Math.min(10, control_hz), `${perS.toFixed(0)} frames/s`],
+    };
+  }
+
+  #showCameras(pictures) {
+    for (const [name, picture] of pictures) {
+      if (!this.#figures.has(name)) {
+        this.#figures.set(name, $("cameras").appendChild(el("figure", {}, el("canvas"), el("figcaption", {}, name))));
+      }
+      createImageBitmap(picture).then((bitmap) => drawPicture(this.#figures.get(name).firstChild, bitmap));
+    }
+    for (const [name, figure] of this.#figures) figure.classList.toggle("stale", !pictures.has(name));
+  }
+}
+
+function meter(id, share, text, tone) {
+  $(id).className = `meter ${tone}`;
+  setText($(id).querySelector("output"), text);
+  $(id).querySelector("i").style.width = `${Math.round(100 * Math.min(1, share))}%`;
+}

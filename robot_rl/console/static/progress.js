@@ -1,0 +1,80 @@
+// The Progress tab.
+
+import { get } from "./api.js";
+import { $, el, fill, percent, tableRow } from "./dom.js";
+import { axis, colour, plot } from "./plot.js";
+
+const seconds = (value) => `${value.toFixed(1)} s`;
+const PLOTS = [
+  { title: "Success", x: "minutes", format: percent, range: [0, 1.02],
+    series: [["unaided_success", "unaided", "policy"], ["assisted_success", "with help", "human"]] },
+  { title: "Intervention share", x: "minutes", format: percent, range: [0, 1.02],
+    series: [["operator_steps", "of steps", "human"]] },
+  { title: "Cycle time of unaided successes", x: "minutes", format: seconds, isDots: true,
+    range: (_, least, most) => [0, 1.1 * (most || 1)], series: [["cycle_s", "cycle", "policy"]] },
+  { title: "Value estimate", x: "value_minutes", format: (value) => value.toFixed(2),
+    range: (_, least, most) => [Math.min(0, least), Math.max(1, most)], series: [["values", "the critic's mean", "good"]] },
+];
+
+export class ProgressTab {
+  #minutes = 0;
+
+  constructor(about) {
+    this.about = about;
+  }
+
+  async refresh() {
+    const data = await get("progress");
+    this.#minutes = data.robot_minutes;
+    this.charts ??= PLOTS.map((spec) => this.#chart(spec));
+    if (this.drawn !== (this.drawn = JSON.stringify(data))) {
+      PLOTS.forEach(({ x, series }, index) => this.charts[index].setData([data[x], ...series.map(([key]) => data[key])]));
+    }
+    const empty = this.about.command === "actor"
+      ? "No practice is stored here. If the learner is on another machine, run robot-rl console there."
+      : "No practice yet. The curves begin with robot-rl train.";
+    fill($("hints"), data.episodes ? data.hints : [empty], (hints) => hints.map((hint) => el("p", { className: "hint" }, hint)));
+    fill($("figures"), figures(data), (all) => all.map(([value, label]) =>
+      el("div", { className: "card" }, el("strong", {}, value), el("span", { className: "quiet" }, label))));
+    $("evaluations-card").hidden = !data.evaluations.length;
+    fill($("evaluations"), data.evaluations, evaluationRows);
+  }
+
+  #chart({ title, format, range, series, isDots }) {
+    const holder = el("div"), shown = (write) => (_, value) => (value == null ? "–" : write(value));
+    $("plots").append(el("div", { className: "card" }, el("h2", {}, title), holder));
+    return plot(holder, 175, {
+      cursor: { y: false, drag: { x: false } },
+      scales: { x: { time: false, range: () => [0, this.#minutes || 1] }, y: { range } },
+      axes: [axis({ label: "robot minutes", labelSize: 14, size: 28 }), axis({ values: (_, ticks) => ticks.map(format) })],
+      series: [
+        { label: "minute", value: shown((value) => value.toFixed(1)) },
+        ...series.map(([, label, tone]) => ({
+          label, stroke: colour(tone), width: 2, value: shown(format),
+          ...(isDots ? { paths: () => null, points: { show: true, size: 5, fill: colour(tone) } } : { points: { size: 4 } }),
+        })),
+      ],
+    });
+  }
+}
+
+function figures(data) {
+  const latest = (key) => (data[key].length ? percent(data[key].at(-1)) : "–");
+  const window = `last ${Math.min(data.window, data.minutes.length)} episodes`;
+  const cycles = data.cycle_s.slice(-data.window).filter((value) => value != null);
+  return [
+    [latest("unaided_success"), `unaided success, ${window}`],
+    [latest("operator_steps"), `operator's steps, ${window}`],
+    [cycles.length ? seconds(cycles.reduce((a, b) => a + b) / cycles.length) : "–", "mean unaided cycle"],
+    [data.robot_minutes.toFixed(1), `robot minutes, in ${data.episodes} episodes`],
+  ];
+}
+
+function evaluationRows(results) {
+  const heads = ["eval", "unaided successes", "95% interval", "assisted", "judge", "mean cycle", "peak force", "robot minutes"];
+  return [tableRow(heads, "th"), ...results.toReversed().map((result) => tableRow([
+    result.name, `${result.successes} of ${result.episodes}`, result.interval.map(percent).join(" to "),
+    String(result.assisted), result.judge, result.mean_cycle_s == null ? "–" : seconds(result.mean_cycle_s),
+    `${result.peak_force_n.toFixed(0)} N`, result.robot_minutes.toFixed(1),
+  ]))];
+}

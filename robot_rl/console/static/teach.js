@@ -1,0 +1,83 @@
+// The Teach tab. The task itself is held, checked and saved by the control loop's process.
+
+import { Cropper } from "./crop.js";
+import { $, el, fill, setText } from "./dom.js";
+import { KeyHelp } from "./keys.js";
+
+const MM = 1000, DEGREES = 180 / Math.PI;
+const FIELDS = {
+  "start-fields": [
+    ["reset.position_m", "x, y, z (mm)", MM, 3],
+    ["reset.spread_m", "Random offset (± mm)", MM, 3],
+    ["reset.retract_m", "First back out (mm)", MM, 1],
+  ],
+  "limit-fields": [
+    ["limits.low_m", "From x, y, z (mm)", MM, 3],
+    ["limits.high_m", "To x, y, z (mm)", MM, 3],
+    ["limits.rotation_rad", "Turn (± degrees)", DEGREES, 3],
+    ["limits.force_n", "Force limit (N)", 1, 1],
+    ["max_steps", "Time limit (steps)", 1, 1],
+  ],
+};
+const millimetres = (position) => `${position.slice(0, 3).map((metres) => Math.round(MM * metres)).join(", ")} mm`;
+const valueAt = (task, key) => key.split(".").reduce((section, name) => section[name], task);
+
+export class TeachTab {
+  #croppers = new Map();
+  #fields = [];
+
+  constructor(about, link) {
+    this.link = link;
+    this.keys = new KeyHelp($("teach").querySelector(".keys"), about);
+    for (const what of ["start", "waypoint", "corner"]) $(`capture-${what}`).onclick = () => link.order("capture", { what });
+    for (const what of ["waypoint", "corner"]) $(`undo-${what}`).onclick = () => link.order("undo", { what });
+    for (const name of ["preview", "save"]) $(name).onclick = () => link.order(name);
+    $("task-name").onchange = ({ target }) => link.order("set", { key: "name", value: target.value.replace(/[\p{C}\s]+/gu, " ") });
+    $("task-form").onkeydown = ({ key, target }) => key === "Enter" && target.blur();
+    for (const [id, fields] of Object.entries(FIELDS)) $(id).append(...fields.map((field) => this.#field(...field)));
+  }
+
+  show(view) {
+    if (!view.teach) return;
+    const { task, corners, problem, file } = view.teach;
+    this.keys.show(view);
+    for (const camera of task.cameras) {
+      if (!this.#croppers.has(camera)) {
+        this.#croppers.set(camera, new Cropper(camera, (box) => this.link.order("crop", { camera, box })));
+        $("whole-frames").append(this.#croppers.get(camera).figure);
+      }
+      this.#croppers.get(camera).show(view.pictures.get(camera), task.crops[camera]);
+    }
+    setValue($("task-name"), task.name);
+    for (const { key, scale, inputs } of this.#fields) {
+      [valueAt(task, key)].flat().forEach((value, index) => setValue(inputs[index], String(Math.round(10 * scale * value) / 10)));
+    }
+    setText($("tool"), `${millimetres(view.position_m)}, ${view.force_n.toFixed(0)} N`);
+    fill($("waypoints"), task.reset.waypoints ?? [], (poses) => poses.map((pose) => el("li", {}, millimetres(pose))));
+    setText($("corners"), corners ? `The box around ${corners} captured ${corners > 1 ? "corners" : "corner"}.` : "Capture two opposite corners to replace this box.");
+    setText($("problem"), problem ?? "");
+    $("problem").hidden = !problem;
+    setText($("save"), `Save ${file.split("/").at(-1)}`);
+    for (const control of $("task-form").querySelectorAll("button, input")) {
+      const isBlocked = { save: problem, preview: problem || view.paused, "undo-waypoint": !task.reset.waypoints, "undo-corner": !corners };
+      control.disabled = !this.link.hasControl || Boolean(isBlocked[control.id]);
+    }
+  }
+
+  #field(key, label, scale, count) {
+    const inputs = Array.from({ length: count }, (_, index) => el("input", {
+      type: "number", step: "any", name: key, ariaLabel: label,
+      onchange: ({ target }) => {
+        const value = Number((target.valueAsNumber / scale).toPrecision(4));
+        if (!(Math.abs(value) < 1e9)) return;
+        this.link.order("set", count > 1 ? { key, index, value } : { key, value });
+      },
+    }));
+    this.#fields.push({ key, scale, inputs });
+    return el("div", { className: "field" }, label, ...inputs);
+  }
+}
+
+function setValue(input, text) {
+  if (input !== document.activeElement && input.value !== text) input.value = text;
+}

@@ -1,0 +1,69 @@
+"""What passes between the control loop and the console's process.
+
+Each way there is one mailbox with only the newest message. So neither side can make the other
+wait, and a read costs the same after a flood as before it.
+"""
+
+import json
+import os
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from robot_rl.core.episode import ACTION_SIZE
+from robot_rl.devices.mailbox import Mailbox
+
+_CAPACITIES_BYTES = (2**26, 2**20)
+_LENGTH = struct.Struct("<I")
+Order = dict[str, Any]  # "do" names it.
+
+
+@dataclass
+class PageInput:
+    heard_at_s: float = 0.0  # From the page that has control, on the monotonic clock.
+    absence: str | None = "no page has control"
+    device_trouble: str | None = None
+    axes: list[float] = field(default_factory=lambda: [0.0] * ACTION_SIZE)
+    fine: bool = False
+    # For each axis, how often a key of it has gone down, and the last one's sign.
+    taps: list[int] = field(default_factory=lambda: [0] * ACTION_SIZE)
+    tap_signs: list[float] = field(default_factory=lambda: [0.0] * ACTION_SIZE)
+    orders: list[Order] = field(default_factory=list)  # The latest, oldest first.
+    orders_given: int = 0
+    stopped: bool = False
+
+
+def packed(facts: Mapping[str, Any], pictures: Mapping[str, bytes]) -> bytes:
+    """In the form that the page reads: the length of some JSON, that JSON, and image files."""
+    sizes = [[name, len(picture)] for name, picture in pictures.items()]
+    text = json.dumps({**facts, "pictures": sizes}).encode()
+    return b"".join([_LENGTH.pack(len(text)), text, *pictures.values()])
+
+
+class PageLink:
+    def __init__(self, descriptors: Sequence[int] | None = None) -> None:
+        """The control loop makes a new one, and the console joins it by its `descriptors`."""
+        if descriptors is None:
+            mailboxes = map(Mailbox.create, _CAPACITIES_BYTES)
+        else:
+            files = (os.fdopen(each, "r+b") for each in descriptors)
+            mailboxes = map(Mailbox, files, _CAPACITIES_BYTES)
+        self.views, self._inputs = mailboxes
+        self.descriptors = (self.views.file.fileno(), self._inputs.file.fileno())
+        self._heard = PageInput()
+
+    def show(self, status: Mapping[str, Any], pictures: Mapping[str, bytes]) -> None:
+        self.views.put(packed(status, pictures))
+
+    def tell(self, given: PageInput) -> None:
+        self._inputs.put(json.dumps(vars(given)).encode())
+
+    def listen(self) -> PageInput:
+        if message := self._inputs.newest():
+            self._heard = PageInput(**json.loads(message))
+        return self._heard
+
+    def close(self) -> None:
+        self.views.file.close()
+        self._inputs.file.close()

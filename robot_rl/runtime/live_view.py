@@ -1,0 +1,91 @@
+"""What the console's Live tab shows of the rig and the loop."""
+
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from robot_rl.core.episode import Observation
+from robot_rl.core.errors import Interrupted
+from robot_rl.core.log import recently_said
+from robot_rl.core.settings import Settings
+from robot_rl.devices.page_link import PageLink
+from robot_rl.devices.pictures import compressed
+from robot_rl.envs.rig import Rig
+
+_LEAST_GAP_S = 0.07  # Every step is shown at 10 Hz, but not when the twin runs flat out.
+_NOTICE_S = 6.0
+_RATE_BEATS = 20
+Link = tuple[bool, str]  # Whether it is well, and a few words.
+
+
+class LiveView:
+    """With no page, it does nothing."""
+
+    def __init__(self, page: PageLink | None, settings: Settings) -> None:
+        self._page, self._settings = page, settings
+        self._shown_at_s = -math.inf
+        self._beats_s: deque[float] = deque(maxlen=_RATE_BEATS)
+        self.extras: Callable[[], dict[str, Any]] = dict  # The command's own.
+        self.shows_uncropped = False
+        self.links: dict[str, Callable[[], Link]] = {}
+
+    @property
+    def is_due(self) -> bool:
+        return self._page is not None and time.monotonic() - self._shown_at_s >= _LEAST_GAP_S
+
+    def note_beat(self) -> None:
+        now_s = time.monotonic()
+        if self._beats_s and now_s - self._beats_s[-1] > 3 * self._settings.task.period_s:
+            self._beats_s.clear()  # The loop was not running.
+        self._beats_s.append(now_s)
+
+    def show_step(self, status: Mapping[str, Any], seen: Observation) -> None:
+        pictures = {name: compressed(pixels, lossy=True) for name, pixels in seen.images.items()}
+        sensors = {"arm": (True, "connected"), "cameras": (True, "fresh")}
+        self._show(status, pictures, seen.state["force_n"], sensors)
+
+    def show_rig(self, status: Mapping[str, Any], rig: Rig | None) -> None:
+        """Between episodes, when nothing else reads the sensors."""
+        if rig is None:
+            self._show(status, {}, np.zeros(3), {"arm": (False, "connecting")})
+            return
+        pictures, arm = {}, rig.arm.read()
+        for name, camera in rig.cameras.items():
+            with contextlib.suppress(Interrupted):
+                frame = camera.read()
+                whole = frame.uncropped if self.shows_uncropped else None
+                pictures[name] = whole or compressed(frame.pixels, lossy=True)
+        stale = ", ".join(name for name in rig.cameras if name not in pictures)
+        sensors = {
+            "arm": (False, arm.fault.reason) if arm.fault else (True, "connected"),
+            "cameras": (False, f"no frame from {stale}") if stale else (True, "fresh"),
+        }
+        where = {"position_m": arm.pose.position_m.tolist()}
+        self._show({**status, **where}, pictures, arm.wrench.force_n, sensors)
+
+    def _show(
+        self,
+        status: Mapping[str, Any],
+        pictures: Mapping[str, bytes],
+        force_n: np.ndarray,
+        sensors: Mapping[str, Link],
+    ) -> None:
+        assert self._page
+        now_s, beats_s, task = time.monotonic(), self._beats_s, self._settings.task
+        is_beating = len(beats_s) > 1 and now_s - beats_s[-1] < 3 * task.period_s
+        links = {**sensors, **{name: health() for name, health in self.links.items()}}
+        common = {
+            "force_n": float(np.linalg.norm(force_n)),
+            "force_limit_n": task.limits.force_n,
+            "loop_hz": (len(beats_s) - 1) / (beats_s[-1] - beats_s[0]) if is_beating else None,
+            "control_hz": task.control_hz,
+            "links": links,
+            "notices": [text for at_s, text in recently_said if now_s - at_s < _NOTICE_S],
+        }
+        self._page.show({**common, **status, **self.extras()}, pictures)
+        self._shown_at_s = now_s

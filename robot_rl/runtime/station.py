@@ -1,0 +1,220 @@
+"""The rig with its operator's station: every motion passes here, and can be paused or stopped."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.core.episode import Episode, Judge, Kind
+from robot_rl.core.errors import Interrupted, Stopped
+from robot_rl.core.log import say
+from robot_rl.core.protocols import Policy, Reward
+from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import StopRequest
+from robot_rl.devices.page_link import Order, PageLink
+from robot_rl.devices.spacemouse import SpaceMouse
+from robot_rl.envs.rig import Rig
+from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.runtime.controls import Controls
+from robot_rl.runtime.live_view import LiveView
+from robot_rl.runtime.loop import run_episode
+from robot_rl.runtime.person import Person
+from robot_rl.runtime.referee import CALLS, Referee
+from robot_rl.runtime.rigs import open_rig
+
+
+@contextlib.contextmanager
+def open_station(
+    settings: Settings, page: PageLink | None, keeps_uncropped: bool = False
+) -> Iterator["Station"]:
+    """If a stop was asked for, leaving it raises KeyboardInterrupt."""
+    person = settings.operator.person
+    with contextlib.ExitStack() as stack:
+        stop, mouse = stack.enter_context(StopRequest()), None
+        if person and settings.operator.name == "spacemouse":
+            mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
+        station = Station(settings, Controls(person, page, mouse), LiveView(page, settings), stop)
+        station.rig = stack.enter_context(open_rig(settings, station.waiting, keeps_uncropped))
+        yield station
+        if station.controls.stopped:
+            raise Stopped
+
+
+class Station:
+    """A `Clock` that reads the operator's inputs on each beat, and sits out a pause there."""
+
+    rig: Rig
+
+    def __init__(
+        self, settings: Settings, controls: Controls, view: LiveView, stop: StopRequest
+    ) -> None:
+        self.controls, self.view, self._stop = controls, view, stop
+        person, period_s = settings.operator.person, settings.task.period_s
+        self.person = Person(controls, person, period_s) if person else None
+        self.referee = Referee(None, 0, calls=())
+        self.phase = "starting"
+        self.pauses = 0
+        self.periods_s: list[float] = []  # Between the commands of an episode.
+        # Called only while the arm holds, so these two may take their time.
+        self.keep_review: Callable[[str, dict[str, Any]], None] = lambda episode_id, changes: None
+        self.while_still: Callable[[], object] = lambda: None
+        self.on_order: Callable[[Order], None] = lambda order: None
+        self._gripper_closed = False
+
+    def stopping(self) -> bool:
+        return self._stop.requested() or self.controls.stopped
+
+    def waiting(self) -> bool:
+        """For waits on the bridge, a camera or the learner: keeps the page alive. True ends one."""
+        self._listen()
+        self._show_rig()
+        return self.stopping()
+
+    def env(self, reward: Reward) -> RobotEnv:
+        return dataclasses.replace(self.rig, clock=self).env(reward)
+
+    def beat(self) -> None:
+        self.rig.clock.beat()
+        self.view.note_beat()
+        self._heed_operator()
+
+    def tick(self) -> None:
+        self.controls.forget_taps()
+        self.rig.clock.tick()
+        if self.phase != "episode":
+            self._show_rig()
+
+    def reset(self, env: RobotEnv) -> None:
+        self.hand_in_reviews()
+        self._heed_operator()  # The bridge asks for arming only once the operator is ready.
+        self.phase = "reset"
+        env.reset()
+        self.hand_in_reviews()
+
+    def wait_for_touch(self, env: RobotEnv) -> None:
+        """So that a demonstration begins when the person does."""
+        while True:
+            self._stand("waiting", lambda: bool(self.controls.push.any()))
+            self.go_ahead()
+            with contextlib.suppress(Interrupted):
+                return env.look_again()
+            self.reset(env)
+
+    def run(
+        self,
+        env: RobotEnv,
+        kind: Kind,
+        judge: Judge,
+        policy: Policy | None = None,
+        after_step: Callable[[int], bool] = lambda steps: False,
+    ) -> Episode | None:
+        """One episode, under `referee`. A trial that the operator judges waits for their call."""
+        self.phase, self._steps = "episode", 0
+        watch = functools.partial(self._after_step, env, policy is None, after_step)
+        episode = run_episode(env, kind, policy, self.referee, watch)
+        if episode and (kind, judge, episode.end) == ("online", "operator", "timeout"):
+            try:
+                self._stand("verdict", lambda: self.referee.call is not None)
+            except Stopped:
+                episode = dataclasses.replace(episode, end="abort")
+        self.phase = "saving"
+        return self.referee.close(episode, judge)
+
+    def go_ahead(self) -> None:
+        """The person has just asked for motion."""
+        if self.person and isinstance(self.rig.arm, RemoteArm):
+            self.rig.arm.resume()
+
+    def hand_in_reviews(self) -> None:
+        while self.referee.amendments:
+            self.keep_review(*self.referee.amendments.pop(0))
+
+    def _heed_operator(self) -> None:
+        self._listen()
+        if self.controls.paused:
+            self.pauses += 1
+            self.rig.arm.hold()
+            while self.controls.paused and not self.stopping():
+                self._rest()
+                self.rig.clock.beat()
+                self.view.note_beat()
+                self._listen()
+            if not self.stopping():
+                self.go_ahead()
+        if self.stopping():
+            self.rig.arm.hold()
+            raise Stopped
+
+    def _stand(self, phase: str, until: Callable[[], bool]) -> None:
+        self.phase = phase
+        self.rig.arm.hold()
+        self.controls.forget_taps()
+        while True:
+            self._rest()
+            self._listen()
+            if until():
+                return
+            self.beat()
+
+    def _rest(self) -> None:
+        with contextlib.suppress(Interrupted):  # The next motion meets that too, and deals with it.
+            self.rig.clock.tick()
+        self._show_rig()
+        if self.controls.paused:
+            self.controls.forget_taps()
+        self.hand_in_reviews()
+        self.while_still()
+
+    def _listen(self) -> None:
+        for order in self.controls.poll():
+            if order["do"] in CALLS:
+                self.referee.hear(order["do"])
+            elif order["do"] == "gripper":
+                self._work_gripper()
+            else:
+                self.on_order(order)
+
+    def _work_gripper(self) -> None:
+        arm = self.rig.arm if hasattr(self, "rig") else None
+        if not isinstance(arm, RemoteArm):
+            say("This arm has no gripper that moves.")
+        elif self.referee.is_open:  # It would change the episode without being stored.
+            say("This task has no gripper action. Work the gripper between episodes.")
+        elif fault := arm.read().fault:
+            say(f"The gripper does not move while the arm holds: {fault.reason}.")
+        else:
+            self._gripper_closed = not self._gripper_closed
+            arm.grip(self._gripper_closed)
+            say("The gripper closes." if self._gripper_closed else "The gripper opens.")
+
+    def _after_step(
+        self, env: RobotEnv, no_policy: bool, after_step: Callable[[int], bool], steps: int
+    ) -> bool:
+        if steps > 1 and self._commanded[1] == self.pauses:
+            self.periods_s.append(env.commanded_at_s - self._commanded[0])
+        self._commanded: tuple[float, int] = env.commanded_at_s, self.pauses
+        self._steps = steps
+        if self.view.is_due:
+            driver = self.referee.source if no_policy or self.referee.has_driven else "policy"
+            self.view.show_step(self._status() | {"driver": driver}, env.observation)
+        return after_step(steps) or self.stopping()
+
+    def _show_rig(self) -> None:
+        if self.view.is_due:
+            self.view.show_rig(self._status(), getattr(self, "rig", None))
+
+    def _status(self) -> dict[str, Any]:
+        controls, referee, last = self.controls, self.referee, self.referee.last
+        return {
+            "phase": self.phase,
+            "paused": controls.paused,
+            "trouble": controls.trouble,
+            "unchecked": controls.unchecked.tolist(),
+            "axes": controls.axes.tolist(),
+            "steps": self._steps if referee.is_open else None,
+            "calls": list(referee.calls),
+            "call": referee.call,
+            "last": last and {"end": last.end, "judge": last.judge, "fault": last.fault},
+        }

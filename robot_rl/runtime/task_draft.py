@@ -1,0 +1,99 @@
+"""A task as it is being taught. It may be inconsistent meanwhile, but not when it is saved."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robot_rl.core.errors import InputError
+from robot_rl.core.files import write_atomically
+from robot_rl.core.geometry import Pose
+from robot_rl.core.log import say
+from robot_rl.core.task_settings import TaskSettings
+from robot_rl.core.trees import as_tree
+from robot_rl.core.yaml_text import as_yaml
+from robot_rl.data.run_directory import FORMAT_VERSION
+
+Validate = Callable[[dict[str, Any]], TaskSettings]
+
+
+class TaskDraft:
+    def __init__(self, task: TaskSettings, validate: Validate) -> None:
+        self._tree, self._validate = as_tree(task), validate
+        self._original = as_tree(task)
+        self._corners_m: list[list[float]] = []
+        self._check()
+
+    def capture(self, what: str, pose: Pose) -> None:
+        numbers = pose.as_array()
+        # To a tenth of a millimetre. Adding zero turns -0.0 into 0.0.
+        position_m = (numbers[:3].round(4) + 0).tolist()
+        quaternion = (numbers[3:].round(5) + 0).tolist()
+        reset = self._tree["reset"]
+        if what == "start":
+            reset |= {"position_m": position_m, "quaternion_xyzw": quaternion}
+        elif what == "waypoint":
+            reset["waypoints"] = [*(reset["waypoints"] or []), position_m + quaternion]
+        else:
+            self._corners_m.append(position_m)
+            corners_m = np.array(self._corners_m)
+            box = {"low_m": corners_m.min(0).tolist(), "high_m": corners_m.max(0).tolist()}
+            self._tree["limits"] |= box
+        self._check()
+
+    def undo(self, what: str) -> None:
+        """Takes back the last waypoint, or starts the workspace anew at the next corner."""
+        if what == "waypoint":
+            reset = self._tree["reset"]
+            reset["waypoints"] = (reset["waypoints"] or [])[:-1] or None
+        else:
+            self._corners_m.clear()
+        self._check()
+
+    def set(self, key: str, value: Any, index: int | None = None) -> None:
+        section, _, name = key.rpartition(".")
+        keys = self._tree[section] if section else self._tree
+        if index is not None:
+            value = [value if at == index else old for at, old in enumerate(keys[name])]
+        keys[name] = value
+        if name in ("low_m", "high_m"):
+            limits = self._tree["limits"]
+            self._corners_m = [limits["low_m"], limits["high_m"]]
+        self._check()
+
+    def crop(self, camera: str, box: list[float] | None) -> None:
+        self._tree["crops"].pop(camera, None)
+        if box and camera in self._tree["cameras"]:
+            self._tree["crops"][camera] = box
+        self._check()
+
+    def task(self) -> TaskSettings:
+        """Raises InputError while it is inconsistent."""
+        return self._validate(self._tree)
+
+    def status(self) -> dict[str, Any]:
+        return {"task": self._tree, "corners": len(self._corners_m), "problem": self._problem}
+
+    def save(self, file: Path) -> None:
+        """A file that is there already is kept, with a ~ after its name."""
+        content = as_yaml({"format_version": FORMAT_VERSION, "task": as_tree(self.task())})
+        if file.exists():
+            write_atomically(file.with_name(f"{file.name}~"), file.read_bytes())
+        write_atomically(file, content)
+
+    def rescue(self, file: Path) -> None:
+        """Keeps unsaved work beside `file`, consistent or not."""
+        if self._tree != self._original:
+            unsaved = file.with_suffix(f".unsaved{file.suffix}")
+            write_atomically(
+                unsaved, as_yaml({"format_version": FORMAT_VERSION, "task": self._tree})
+            )
+            say(f"The task was not saved. What you had taught is in {unsaved}.")
+
+    def _check(self) -> None:
+        try:
+            self.task()
+            self._problem = None
+        except InputError as error:
+            self._problem = str(error)

@@ -1,0 +1,252 @@
+"""From an empty folder to a result, by keys and clicks alone."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from builders import SMALL_RUN, robot_rl, wait_for
+from robot_rl.data.bundle_file import load_bundle, save_bundle
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import load_verdicts
+from visitor import PATIENT, check_axes_and_start, hold_until, state_is, tool_mm
+
+NAME = "touch <img src=x onerror=alert(1)> ${x} é"
+NOTE = "<script>alert(1)</script> & 1e3"
+SPEED = 0.7
+PRESSING = "parseFloat(document.querySelector('#force output').textContent) >= 8"
+
+
+def test_teach_record_review_train_overrule_and_evaluate(visitor, tmp_path):
+    """The task is to touch the socket's rim, which a held key can show."""
+    run = RunDirectory(tmp_path / "run")
+    teach(visitor, tmp_path)
+    record_and_review(visitor, run)
+    train(visitor, run)
+    evaluate_and_read(visitor, run)
+
+
+def stored(run, kind):
+    return [e for e in EpisodeStore(run.episodes_dir).without_images() if e.kind == kind]
+
+
+def set_field(page, key, *values):
+    for index, value in enumerate(values):
+        field = page.locator(f"input[name='{key}']").nth(index)
+        field.fill(str(value))
+        field.press("Enter")
+
+
+def teach(visitor, folder):
+    still = "task.scene.spread_m=0", "task.scene.spread_rad=0"
+    command = visitor.start("teach", "to=touch.yaml", *still, *PATIENT)
+    page = visitor.open(command)
+    check_axes_and_start(page)
+    state_is(page, "You have the arm")
+    for key, there in (("w", f"{tool_mm(0)} > 530"), ("a", f"{tool_mm(1)} > 30")):
+        hold_until(page, key, there)
+    page.click("#capture-corner")
+    expect(page.locator("#problem")).to_contain_text("outside task.limits")
+    expect(page.locator("#save")).to_be_disabled()
+    for key, there in (("s", f"{tool_mm(0)} < 500"), ("d", f"{tool_mm(1)} < 0")):
+        hold_until(page, key, there)
+    page.click("#capture-corner")
+    page.click("#capture-start")
+    page.click("#capture-waypoint")
+    expect(page.locator("#waypoints li")).to_have_count(1)
+    expect(page.locator("input[name='reset.position_m']").nth(1)).to_have_value(re.compile("^-"))
+    expect(page.locator("input[name='limits.low_m']").nth(1)).to_have_value(re.compile("^-"))
+    expect(page.locator("#corners")).to_contain_text("2 captured corners")
+    page.click("#undo-waypoint")
+    # How far a held key took the arm depends on the machine, so the numbers are typed over.
+    set_field(page, "limits.low_m", 420, -80, 60)
+    set_field(page, "limits.high_m", 580, 80, 170)
+    set_field(page, "reset.position_m", 512, 0, 125)
+    set_field(page, "reset.spread_m", 0, 0, 0)
+    set_field(page, "reset.retract_m", 20)
+    set_field(page, "max_steps", 3000)
+    page.fill("#task-name", NAME)
+    area = page.locator(".croppable").first.bounding_box()
+    page.mouse.move(area["x"] + 0.1 * area["width"], area["y"] + 0.1 * area["height"])
+    page.mouse.down()
+    page.mouse.move(area["x"] + 0.9 * area["width"], area["y"] + 0.5 * area["height"], steps=3)
+    page.mouse.up()
+    expect(page.get_by_text("No crop").first).to_be_enabled()
+    page.click("#preview")
+    command.says("The preview reached the start.")
+    page.click("#capture-waypoint")
+    expect(page.locator("#waypoints li")).to_have_count(1)
+    page.click("#save")
+    state_is(page, "Finished")
+    assert command.popen.wait() == 0
+    page.close()
+    task = yaml.safe_load((folder / "touch.yaml").read_text())["task"]
+    assert (task["name"], task["reset"]["position_m"]) == (NAME, [0.512, 0, 0.125])
+    assert task["reset"]["waypoints"][0][:3] == pytest.approx([0.512, 0, 0.125], abs=0.004)
+    assert task["crops"] == {"wrist_front": pytest.approx([0.1, 0.1, 0.8, 0.8], abs=0.01)}
+
+
+def record_and_review(visitor, run):
+    keys = "task=touch.yaml", "operator=keyboard", f"operator.person.speed={SPEED}", "episodes=3"
+    command = visitor.start("record", f"run={run.path}", *keys, *PATIENT, *SMALL_RUN)
+    page = visitor.open(command)
+    expect(page.locator("#subject")).to_contain_text(NAME)
+    check_axes_and_start(page)
+    for count, call in enumerate("13211", 1):  # Success, discard, failure, success, success.
+        state_is(page, "Your turn")
+        if call == "1":
+            hold_until(page, "q", PRESSING)
+        else:
+            page.keyboard.press("a")
+            state_is(page, "You have the arm")
+        page.keyboard.press(call)
+        wait_for(lambda count=count: len(stored(run, "demo")) == count)
+        state_is(page, re.compile("Resetting|Your turn|Finished"))
+    assert command.popen.wait() == 0 and "3 successful demonstrations and 1 near" in command.said
+    page.close()
+    first, discarded, miss, *_ = demos = stored(run, "demo")
+    assert [demo.end for demo in demos] == ["success", "abort", "failure", "success", "success"]
+    assert set(first.sources) == {"human"} and first.judge == "operator"
+    # Down is the tool's +z, and left its -y. A tap is one step, or more on a slow machine.
+    assert first.actions[0] == pytest.approx([0, 0, SPEED, 0, 0, 0], abs=0.05)
+    assert miss.actions[0] == pytest.approx([0, -SPEED, 0, 0, 0, 0], abs=0.05)
+    assert not first.actions[-1].any()
+
+    command = visitor.start("console", f"run={run.path}")
+    page = visitor.open(command)
+    page.click("#tab-review")
+    expect(page.locator("#count")).to_have_text("5 episodes")
+    choose(page, discarded)
+    for button, shown in (("Restore", "abort"), ("Drop", "dropped")):
+        page.get_by_role("button", name=button, exact=True).click()
+        expect(page.locator(f"tr[data-id='{discarded.id}'] .tag")).to_have_text(shown)
+    page.fill("#note", NOTE)
+    page.press("#note", "Enter")
+    expect(page.locator(f"tr[data-id='{discarded.id}']")).to_contain_text(NOTE)
+    choose(page, first)
+    frame = page.locator("#scrub").input_value()
+    picture = page.locator("#frame").screenshot()
+    page.locator("#scrub").fill("0")
+    wait_for(lambda: page.locator("#frame").screenshot() != picture)
+    page.locator("#scrub").fill(frame)
+    page.click("#set-success")
+    expect(page.locator("#unlabel")).to_be_enabled()
+    rewards = robot_rl("info", f"run={run.path}", "episode=0")["rewards"]
+    assert np.flatnonzero(rewards).tolist() == [int(frame) - 1] != [first.steps - 1]
+    page.click("#retrain")
+    expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
+    assert page.inner_text("#classifier").startswith("Trained.")
+    split = json.loads(run.classifier_report_file.read_text())["split"]
+    assert {name for part in split.values() for name in part} == {d.id for d in demos} - {
+        discarded.id
+    }
+    page.close()
+    assert command.stop() == 130
+
+
+def choose(page, episode):
+    page.click(f"tr[data-id='{episode.id}']")
+    expect(page.locator("#viewer")).to_have_attribute("data-id", episode.id)
+
+
+def set_threshold(run, logit):
+    classifier = load_bundle(run.classifier_file)
+    classifier.facts["threshold_logit"] = logit
+    save_bundle(run.classifier_file, classifier)
+
+
+def train(visitor, run):
+    set_threshold(run, 1e9)  # It misses every success.
+    gentle = "operator.person.speed=0.2", "robot_minutes=60"
+    command = visitor.start("train", f"run={run.path}", *gentle)
+    page = visitor.open(command)
+    check_axes_and_start(page)
+
+    def correction():
+        state_is(page, "The policy has the arm")
+        page.keyboard.down("e")
+        state_is(page, "You have the arm")
+        page.keyboard.up("e")
+        state_is(page, "The policy has the arm")
+        count = len(stored(run, "online"))
+        page.keyboard.press("1")
+        last = wait_for(lambda: stored(run, "online")[count:])[0]
+        return last.end == "success" and last.human_steps and last  # Unless the policy crashed.
+
+    corrected = wait_for(correction)
+    assert re.fullmatch("p+h+p+", "".join(source[0] for source in corrected.sources))
+    human = corrected.by_operator
+    assert corrected.judge == "operator" and corrected.proposals[human].all()
+    assert np.linalg.norm(corrected.actions[human][0]) == pytest.approx(0.2)
+    assert not corrected.actions[human][-5:].any()
+    assert np.array_equal(corrected.actions[~human], corrected.proposals[~human])
+
+    expect(page.locator("#last")).to_have_text("Last: success, by the operator")
+    set_threshold(run, -1e9)  # Now it passes anything.
+
+    def picked_up():
+        state_is(page, "The policy has the arm")
+        if "The retrained classifier gives the reward" in command.said:
+            return True
+        count = len(stored(run, "online"))
+        page.keyboard.press("3")
+        expect(page.locator("#last")).not_to_contain_text("by the operator")
+        wait_for(lambda: stored(run, "online")[count:])
+        return False
+
+    wait_for(picked_up)
+    expect(page.locator("#last")).to_have_text("Last: success, by the classifier")
+    page.keyboard.press("Space")
+    state_is(page, "Paused")
+    page.click("#call-overrule")
+    expect(page.locator("#last")).to_have_text("Last: failure, by the operator")
+    (wrong,) = wait_for(
+        lambda: [
+            episode
+            for episode in stored(run, "online")
+            if load_verdicts(run).review(episode.id).verdict == "failure"
+        ]
+    )
+    assert (wrong.end, wrong.judge) == ("success", "classifier")
+    assert not load_verdicts(run).judged(wrong).rewards.any()
+
+    page.click("#tab-review")
+    expect(page.locator("#doubts .overruled")).to_have_count(2)
+    page.click("#retrain")
+    expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
+    assert wrong.id in json.loads(run.classifier_report_file.read_text())["split"]["fit"]
+    page.click("#stop")
+    state_is(page, "Stopped")
+    assert command.popen.wait() == 130
+    page.close()
+
+
+def evaluate_and_read(visitor, run):
+    gentle = "operator.person.speed=0.2"
+    command = visitor.start("eval", f"run={run.path}", "episodes=2", "judge=operator", gentle)
+    page = visitor.open(command)
+    check_axes_and_start(page)
+    state_is(page, "The policy has the arm")
+    page.keyboard.press("1")
+    expect(page.locator("#tally")).to_contain_text("1/2 trials")
+    page.keyboard.down("e")
+    state_is(page, "You have the arm")
+    page.keyboard.press("1")
+    assert command.popen.wait() == 0
+    page.close()
+    result = json.loads((run.eval_dir / "000" / "result.json").read_text())
+    first, assisted = result["trials"]
+    assert assisted["end"] == "success" and assisted["human_steps"] > 0
+    assert result["successes"] == (first["end"] == "success")  # Unless the policy crashed.
+    assert "judged by the operator" in command.said and "took over in 1" in command.said
+
+    page = visitor.open(visitor.start("console", f"run={run.path}"))
+    cells = page.locator("#evaluations td")
+    expect(cells.nth(1)).to_have_text(f"{result['successes']} of 2")
+    expect(cells.nth(4)).to_have_text("operator")
+    expect(page.locator("#plots canvas")).to_have_count(4)
+    expect(page.locator("#figures")).to_contain_text(f"in {len(stored(run, 'online'))} episodes")

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from builders import episode
+from robot_rl.console.progress import progress
+from robot_rl.console.review import row
+from robot_rl.console.run_index import RunIndex
+from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.learner_log import log_learning, logged_values
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import amend_review, save_scores
+
+
+@pytest.fixture
+def run(tmp_path):
+    return RunDirectory(tmp_path)
+
+
+def add(run, *arguments, times=1, review=None, **fields):
+    for _ in range(times):
+        item = episode(*arguments, **fields)
+        EpisodeStore(run.episodes_dir).add(item.id, encode_episode(item))
+        if review:
+            amend_review(run, item.id, review)
+    return item
+
+
+def test_curves_keep_assisted_dropped_and_overruled_successes_out_of_the_unaided(run):
+    add(run, "hh", "success", "demo")
+    add(run, "p" * 6, "success")
+    add(run, "ppphhh", "success")
+    add(run, "p" * 6, "success", review={"dropped": True})
+    add(run, "p" * 6, "success", review={"verdict": "failure"})
+    shown = progress(RunIndex(run).entries(), {}, 10, False)
+    assert shown["minutes"] == pytest.approx([0.01, 0.02, 0.04])
+    assert shown["unaided_success"] == [1, 0.5, 0.333]
+    assert shown["operator_steps"] == [0, 0.25, 0.167]
+    assert shown["cycle_s"] == [pytest.approx(0.6), None, None]
+
+
+@pytest.mark.parametrize(
+    ("sources", "end", "review", "values", "hint"),
+    [
+        ("p" * 100, "success", None, {1200: 0.7}, None),
+        ("p" * 100, "timeout", None, {1200: 0.7}, "No reward for 2.0 robot minutes"),
+        ("h" * 80 + "p" * 20, "success", None, {1200: 0.7}, "drove 80%"),
+        ("p" * 100, "success", None, {300: 0.7}, "1.5 robot minutes behind"),
+        ("p" * 100, "success", None, {1200: 3.0}, "diverging"),
+        ("pp", "success", {"verdict": "failure"}, {}, "overruled in 12 of the last 12"),
+        ("pp", "fault", None, {}, "ended in a fault"),
+    ],
+)
+def test_a_hint_comes_with_its_trouble_alone(run, sources, end, review, values, hint):
+    add(run, sources, end, times=12, review=review, judge="classifier")
+    hints = progress(RunIndex(run).entries(), values, 10, True)["hints"]
+    assert [hint in each for each in hints] == ([True] if hint else [])
+
+
+def test_overruled_then_rejudged_then_unsure_frames_come_first(run):
+    def judged(*probabilities, **options):
+        scores = np.array(probabilities, np.float32)
+        return add(run, "ppp", "success", success_probabilities=scores, **options)
+
+    judged(0, 0.99, 0.99, judge="classifier")
+    judged(0.3, 1, 1, judge="classifier")
+    judged(0, 0.55, 1, judge="classifier")
+    taken_back = judged(0, 1, 1, judge="classifier")
+    judged(0, 0, 0, judge="operator", review={"verdict": "success", "success_frame": 2})
+    save_scores(run, {}, {taken_back.id: None})
+    doubtful = [each for each in map(row, RunIndex(run).entries()) if each["doubt"]]
+    doubtful.sort(key=lambda each: each["doubt"]["rank"])
+    assert [
+        (each["number"], each["doubt"]["why"], each["doubt"]["frame"]) for each in doubtful
+    ] == [
+        (4, "overruled", 2),
+        (3, "rejudged", 3),
+        (2, "unsure", 2),
+        (1, "unsure", 1),
+    ]
+
+
+def test_the_index_is_the_same_from_its_cache_and_with_a_damaged_one(run, monkeypatch):
+    add(run, "ph", "success", times=50, success_probabilities=np.array([0.1, 0.9], np.float32))
+    first = RunIndex(run).entries()
+    with monkeypatch.context() as unreadable:
+        unreadable.setattr("robot_rl.console.run_index.decode_outline", None)
+        assert RunIndex(run).entries() == first
+    (run.cache_dir / "outlines.json").write_text("[1")
+    assert RunIndex(run).entries() == first
+
+
+def test_the_value_log_survives_a_kill_and_a_resume(tmp_path):
+    for steps, value in ((10, 0.1), (20, 0.2), (20, 0.3)):
+        log_learning(tmp_path / "log", steps, value)
+    with (tmp_path / "log").open("a") as file:
+        file.write('{"learned_st')
+    assert logged_values(tmp_path / "log") == {10: 0.1, 20: 0.3}

@@ -1,0 +1,88 @@
+"""An operator's station with all its real parts but the browser and the rig, on a scripted clock."""
+
+import numpy as np
+
+from builders import FakeArm, settings
+from robot_rl.console.seat import Seat
+from robot_rl.console.site import new_site
+from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import Frame
+from robot_rl.devices.bindings import AXES
+from robot_rl.devices.page_link import PageLink
+from robot_rl.envs.rig import Rig
+from robot_rl.runtime.controls import Controls
+from robot_rl.runtime.live_view import LiveView
+from robot_rl.runtime.referee import Referee
+from robot_rl.runtime.station import Station
+
+PROPOSAL = np.full(6, 0.01, np.float32)
+_KEYS = "operator.person.expiry_s=30", "operator.person.lost_s=60", "task.image_size_px=32"
+
+
+class Desk:
+    """Also the clock, the cameras, the policy, the reward and the stop request.
+
+    `script` holds what happens just before each of the next beats.
+    """
+
+    version = 0
+
+    def __init__(self, *keys, operator="keyboard", mouse=None):
+        self.settings = settings(f"operator={operator}", *_KEYS, *keys)
+        task, link = self.settings.task, PageLink()
+        self.seat = Seat(new_site("train", None, self.settings), link)
+        self.controls = Controls(self.settings.operator.person, link, mouse)
+        self.arm = FakeArm(Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0]))
+        self.station = Station(self.settings, self.controls, LiveView(link, self.settings), self)
+        self.station.rig = Rig(task, self.arm, dict.fromkeys(task.cameras, self), self)
+        self.station.referee = Referee(self.station.person, 0.002)
+        self.reviews = []
+        self.station.keep_review = lambda *review: self.reviews.append(review)
+        self.env = self.station.env(self)
+        self.script, self.is_success, self.beats = [], False, 0
+
+    def keys(self, *held, pressed=(), focused=True, page="page", pad=None):
+        given = {"held": held, "pressed": pressed, "focused": focused, "pad": pad}
+        self.seat.hear(page, {"do": "input", **given})
+
+    def tap(self, *codes):
+        for code in codes:
+            self.keys(code, pressed=[code])
+            self.keys()
+
+    def start(self):
+        self.tap(*(axis.keys[0] for axis in AXES), "Enter")
+        self.station.reset(self.env)
+        return self
+
+    def episode(self, *script, judge="classifier"):
+        """It is aborted when the script runs out."""
+        self.script = list(script)
+        return self.station.run(self.env, "online", judge, self, lambda _: not self.script)
+
+    def beat(self):
+        self.beats += 1
+        assert self.beats < 2000, "the loop waits for something that the script never does"
+        if self.script and (happening := self.script.pop(0)):
+            happening()
+
+    def tick(self):
+        self.arm.tick()
+
+    def read(self):
+        return Frame(np.zeros((32, 32, 3), np.uint8), 0.0)
+
+    def act(self, observation):
+        return PROPOSAL
+
+    def succeeded(self, observation):
+        return self.is_success
+
+    def requested(self):
+        return False
+
+    def begin_episode(self):
+        self.is_success = False
+
+    def recover(self):
+        pass

@@ -1,0 +1,118 @@
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from builders import run_command, settings, wait_for
+from hid import FULL, Hid, plug_in
+from robot_rl.core.errors import InputError
+from robot_rl.devices.spacemouse import SpaceMouse
+from robot_rl.runtime.doctor.machine import input_device
+
+
+@pytest.fixture
+def hid(tmp_path, monkeypatch):
+    plug_in(monkeypatch, device := Hid(tmp_path / "hidraw0"))
+    return device
+
+
+@pytest.fixture
+def mouse(hid):
+    with SpaceMouse(None, expiry_s=60) as mouse:
+        yield mouse
+
+
+@pytest.mark.parametrize(
+    ("push", "axis"),
+    [
+        ("back", 0),
+        ("right", 1),
+        ("down", 2),
+        ("about_back", 3),
+        ("about_right", 4),
+        ("about_down", 5),
+    ],
+)
+def test_shifts_and_turns_share_the_axes_forward_left_and_up(hid, mouse, push, axis):
+    hid.move(**{push: -FULL // 2})
+    assert mouse.sample().axes.tolist() == (0.5 * np.eye(6)[axis]).tolist()
+
+
+def test_a_release_behind_a_flood_is_zero_at_once_and_stays_so(hid, mouse):
+    with mouse._lock:  # They all arrive between two looks.
+        for _ in range(20_000):
+            hid.move(down=FULL)
+        hid.move()
+    while hid.reports:
+        assert not mouse.sample().axes.any()
+        time.sleep(0.001)
+    hid.move(back=-2 * FULL)
+    assert mouse.sample().axes[0] == 1
+
+
+def test_a_push_that_is_not_repeated_expires(hid, mouse, monkeypatch):
+    hid.move(down=FULL)
+    assert mouse.sample().axes.any()
+    now_s = time.monotonic()
+    monkeypatch.setattr("time.monotonic", lambda: now_s + 61)
+    assert not mouse.sample().axes.any()
+
+
+def test_a_click_between_two_samples_is_given_once(hid, mouse):
+    hid.press(0b10)
+    hid.press(0b01)
+    assert [mouse.sample().orders for _ in range(2)] == [["success", "gripper"], []]
+
+
+def test_unplugging_zeroes_it_until_it_is_back(hid, mouse):
+    hid.move(down=FULL)
+    assert mouse.sample().axes.any()
+    hid.unplug()
+    lost = mouse.sample()
+    assert lost.trouble == "the SpaceMouse is not connected" and not lost.axes.any()
+    hid.error, hid.may_open = None, True
+    wait_for(lambda: mouse.sample().trouble is None)
+    assert not mouse.sample().axes.any()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_dead_reader_leaves_no_push_in_force(hid, mouse):
+    hid.move(down=FULL)
+    assert mouse.sample().axes.any()
+    hid.error = ValueError("a bug in the driver")
+    mouse._reader.join()
+    hid.error = None
+    assert mouse.sample().trouble and not mouse.sample().axes.any()
+
+
+def test_each_arm_gets_the_one_that_it_names(tmp_path, monkeypatch, capsys):
+    left, right = Hid(tmp_path / "hidraw0"), Hid(tmp_path / "hidraw1")
+    plug_in(monkeypatch, left, right)
+    with pytest.raises(InputError, match=r"hidraw0, .*hidraw1\. Choose one with"):
+        SpaceMouse(None, 60)
+    (tmp_path / "by-id").symlink_to(right.path)
+    with SpaceMouse(left.path, 60) as first, SpaceMouse(str(tmp_path / "by-id"), 60) as second:
+        right.move(down=FULL)
+        assert (first.sample().axes[2], second.sample().axes[2]) == (0, -1)
+    assert capsys.readouterr().out == ""
+
+
+def test_what_is_missing_is_named_with_its_fix(hid, monkeypatch):
+    chosen = settings("operator=spacemouse")
+    assert input_device(chosen).status == "ok"
+    hid.may_open = False
+    assert 'ATTRS{idVendor}=="256f"' in input_device(chosen).fix
+    plug_in(monkeypatch)
+    assert "Plug it into" in input_device(chosen).fix
+    monkeypatch.setattr("pyspacemouse.api.Enumeration", lambda: None.hid_enumerate)
+    assert "libhidapi-hidraw0" in input_device(chosen).fix
+    monkeypatch.setitem(sys.modules, "pyspacemouse", None)
+    assert "pip install pyspacemouse" in input_device(chosen).fix
+
+
+def test_a_missing_one_stops_the_start(tmp_path):
+    keys = "operator=spacemouse", f"operator.person.device={tmp_path / 'hidraw9'}"
+    done = run_command("record", "run=run", *keys, cwd=tmp_path)
+    assert done.returncode == 2 and "SpaceMouse" in done.stderr
+    assert "Console:" not in done.stderr and not (tmp_path / "run").exists()
