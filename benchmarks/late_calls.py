@@ -1,4 +1,4 @@
-"""Whether demonstrations labelled by late button presses, not by the simulator, can be learned from.
+"""Learning from demonstrations that are labelled by late button presses, not by the simulator.
 
     python benchmarks/late_calls.py RUN [KEY=VALUE ...]
 

@@ -1,4 +1,4 @@
-"""An operator's station with all its real parts but the browser and the rig, on a scripted clock."""
+"""An operator's station, real but for the browser and the rig, on a scripted clock."""
 
 import numpy as np
 

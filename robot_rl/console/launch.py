@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from robot_rl.console.site import Site, announce, listen
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.log import say
+from robot_rl.core.log import recently_said, say
 from robot_rl.core.settings import ConsoleSettings
 from robot_rl.devices.page_link import PageLink
 
@@ -33,6 +33,7 @@ def open_console(site: Site, settings: ConsoleSettings) -> Iterator[PageLink]:
         announce(site, listener)
     if site.has_person:
         say("Open it in a browser. Nothing moves until you start there.")
+    recently_said.clear()  # The page need not be told its own address.
     farewell = {"how": "finished"}
     try:
         yield link

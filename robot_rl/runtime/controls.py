@@ -24,6 +24,7 @@ class Controls:
         self._person, self._page, self._mouse = person, page, mouse
         self.paused: str | None = _NOT_STARTED if person else None  # Why.
         self.stopped = False
+        self.is_ready = True  # Until then a start is refused: motion must follow it at once.
         self.trouble: str | None = None
         self.unchecked = np.full(ACTION_SIZE, person is not None)
         self.axes = np.zeros(ACTION_SIZE)  # Past the dead zone, each within ±1.
@@ -76,6 +77,8 @@ class Controls:
         elif self.unchecked.any():
             names = (axis.name for axis, due in zip(AXES, self.unchecked, strict=True) if due)
             say(f"Not started: first move each axis once. Still to go: {', '.join(names)}.")
+        elif not self.is_ready:
+            say("Not started: the rig or the learner is not ready yet.")
         elif self._is_pushed:
             say("Not started: let go first. If you have, raise operator.person.dead_zone.")
         else:

@@ -51,7 +51,7 @@ class Plan(NamedTuple):
 
 def prepare(run: RunDirectory, settings: Settings, judge: Judge | None) -> Plan:
     """Finds what would stop the trials, before anyone is asked to watch them."""
-    judge = _chosen_judge(settings, judge)
+    judge = chosen_judge(settings, judge)
     checkpoint = load_latest_checkpoint(run.checkpoints_dir)
     if checkpoint is None:
         raise InputError(f"{run.path} has no checkpoint. Run `robot-rl train run={run.path}`.")
@@ -127,7 +127,7 @@ def summarise(trials: Sequence[Episode]) -> dict[str, Any]:
     }
 
 
-def _chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
+def chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
     person, rig = settings.operator.person, settings.rig
     if asked == "simulator" and rig.real:
         raise InputError(f"rig={rig.name} has no simulator. Use judge=operator or classifier.")

@@ -61,7 +61,7 @@ class Station:
         self.keep_review: Callable[[str, dict[str, Any]], None] = lambda episode_id, changes: None
         self.while_still: Callable[[], object] = lambda: None
         self.on_order: Callable[[Order], None] = lambda order: None
-        self._gripper_closed = False
+        self._gripper_closed = controls.is_ready = False
 
     def stopping(self) -> bool:
         return self._stop.requested() or self.controls.stopped
@@ -132,6 +132,7 @@ class Station:
             self.keep_review(*self.referee.amendments.pop(0))
 
     def _heed_operator(self) -> None:
+        self.controls.is_ready = True
         self._listen()
         if self.controls.paused:
             self.pauses += 1
@@ -210,6 +211,7 @@ class Station:
         return {
             "phase": self.phase,
             "paused": controls.paused,
+            "is_ready": controls.is_ready,
             "trouble": controls.trouble,
             "unchecked": controls.unchecked.tolist(),
             "axes": controls.axes.tolist(),

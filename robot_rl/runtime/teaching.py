@@ -33,7 +33,7 @@ def teach(settings: Settings, page: PageLink, file: Path, validate: Validate) ->
     roomy = dataclasses.replace(settings, task=_with_room(settings))
     with open_station(roomy, page, keeps_uncropped=True) as station:
         try:
-            _Lesson(roomy, station, draft, file).run()
+            Lesson(roomy, station, draft, file).run()
         except _Finished:
             station.rig.arm.hold()
         except BaseException:
@@ -56,7 +56,7 @@ def _with_room(settings: Settings) -> TaskSettings:
     return dataclasses.replace(task, limits=limits, reset=reset, crops={})
 
 
-class _Lesson:
+class Lesson:
     """Also the `Clock` of a preview, which a pause or a touch cancels."""
 
     def __init__(self, settings: Settings, station: Station, draft: TaskDraft, file: Path) -> None:

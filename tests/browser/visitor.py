@@ -52,6 +52,7 @@ def check_axes_and_start(page):
         page.keyboard.press(key)
     state_is(page, "Ready")
     page.keyboard.press("Enter")
+    expect(page.locator("#pause")).to_be_enabled()
 
 
 def hold_until(page, key, condition):

@@ -41,6 +41,18 @@ def test_it_backs_straight_out_then_takes_the_short_way_inside_the_box(xy, turn)
     assert np.all(off_m <= TASK.reset.tolerance_m)
 
 
+def test_it_passes_through_the_waypoints_in_order():
+    points_m = [[0.56, 0.06, 0.16], [0.44, 0.06, 0.16]]
+    task = settings(f"task.reset.waypoints={[[*point, 1, 0, 0, 0] for point in points_m]}").task
+    arm = FakeArm(LOW)
+    safe = SafeArm(arm, task.limits, task.reset.start.rotation)
+    ResetScript(task.reset, task.period_s, arm).move_to_start(safe, np.random.default_rng(0))
+    path_m = np.array([target.position_m for target in arm.targets])
+    distances_m = np.linalg.norm(path_m[:, None] - points_m, axis=2)
+    assert distances_m.min(axis=0).max() <= task.reset.tolerance_m
+    assert distances_m[:, 0].argmin() < distances_m[:, 1].argmin() < len(path_m) - 1
+
+
 def test_a_retract_stops_at_the_top_of_the_box():
     arm = FakeArm(Pose(np.array([0.5, 0, 0.15]), LOW.rotation))
     reset(arm)

@@ -15,6 +15,7 @@ from robot_rl.reward_classifiers.calibration import (
     count_errors,
 )
 from robot_rl.reward_classifiers.model import SuccessNet
+from robot_rl.reward_classifiers.rejudging import rejudge
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.training import Labelled, split, train_classifier
 
@@ -120,3 +121,26 @@ def test_a_classifier_that_would_never_pay_is_refused():
     never = dataclasses.replace(SETTINGS, condition=Condition("tool_position_m", "z", low=1.0))
     with pytest.raises(InputError, match="accepts none of the held-out successes"):
         train_classifier(recording(5, 3), never, np.random.default_rng(0))
+
+
+def test_one_overruled_success_is_unlearned_and_its_like_lose_their_reward(classifier):
+    """A look-alike has the first channel lit too, but also the second."""
+    shown = np.array([False] * 6 + [True] * 2)
+    seen = {}
+
+    def practice(end, is_look_alike, judge="classifier"):
+        item = episode("p" * 7, end, judge=judge, success_probabilities=shown[1:].astype(float))
+        seen[item.id] = features(shown, seed=len(seen) + 50)
+        seen[item.id][shown, ..., 1] += 3 * is_look_alike
+        return item
+
+    wrong, alike, right = (practice("success", each) for each in (True, True, False))
+    missed, called = practice("timeout", False), practice("success", True, "operator")
+    stored = [wrong, alike, right, missed, called]
+    assert rejudge(classifier, stored, lambda item: seen[item.id])[1] == {missed.id: 7}
+    correction = Labelled(wrong, np.zeros(8, bool), [seen[wrong.id]])
+    rng = np.random.default_rng(0)
+    retrained, report = train_classifier([*recording(30, 30), correction], SETTINGS, rng)
+    assert wrong.id in report["split"]["fit"]
+    _, rejudged = rejudge(retrained, stored, lambda item: seen[item.id])
+    assert rejudged == {wrong.id: None, alike.id: None, missed.id: 7}

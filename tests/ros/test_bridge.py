@@ -117,6 +117,8 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
 
     def needs_arming(arm, because):
         held, sent = cell.settled_pose(), len(cell.targets())
+        if "stood" not in because:  # The console's operator cannot lift any other.
+            arm.resume()
         arm.command(shifted(held, x=0.02))
         asked = cell.bridge.said.count("Disarmed: ")
         recovery = meanwhile(arm.recover)
@@ -138,6 +140,13 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
         needs_arming(arm, "the operator paused")
         wait_for(lambda: arm.read().fault)
         needs_arming(arm, "the arm has stood for over 4 s")
+        wait_for(lambda: arm.read().fault)
+        arm.use_gains("reset")
+        arm.resume()
+        assert arm.read().fault is None and cell.parameters("task.k_pos_x") == [3000]
+        wait_for(lambda: arm.read().fault)
+        cell.bridge.type("", "Paused.")
+        needs_arming(arm, "the operator paused")
     needs_arming(cell.arm(engaged=False), "an actor has started")
 
 

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import episode, robot_rl
+from builders import episode, robot_rl, settings
+from robot_rl.core.errors import InputError
 from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.runtime.evaluation import summarise
+from robot_rl.runtime.evaluation import chosen_judge, summarise
 
 trials = st.builds(
     episode, st.text("ph", min_size=1, max_size=3), st.sampled_from(["success", "timeout"])
@@ -25,6 +26,7 @@ def test_assisted_successes_never_count_as_unaided(episodes):
     assert (result["successes"], result["episodes"]) == (len(unaided), len(episodes))
     assert result["interval"][0] <= len(unaided) / len(episodes) <= result["interval"][1]
     assert shares["unaided_success"] == len(unaided) / len(episodes)
+    assert result["mean_return"] == len(unaided) / len(episodes)
     assert shares["assisted_success"] == (len(successes) - len(unaided)) / len(episodes)
 
 
@@ -65,3 +67,25 @@ def test_an_evaluation_repeats_keeps_earlier_ones_and_is_filmed(trained_run):
     video = cv2.VideoCapture(str(trained_run / "eval" / "000" / "video.mp4"))
     assert video.get(cv2.CAP_PROP_FRAME_COUNT) > saved["trials"][0]["steps"]
     assert np.std(video.read()[1]) > 20
+
+
+@pytest.mark.parametrize(
+    ("keys", "asked", "judge"),
+    [
+        ("operator=keyboard", None, "simulator"),
+        ("operator=none", "classifier", "classifier"),
+        ("rig=fr3 operator=none", None, "classifier"),
+        ("rig=fr3 operator=spacemouse", None, "operator"),
+        ("rig=fr3 operator=spacemouse", "classifier", "classifier"),
+    ],
+)
+def test_the_judge_is_the_best_that_the_rig_has_unless_one_is_named(keys, asked, judge):
+    assert chosen_judge(settings(*keys.split()), asked) == judge
+
+
+@pytest.mark.parametrize(
+    ("judge", "cause"), [("simulator", "no simulator"), ("operator", "a person")]
+)
+def test_a_judge_that_is_not_there_is_refused(judge, cause):
+    with pytest.raises(InputError, match=cause):
+        chosen_judge(settings("rig=fr3", "operator=none"), judge)

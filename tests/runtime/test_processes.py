@@ -13,7 +13,7 @@ from robot_rl.core.trees import as_tree
 from robot_rl.data.episode_file import decode_episode, encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.transport.link import ActorEnd
-from robot_rl.transport.messages import Ack, Hello, Refusal, Upload, Weights, Welcome
+from robot_rl.transport.messages import Ack, Amendment, Hello, Refusal, Upload, Weights, Welcome
 
 
 @pytest.fixture
@@ -137,7 +137,15 @@ def test_the_learner_stores_a_repeat_once_and_refuses_what_does_not_fit(trained_
             assert isinstance(answer(Upload(misfit, None)), Refusal)
         for _ in range(2):
             assert answer(Upload(encode_episode(new), None)) == Ack("feedbeef", 230 + new.steps)
+        assert isinstance(answer(Amendment("feedbeef", {"verdict": 7})), Refusal)
+        for name in ("feedbeef", "../../elsewhere"):
+            assert answer(sent := Amendment(name, {"dropped": True})) == sent
     assert len(EpisodeStore(trained_run / "episodes")) == len(store) + 1
+    assert [
+        path.name
+        for path in trained_run.parent.rglob("*")
+        if path.stem in ("feedbeef", "elsewhere")
+    ] == ["feedbeef.json"]
 
 
 def test_an_actor_with_no_learner_gives_up_and_says_what_it_waited_for(tmp_path):

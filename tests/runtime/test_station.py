@@ -103,6 +103,16 @@ def test_a_pause_holds_the_arm_until_the_operator_lets_go_and_resumes(desk, trou
     assert pushes(desk.episode(*script)) == pytest.approx([0.4, 0])
 
 
+def test_a_start_that_is_given_before_the_rig_is_ready_is_not_kept():
+    desk = Desk()
+    desk.tap(*(axis.keys[0] for axis in AXES), "Enter")
+    desk.station.waiting()
+    desk.script = [None, lambda: desk.tap("Escape")]
+    with pytest.raises(Stopped):
+        desk.station.reset(desk.env)
+    assert all(target is desk.arm.pose for target in desk.arm.targets)
+
+
 def test_a_reset_can_be_paused_and_stopped(desk):
     seen = []
     look = lambda: seen.append(desk.arm.pose)  # noqa: E731
@@ -123,6 +133,7 @@ def test_a_spacemouse_that_reads_zeros_or_drifts_or_is_lost_moves_nothing(tmp_pa
             desk.controls.poll()
             return not desk.controls.paused
 
+        desk.controls.is_ready = True
         assert not starts()
         assert not starts(FULL, FULL, FULL, FULL, FULL, 0) and not starts()  # One axis is dead.
         assert not starts(0, 0, 0, 0, 0, FULL) and not starts(FULL // 5)

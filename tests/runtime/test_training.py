@@ -11,7 +11,7 @@ from robot_rl.cli.arguments import parse
 from robot_rl.core.bundle import under
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.verdicts import Verdicts
+from robot_rl.data.verdicts import Review, Verdicts
 from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoint, save_checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.training import Training
@@ -52,6 +52,29 @@ def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     noise = np.random.default_rng(0).normal(size=6)
     on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]
     assert_allclose(on_actor, on_learner, atol=1e-4)
+
+
+def test_replay_follows_the_verdicts_while_training_runs(trained_run):
+    settings, cache, episodes = opened(trained_run)
+    checkpoint = load_latest_checkpoint(trained_run / "checkpoints")
+    training = Training(settings, cache, episodes, checkpoint, Verdicts())
+    first = next(episode for episode in episodes if episode.kind == "online")
+
+    def online_returns(reviews):
+        training.follow(Verdicts(reviews))
+        ring = training._replay.online
+        return ring.take(np.arange(len(ring))).returns.tolist()
+
+    before = online_returns({})
+    paid = online_returns({first.id: Review(verdict="success", success_frame=1)})
+    assert paid == [1, *before[first.steps :]]
+    assert online_returns({first.id: Review(dropped=True)}) == before[first.steps :]
+    assert online_returns({}) == before
+    training.follow(Verdicts({episode.id: Review(dropped=True) for episode in episodes}))
+    training.add(first)
+    while training.has_work:
+        training.work()
+    assert training.learned_steps == 230 + first.steps
 
 
 def test_the_cache_is_safe_to_delete(trained_run):

@@ -17,13 +17,13 @@ export class Banner {
 
   show(view) {
     if (!view) return this.#draw("unwell", "No word from the robot", "Look at the terminal.");
-    showLoopNotices((view.notices ?? []).filter((text) => !/^(Console|Open it|Paused):? /.test(text)));
+    showLoopNotices((view.notices ?? []).filter((text) => !text.startsWith("Paused: ")));
     if (view.ended) {
       $("safety").hidden = true;
       return this.#draw(...this.#farewell(view.ended));
     }
     $("take-control").hidden = this.link.hasControl;
-    $("resume").disabled = !view.paused || !this.link.hasControl || !this.link.isDriving;
+    $("resume").disabled = !view.paused || !view.is_ready || !this.link.hasControl || !this.link.isDriving;
     $("pause").disabled = Boolean(view.paused);
     setText($("resume"), view.paused === "not yet started" ? "Start" : "Resume");
     setText($("tally"), view.tally ?? "");
@@ -42,6 +42,7 @@ export class Banner {
     const isFresh = view.paused === "not yet started";
     if (view.trouble) return ["paused", "Paused", sentence(view.trouble)];
     if (view.unchecked.includes(true)) return ["paused", "Axis check", "Move each axis once, and see that its bar follows. The arm stays still."];
+    if (!view.is_ready) return ["", "Starting", "The rig or the learner is not ready yet."];
     const noted = view.call ? ` The episode will end as ${view.call}.` : "";
     if (isFresh) return ["paused", "Ready", `Clear the cell, then press ${this.key.resume}. The arm will move.`];
     return ["paused", "Paused", `${sentence(view.paused)} Press ${this.key.resume} to go on.${noted}`];

@@ -2,15 +2,17 @@
 
 import { el } from "./dom.js";
 
+/** These have buttons of their own, by their style. */
+export const CALLS = { success: "good", failure: "bad", discard: "", overrule: "" };
+
 export class KeyHelp {
   constructor(card, about) {
     const { axes, modifiers, buttons } = about.help;
     const line = (binding, ...more) => el("div", { className: "binding" },
       el("span", {}, binding.does), el("span", {}, ...binding.inputs.map((input) => el("kbd", {}, input))), ...more);
     this.axes = about.has_person ? axes.map((axis) => line(axis, el("div", { className: "stick" }, el("i")))) : [];
-    this.buttons = new Map(buttons.map((button) => [button.name, line(button)]));
     const driving = about.has_person ? [...this.axes, ...modifiers.map((each) => line(each))] : [];
-    card.append(el("h2", {}, about.has_person ? `Controls: ${about.operator}` : "Keys"), el("div", {}, ...driving, ...this.buttons.values()));
+    card.append(el("h2", {}, about.has_person ? `Controls: ${about.operator}` : "Keys"), el("div", {}, ...driving, ...buttons.filter(({ name }) => !(name in CALLS)).map((each) => line(each))));
   }
 
   show(view) {
@@ -19,6 +21,5 @@ export class KeyHelp {
       line.classList.toggle("unchecked", view.unchecked[index]);
       Object.assign(line.querySelector("i").style, { left: `${Math.min(49, 50 + half)}%`, width: `${Math.max(2, Math.abs(half))}%` });
     });
-    for (const name of ["success", "failure", "discard", "overrule"]) this.buttons.get(name).hidden = true;
   }
 }

@@ -1,9 +1,8 @@
 // The Live tab.
 
 import { $, drawPicture, el, fill, setText } from "./dom.js";
-import { KeyHelp } from "./keys.js";
+import { CALLS, KeyHelp } from "./keys.js";
 
-const CALLS = { success: "good", failure: "bad", discard: "", overrule: "" };
 const RATE_VIEWS = 20;
 
 export class LiveTab {

@@ -54,7 +54,8 @@ export class TeachTab {
     }
     setText($("tool"), `${millimetres(view.position_m)}, ${view.force_n.toFixed(0)} N`);
     fill($("waypoints"), task.reset.waypoints ?? [], (poses) => poses.map((pose) => el("li", {}, millimetres(pose))));
-    setText($("corners"), corners ? `The box around ${corners} captured ${corners > 1 ? "corners" : "corner"}.` : "Capture two opposite corners to replace this box.");
+    const box = corners > 1 ? `The box around ${corners} captured corners.` : corners ? "Now capture the opposite corner." : "Two captured corners replace this box.";
+    setText($("corners"), `${box} To press on something, it must reach about 10 mm past it.`);
     setText($("problem"), problem ?? "");
     $("problem").hidden = !problem;
     setText($("save"), `Save ${file.split("/").at(-1)}`);
