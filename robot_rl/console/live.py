@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
@@ -15,6 +16,7 @@ _POLL_S = 0.025
 _MOST_UNSEEN = 4  # A slow page skips views. Queued ones would show it the past.
 _MOST_MESSAGES_PER_S = 200
 _REFUSED = 1008
+_SHUT_S = 1.0  # After a flood, which would otherwise go on through new sockets.
 
 
 class _Page:
@@ -26,8 +28,10 @@ class _Page:
 class Live:
     def __init__(self, site: Site, link: PageLink) -> None:
         self._link, self._seat = link, Seat(site, link)
+        self._opens_at_s = 0.0
 
     async def attend(self, socket: WebSocket) -> None:
+        await asyncio.sleep(self._opens_at_s - time.monotonic())
         await socket.accept()
         page = _Page(socket)
         showing = asyncio.create_task(self._show(page))
@@ -45,6 +49,7 @@ class Live:
         allowance = Allowance(_MOST_MESSAGES_PER_S)
         while (received := await page.socket.receive())["type"] == "websocket.receive":
             if not allowance.spend():
+                self._opens_at_s = time.monotonic() + _SHUT_S
                 return "too many messages"
             if (message := parse(received.get("text"))) is None:
                 return "a malformed message"

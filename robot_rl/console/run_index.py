@@ -1,19 +1,15 @@
 """An outline of every episode in a run, with the verdicts that stand, kept up to date."""
 
-import contextlib
-import json
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.files import stamp, write_json
+from robot_rl.core.files import stamp
 from robot_rl.data.episode_file import Outline, decode_outline
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import Outcome, Review, load_scores, load_verdicts
-
-_CACHE_AFTER = 50  # New episodes. Fewer are read faster than the cache is written.
 
 
 class Entry(NamedTuple):
@@ -41,15 +37,11 @@ class RunIndex:
     """An episode's file never changes, so each is read once."""
 
     def __init__(self, run: RunDirectory) -> None:
-        self._run, self._cache_file = run, run.cache_dir / "outlines.json"
+        self._run = run
         self._lock = threading.Lock()
         self._outlines: dict[str, Outline] = {}
         self._scores_stamp: list | None = None
-        self._unsaved = 0
         self.damage: list[str] = []
-        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
-            cached = json.loads(self._cache_file.read_bytes())
-            self._outlines = {name: Outline(*row) for name, row in cached.items()}
 
     def entries(self) -> list[Entry]:
         """Oldest first. A damaged episode is named in `damage`, and hides no other."""
@@ -69,17 +61,9 @@ class RunIndex:
                 is_rejudged = name in verdicts.rejudged and not review.verdict
                 entries.append(Entry(number, path, outline, review, outcome, scores, is_rejudged))
             self.damage = damage
-            self._save()
             return entries
 
     def _outline(self, path: Path) -> Outline:
         if path.name not in self._outlines:
             self._outlines[path.name] = decode_outline(path)
-            self._unsaved += 1
         return self._outlines[path.name]
-
-    def _save(self) -> None:
-        if self._unsaved >= _CACHE_AFTER:
-            self._unsaved = 0
-            with contextlib.suppress(OSError):  # The run may be read-only.
-                write_json(self._cache_file, self._outlines, indent=None)

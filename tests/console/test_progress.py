@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -80,14 +82,16 @@ def test_overruled_then_rejudged_then_unsure_frames_come_first(run):
     ]
 
 
-def test_the_index_is_the_same_from_its_cache_and_with_a_damaged_one(run, monkeypatch):
-    add(run, "ph", "success", times=50, success_probabilities=np.array([0.1, 0.9], np.float32))
-    first = RunIndex(run).entries()
-    with monkeypatch.context() as unreadable:
-        unreadable.setattr("robot_rl.console.run_index.decode_outline", None)
-        assert RunIndex(run).entries() == first
-    (run.cache_dir / "outlines.json").write_text("[1")
-    assert RunIndex(run).entries() == first
+@pytest.mark.parametrize("steps", [2, 5000])
+def test_an_outline_is_the_same_from_the_comment_and_from_the_arrays(run, steps):
+    scores = np.full(steps, 0.123, np.float32)
+    add(run, "ph" * (steps // 2), "success", success_probabilities=scores, judge="operator")
+    (first,) = RunIndex(run).entries()
+    assert (first.recorded.human_steps, first.probabilities) == (steps // 2, [0.123] * steps)
+    with zipfile.ZipFile(first.path, "a") as archive:
+        assert bool(archive.comment) == (steps == 2)
+        archive.comment = b""
+    assert RunIndex(run).entries() == [first]
 
 
 def test_the_value_log_survives_a_kill_and_a_resume(tmp_path):

@@ -4,7 +4,7 @@
 import { unpack } from "./api.js";
 import { notify } from "./dom.js";
 
-const POLL_MS = 20, HEARTBEAT_MS = 80, RECONNECT_MS = 1000, SILENT_MS = 2000;
+const POLL_MS = 50, PAD_POLL_MS = 16, HEARTBEAT_MS = 120, RECONNECT_MS = 1000, SILENT_MS = 2000;
 
 export class Link {
   hasControl = false;
@@ -27,7 +27,7 @@ export class Link {
     addEventListener("keydown", (event) => this.#keyDown(event));
     addEventListener("keyup", (event) => this.#keyUp(event));
     for (const name of ["blur", "focus", "visibilitychange", "contextmenu"]) addEventListener(name, () => this.letGo());
-    setInterval(() => this.#poll(), POLL_MS);
+    setInterval(() => this.#poll(), about.operator === "gamepad" ? PAD_POLL_MS : POLL_MS);
     this.#connect();
   }
 
