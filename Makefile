@@ -12,7 +12,7 @@ FIND_HEADERS := $(BIN)/python -c 'import os, sysconfig; os.stat(sysconfig.get_pa
 apt_install = sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y --no-install-recommends $(1)
 
-.PHONY: demo test test-ros lint install install-ros
+.PHONY: demo test test-browser test-ros lint install install-browser install-ros
 
 demo: install
 	$(BIN)/robot-rl demo $(ARGS)
@@ -22,7 +22,10 @@ test: install
 		echo "The RealSense SDK does not load here. Installing libusb-1.0-0."; \
 		$(call apt_install,libusb-1.0-0); \
 	fi
-	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/ros $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros $(ARGS)
+
+test-browser: install install-browser
+	$(BIN)/pytest -n 2 --dist loadfile tests/browser $(ARGS)
 
 # The pretrained weights are fetched first, because the tests have no network.
 test-ros: install install-ros
@@ -49,6 +52,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	@touch $@
+
+install-browser:
+	@if command -v apt-get >/dev/null && ! command -v chromium >/dev/null; then \
+		echo "There is no Chromium here. Installing it."; \
+		$(call apt_install,chromium fonts-dejavu-core); \
+	fi
 
 install-ros: $(ROS_INSTALLED)
 

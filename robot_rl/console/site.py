@@ -5,6 +5,7 @@ import ipaddress
 import secrets
 import socket
 from dataclasses import dataclass
+from pathlib import Path
 
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
@@ -27,7 +28,7 @@ class Site:
 def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site:
     return Site(
         command=command,
-        run=str(run.path) if run else None,
+        run=_short(run.path) if run else None,
         task=settings.task.name,
         rig=settings.rig.name,
         operator=settings.operator.name,
@@ -61,3 +62,8 @@ def announce(site: Site, listener: socket.socket) -> None:
         say("The console is open to the network, unencrypted. An ssh tunnel is safer.")
     host = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
     say(f"Console: http://{host}:{port}/?token={site.token}")
+
+
+def _short(path: Path) -> str:
+    """`train` hands its actor an absolute path."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -5,8 +5,9 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,12 +62,50 @@ def encode_episode(episode: Episode) -> bytes:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-        if len(outline := json.dumps(_outline(episode)._asdict()).encode()) <= _MOST_COMMENT_BYTES:
+        outline = json.dumps(_outline(facts, arrays)._asdict()).encode()
+        if len(outline) <= _MOST_COMMENT_BYTES:
             archive.comment = _COMMENT_MARK + outline
     return content.getvalue()
 
 
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
+    with _opened(source) as (file, facts):
+        fields = {name: facts[name] for name in _FACTS}
+        fields.update({name: file[name] for name in _ARRAYS})
+        return Episode(
+            **fields,
+            state=under("state", file),
+            image_times_s=under("image_times_s", file),
+            images=under("images", file) if images else {},
+            judge=facts.get("judge"),
+            success_probabilities=file.get("success_probabilities"),
+            crops={name: tuple(crop) for name, crop in dict(facts.get("crops", {})).items()},
+            uncropped=under("uncropped", file) if images else {},
+        )
+
+
+def decode_outline(path: Path) -> Outline:
+    """From the archive's comment if it has one, which is far faster than opening it."""
+    with contextlib.suppress(OSError, ValueError, TypeError), path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _MOST_COMMENT_BYTES - len(_COMMENT_MARK)))
+        return Outline(**json.loads(file.read().rpartition(_COMMENT_MARK)[2]))
+    with _opened(path) as (file, facts):
+        return _outline(facts, file)
+
+
+def _outline(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Outline:
+    sources, scores = arrays["sources"], arrays.get("success_probabilities")
+    return Outline(
+        **{name: facts[name] for name in ("id", "kind", "period_s", "end")},
+        judge=facts.get("judge"),
+        steps=len(sources),
+        human_steps=int((sources != "policy").sum()),
+        success_probabilities=None if scores is None else scores.astype(float).round(3).tolist(),
+    )
+
+
+@contextlib.contextmanager
+def _opened(source: Path | bytes) -> Iterator[tuple[Any, dict[str, Any]]]:
     what = source if isinstance(source, Path) else "the episode"
     try:
         with (
@@ -75,32 +114,6 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
         ):
             facts = dict(json.loads(str(file["facts"])))
             require_known_format(facts.get("format_version"), FORMAT_VERSION, what)
-            fields = {name: facts[name] for name in _FACTS}
-            fields.update({name: file[name] for name in _ARRAYS})
-            return Episode(
-                **fields,
-                state=under("state", file),
-                image_times_s=under("image_times_s", file),
-                images=under("images", file) if images else {},
-                judge=facts.get("judge"),
-                success_probabilities=file.get("success_probabilities"),
-                crops={name: tuple(crop) for name, crop in dict(facts.get("crops", {})).items()},
-                uncropped=under("uncropped", file) if images else {},
-            )
+            yield file, facts
     except _DAMAGE as error:
         raise InputError(f"{what} is damaged ({error}).") from None
-
-
-def decode_outline(path: Path) -> Outline:
-    """From the archive's comment if it has one, which is twenty times faster than opening it."""
-    with contextlib.suppress(OSError, ValueError, TypeError), path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _MOST_COMMENT_BYTES - len(_COMMENT_MARK)))
-        return Outline(**json.loads(file.read().rpartition(_COMMENT_MARK)[2]))
-    return _outline(decode_episode(path, images=False))
-
-
-def _outline(episode: Episode) -> Outline:
-    facts = {name: getattr(episode, name) for name in Outline._fields}
-    if (scores := episode.success_probabilities) is not None:
-        facts["success_probabilities"] = scores.astype(float).round(3).tolist()
-    return Outline(**facts)

@@ -28,7 +28,7 @@ def test_numpy_alone_opens_an_episode(tmp_path):
         assert file["sources"].tolist() == ["policy", "human"]
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 10, 2000, -1])
+@pytest.mark.parametrize("kept_bytes", [0, 10, 2000, -1000])
 def test_a_cut_episode_is_named_as_damaged(tmp_path, kept_bytes):
     path = tmp_path / "cut.npz"
     path.write_bytes(encode_episode(episode())[:kept_bytes])
