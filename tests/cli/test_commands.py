@@ -75,4 +75,10 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
     assert {line.split()[0] for line in lines} == set(COMMANDS)
     for line in [*lines, *(f"{name} {command.example}" for name, command in COMMANDS.items())]:
         words = shlex.split(line, comments=True)
-        assert parse(words).command is COMMANDS[words[0]]
+        if words[0] == "teach":
+            Path("my_task.yaml").unlink(missing_ok=True)
+        call = parse(words)
+        assert call.command is COMMANDS[words[0]]
+        Path("my_task.yaml").write_text("task: {}")  # What teach and record leave behind.
+        if words[0] == "record" and not call.run.path.exists():
+            call.run.remember(call.settings)
