@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from robot_rl.controllers.safety import Guarded
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.errors import InputError, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import say
 from robot_rl.core.protocols import ArmState, Fault
@@ -33,7 +33,7 @@ class RemoteArm(Guarded):
     def __init__(
         self, rig: RigSettings, task: TaskSettings, stop: Callable[[], bool] = lambda: False
     ) -> None:
-        """`stop` ends a wait with KeyboardInterrupt."""
+        """`stop` ends a wait with `Stopped`."""
         self._rig, self._stop = rig, stop
         self._bridge, _ = rig.on_ros()
         self._request = Join(
@@ -42,6 +42,7 @@ class RemoteArm(Guarded):
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.state_is_fresh = self.gripper_moving = False
         self.gripper_error: str | None = None
+        self.bridge_is: str | None = None  # What it is doing, while that takes long.
         self._joined = False
         self._purpose: Purpose = "task"
         self._link = Client(self._bridge.address)
@@ -125,13 +126,14 @@ class RemoteArm(Guarded):
 
     def _carry_out(self, verb: str) -> bool:
         """Waits for a long order to end. False if the bridge is lost first."""
-        started_s, said = time.monotonic(), None
-        report = self._order(verb)
+        started_s, report = time.monotonic(), self._order(verb)
         while report and report.doing:
-            if report.doing != said and time.monotonic() - started_s > _QUIET_S:
-                say(f"The bridge is {(said := report.doing)}.")
+            if report.doing != self.bridge_is and time.monotonic() - started_s > _QUIET_S:
+                self.bridge_is = report.doing
+                say(f"The bridge is {report.doing}.")
             self._wait(_POLL_S)
             report = self._order("read")
+        self.bridge_is = None
         if report and report.error:
             raise (InputError if report.error_is_input else RobotRlError)(report.error)
         return report is not None
@@ -163,7 +165,7 @@ class RemoteArm(Guarded):
 
     def _wait(self, duration_s: float) -> None:
         if self._stop():
-            raise KeyboardInterrupt
+            raise Stopped
         time.sleep(duration_s)
 
 

@@ -2,8 +2,11 @@ from robot_rl.cli.main import use_one_thread
 
 use_one_thread()
 
+import json
+import os
 import shutil
 
+import filelock
 import hypothesis
 import pytest
 
@@ -35,18 +38,39 @@ def env(twin):
     return twin.env(SimulatorJudge(twin.scene))
 
 
-@pytest.fixture(scope="session")
-def _classified(tmp_path_factory):
-    path = tmp_path_factory.mktemp("classified") / "run"
-    robot_rl("record", f"run={path}", "episodes=5", *SMALL_RUN)
-    robot_rl("classifier", f"run={path}")
-    return path
+@pytest.fixture(scope="session", autouse=True)
+def _shared(tmp_path_factory):
+    """A folder that all of pytest's workers see. The commands also share JAX's compiled code."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "jax")
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+    return folder
+
+
+def made_once(path, make):
+    """The path, and the JSON that `make` returned."""
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if not (report := path.with_suffix(".json")).exists():
+            report.write_text(json.dumps(make(path)))
+        return path, json.loads(report.read_text())
 
 
 @pytest.fixture(scope="session")
-def _trained(_classified, tmp_path_factory):
-    path = shutil.copytree(_classified, tmp_path_factory.mktemp("trained") / "run")
-    return path, robot_rl("train", f"run={path}", "steps=230")
+def _classified(_shared):
+    def make(path):
+        robot_rl("record", f"run={path}", "episodes=5", *SMALL_RUN)
+        return robot_rl("classifier", f"run={path}")
+
+    return made_once(_shared / "classified", make)[0]
+
+
+@pytest.fixture(scope="session")
+def _trained(_classified, _shared):
+    def make(path):
+        return robot_rl("train", f"run={shutil.copytree(_classified, path)}", "steps=230")
+
+    return made_once(_shared / "trained", make)
 
 
 @pytest.fixture

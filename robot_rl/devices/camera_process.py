@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from robot_rl.core.errors import InputError, Interrupted, RobotRlError
+from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Frame
 from robot_rl.core.quantities import Crop
@@ -36,7 +36,7 @@ class CameraProcess:
         crop: Crop | None = None,
         keeps_uncropped: bool = False,
     ) -> None:
-        """`stop` ends a wait with KeyboardInterrupt."""
+        """`stop` ends a wait with `Stopped`."""
         self._label = f"camera {name} ({settings.driver} {settings.source or 'with no source'})"
         self._settings, self._size_px, self._network = settings, size_px, network
         self._wait_s, self._stop = wait_s, stop
@@ -73,7 +73,7 @@ class CameraProcess:
             self._reopen()
         while not self._fresh_frame():
             if self._stop():
-                raise KeyboardInterrupt
+                raise Stopped
             now_s, status = time.monotonic(), self._child.poll()
             cause = self._cause() or cause  # A new child has yet to learn what the last one knew.
             if status == InputError.exit_code and not self._has_worked:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.episode import Observation
 from robot_rl.core.errors import Interrupted
 from robot_rl.core.log import recently_said
@@ -65,8 +66,9 @@ class LiveView:
             "arm": (False, arm.fault.reason) if arm.fault else (True, "connected"),
             "cameras": (False, f"no frame from {stale}") if stale else (True, "fresh"),
         }
-        where = {"position_m": arm.pose.position_m.tolist()}
-        self._show({**status, **where}, pictures, arm.wrench.force_n, sensors)
+        bridge_is = rig.arm.bridge_is if isinstance(rig.arm, RemoteArm) else None
+        more = {"position_m": arm.pose.position_m.tolist(), "bridge_is": bridge_is}
+        self._show({**status, **more}, pictures, arm.wrench.force_n, sensors)
 
     def _show(
         self,

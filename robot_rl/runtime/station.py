@@ -70,6 +70,7 @@ class Station:
         """For waits on the bridge, a camera or the learner: keeps the page alive. True ends one."""
         self._listen()
         self._show_rig()
+        self.controls.forget_taps()
         return self.stopping()
 
     def env(self, reward: Reward) -> RobotEnv:
@@ -178,14 +179,16 @@ class Station:
                 self.on_order(order)
 
     def _work_gripper(self) -> None:
-        arm = self.rig.arm if hasattr(self, "rig") else None
-        if not isinstance(arm, RemoteArm):
-            say("This arm has no gripper that moves.")
-        elif self.referee.is_open:  # It would change the episode without being stored.
+        arm = self.rig.arm if self.controls.is_ready else None
+        if self.referee.is_open:  # It would change the episode without being stored.
             say("This task has no gripper action. Work the gripper between episodes.")
-        elif fault := arm.read().fault:
-            say(f"The gripper does not move while the arm holds: {fault.reason}.")
+        elif not isinstance(arm, RemoteArm):
+            say("This arm has no gripper that moves." if arm else "The rig is not ready yet.")
         else:
+            self.go_ahead()
+            if fault := arm.read().fault:
+                say(f"The gripper does not move while the arm holds: {fault.reason}.")
+                return
             self._gripper_closed = not self._gripper_closed
             arm.grip(self._gripper_closed)
             say("The gripper closes." if self._gripper_closed else "The gripper opens.")

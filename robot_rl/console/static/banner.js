@@ -17,7 +17,8 @@ export class Banner {
 
   show(view) {
     if (!view) return this.#draw("unwell", "No word from the robot", "Look at the terminal.");
-    showLoopNotices((view.notices ?? []).filter((text) => !text.startsWith("Paused: ")));
+    // The banner itself says these.
+    showLoopNotices((view.notices ?? []).filter((text) => !/^(Paused:|The bridge is (waiting|engaging)) /.test(text)));
     if (view.ended) {
       $("safety").hidden = true;
       return this.#draw(...this.#farewell(view.ended));
@@ -27,7 +28,8 @@ export class Banner {
     $("pause").disabled = Boolean(view.paused);
     setText($("resume"), view.paused === "not yet started" ? "Start" : "Resume");
     setText($("tally"), view.tally ?? "");
-    const [tone, state, advice] = view.paused ? this.#pause(view) : this.#motion(view);
+    const [tone, state, advice] = view.bridge_is ? ["paused", "Waiting", `The bridge is ${view.bridge_is}.`]
+      : view.paused ? this.#pause(view) : this.#motion(view);
     this.#draw(tone, state, this.link.hasControl ? advice : "This page only watches: it can pause and stop, but not drive.");
   }
 
