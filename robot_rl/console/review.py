@@ -6,6 +6,8 @@ import numpy as np
 
 from robot_rl.console.run_index import Entry
 from robot_rl.core.episode import Episode
+from robot_rl.core.errors import InputError
+from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.devices.pictures import compressed
 
 _UNSURE_WITHIN = 0.35  # Of even odds.
@@ -23,13 +25,19 @@ def row(entry: Entry) -> dict[str, Any]:
     }
 
 
-def details(entry: Entry, episode: Episode, labelled_frame: int | None) -> dict[str, Any]:
-    """`labelled_frame` is a demonstration's first frame of success, as it was recorded."""
+def details(entry: Entry, episode: Episode, store: EpisodeStore) -> dict[str, Any]:
+    labelled_frame = damage = None
+    try:
+        if episode.kind == "demo" and (labels := store.load_labels(episode)).any():
+            labelled_frame = int(labels.argmax())
+    except InputError as error:  # It can still be dropped, or judged anew.
+        damage = str(error)
     verdict, reward_frame = entry.review.verdict, entry.outcome.reward_frame
     return row(entry) | {
         "recorded_end": episode.end,
         "judge": episode.judge,
         "fault": episode.fault,
+        "damage": None if verdict else damage,
         "verdict": verdict,
         "success_frame": reward_frame if verdict else labelled_frame or reward_frame,
         "reward_frame": reward_frame,

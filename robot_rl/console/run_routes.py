@@ -68,13 +68,10 @@ class RunRoutes:
     def _episode(self, request: Request) -> Response:
         self._entries()
         entry = self._entry(request)
-        episode, labelled_frame = _decoded(entry.path), None
-        if episode.kind == "demo":
-            labels = EpisodeStore(self._run.episodes_dir).load_labels(episode)
-            labelled_frame = int(labels.argmax()) if labels.any() else None
+        episode = _decoded(entry.path)
+        details = review.details(entry, episode, EpisodeStore(self._run.episodes_dir))
         pictures = {str(at): review.picture(episode, at) for at in range(episode.steps + 1)}
-        content = packed(review.details(entry, episode, labelled_frame), pictures)
-        return Response(content, media_type="application/octet-stream")
+        return Response(packed(details, pictures), media_type="application/octet-stream")
 
     def _frame(self, request: Request) -> Response:
         entry, frame = self._entry(request), request.path_params["frame"]

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import socket
 import sys
 import threading
@@ -61,6 +62,7 @@ def serve(site: Site, listener: socket.socket, link: PageLink | None = None) -> 
 def _page_routes(site: Site, is_live: bool) -> list[BaseRoute]:
     index = (_STATIC / "index.html").read_text("utf-8").replace("TOKEN", site.token)
     about = vars(site) | {"token": None, "is_live": is_live, "help": key_help(site.operator)}
+    about["run_key"] = shlex.quote(f"run={site.run}")
     return [
         Route("/", lambda request: HTMLResponse(index)),
         Route("/api/about", lambda request: JSONResponse(about)),

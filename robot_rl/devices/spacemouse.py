@@ -15,7 +15,8 @@ from robot_rl.devices.bindings import BUTTONS
 
 UDEV_RULE = 'KERNEL=="hidraw*", ATTRS{idVendor}=="%04x", MODE="0660", GROUP="plugdev"'
 _ORDERS = {button.spacemouse[0]: name for name, button in BUTTONS.items() if button.spacemouse}
-_POLL_S, _MOST_DRAINING_S, _REOPEN_S = 0.004, 0.002, 1.0
+_POLL_S, _REOPEN_S = 0.004, 1.0
+_MOST_REPORTS_AT_ONCE = 128
 
 
 class Sample(NamedTuple):
@@ -67,8 +68,7 @@ class SpaceMouse:
         """Whether the queue was emptied. It gives up early, so that a flood delays nobody."""
         from easyhid import HIDException
 
-        deadline_s = time.thread_time() + _MOST_DRAINING_S
-        while self._device and time.thread_time() < deadline_s:
+        for _ in range(_MOST_REPORTS_AT_ONCE if self._device else 0):
             try:
                 state = self._device.read()
             except HIDException:  # As when it is unplugged.

@@ -15,7 +15,7 @@ from robot_rl.devices.page_link import PageLink
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.features import LiveFeatures
-from robot_rl.runtime.referee import Referee
+from robot_rl.runtime.referee import Referee, deaf_steps
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.station import Station, open_station
 from robot_rl.runtime.uplink import Uplink
@@ -59,7 +59,9 @@ class Actor:
         reward = ClassifierReward(welcome.classifier, features)
         env = station.env(reward)
         env.np_random = scenes
-        station.referee = Referee(self._operator(hand), settings.record.settled_m)
+        station.referee = Referee(
+            self._operator(hand), settings.record.settled_m, deaf_steps=deaf_steps(settings.task)
+        )
         station.view.extras = lambda: reward.status() | {"tally": self._tally()}
         if settings.realtime:
             station.while_still = uplink.take_newest_weights

@@ -27,9 +27,9 @@ from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.checkpoints import Checkpoint, load_latest_checkpoint
 from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.referee import NoReward, Referee
+from robot_rl.runtime.referee import NoReward, Referee, as_called, deaf_steps
 from robot_rl.runtime.seeds import stream
-from robot_rl.runtime.station import open_station
+from robot_rl.runtime.station import Station, open_station
 from robot_rl.runtime.video import OVERVIEW_PX, trial_frames, write_video
 from robot_rl.vision.encoder import Encoder
 from robot_rl.vision.pretrained import load_pretrained
@@ -72,9 +72,8 @@ def evaluate(
     try:
         with open_station(settings, page) as station, Progress("eval", count) as progress:
             reward, overview = _reward(run, station.rig, judge, features), _overview(station.rig)
-            # Anyone may give a trial up, but only its judge may pass it.
-            calls = ("success", "failure") if judge == "operator" else ("failure",)
-            station.referee = Referee(station.person, settings.record.settled_m, calls=calls)
+            station.referee = _referee(settings, station, judge)
+            station.keep_review = functools.partial(_correct, trials)
             station.view.extras = functools.partial(_status, reward, trials, count, judge)
             env = station.env(reward)
             env.np_random = stream(settings.seed, "evaluation scenes")
@@ -134,6 +133,16 @@ def chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
     if asked == "operator" and not person:
         raise InputError("judge=operator needs a person, as in operator=keyboard.")
     return asked or ("simulator" if not rig.real else "operator" if person else "classifier")
+
+
+def _referee(settings: Settings, station: Station, judge: Judge) -> Referee:
+    """Anyone may give a trial up, but only its judge may pass it."""
+    calls = ("success", "failure", "overrule") if judge == "operator" else ("failure",)
+    return Referee(station.person, settled_m=0, deaf_steps=deaf_steps(settings.task), calls=calls)
+
+
+def _correct(trials: list[Episode], episode_id: str, changes: dict[str, Any]) -> None:
+    trials[:] = [as_called(t, changes["verdict"]) if t.id == episode_id else t for t in trials]
 
 
 def _reward(run: RunDirectory, rig: Rig, judge: Judge, features: LiveFeatures) -> Reward:

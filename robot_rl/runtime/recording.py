@@ -1,5 +1,6 @@
 """`record`: demonstrations and near misses, each saved as it ends."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robot_rl.core.episode import Episode
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.settings import Settings
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
@@ -43,18 +44,15 @@ def record(
         station.view.extras = tally.status
         if page:
             station.while_still = tally.count  # Demonstrations may be dropped in Review meanwhile.
-        try:
-            while tally.count() < wanted:
-                station.reset(shower.env)
-                if take := shower.take(tally.is_miss_due):
-                    episode, labels = take
-                    store.save_labels(episode.id, labels, labelled_by=shower.labeller)
-                    station.hand_in_reviews()
-                    store.add(episode.id, encode_episode(episode))
-                    demos.append(episode.without_images())
-                    progress.update(tally.count(), tally.status()["tally"])
-        finally:
-            station.hand_in_reviews()
+        while tally.count() < wanted:
+            station.reset(shower.env)
+            if take := shower.take(tally.is_miss_due):
+                episode, labels = take
+                store.save_labels(episode.id, labels, labelled_by=shower.labeller)
+                station.hand_in_reviews()
+                store.add(episode.id, encode_episode(episode))
+                demos.append(episode.without_images())
+                progress.update(tally.count(), tally.status()["tally"])
     return {"successes": tally.successes, "near_misses": tally.near_misses}
 
 
@@ -64,11 +62,14 @@ class _Tally:
     ) -> None:
         self._run, self._demos, self._wanted = run, demos, wanted
         self._misses_per_success = settings.record.near_misses_per_success
+        self._verdicts = load_verdicts(run)
         self.count()
 
     def count(self) -> int:
         """Returns the successes."""
-        verdicts = load_verdicts(self._run)
+        with contextlib.suppress(InputError):  # A slip in a file is no reason to stop a robot.
+            self._verdicts = load_verdicts(self._run)
+        verdicts = self._verdicts
         kept = [verdicts.judged(e) for e in self._demos if not verdicts.review(e.id).dropped]
         self.successes = sum(episode.end == "success" for episode in kept)
         self.near_misses = len(kept) - self.successes

@@ -9,9 +9,21 @@ import numpy as np
 from robot_rl.core.episode import ACTION_SIZE, End, Episode, Judge, Observation, Source
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator, OperatorInput
+from robot_rl.core.task_settings import TaskSettings
 
 CALLS = ("success", "failure", "discard", "overrule")
 _ENDS: dict[str, End] = {"success": "success", "failure": "failure", "discard": "abort"}
+
+
+def deaf_steps(task: TaskSettings) -> int:
+    """For episodes that begin by themselves: a second, unless they are hardly longer."""
+    return min(round(task.control_hz), task.max_steps // 4)
+
+
+def as_called(episode: Episode, call: str) -> Episode:
+    rewards = np.zeros(episode.steps, np.float32)
+    rewards[-1] = call == "success"
+    return dataclasses.replace(episode, end=_ENDS[call], rewards=rewards, judge="operator")
 
 
 class NoReward:
@@ -32,12 +44,16 @@ class Referee:
         driver: Operator | None,
         settled_m: float,
         hold_steps: int = 0,
+        deaf_steps: int = 0,
         calls: Collection[str] = CALLS,
     ) -> None:
-        """After a call of success the arm rests for `hold_steps`, to show the classifier more."""
+        """After a call of success the arm rests for `hold_steps`, to show the classifier more.
+
+        A call in an episode's first `deaf_steps` is refused: it was likely meant for the last one.
+        """
         self.source: Source = driver.source if driver else "human"
         self._driver, self._settled_m, self._hold_steps = driver, settled_m, hold_steps
-        self.calls = calls
+        self.calls, self._deaf_steps = calls, deaf_steps
         self.call: str | None = None
         self.is_open = self.has_driven = False
         self.last: Episode | None = None  # With the end and the judge that stand.
@@ -46,21 +62,21 @@ class Referee:
     def hear(self, call: str) -> None:
         if call not in self.calls:
             say(f"This command takes no call of {call}.")
-        elif self.is_open and call != "overrule":
+        elif not self.is_open or call == "overrule":
+            self._reconsider(call)
+        elif self.last and self._steps < self._deaf_steps:
+            say("Not taken: this episode has only just begun.")
+        else:
             self.call = call
-        elif self.last is None or "overrule" not in self.calls:
-            say("There is no episode to judge.")
-        elif call == "overrule":
-            self._amend(self.last, "failure" if self.last.end == "success" else "success")
-        elif call != self.last.end:
-            self._amend(self.last, call)
 
     def begin_episode(self) -> None:
-        self.is_open, self.call, self._held_steps = True, None, 0
+        self.is_open, self.call = True, None
+        self._steps = self._held_steps = 0
         if self._driver:
             self._driver.begin_episode()
 
     def act(self, observation: Observation) -> OperatorInput:
+        self._steps += 1
         if self.call == "success" and self._held_steps < self._hold_steps:
             self._held_steps += 1
             return OperatorInput(np.zeros(ACTION_SIZE, np.float32))
@@ -76,10 +92,7 @@ class Referee:
         if episode is None:
             return None
         if call and episode.end != "fault":  # A stop or the time limit may have come in between.
-            rewards = np.zeros(episode.steps, np.float32)
-            rewards[-1] = call == "success"
-            episode = dataclasses.replace(episode, end=_ENDS[call], rewards=rewards)
-            judge = "operator"
+            episode, judge = as_called(episode, call), "operator"
         episode = dataclasses.replace(episode, judge=judge)
         self.last = episode.without_images()
         # A demonstration's labels already hold its verdict.
@@ -87,8 +100,26 @@ class Referee:
             self._amend(self.last, str(call))
         return episode
 
+    def _reconsider(self, call: str) -> None:
+        last = self.last
+        if last is None or "overrule" not in self.calls:
+            say("There is no episode to judge.")
+        elif call == "discard":
+            self._amend(last, call)
+            say("The last episode is discarded. Review can restore it.")
+        elif last.end in ("abort", "fault"):
+            say("The last episode was cut short, so only Review can judge it.")
+        elif call != "overrule" and last.judge == "operator":  # Perhaps meant for the next one.
+            say("You have judged the last episode. Overrule changes that.")
+        elif call != last.end:
+            verdict = (
+                call if call != "overrule" else "failure" if last.end == "success" else "success"
+            )
+            self._amend(last, verdict)
+            say(f"The last episode is now a {verdict}.")
+
     def _amend(self, episode: Episode, call: str) -> None:
         frame = episode.settled_frame(self._settled_m) if call == "success" else None
         verdict = {"verdict": call, "success_frame": frame, "dropped": False}
         self.amendments.append((episode.id, {"dropped": True} if call == "discard" else verdict))
-        self.last = dataclasses.replace(episode, end=_ENDS[call], judge="operator")
+        self.last = as_called(episode, call)

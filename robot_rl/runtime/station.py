@@ -37,7 +37,10 @@ def open_station(
             mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
         station = Station(settings, Controls(person, page, mouse), LiveView(page, settings), stop)
         station.rig = stack.enter_context(open_rig(settings, station.waiting, keeps_uncropped))
-        yield station
+        try:
+            yield station
+        finally:
+            station.hand_in_reviews()
         if station.controls.stopped:
             raise Stopped
 

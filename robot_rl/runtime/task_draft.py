@@ -21,7 +21,8 @@ Validate = Callable[[dict[str, Any]], TaskSettings]
 class TaskDraft:
     def __init__(self, task: TaskSettings, validate: Validate) -> None:
         self._tree, self._validate = as_tree(task), validate
-        self._original = as_tree(task)
+        self._original = self._consistent = as_tree(task)
+        self._problem: str | None = None
         self._corners_m: list[list[float]] = []
         self._check()
 
@@ -83,17 +84,17 @@ class TaskDraft:
         write_atomically(file, content)
 
     def rescue(self, file: Path) -> None:
-        """Keeps unsaved work beside `file`, consistent or not."""
-        if self._tree != self._original:
+        """Keeps unsaved work beside `file`, with the last poses and limits that fitted together."""
+        tree = self._tree
+        if self._problem:
+            tree = self._consistent | {"crops": tree["crops"]}
+        if tree != self._original:
             unsaved = file.with_suffix(f".unsaved{file.suffix}")
-            write_atomically(
-                unsaved, as_yaml({"format_version": FORMAT_VERSION, "task": self._tree})
-            )
-            say(f"The task was not saved. What you had taught is in {unsaved}.")
+            write_atomically(unsaved, as_yaml({"format_version": FORMAT_VERSION, "task": tree}))
+            say(f"The task was not saved. To go on with it, teach with task={unsaved}")
 
     def _check(self) -> None:
         try:
-            self.task()
-            self._problem = None
+            self._consistent, self._problem = as_tree(self.task()), None
         except InputError as error:
             self._problem = str(error)

@@ -42,7 +42,7 @@ class Training:
         taken = checkpoint.episodes if checkpoint else demos
         self._episodes, self._waiting = episodes[:taken], deque(episodes[taken:])
         self._taken_steps = online_steps(self._episodes)
-        if not any(episode.end == "success" for episode in self._usable(episodes[:demos])):
+        if not (checkpoint or any(e.end == "success" for e in self._usable(episodes[:demos]))):
             raise InputError("the run has no successful demonstration. Run `robot-rl record`.")
         self._head: Params = {}
         self.head_error_m: float | None = None

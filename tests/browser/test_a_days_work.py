@@ -37,7 +37,8 @@ def stored(run, kind):
 def set_field(page, key, *values):
     for index, value in enumerate(values):
         field = page.locator(f"input[name='{key}']").nth(index)
-        field.fill(str(value))
+        field.select_text()
+        field.press_sequentially(str(value))
         field.press("Enter")
 
 
@@ -63,13 +64,15 @@ def teach(visitor, folder):
     expect(page.locator("#corners")).to_contain_text("2 captured corners")
     page.click("#undo-waypoint")
     # How far a held key took the arm depends on the machine, so the numbers are typed over.
-    set_field(page, "limits.low_m", 420, -80, 60)
+    set_field(page, "limits.low_m", 420, -80, 75)
     set_field(page, "limits.high_m", 580, 80, 170)
     set_field(page, "reset.position_m", 512, 0, 125)
     set_field(page, "reset.spread_m", 0, 0, 0)
     set_field(page, "reset.retract_m", 20)
-    set_field(page, "max_steps", 3000)
-    page.fill("#task-name", NAME)
+    set_field(page, "max_steps", 3000)  # With the next, so that only this test ends an episode.
+    set_field(page, "limits.force_n", 500)
+    page.locator("#task-name").select_text()
+    page.locator("#task-name").press_sequentially(NAME)
     area = page.locator(".croppable").first.bounding_box()
     page.mouse.move(area["x"] + 0.1 * area["width"], area["y"] + 0.1 * area["height"])
     page.mouse.down()
@@ -124,7 +127,7 @@ def record_and_review(visitor, run):
     for button, shown in (("Restore", "abort"), ("Drop", "dropped")):
         page.get_by_role("button", name=button, exact=True).click()
         expect(page.locator(f"tr[data-id='{discarded.id}'] .tag")).to_have_text(shown)
-    page.fill("#note", NOTE)
+    page.locator("#note").press_sequentially(NOTE)
     page.press("#note", "Enter")
     expect(page.locator(f"tr[data-id='{discarded.id}']")).to_contain_text(NOTE)
     choose(page, first)
@@ -153,6 +156,17 @@ def choose(page, episode):
     expect(page.locator("#viewer")).to_have_attribute("data-id", episode.id)
 
 
+def call_until(page, key, is_taken):
+    """An episode takes no call in its first second."""
+
+    def call():
+        page.keyboard.press(key)
+        page.wait_for_timeout(300)
+        return is_taken()
+
+    return wait_for(call)
+
+
 def set_threshold(run, logit):
     classifier = load_bundle(run.classifier_file)
     classifier.facts["threshold_logit"] = logit
@@ -165,19 +179,13 @@ def train(visitor, run):
     command = visitor.start("train", f"run={run.path}", *gentle)
     page = visitor.open(command)
     check_axes_and_start(page)
-
-    def correction():
-        state_is(page, "The policy has the arm")
-        page.keyboard.down("e")
-        state_is(page, "You have the arm")
-        page.keyboard.up("e")
-        state_is(page, "The policy has the arm")
-        count = len(stored(run, "online"))
-        page.keyboard.press("1")
-        last = wait_for(lambda: stored(run, "online")[count:])[0]
-        return last.end == "success" and last.human_steps and last  # Unless the policy crashed.
-
-    corrected = wait_for(correction)
+    state_is(page, "The policy has the arm")
+    page.keyboard.down("e")
+    state_is(page, "You have the arm")
+    page.keyboard.up("e")
+    state_is(page, "The policy has the arm")
+    page.keyboard.press("1")
+    (corrected,) = wait_for(lambda: stored(run, "online"))
     assert re.fullmatch("p+h+p+", "".join(source[0] for source in corrected.sources))
     human = corrected.by_operator
     assert corrected.judge == "operator" and corrected.proposals[human].all()
@@ -192,10 +200,7 @@ def train(visitor, run):
         state_is(page, "The policy has the arm")
         if "The retrained classifier gives the reward" in command.said:
             return True
-        count = len(stored(run, "online"))
-        page.keyboard.press("3")
-        expect(page.locator("#last")).not_to_contain_text("by the operator")
-        wait_for(lambda: stored(run, "online")[count:])
+        call_until(page, "2", lambda: "has the arm" not in page.inner_text("#state"))
         return False
 
     wait_for(picked_up)
@@ -204,18 +209,21 @@ def train(visitor, run):
     state_is(page, "Paused")
     page.click("#call-overrule")
     expect(page.locator("#last")).to_have_text("Last: failure, by the operator")
-    (wrong,) = wait_for(
+    wrong, *_ = wait_for(
         lambda: [
             episode
             for episode in stored(run, "online")
-            if load_verdicts(run).review(episode.id).verdict == "failure"
+            if episode.end == "success"
+            and load_verdicts(run).review(episode.id).verdict == "failure"
         ]
     )
     assert (wrong.end, wrong.judge) == ("success", "classifier")
     assert not load_verdicts(run).judged(wrong).rewards.any()
 
     page.click("#tab-review")
-    expect(page.locator("#doubts .overruled")).to_have_count(2)
+    for episode in (corrected, wrong):
+        expect(page.locator(f"tr[data-id='{episode.id}'] .overruled")).to_be_visible()
+    expect(page.locator("#doubts .tag").first).to_have_text("overruled")
     page.click("#retrain")
     expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
     assert wrong.id in json.loads(run.classifier_report_file.read_text())["split"]["fit"]
@@ -231,22 +239,28 @@ def evaluate_and_read(visitor, run):
     page = visitor.open(command)
     check_axes_and_start(page)
     state_is(page, "The policy has the arm")
-    page.keyboard.press("1")
-    expect(page.locator("#tally")).to_contain_text("1/2 trials")
+    page.keyboard.press("2")
+    expect(page.locator("#tally")).to_contain_text("1/2 trials, 0 unaided")
+    page.keyboard.press("4")
+    page.keyboard.press("Space")
+    expect(page.locator("#tally")).to_contain_text("1/2 trials, 1 unaided")
+    state_is(page, "Paused")
+    page.keyboard.press("Enter")
+    expect(page.locator("#pause")).to_be_enabled()
     page.keyboard.down("e")
     state_is(page, "You have the arm")
-    page.keyboard.press("1")
+    call_until(page, "1", lambda: command.popen.poll() is not None)
     assert command.popen.wait() == 0
     page.close()
     result = json.loads((run.eval_dir / "000" / "result.json").read_text())
-    first, assisted = result["trials"]
+    _, assisted = result["trials"]
     assert assisted["end"] == "success" and assisted["human_steps"] > 0
-    assert result["successes"] == (first["end"] == "success")  # Unless the policy crashed.
+    assert result["successes"] == 1
     assert "judged by the operator" in command.said and "took over in 1" in command.said
 
     page = visitor.open(visitor.start("console", f"run={run.path}"))
     cells = page.locator("#evaluations td")
-    expect(cells.nth(1)).to_have_text(f"{result['successes']} of 2")
+    expect(cells.nth(1)).to_have_text("1 of 2")
     expect(cells.nth(4)).to_have_text("operator")
     expect(page.locator("#plots canvas")).to_have_count(4)
     expect(page.locator("#figures")).to_contain_text(f"in {len(stored(run, 'online'))} episodes")

@@ -73,6 +73,7 @@ def test_a_gamepad_demonstrates_and_its_loss_pauses_the_arm(visitor, tmp_path):
         expect(page.locator("#live .stick i").nth(5)).to_have_attribute(
             "style", "left: 49%; width: 2%;"
         )
+        expect(page.locator("#resume")).to_be_enabled()
         tap(9, lambda: expect(page.locator("#pause")).to_be_enabled())
 
     connect_and_start()

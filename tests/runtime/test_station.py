@@ -13,6 +13,7 @@ from robot_rl.data.replay import Replay
 from robot_rl.devices.bindings import AXES, BUTTONS, FINE_KEYS, key_help
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.runtime.person import along_tool_axes
+from robot_rl.runtime.referee import Referee
 
 
 @pytest.fixture
@@ -158,6 +159,25 @@ def test_a_verdict_between_episodes_amends_the_last_one(desk):
     desk.station.hand_in_reviews()
     verdicts = [(name, changes["verdict"]) for name, changes in desk.reviews]
     assert verdicts == [(episode.id, "failure"), (episode.id, "success")]
+
+
+def test_a_call_that_comes_just_after_the_next_episode_began_pays_neither(desk):
+    desk.station.referee = Referee(desk.station.person, 0.002, deaf_steps=3)
+    desk.episode(None)
+    desk.station.reset(desk.env)
+    episode = desk.episode(None, lambda: desk.tap("Digit1"), None, None, lambda: desk.tap("Digit2"))
+    desk.station.hand_in_reviews()
+    assert (episode.steps, episode.end, len(desk.reviews)) == (4, "failure", 1)
+
+
+@pytest.mark.parametrize(
+    ("first", "stray"), [("Digit3", "Digit4"), ("Digit3", "Digit1"), ("Digit2", "Digit1")]
+)
+def test_a_stray_key_makes_no_success_of_a_discard_or_a_failure(desk, first, stray):
+    desk.episode(None, lambda: desk.tap(first))
+    desk.tap(stray)
+    desk.station.reset(desk.env)
+    assert len(desk.reviews) == 1 and desk.station.referee.last.end != "success"
 
 
 def test_a_success_that_is_called_late_dates_from_the_arrival(desk):

@@ -44,11 +44,15 @@ def test_a_saved_task_reads_back_the_same_and_the_old_file_is_kept(tmp_path, nam
 
 def test_a_task_beyond_the_cell_is_not_saved_but_is_not_lost(tmp_path):
     draft = new_draft("rig=fr3")
+    draft.set("max_steps", 150)
     draft.set("limits.high_m", 0.9, index=0)
+    draft.crop("wrist_back", [0, 0, 0.5, 0.5])
     with pytest.raises(InputError, match=r"beyond the bridge's rig\.bridge\.limits\.high_m"):
         draft.save(tmp_path / "task.yaml")
     draft.rescue(tmp_path / "task.yaml")
     assert [path.name for path in tmp_path.iterdir()] == ["task.unsaved.yaml"]
+    task = settings(f"task={tmp_path / 'task.unsaved.yaml'}").task
+    assert (task.max_steps, task.limits.high_m[0], len(task.crops)) == (150, 0.58, 1)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,8 @@ def test_replay_follows_the_verdicts_while_training_runs(trained_run):
     assert paid == [1, *before[first.steps :]]
     assert online_returns({first.id: Review(dropped=True)}) == before[first.steps :]
     assert online_returns({}) == before
-    training.follow(Verdicts({episode.id: Review(dropped=True) for episode in episodes}))
+    nothing_left = Verdicts({episode.id: Review(dropped=True) for episode in episodes})
+    training = Training(settings, cache, episodes, checkpoint, nothing_left)
     training.add(first)
     while training.has_work:
         training.work()

@@ -46,6 +46,7 @@ export class Banner {
     if (view.unchecked.includes(true)) return ["paused", "Axis check", "Move each axis once, and see that its bar follows. The arm stays still."];
     if (!view.is_ready) return ["", "Starting", "The rig or the learner is not ready yet."];
     const noted = view.call ? ` The episode will end as ${view.call}.` : "";
+    if (!this.link.isDriving) return ["paused", "Paused", `${sentence(view.paused)} Open Live to go on.`];
     if (isFresh) return ["paused", "Ready", `Clear the cell, then press ${this.key.resume}. The arm will move.`];
     return ["paused", "Paused", `${sentence(view.paused)} Press ${this.key.resume} to go on.${noted}`];
   }
@@ -70,7 +71,7 @@ export class Banner {
   }
 
   #farewell({ how, why }) {
-    const next = this.about.run ? `To look at the run: robot-rl console run=${this.about.run}` : "The terminal says what comes next.";
+    const next = this.about.run ? `To look at the run: robot-rl console ${this.about.run_key}` : "The terminal says what comes next.";
     const state = { finished: "Finished", stopped: "Stopped", failed: "Failed" }[how];
     return [how === "failed" ? "unwell" : how === "finished" ? "well" : "", state, why ? `${why} ${next}` : next];
   }

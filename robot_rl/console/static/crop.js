@@ -21,7 +21,9 @@ export class Cropper {
       const isInside = x > left && x < left + width && y > top && y < top + height;
       this.#drag = { x, y, moved: isInside ? this.#crop : null, crop: null };
     };
-    this.area.onpointermove = (event) => this.#drag && this.#dragTo(...this.#point(event));
+    this.area.onpointermove = (event) => {
+      if (this.#drag) this.#dragTo(...this.#point(event));
+    };
     this.area.onlostpointercapture = () => {
       if (this.#drag?.crop) onCrop(this.#drag.crop.map((share) => Math.floor(1e3 * share + 1e-6) / 1e3));
       this.#drag = null;

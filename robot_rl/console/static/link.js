@@ -68,9 +68,11 @@ export class Link {
   #keyDown(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return this.letGo(); // Their key-ups get lost.
     const { pause, stop } = this.codeOf;
-    if (event.target.matches?.("input:not([type=range]), select")) {
-      if (event.code !== stop) return;
-      event.target.blur(); // People press it to leave a field, so there it only pauses.
+    if (event.target.matches?.("input:not([type=range])")) {
+      // People press the stop key to leave a field, so there it only pauses. Text needs its spaces.
+      if (event.code !== stop && (event.code !== pause || event.target.type === "text")) return;
+      event.preventDefault();
+      event.target.blur();
       return this.order("pause");
     }
     if (!this.codes.has(event.code) || !(this.isDriving || [pause, stop].includes(event.code))) return;

@@ -56,6 +56,8 @@ function open(name) {
   refresh();
 }
 
+// A clicked button would keep the focus, and be pressed again by a key that was meant for the arm.
+addEventListener("click", ({ target, detail }) => detail && target.closest("button")?.blur());
 document.title = `${about.command} · ${about.task} · robot-rl`;
 $("command").textContent = about.command;
 $("subject").textContent = [about.command !== "teach" && about.task, `rig ${about.rig}`, about.run].filter(Boolean).join(" · ");

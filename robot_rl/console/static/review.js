@@ -17,12 +17,15 @@ const ORDERS = {
 export class ReviewTab {
   #episodes = [];
   #rows = PAGE_ROWS;
+  #order = "doubt";
   #chosen = null;
   #state = null;
 
   constructor() {
     this.viewer = new Viewer(() => this.refresh());
-    $("order").onchange = () => { this.#rows = PAGE_ROWS; this.#draw(); };
+    for (const button of $("order").children) {
+      button.onclick = () => { this.#order = button.name; this.#rows = PAGE_ROWS; this.#draw(); };
+    }
     $("more").onclick = () => { this.#rows += 5 * PAGE_ROWS; this.#draw(); };
     $("retrain").onclick = () => post("classifier", {}).then((status) => this.#showClassifier(status), (error) => notify(error.message));
   }
@@ -44,7 +47,9 @@ export class ReviewTab {
   }
 
   #draw() {
-    const listed = ORDERS[$("order").value](this.#episodes);
+    const listed = ORDERS[this.#order](this.#episodes);
+    for (const button of $("order").children) button.ariaPressed = button.name === this.#order;
+    $("classifier-card").hidden = !this.#episodes.length;
     setText($("count"), `${listed.length} ${listed.length === 1 ? "episode" : "episodes"}`);
     $("more").hidden = listed.length <= this.#rows;
     fill($("episodes"), listed.slice(0, this.#rows), (episodes) =>

@@ -33,7 +33,7 @@ export class TeachTab {
     for (const what of ["waypoint", "corner"]) $(`undo-${what}`).onclick = () => link.order("undo", { what });
     for (const name of ["preview", "save"]) $(name).onclick = () => link.order(name);
     $("task-name").onchange = ({ target }) => link.order("set", { key: "name", value: target.value.replace(/[\p{C}\s]+/gu, " ") });
-    $("task-form").onkeydown = ({ key, target }) => key === "Enter" && target.blur();
+    $("task-form").addEventListener("keydown", ({ key, target }) => key === "Enter" && target.blur());
     for (const [id, fields] of Object.entries(FIELDS)) $(id).append(...fields.map((field) => this.#field(...field)));
   }
 
@@ -56,7 +56,7 @@ export class TeachTab {
     fill($("waypoints"), task.reset.waypoints ?? [], (poses) => poses.map((pose) => el("li", {}, millimetres(pose))));
     const box = corners > 1 ? `The box around ${corners} captured corners.` : corners ? "Now capture the opposite corner." : "Two captured corners replace this box.";
     setText($("corners"), `${box} To press on something, it must reach about 10 mm past it.`);
-    setText($("problem"), problem ?? "");
+    setText($("problem"), /_(m|rad)\b/.test(problem) ? `${problem} (That is in metres or radians.)` : problem ?? "");
     $("problem").hidden = !problem;
     setText($("save"), `Save ${file.split("/").at(-1)}`);
     for (const control of $("task-form").querySelectorAll("button, input")) {

@@ -19,15 +19,17 @@ export class Viewer {
     $("note").onchange = () => this.#amend({ note: $("note").value });
     addEventListener("keydown", ({ key, target }) => {
       const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
-      if (by && this.episode && !$("review").hidden && !target.matches("input, select")) this.#seek(this.frame + by);
+      if (by && this.episode && !$("review").hidden && !target.matches("input")) this.#seek(this.frame + by);
     });
   }
 
   async open(id, frame) {
     this.#wanted = id;
+    this.#play(false);
+    $("viewer").inert = id !== this.episode?.id; // Until it is there, a click would judge another.
     const episode = await getPacked(`episodes/${id}`);
     if (this.#wanted !== id) return;
-    this.#play(false);
+    $("viewer").inert = false;
     this.episode = episode;
     $("viewer").hidden = false;
     $("viewer").dataset.id = id;
@@ -105,12 +107,15 @@ export class Viewer {
         mark(drawn, this.frame, "text");
       }] },
     });
-    chart.over.onpointerdown = chart.over.onpointermove = ({ buttons, offsetX }) => buttons && this.#seek(Math.round(chart.posToVal(offsetX, "x")));
+    for (const name of ["pointerdown", "pointermove"]) {
+      chart.over.addEventListener(name, ({ buttons, offsetX }) => buttons && this.#seek(Math.round(chart.posToVal(offsetX, "x"))));
+    }
     return chart;
   }
 }
 
-function story({ end, recorded_end, verdict, judge, fault, success_frame }) {
+function story({ end, recorded_end, verdict, judge, fault, success_frame, damage }) {
+  if (damage) return damage;
   const by = verdict ? "operator" : end === recorded_end ? judge : "retrained classifier";
   const was = end === recorded_end ? "" : `; recorded as ${recorded_end}`;
   if (end === "success") return `From frame ${success_frame}${by ? `, by the ${by}` : ""}${was}`;
