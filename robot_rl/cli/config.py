@@ -102,7 +102,8 @@ def _packaged(*group_choices: str) -> Any:
 
 def _read(file: Path) -> Tree:
     tree = read_yaml(file)
-    require_known_format(tree.get("format_version", FORMAT_VERSION), FORMAT_VERSION, file)
+    version = validated(int, tree.get("format_version", FORMAT_VERSION), f"{file}: format_version")
+    require_known_format(version, FORMAT_VERSION, file)
     for stamp in STAMPS:  # So that a run's config.yaml can be reused.
         tree.pop(stamp, None)
     try:
