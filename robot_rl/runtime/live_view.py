@@ -36,8 +36,12 @@ class LiveView:
         self.links: dict[str, Callable[[], Link]] = {}
 
     @property
+    def is_watched(self) -> bool:
+        return self._page is not None
+
+    @property
     def is_due(self) -> bool:
-        return self._page is not None and time.monotonic() - self._shown_at_s >= _LEAST_GAP_S
+        return self.is_watched and time.monotonic() - self._shown_at_s >= _LEAST_GAP_S
 
     def note_beat(self) -> None:
         now_s = time.monotonic()

@@ -112,9 +112,8 @@ class Referee:
         elif call != "overrule" and last.judge == "operator":  # Perhaps meant for the next one.
             say("You have judged the last episode. Overrule changes that.")
         elif call != last.end:
-            verdict = (
-                call if call != "overrule" else "failure" if last.end == "success" else "success"
-            )
+            opposite = "failure" if last.end == "success" else "success"
+            verdict = opposite if call == "overrule" else call
             self._amend(last, verdict)
             say(f"The last episode is now a {verdict}.")
 

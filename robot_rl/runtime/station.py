@@ -115,7 +115,7 @@ class Station:
         after_step: Callable[[int], bool] = lambda steps: False,
     ) -> Episode | None:
         """One episode, under `referee`. A trial that the operator judges waits for their call."""
-        self.phase, self._steps = "episode", 0
+        self.phase = "episode"
         watch = functools.partial(self._after_step, env, policy is None, after_step)
         episode = run_episode(env, kind, policy, self.referee, watch)
         if episode and (kind, judge, episode.end) == ("online", "operator", "timeout"):
@@ -123,8 +123,10 @@ class Station:
                 self._stand("verdict", lambda: self.referee.call is not None)
             except Stopped:
                 episode = dataclasses.replace(episode, end="abort")
-        self.phase = "saving"
-        return self.referee.close(episode, judge)
+        self.phase, episode = "saving", self.referee.close(episode, judge)
+        if self.view.is_watched:  # The page must know why it will hear nothing for a while.
+            self.view.show_step(self._status(), env.observation)
+        return episode
 
     def go_ahead(self) -> None:
         """The person has just asked for motion."""
@@ -202,7 +204,6 @@ class Station:
         if steps > 1 and self._commanded[1] == self.pauses:
             self.periods_s.append(env.commanded_at_s - self._commanded[0])
         self._commanded: tuple[float, int] = env.commanded_at_s, self.pauses
-        self._steps = steps
         if self.view.is_due:
             driver = self.referee.source if no_policy or self.referee.has_driven else "policy"
             self.view.show_step(self._status() | {"driver": driver}, env.observation)
@@ -221,7 +222,6 @@ class Station:
             "trouble": controls.trouble,
             "unchecked": controls.unchecked.tolist(),
             "axes": controls.axes.tolist(),
-            "steps": self._steps if referee.is_open else None,
             "calls": list(referee.calls),
             "call": referee.call,
             "last": last and {"end": last.end, "judge": last.judge, "fault": last.fault},

@@ -95,7 +95,8 @@ def teach(visitor, folder):
 
 def record_and_review(visitor, run):
     keys = "task=touch.yaml", "operator=keyboard", f"operator.person.speed={SPEED}", "episodes=3"
-    command = visitor.start("record", f"run={run.path}", *keys, *PATIENT, *SMALL_RUN)
+    roomy = "record.settled_m=0.02"  # So that one demonstration is enough to fit the classifier.
+    command = visitor.start("record", f"run={run.path}", *keys, roomy, *PATIENT, *SMALL_RUN)
     page = visitor.open(command)
     expect(page.locator("#subject")).to_contain_text(NAME)
     check_axes_and_start(page)
@@ -200,7 +201,7 @@ def train(visitor, run):
         state_is(page, "The policy has the arm")
         if "The retrained classifier gives the reward" in command.said:
             return True
-        call_until(page, "2", lambda: "has the arm" not in page.inner_text("#state"))
+        call_until(page, "3", lambda: "has the arm" not in page.inner_text("#state"))
         return False
 
     wait_for(picked_up)
@@ -224,6 +225,9 @@ def train(visitor, run):
     for episode in (corrected, wrong):
         expect(page.locator(f"tr[data-id='{episode.id}'] .overruled")).to_be_visible()
     expect(page.locator("#doubts .tag").first).to_have_text("overruled")
+    choose(page, corrected)  # It was no true success.
+    page.click("#drop")
+    expect(page.locator("#drop")).to_have_text("Restore")
     page.click("#retrain")
     expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
     assert wrong.id in json.loads(run.classifier_report_file.read_text())["split"]["fit"]

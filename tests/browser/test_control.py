@@ -16,11 +16,9 @@ navigator.getGamepads = () => [null, pad];
 """
 
 
-def lose_focus(page, to):
-    """Playwright pretends that every page has it."""
-    session = page.context.new_cdp_session(page)
-    session.send("Emulation.setFocusEmulationEnabled", {"enabled": False})
-    to.bring_to_front()
+def lose_focus(page):
+    """A headless browser has no other window to give it to."""
+    page.evaluate("document.hasFocus = () => false; dispatchEvent(new Event('blur'))")
 
 
 def test_one_page_has_control_and_its_going_pauses_the_arm(visitor, tmp_path):
@@ -40,7 +38,7 @@ def test_one_page_has_control_and_its_going_pauses_the_arm(visitor, tmp_path):
     second.keyboard.down("s")
     first.keyboard.down("e")
     state_is(first, "You have the arm")
-    lose_focus(first, to=second)
+    lose_focus(first)
     command.says("Paused: the page in control lost focus.")
     second.keyboard.up("s")
     second.click("#take-control")

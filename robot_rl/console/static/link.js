@@ -15,7 +15,7 @@ export class Link {
   #sentAtMs = 0;
   #sentPad = "";
   #hasEnded = false;
-  #heardAtMs = performance.now();
+  #heardAtMs = Infinity; // Also while the loop is busy with the arm at rest.
 
   /** `onView` gets null while there is no word from the loop. */
   constructor(about, onView) {
@@ -51,7 +51,7 @@ export class Link {
       }
       const view = unpack(data);
       this.#seen += 1;
-      this.#heardAtMs = performance.now();
+      this.#heardAtMs = ["starting", "saving"].includes(view.phase) ? Infinity : performance.now();
       this.#hasEnded = Boolean(view.ended);
       this.#sendInput();
       this.onView(view);
@@ -101,7 +101,7 @@ export class Link {
   #poll() {
     const nowMs = performance.now();
     if (nowMs - this.#sentAtMs > HEARTBEAT_MS || JSON.stringify(this.#pad()) !== this.#sentPad) this.#sendInput();
-    if (this.#seen && !this.#hasEnded && nowMs - this.#heardAtMs > SILENT_MS) {
+    if (!this.#hasEnded && nowMs - this.#heardAtMs > SILENT_MS) {
       this.#heardAtMs = nowMs;
       this.onView(null);
     }
