@@ -47,7 +47,7 @@ def test_one_page_has_control_and_its_going_pauses_the_arm(visitor, tmp_path):
     second.keyboard.press("Enter")
     state_is(second, "You have the arm")
     second.close()
-    command.says("Paused: the page in control has closed.")
+    command.says("Paused: the page in control ", times=2)  # It may lose focus before it closes.
     first.keyboard.press("Escape")  # Any page may stop.
     assert command.popen.wait() == 130
     (episode,) = EpisodeStore(tmp_path / "run" / "episodes").without_images()
