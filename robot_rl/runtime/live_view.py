@@ -83,12 +83,13 @@ class LiveView:
     ) -> None:
         assert self._page
         now_s, beats_s, task = time.monotonic(), self._beats_s, self._settings.task
-        is_beating = len(beats_s) > 1 and now_s - beats_s[-1] < 3 * task.period_s
+        span_s = beats_s[-1] - beats_s[0] if beats_s else 0.0
+        is_beating = span_s > 0 and now_s - beats_s[-1] < 3 * task.period_s
         links = {**sensors, **{name: health() for name, health in self.links.items()}}
         common = {
             "force_n": float(np.linalg.norm(force_n)),
             "force_limit_n": task.limits.force_n,
-            "loop_hz": (len(beats_s) - 1) / (beats_s[-1] - beats_s[0]) if is_beating else None,
+            "loop_hz": (len(beats_s) - 1) / span_s if is_beating else None,
             "control_hz": task.control_hz,
             "links": links,
             "notices": [text for at_s, text in recently_said if now_s - at_s < _NOTICE_S],
