@@ -14,7 +14,7 @@ from robot_rl.core.settings import Settings
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import amend_review, load_verdicts
+from robot_rl.data.verdicts import amend_review, load_verdicts, verdicts_stamp
 from robot_rl.devices.page_link import PageLink
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.referee import NoReward, Referee
@@ -62,13 +62,14 @@ class _Tally:
     ) -> None:
         self._run, self._demos, self._wanted = run, demos, wanted
         self._misses_per_success = settings.record.near_misses_per_success
-        self._verdicts = load_verdicts(run)
+        self._stamp, self._verdicts = verdicts_stamp(run), load_verdicts(run)
         self.count()
 
     def count(self) -> int:
         """Returns the successes."""
         with contextlib.suppress(InputError):  # A slip in a file is no reason to stop a robot.
-            self._verdicts = load_verdicts(self._run)
+            if (stamp := verdicts_stamp(self._run)) != self._stamp:
+                self._stamp, self._verdicts = stamp, load_verdicts(self._run)
         verdicts = self._verdicts
         kept = [verdicts.judged(e) for e in self._demos if not verdicts.review(e.id).dropped]
         self.successes = sum(episode.end == "success" for episode in kept)
