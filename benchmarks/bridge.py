@@ -20,7 +20,7 @@ from robot_rl.controllers.twin_arm import TwinArm
 from robot_rl.core.geometry import Pose
 from robot_rl.core.metronome import Metronome
 from robot_rl.core.protocols import Arm
-from robot_rl.envs.peg_scene import PegScene
+from robot_rl.envs.scenes.peg import PegScene
 from robot_rl.transport.ros import Latest, ros_node
 
 KEYS = {

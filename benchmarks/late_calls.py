@@ -27,7 +27,7 @@ from robot_rl.runtime.station import Station
 
 choose_gl_backend()
 
-from robot_rl.envs.peg_operator import Demonstrator, NearMisser
+from robot_rl.envs.scripted.roles import Demonstrator, NearMisser
 
 DEMONSTRATIONS, ROBOT_MINUTES, TRIALS = 20, 6, 100
 LATE_STEPS = (3, 15)

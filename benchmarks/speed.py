@@ -23,10 +23,11 @@ from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import Verdicts
 from robot_rl.envs.twin import SimulatorJudge, Twin
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
-from robot_rl.runtime.checkpoints import load_latest_checkpoint
+from robot_rl.runtime.checkpoints import load_latest_checkpoints
 from robot_rl.runtime.features import FeatureCache, LiveFeatures
 from robot_rl.runtime.training import Training
 from robot_rl.vision.encoder import Encoder
@@ -46,7 +47,7 @@ def time_acting(run: RunDirectory, settings: Settings, training: Training) -> di
     """In real episodes, so that contacts count."""
     encoder = Encoder(load_pretrained(settings.vision.weights), load_bundle(run.encoder_file))
     features = LiveFeatures(encoder, settings.task.cameras)
-    policy = CameraPolicy(training.policy(), 0, features, np.random.default_rng(0))
+    policy = CameraPolicy(settings.task, training.policy(), 0, features, np.random.default_rng(0))
     reward = ClassifierReward(load_bundle(run.classifier_file), features)
     twin = Twin(settings.task, settings.rig)
     env = twin.env(SimulatorJudge(twin.scene))
@@ -78,9 +79,10 @@ def main() -> None:
     call = parse(["info", *sys.argv[1:]])
     run, settings, store = call.run, call.settings, EpisodeStore(call.run.episodes_dir)
     # The trained weights and the whole replay, with all of its updates still to do.
-    rewound = dataclasses.replace(load_latest_checkpoint(run.checkpoints_dir), learned_steps=0)
+    checkpoint = load_latest_checkpoints(run.checkpoints_dir)["forward"]
+    rewound = dataclasses.replace(checkpoint, learned_steps=0)
     cache = FeatureCache(run, settings, store)
-    training = Training(settings, cache, store.without_images(), rewound)
+    training = Training(settings, cache, store.without_images(), rewound, Verdicts())
     times_ms = time_acting(run, settings, training) | time_learning(settings, training)
     for name, times in times_ms.items():
         mean, p99 = np.mean(times[_WARM_UP:]), np.percentile(times[_WARM_UP:], 99)

@@ -94,7 +94,7 @@
                       <camera name="wrist_back" pos="-0.06 0 0.065" xyaxes="0 -1 0 -0.906 0 0.423" fovy="58"/>
                       <geom class="camera" pos="0.05 0 0.04"/>
                       <geom class="camera" pos="-0.05 0 0.04"/>
-                      <!-- The fingers are fixed. A scene sets their opening. -->
+                      <!-- A scene either fixes the fingers on a part or lets them slide. -->
                       <body name="left_finger" pos="0 0 0.0584" gravcomp="1">
                         <inertial mass="0.0291" pos="0 0.015285 0.0219675"
                           fullinertia="8.49e-06 8.53e-06 1.77e-06 0 0 -1.06e-06"/>
@@ -119,17 +119,12 @@
   </worldbody>
 
   <actuator>
-    <motor joint="joint1" ctrlrange="-87 87"/>
-    <motor joint="joint2" ctrlrange="-87 87"/>
-    <motor joint="joint3" ctrlrange="-87 87"/>
-    <motor joint="joint4" ctrlrange="-87 87"/>
-    <motor joint="joint5" ctrlrange="-12 12"/>
-    <motor joint="joint6" ctrlrange="-12 12"/>
-    <motor joint="joint7" ctrlrange="-12 12"/>
+    <motor name="joint1" joint="joint1" ctrlrange="-87 87"/>
+    <motor name="joint2" joint="joint2" ctrlrange="-87 87"/>
+    <motor name="joint3" joint="joint3" ctrlrange="-87 87"/>
+    <motor name="joint4" joint="joint4" ctrlrange="-87 87"/>
+    <motor name="joint5" joint="joint5" ctrlrange="-12 12"/>
+    <motor name="joint6" joint="joint6" ctrlrange="-12 12"/>
+    <motor name="joint7" joint="joint7" ctrlrange="-12 12"/>
   </actuator>
-
-  <keyframe>
-    <!-- The tool points down, at x = 0.5 m and z = 0.15 m. -->
-    <key name="home" qpos="0 0.1513 0 -2.3980 0 2.5494 0.7854"/>
-  </keyframe>
 </mujoco>

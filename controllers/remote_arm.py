@@ -11,7 +11,7 @@ from robot_rl.controllers.safety import Guarded
 from robot_rl.core.errors import InputError, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import say
-from robot_rl.core.protocols import ArmState, Fault
+from robot_rl.core.protocols import ArmState, Fault, GripperState
 from robot_rl.core.rig_settings import Purpose, RigSettings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.core.trees import as_tree
@@ -31,14 +31,19 @@ class RemoteArm(Guarded):
     twin_address: str | None
 
     def __init__(
-        self, rig: RigSettings, task: TaskSettings, stop: Callable[[], bool] = lambda: False
+        self,
+        rig: RigSettings,
+        task: TaskSettings,
+        stop: Callable[[], bool] = lambda: False,
+        *,
+        is_second: bool = False,
     ) -> None:
         """`stop` ends a wait with `Stopped`."""
-        self._rig, self._stop = rig, stop
-        self._bridge, _ = rig.on_ros()
-        self._request = Join(
-            rig.agreed(), as_tree(task.limits), np.array(task.reset.quaternion_xyzw)
-        )
+        self._rig, self._stop = rig.of_second_arm() if is_second else rig, stop
+        self._bridge, _ = self._rig.on_ros()
+        own, self._named = task.arms[is_second], "The second bridge" if is_second else "The bridge"
+        reference_xyzw = np.array(own.reset.quaternion_xyzw)
+        self._request = Join(rig.agreed(), as_tree(own.limits), reference_xyzw, own.gripper)
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.state_is_fresh = self.gripper_moving = False
         self.gripper_error: str | None = None
@@ -130,7 +135,7 @@ class RemoteArm(Guarded):
         while report and report.doing:
             if report.doing != self.bridge_is and time.monotonic() - started_s > _QUIET_S:
                 self.bridge_is = report.doing
-                say(f"The bridge is {report.doing}.")
+                say(f"{self._named} is {report.doing}.")
             self._wait(_POLL_S)
             report = self._order("read")
         self.bridge_is = None
@@ -152,7 +157,11 @@ class RemoteArm(Guarded):
         fault = Fault(report.fault, report.fault_is_terminal) if report.fault else None
         self.state_is_fresh = report.state_is_fresh
         if verb != "leave":
-            self._note(_arm_state(_NOWHERE if report.state is None else report.state, fault))
+            state = _arm_state(_NOWHERE if report.state is None else report.state, fault)
+            if (opening := report.gripper_opening) is not None:
+                gripper = GripperState(opening, report.gripper_closed, report.gripper_moving)
+                state = dataclasses.replace(state, gripper=gripper)
+            self._note(state)
         if report.gripper_error and report.gripper_error != self.gripper_error:
             say(f"Gripper: {report.gripper_error}")
         self.gripper_moving, self.gripper_error = report.gripper_moving, report.gripper_error

@@ -1,13 +1,15 @@
 """Limits between every caller and the arm."""
 
 import abc
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import ArmState, Drive, Fault
+from robot_rl.core.protocols import ArmState, Drive, Fault, Gripping
 from robot_rl.core.task_settings import LimitSettings
 
 _HALF_TURN_FADE_RAD = 0.5
@@ -63,6 +65,11 @@ class SafeArm:
         elif self.fault is None:
             self._arm.move_by(offset)
 
+    def grip(self, closed: bool) -> None:
+        assert isinstance(self._arm, Gripping)
+        if self.fault is None:
+            self._arm.grip(closed)
+
     def hold(self) -> None:
         self._arm.hold()
 
@@ -93,6 +100,53 @@ class SafeArm:
             # The leash comes last, so an arm outside the workspace returns without a jump.
             limits = self._limits
             self._arm.command(measured.towards(self.clip(target), limits.leash_m, limits.leash_rad))
+
+
+class SafeArms:
+    """The arms of a cell, each within its own limits. A fault in one holds them all."""
+
+    def __init__(self, arms: Sequence[SafeArm]) -> None:
+        self._arms = arms
+
+    def __getitem__(self, index: int) -> SafeArm:
+        return self._arms[index]
+
+    def __iter__(self) -> Iterator[SafeArm]:
+        return iter(self._arms)
+
+    @property
+    def fault(self) -> Fault | None:
+        return next((arm.fault for arm in self._arms if arm.fault), None)
+
+    def read(self) -> list[ArmState]:
+        states = [arm.read() for arm in self._arms]
+        self._share_fault()
+        return states
+
+    def move_by(self, offsets: np.ndarray) -> None:
+        """A row for each arm."""
+        if len(self._arms) > 1:  # Or the first would move once more after the second had tripped.
+            self.read()
+        for arm, offset in zip(self._arms, offsets, strict=True):
+            arm.move_by(offset)
+            self._share_fault()
+
+    def hold(self) -> None:
+        for arm in self._arms:
+            arm.hold()
+
+    def recover(self) -> None:
+        for arm in self._arms:
+            arm.recover()
+
+    def _share_fault(self) -> None:
+        faults = [arm.fault for arm in self._arms]
+        if any(faults) and not all(faults):
+            name, fault = next((n, f) for n, f in zip(ARM_NAMES, faults, strict=True) if f)
+            named = Fault(f"{fault.reason} (the {name} arm)", fault.terminal)
+            for arm in self._arms:
+                arm.trip(named)
+                arm.fault = named
 
 
 def clip_rotation(rotation: Rotation, reference: Rotation, limit_rad: np.ndarray) -> Rotation:

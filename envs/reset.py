@@ -1,65 +1,181 @@
-"""The scripted motion between episodes. It goes through the same limits as the policy."""
+"""Runs a task's reset script. If it fails it tries again, and then asks for help."""
 
-import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from robot_rl.controllers.safety import SafeArm
+from robot_rl.controllers.safety import SafeArms
+from robot_rl.core.actions import ARM_NAMES
+from robot_rl.core.episode import Direction
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import Clock
-from robot_rl.core.task_settings import ResetSettings
+from robot_rl.core.log import say
+from robot_rl.core.protocols import Arm, Clock, Homing, Scene
+from robot_rl.core.reset_settings import ResetStep
+from robot_rl.core.rig_settings import Purpose
+from robot_rl.core.task_settings import TaskSettings
+from robot_rl.envs.reset_moves import Mover, StepFailed
 
-_Z = np.array([0.0, 0, 1])
-_RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
+_MOST_INTERRUPTIONS = 5  # By the rig's own troubles, which no helping hand would cure.
+_SETTLE_S = 0.2
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a reset needs beside the arms."""
+
+    scene: Scene | None = None
+    ask_person: Callable[[str], None] | None = None  # Returns once they have helped.
+    shows_success: Callable[[], bool | None] = lambda: None
+    recover_cameras: Callable[[], None] = lambda: None
+    home_every_episodes: int | None = None
 
 
 class ResetScript:
-    def __init__(self, settings: ResetSettings, period_s: float, clock: Clock) -> None:
-        self._settings, self._period_s, self._clock = settings, period_s, clock
-
-    def retract(self, arm: SafeArm) -> None:
-        """Backs out along the start pose's z axis, so that a part leaves its fixture straight.
-
-        Any tilt is undone on the way: a tilted part wedges, and pulling only tightens it.
-        """
-        arm.recover()
-        retract_m, pose = self._settings.retract_m, arm.read().pose
-        inwards = self._settings.start.rotation.apply(_Z)
-        levelling, _ = Rotation.align_vectors(inwards, pose.rotation.apply(_Z))
-        goal = arm.clip(Pose(pose.position_m - retract_m * inwards, levelling * pose.rotation))
-        self._move(arm, goal, _RETRACT_SLACK * retract_m, math.pi, "retract")
-
-    def move_to_start(self, arm: SafeArm, rng: np.random.Generator) -> None:
-        settings, nominal = self._settings, self._settings.start
-        for index, waypoint in enumerate(settings.waypoints or ()):
-            goal, what = Pose.from_array(waypoint), f"reach waypoints[{index}]"
-            self._move(arm, goal, settings.tolerance_m, settings.tolerance_rad, what)
-        shift_m = rng.uniform(-1, 1, 3) * settings.spread_m
-        start = Pose(nominal.position_m + shift_m, nominal.rotation)
-        self._move(arm, start, settings.tolerance_m, settings.tolerance_rad, "reach the start")
-
-    def _move(
-        self, arm: SafeArm, goal: Pose, tolerance_m: float, tolerance_rad: float, what: str
+    def __init__(
+        self,
+        task: TaskSettings,
+        rig_arms: Sequence[Arm],
+        arms: SafeArms,
+        clock: Clock,
+        around: Surroundings,
     ) -> None:
-        """Returns once the measured pose has arrived. Otherwise holds the arm and raises."""
-        stride_m = self._settings.speed_m_s * self._period_s
-        stride_rad = self._settings.speed_rad_s * self._period_s
-        waypoint = arm.read().pose
-        for _ in range(math.ceil(self._settings.timeout_s / self._period_s)):
-            waypoint = waypoint.towards(goal, stride_m, stride_rad)
-            self._clock.beat()
-            arm.command(waypoint)
-            self._clock.tick()
-            left_m, left_rad = arm.read().pose.distance_to(goal)
-            if arm.fault:
-                raise Interrupted(f"the reset could not {what}: {arm.fault.reason}. The arm holds.")
-            if left_m <= tolerance_m and left_rad <= tolerance_rad:
-                return
-        arm.hold()
-        raise RobotRlError(
-            f"the reset could not {what} in {self._settings.timeout_s:g} s: the tool is still "
-            f"{left_m * 1e3:.0f} mm and {left_rad:.2f} rad away. The arm holds. Free it, and run "
-            "the command again."
-        )
+        self._task, self._rig_arms, self._arms, self._around = task, rig_arms, arms, around
+        self._mover = Mover(task, arms, clock)
+        retracts = [ResetStep("retract", ARM_NAMES[arm]) for arm in task.layout.arms]
+        self._steps = list(task.reset.script or retracts)
+        if ResetStep("start") not in self._steps:
+            self._steps.append(ResetStep("start"))
+        self._resets_since_homing = 0
+        self.helped = False  # In the latest reset.
+
+    def run(
+        self, direction: Direction, rng: np.random.Generator, then: Callable[[], None], is_new: bool
+    ) -> None:
+        """`then` counts as the last step: if it is interrupted, the script runs again.
+
+        A twin that `is_new` has its scene laid out first, which does not count as help.
+        """
+        self.helped, has_asked = False, False
+        failures = interruptions = 0
+        while True:
+            try:
+                if is_new and self._around.scene:
+                    self._around.scene.put_in_order(rng)
+                is_new = False
+                self.run_once(direction, rng)
+                return then()
+            except (Interrupted, StepFailed) as trouble:
+                fault = self._arms.fault
+                if isinstance(trouble, Interrupted) and not (fault and fault.terminal):
+                    if (interruptions := interruptions + 1) == _MOST_INTERRUPTIONS:
+                        raise
+                elif (failures := failures + 1) > self._task.reset.retries:
+                    # A person can try something else. The stand-in knows only one thing.
+                    if has_asked and self._around.scene:
+                        raise _gave_up(trouble) from None
+                    self._ask(trouble, rng, free_arms=True)
+                    failures, has_asked = 0, True
+
+    def run_once(self, direction: Direction, rng: np.random.Generator) -> None:
+        self._direction, self._rng, self._has_started = direction, rng, False
+        self._around.recover_cameras()
+        for arm in self._rig_arms:
+            arm.recover()
+        self._use_gains("reset")
+        self._arms.recover()
+        for index, step in enumerate(self._steps):
+            if step.if_holding is None or self._is_holding(ARM_NAMES.index(step.if_holding)):
+                is_own = index < len(self._task.reset.script or ())
+                self._take(step, f"{step.do} (task.reset.script[{index}])" if is_own else step.do)
+        if (scene := self._around.scene) and not scene.is_in_order():
+            self._ask(StepFailed("the object is out of place."), rng)
+        self._use_gains("task")
+
+    def _take(self, step: ResetStep, what: str) -> None:
+        mover, arm, rng = self._mover, ARM_NAMES.index(step.arm or "first"), self._rng
+        match step:
+            case ResetStep(do="retract"):
+                mover.retract(arm, what)
+            case ResetStep(do="move", to_m=tuple(to_m)):
+                quaternion = step.quaternion_xyzw or self._task.arms[arm].reset.quaternion_xyzw
+                mover.move({arm: Pose.from_array(to_m + quaternion)}, what)
+            case ResetStep(do="move_by"):
+                mover.move_by(arm, np.array(step.by_m), what)
+            case ResetStep(do="guarded_move", until_n=float(until_n)):
+                mover.move_until(arm, np.array(step.by_m), until_n, what)
+            case ResetStep(do="random_offset"):
+                shift_m = rng.uniform(-1, 1, 3) * np.array(step.spread_m)
+                mover.move_by(arm, shift_m, what, rng.uniform(-1, 1) * (step.spread_rad or 0))
+            case ResetStep(do="start"):
+                self._go_to_start()
+            case ResetStep(do="open" | "close"):
+                mover.grip(arm, step.do == "close", what)
+            case ResetStep(do="gains", use="task" | "reset" as purpose):
+                self._use_gains(purpose)
+            case ResetStep(do="wait", time_s=float(time_s)):
+                mover.wait(time_s)
+            case ResetStep(do="check"):
+                self._arms.hold()
+                if self._around.shows_success() not in (None, step.expect == "success"):
+                    raise StepFailed(f"the reset's {what} did not see {step.expect}.")
+            case ResetStep(do="ask"):
+                self._ask(StepFailed(str(step.text)), rng)
+
+    def _go_to_start(self) -> None:
+        if not self._has_started:  # The tools are clear by now.
+            self._has_started = True
+            self._home_if_due()
+            if self._around.scene:
+                self._around.scene.shuffle(self._rng)
+        for index, waypoint in enumerate(self._task.reset.waypoints or ()):
+            self._mover.move({0: Pose.from_array(waypoint)}, f"reach waypoints[{index}]")
+        goals = {}
+        for arm, nominal in enumerate(self._task.starts(self._direction)):
+            shift_m = self._rng.uniform(-1, 1, 3) * nominal.spread_m
+            goals[arm] = Pose(nominal.position_m + shift_m, nominal.start.rotation)
+        self._mover.move(goals, "reach the start")
+
+    def _home_if_due(self) -> None:
+        """Under impedance control the elbow is nearly free, and drifts over hundreds of moves."""
+        self._resets_since_homing += 1
+        every = self._around.home_every_episodes
+        if every and self._resets_since_homing > every:
+            self._mover.wait(_SETTLE_S)  # A pause comes first.
+            self._arms.hold()
+            for arm in self._rig_arms:
+                assert isinstance(arm, Homing)
+                arm.home()
+            self._use_gains("reset")
+            self._resets_since_homing = 1
+
+    def _ask(
+        self, trouble: RobotRlError, rng: np.random.Generator, free_arms: bool = False
+    ) -> None:
+        self._arms.hold()
+        if scene := self._around.scene:
+            if free_arms:
+                say(f"The stand-in for a person helps: {trouble}")
+            scene.put_in_order(rng, free_arms)
+            if not free_arms:
+                self._mover.wait(_SETTLE_S)
+        elif self._around.ask_person:
+            self._around.ask_person(str(trouble))
+        else:
+            raise _gave_up(trouble) from None
+        self.helped = True
+
+    def _is_holding(self, arm: int) -> bool:
+        while (gripper := self._arms[arm].read().gripper) and gripper.moving:
+            self._mover.grip(arm, gripper.closed, "finish the gripper's move")
+        return bool(gripper and gripper.is_holding)
+
+    def _use_gains(self, purpose: Purpose) -> None:
+        self._arms.hold()  # All of them, since switching one may take a while.
+        for arm in self._rig_arms:
+            arm.use_gains(purpose)
+
+
+def _gave_up(trouble: RobotRlError) -> RobotRlError:
+    return type(trouble)(f"{trouble} Put that right, and run the command again.")

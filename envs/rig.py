@@ -1,6 +1,6 @@
-"""What record, train and eval need of a rig, wherever its arm is."""
+"""What record, train and eval need of a rig, wherever its arms are."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.robot_env import RobotEnv
 
 if TYPE_CHECKING:  # A real rig loads no MuJoCo.
-    from robot_rl.envs.peg_scene import PegScene
+    from robot_rl.envs.scenes.scene import TwinScene
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,33 @@ class Rig:
     cameras: Mapping[str, Camera]
     clock: Clock
     scene: Scene | None = None
-    truth: "PegScene | None" = None  # For scripted operators, labels, judging and video.
+    truth: "TwinScene | None" = None  # For scripted operators, labels, judging and video.
+    second_arm: Arm | None = None
+    home_every_episodes: int | None = None
 
-    def env(self, reward: Reward) -> RobotEnv:
-        return RobotEnv(self.task, self.arm, self.cameras, self.clock, reward, self.scene)
+    @property
+    def arms(self) -> list[Arm]:
+        return [self.arm, self.second_arm] if self.second_arm else [self.arm]
+
+    def hold(self) -> None:
+        for arm in self.arms:
+            arm.hold()
+
+    def env(
+        self,
+        reward: Reward,
+        ask_person: Callable[[str], None] | None = None,
+        render_mode: str | None = None,
+    ) -> RobotEnv:
+        return RobotEnv(
+            self.task,
+            self.arm,
+            self.cameras,
+            self.clock,
+            reward,
+            self.scene,
+            render_mode,
+            second_arm=self.second_arm,
+            ask_person=ask_person,
+            home_every_episodes=self.home_every_episodes,
+        )

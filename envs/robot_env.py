@@ -1,33 +1,34 @@
 """The one robot environment. It cannot tell a real rig from the twin."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from robot_rl.controllers.safety import SafeArm
-from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, End, Observation
-from robot_rl.core.errors import Interrupted, RobotRlError
+from robot_rl.controllers.safety import SafeArm, SafeArms
+from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, STAY, state_key
+from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Direction, End, Observation
+from robot_rl.core.errors import Interrupted, RobotRlError, unknown
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
+from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, Scene
 from robot_rl.core.task_settings import TaskSettings
-from robot_rl.envs.reset import ResetScript
+from robot_rl.envs.reset import ResetScript, Surroundings
 
 GymObservation = dict[str, dict[str, np.ndarray]]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
-_RESET_TRIES = 5
-_RESET_COLLISIONS = 2  # After that, something is in the way.
 _MOST_STRETCH = 6  # Times task.max_steps, in an episode that a person drives.
+_GRIP_THRESHOLD = 0.5
 
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
-    """An action in [-1, 1]^6 moves the target from the measured pose, along the tool's axes.
+    """For each arm, six numbers in [-1, 1] move the target from the measured pose, along the
+    tool's axes. A seventh, if it has a gripper, closes that below -0.5 and opens it above 0.5.
 
-    The reward is 1 on success, which ends the episode. `info["end"]` says how it ended.
-    A step whose readings cannot be trusted gives no observation: it raises `Interrupted`.
+    The reward is 1 on success, which ends the episode, plus what stages pay. `info["end"]` says
+    how it ended. A step whose readings cannot be trusted raises `Interrupted`.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
@@ -41,75 +42,105 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         reward: Reward,
         scene: Scene | None = None,
         render_mode: str | None = None,
+        *,
+        second_arm: Arm | None = None,
+        ask_person: Callable[[str], None] | None = None,
+        home_every_episodes: int | None = None,
     ) -> None:
-        self.task = task
+        self.task, self.layout = task, task.layout
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
-        self._reset_script = ResetScript(task.reset, task.period_s, clock)
-        self.arm = SafeArm(arm, task.limits, task.reset.start.rotation)
-        self._rig_arm = arm
+        rig_arms = [arm, second_arm] if second_arm else [arm]
+        self.arms = SafeArms(
+            [
+                SafeArm(each, own.limits, own.reset.start.rotation)
+                for each, own in zip(rig_arms, task.arms, strict=True)
+            ]
+        )
         self._cameras = {name: cameras[name] for name in task.cameras}
         self._clock, self._reward, self._scene = clock, reward, scene
-        self._steps: int | None = None  # None between episodes.
-        self._start: Pose | None = None
-        self._on_beat, self._max_steps = False, task.max_steps
-        image = spaces.Box(0, 255, (task.image_size_px, task.image_size_px, 3), np.uint8)
-        field = spaces.Box(-_STATE_BOUND, _STATE_BOUND, (3,), np.float32)
-        self.observation_space = spaces.Dict(  # type: ignore[assignment]
-            images=spaces.Dict(dict.fromkeys(task.cameras, image)),
-            state=spaces.Dict(dict.fromkeys(STATE_FIELDS, field)),
+        around = Surroundings(
+            scene,
+            ask_person,
+            lambda: reward.shows_success(self.peek()),
+            self._recover_cameras,
+            home_every_episodes,
         )
-        self.action_space = spaces.Box(-1, 1, (ACTION_SIZE,), np.float32)
+        self._reset_script = ResetScript(task, rig_arms, self.arms, clock, around)
+        self.direction: Direction = "forward"  # Of the episode under way, or the last one.
+        self._steps: int | None = None  # None between episodes.
+        self._starts: list[Pose] | None = None
+        self._end: End | None = None
+        self._on_beat, self._max_steps, self._stages_paid = False, task.max_steps, 0
+        image = spaces.Box(0, 255, (task.image_size_px, task.image_size_px, 3), np.uint8)
+        fields: dict[str, spaces.Space] = {
+            name: spaces.Box(-_STATE_BOUND, _STATE_BOUND, (size,), np.float32)
+            for name, size in task.state_sizes.items()
+        }
+        self.observation_space = spaces.Dict(  # type: ignore[assignment]
+            images=spaces.Dict(dict.fromkeys(task.cameras, image)), state=spaces.Dict(fields)
+        )
+        self.action_space = spaces.Box(-1, 1, (self.layout.size,), np.float32)
+
+    @property
+    def reset_helped(self) -> bool:
+        return self._reset_script.helped
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[GymObservation, dict[str, Any]]:
+        """A reset-free task turns round after a success, unless `options` gives a `direction`."""
         super().reset(seed=seed)
-        self._steps = None
-        if self._scene and seed is not None:
-            self._scene.restart()
-        failures = collisions = 0
-        while True:
-            try:
-                return self._begin_episode(), {}
-            except Interrupted:
-                failures += 1
-                collisions += bool(self.arm.fault and self.arm.fault.terminal)
-                if failures == _RESET_TRIES or collisions == _RESET_COLLISIONS:
-                    raise
+        self._steps, directions = None, self.task.directions
+        usual = self.task.opposite(self.direction) if self._end == "success" else self.direction
+        direction = (options or {}).get("direction", usual if seed is None else "forward")
+        if direction not in directions:
+            raise unknown("direction", str(direction), directions)
+        self.direction, self._end = direction, None
+        if self._scene:
+            self._scene.aim(direction)
+            if seed is not None:
+                self._scene.restart()
+        is_new = seed is not None or self._starts is None
+        self._reset_script.run(direction, self.np_random, self._begin_episode, is_new)
+        return self._as_gym(), {}
 
     def step(self, action: np.ndarray) -> tuple[GymObservation, float, bool, bool, dict[str, Any]]:
         if self._steps is None:
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset() first.")
-        if np.shape(action) != (ACTION_SIZE,) or not np.isfinite(action).all():
-            self.arm.hold()
-            raise RobotRlError(f"an action must be {ACTION_SIZE} finite numbers, not {action}.")
-        offset = np.clip(action, -1, 1) * np.array(self.task.action_scale)
+        if np.shape(action) != (self.layout.size,) or not np.isfinite(action).all():
+            self.arms.hold()
+            raise RobotRlError(
+                f"an action must be {self.layout.size} finite numbers, not {action}."
+            )
+        motions = np.clip(action, -1, 1)[self.layout.motion_columns].reshape(-1, MOTION_SIZE)
         self.await_beat()
         self._on_beat = False
-        self.arm.move_by(offset)
+        self.arms.move_by(motions * np.array(self.task.action_scale))
         self.commanded_at_s = time.monotonic()
+        self.executed = self.layout.joined(motions, self._grip(np.asarray(action)))
         try:
             self._clock.tick()
-            observation = self._observe()
+            self._observe()
         except Interrupted:
             self._steps = None
-            self.arm.hold()
+            self.arms.hold()
             raise
         self._steps += 1
+        self.stage_reward = 0.0 if self.arms.fault else self._pay_stages()
         succeeded = self._reward.succeeded(self.observation)
         end: End | None = None
-        if self.arm.fault:
+        if self.arms.fault:
             end = "fault"
         elif succeeded:
             end = "success"
         elif self._steps >= self._max_steps:
             end = "timeout"
         if end:
-            self._steps = None
-            self.arm.hold()
-        terminated, truncated = end in ("success", "fault"), end == "timeout"
-        return observation, float(end == "success"), terminated, truncated, {"end": end}
+            self._steps, self._end = None, end
+            self.arms.hold()
+        reward = float(end == "success") + self.stage_reward
+        return self._as_gym(), reward, end in ("success", "fault"), end == "timeout", {"end": end}
 
     def await_beat(self) -> None:
         """Does the next `step`'s waiting now, so that an input can be read at the last moment."""
@@ -131,51 +162,81 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
 
     def peek(self) -> Observation:
         """Reads the sensors without moving, once the cameras deliver."""
-        for camera in self._cameras.values():
-            camera.recover()
+        self._recover_cameras()
         return self._read_sensors()
 
+    def _grip(self, action: np.ndarray) -> np.ndarray:
+        """What each gripper was told. One that is moving, or is so already, is told nothing."""
+        grips, state = [], self.observation.state
+        for arm, wish in zip(
+            self.layout.gripper_arms, action[self.layout.gripper_columns], strict=True
+        ):
+            _, closed, moving = (state[state_key(arm, name)][0] for name in GRIPPER_FIELDS)
+            change = OPEN if closed else CLOSE
+            grips.append(change if change * wish > _GRIP_THRESHOLD and not moving else STAY)
+            if grips[-1]:
+                self.arms[arm].grip(change == CLOSE)
+        return np.array(grips)
+
+    def _pay_stages(self) -> float:
+        """In their order, and each once."""
+        paid = 0.0
+        for stage in (self.task.reward.stages or ())[self._stages_paid :]:
+            if not stage.holds(self.observation):
+                break
+            paid, self._stages_paid = paid + stage.pay, self._stages_paid + 1
+            self.observation.state[STAGES_FIELD][:] = self._stages_paid
+        return paid
+
+    def _recover_cameras(self) -> None:
+        for camera in self._cameras.values():
+            camera.recover()
+
     def _read_sensors(self) -> Observation:
-        arm = self.arm.read()
+        arms = self.arms.read()
         frames = {name: camera.read() for name, camera in self._cameras.items()}
-        offset = (self._start or arm.pose).offset_to(arm.pose)
-        state = {
-            "position_m": offset[:3],
-            "rotation_rad": offset[3:],
-            "velocity_m_s": arm.twist.linear_m_s,
-            "angular_velocity_rad_s": arm.twist.angular_rad_s,
-            "force_n": arm.wrench.force_n,
-            "torque_nm": arm.wrench.torque_nm,
-        }
+        state = {STAGES_FIELD: np.array([self._stages_paid])}
+        for index, arm in enumerate(arms):
+            fields = _state_fields(arm, self._starts[index] if self._starts else arm.pose)
+            state |= {state_key(index, name): values for name, values in fields.items()}
+        if any(arms[index].gripper is None for index in self.layout.gripper_arms):
+            fault = self.arms.fault
+            raise Interrupted(fault.reason if fault else "the gripper does not report its state")
         return Observation(
             images={name: frame.pixels for name, frame in frames.items()},
             image_times_s={name: frame.time_s for name, frame in frames.items()},
-            state={name: values.astype(np.float32) for name, values in state.items()},
-            tool_pose=arm.pose,
+            state={name: state[name].astype(np.float32) for name in self.task.state_sizes},
+            tool_poses=tuple(arm.pose for arm in arms),
             uncropped={name: frame.uncropped for name, frame in frames.items() if frame.uncropped},
+            direction=self.direction,
         )
 
-    def _begin_episode(self) -> GymObservation:
-        for camera in self._cameras.values():
-            camera.recover()
-        self._rig_arm.recover()
-        self._rig_arm.use_gains("reset")
-        self._reset_script.retract(self.arm)
-        if self._scene:
-            self._scene.shuffle(self.np_random)
-        self._reset_script.move_to_start(self.arm, self.np_random)
-        self._rig_arm.use_gains("task")
-        self._start = self.arm.read().pose
+    def _begin_episode(self) -> None:
+        self._starts, self._stages_paid = [arm.pose for arm in self.arms.read()], 0
         self._reward.begin_episode()
-        observation = self._observe()
+        self._observe()
         self._steps, self._on_beat = 0, False
         self._max_steps = self.task.max_steps
-        return observation
 
-    def _observe(self) -> GymObservation:
-        """Also keeps the reading in `observation`, with its times and the absolute pose."""
-        observation, fault = self._read_sensors(), self.arm.fault
+    def _observe(self) -> None:
+        """Keeps the reading in `observation`, with its times and the absolute poses."""
+        observation, fault = self._read_sensors(), self.arms.fault
         if fault and not fault.terminal:
             raise Interrupted(fault.reason)
         self.observation = observation
+
+    def _as_gym(self) -> GymObservation:
         return {"images": dict(self.observation.images), "state": dict(self.observation.state)}
+
+
+def _state_fields(arm: ArmState, start: Pose) -> dict[str, np.ndarray]:
+    offset = start.offset_to(arm.pose)
+    gripper = vars(arm.gripper) if arm.gripper else {}
+    return {
+        "position_m": offset[:3],
+        "rotation_rad": offset[3:],
+        "velocity_m_s": arm.twist.linear_m_s,
+        "angular_velocity_rad_s": arm.twist.angular_rad_s,
+        "force_n": arm.wrench.force_n,
+        "torque_nm": arm.wrench.torque_nm,
+    } | {f"gripper_{name}": np.array([value]) for name, value in gripper.items()}

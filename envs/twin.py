@@ -1,15 +1,17 @@
-"""The simulated rig: arm, cameras, clock and scene, all in this process."""
+"""The simulated rig: arms, cameras, clock and scene, all in this process."""
 
 import numpy as np
 
-from robot_rl.controllers.twin_arm import TwinArm
-from robot_rl.core.episode import Observation
+from robot_rl.controllers.twin_arm import HOME_RAD, TwinArm
+from robot_rl.core.episode import Direction, Observation
 from robot_rl.core.metronome import Metronome
 from robot_rl.core.protocols import Reward
 from robot_rl.core.rig_settings import RigSettings
 from robot_rl.core.task_settings import TaskSettings
-from robot_rl.envs.peg_scene import PegScene
+from robot_rl.envs.rig import Rig
 from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.envs.scenes.scene import TwinScene
+from robot_rl.envs.suite import make_scene
 from robot_rl.envs.twin_cameras import Canvas, TwinCamera
 
 
@@ -23,18 +25,23 @@ class Twin:
     ) -> None:
         self._task = task
         self._metronome = Metronome(task.period_s) if realtime else None
-        self.scene = PegScene(task.scene)
-        self.arm = TwinArm(self.scene.model, self.scene.data, rig)
+        self.scene = make_scene(task.scene)
         model, data, canvas = self.scene.model, self.scene.data, Canvas(self.scene.model)
+        self.arm = TwinArm(model, data, rig)
+        second = TwinArm(model, data, rig, beside=self.arm) if task.second_arm else None
+        self.arms = [self.arm, second] if second else [self.arm]
         self.cameras = {
             name: TwinCamera(
                 model, data, canvas, name, task.image_size_px, task.crops.get(name), keeps_uncropped
             )
             for name in task.cameras
         }
+        self.rig = Rig(
+            task, self.arm, self.cameras, self, self, self.scene, second, rig.home_every_episodes
+        )
 
     def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:
-        return RobotEnv(self._task, self.arm, self.cameras, self, reward, self, render_mode)
+        return self.rig.env(reward, render_mode=render_mode)
 
     def beat(self) -> None:
         if self._metronome:
@@ -51,11 +58,24 @@ class Twin:
     def shuffle(self, rng: np.random.Generator) -> None:
         self.scene.shuffle(rng)
 
+    def aim(self, direction: Direction) -> None:
+        self.scene.direction = direction
+
+    def is_in_order(self) -> bool:
+        return self.scene.is_in_order()
+
+    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+        for arm in self.arms if free_arms else ():
+            if arm.hand:
+                arm.hand.restart()
+            arm.rest_at(HOME_RAD)
+        self.scene.put_back(rng)
+
 
 class SimulatorJudge:
     """The simulator's truth as a `Reward`. It judges and labels; it never rewards training."""
 
-    def __init__(self, scene: PegScene, hold_frames: int = 1) -> None:
+    def __init__(self, scene: TwinScene, hold_frames: int = 1) -> None:
         self._scene, self._hold_frames = scene, hold_frames
         self.labels: list[bool] = []  # One for each frame of the current episode.
 
@@ -65,3 +85,6 @@ class SimulatorJudge:
     def succeeded(self, observation: Observation) -> bool:
         self.labels.append(self._scene.succeeded())
         return sum(self.labels[-self._hold_frames :]) == self._hold_frames
+
+    def shows_success(self, observation: Observation) -> bool:
+        return self._scene.succeeded()

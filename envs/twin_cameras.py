@@ -67,7 +67,7 @@ class TwinCamera:
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._camera.fixedcamid = model.camera(name).id
         self._options = mujoco.MjvOption()
-        on_wrist = model.camera(name).bodyid[0] == model.body("hand").id
+        on_wrist = model.camera(name).bodyid[0] != model.body("world").id
         self._options.geomgroup[_ARM_LINKS_GROUP] = not on_wrist
 
     def recover(self) -> None:

@@ -1,4 +1,4 @@
-"""`twin`: the simulated cell, posing on ROS 2 as an FR3 with wrist cameras."""
+"""`twin`: the simulated cell, posing on ROS 2 as one or two FR3s with wrist cameras."""
 
 import array
 import dataclasses
@@ -18,11 +18,11 @@ from robot_rl.controllers.ros_twin.hand_node import HandNode
 from robot_rl.controllers.ros_twin.robot import FAULTS, TwinRobot
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
+from robot_rl.core.protocols import ArmState
 from robot_rl.core.rig_settings import RigSettings
 from robot_rl.core.stopping import StopRequest
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.core.terminal import Terminal
-from robot_rl.envs.peg_scene import PEG_WIDTH_M
 from robot_rl.envs.twin import Twin
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import Look, Reply, Request, World
@@ -57,38 +57,62 @@ def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
                 "another with rig.ros.network.domain_id=N."
             )
         other.close()
-        robot = TwinRobot(twin.arm)
-        graph = Graph(node, robot)
-        poser = _Poser(node, graph, twin, robot, rig, link)
-        graph.start()
+        arms = [_PosingArm(node, TwinRobot(twin.arm), twin, rig, link)]
+        if task.second_arm:
+            second = TwinRobot(twin.arms[1], beside=arms[0].robot)
+            arms.append(_PosingArm(node, second, twin, rig.of_second_arm(), link))
+        poser = _Poser(node, arms, twin, task, link)
+        for arm in arms:
+            arm.graph.start()
         say(f"The twin is an FR3 on ROS domain {domain}. Type `help` for the faults it can show.")
+        if task.second_arm and rig.second_arm:
+            say(f"Its second arm is in the namespace {rig.second_arm.namespace}.")
         gc.freeze()  # A full collection would stall the loop.
         try:
             poser.run(stop.requested)
         finally:
-            graph.stop()
+            for arm in arms:
+                arm.graph.stop()
+
+
+class _PosingArm:
+    """One robot's nodes, in its namespace."""
+
+    def __init__(
+        self, node: Any, robot: TwinRobot, twin: Twin, rig: RigSettings, link: Server
+    ) -> None:
+        self.robot, self.graph = robot, Graph(node, robot, rig.on_ros()[1].network.namespace)
+        FrankaNodes(self.graph, robot)
+        self.crisp = CrispNodes(self.graph, robot, rig.impedance)
+        self._broadcasters = Broadcasters(self.graph, robot, self.crisp)
+        self._hand = HandNode(self.graph, robot, twin.scene.held_width_m or 0.0)
+        self._address = interface("std_msgs/msg/String")(data=link.address)
+        self._announcer = self.graph.node("robot_rl_twin_announcer").create_publisher(
+            type(self._address), TWIN_TOPIC, qos(reliable=False)
+        )
+
+    def publish(self, cycle: int, state: ArmState, stamp: Any) -> None:
+        self._broadcasters.publish_fast(state, stamp)
+        if cycle % _SLOW_EVERY == 0:
+            self._broadcasters.publish_slow(state, stamp)
+        if cycle % _REST_EVERY == 0:
+            self._hand.publish(stamp)
+            self._announcer.publish(self._address)
 
 
 class _Poser:
     def __init__(
-        self, node: Any, graph: Graph, twin: Twin, robot: TwinRobot, rig: RigSettings, link: Server
+        self, node: Any, arms: list[_PosingArm], twin: Twin, task: TaskSettings, link: Server
     ) -> None:
-        self._node, self._twin, self._robot, self._link = node, twin, robot, link
+        self._node, self._arms, self._twin, self._link = node, arms, twin, link
+        self._robot, self._scene_name = arms[0].robot, task.scene.name
         self._terminal = Terminal()
-        FrankaNodes(graph, robot)
-        self._crisp = CrispNodes(graph, robot, rig.impedance)
-        self._broadcasters = Broadcasters(graph, robot, self._crisp)
-        self._hand = HandNode(graph, robot, PEG_WIDTH_M)
         self._images = {
             name: Outlet(
                 node, "sensor_msgs/msg/Image", f"{name}/color/image_raw", name, reliable=True
             )
             for name in twin.cameras
         }
-        self._address = interface("std_msgs/msg/String")(data=link.address)
-        self._announcer = node.create_publisher(
-            type(self._address), TWIN_TOPIC, qos(reliable=False)
-        )
 
     def run(self, stop: Callable[[], bool]) -> None:
         """Simulated time follows the wall clock. After a long stall it skips, and does not race."""
@@ -103,15 +127,14 @@ class _Poser:
             duration_s = (now_s - simulated_to_s) // step_s * step_s
             simulated_to_s += duration_s
             with robot.lock:
-                self._crisp.take_target()
-                state = robot.advance(duration_s)
-                self._broadcasters.publish_fast(state, stamp)
-                if cycle % _SLOW_EVERY == 0:
-                    self._broadcasters.publish_slow(state, stamp)
+                for arm in self._arms:
+                    arm.crisp.take_target()
+                    arm.robot.before_physics()
+                self._twin.arm.advance(duration_s)
+                for arm in self._arms:
+                    arm.publish(cycle, arm.robot.after_physics(duration_s), stamp)
                 self._publish_frames(cycle, stamp)
                 if cycle % _REST_EVERY == 0:
-                    self._hand.publish(stamp)
-                    self._announcer.publish(self._address)
                     for line in self._terminal.lines():
                         self._heed(line)
 
@@ -137,19 +160,27 @@ class _Poser:
         scene = self._twin.scene
         if not isinstance(request, Look):
             return Refusal("this is the twin, not a bridge")
-        if (fixtures := request.fixtures) is not None:
-            if fixtures.shape != scene.fixtures().shape or not np.isfinite(fixtures).all():
+        now = scene.fixtures(), scene.data.qpos[scene.is_loose]
+        for given, own in zip((request.fixtures, request.loose), now, strict=True):
+            if given is not None and (given.shape != own.shape or not np.isfinite(given).all()):
                 return Refusal("its scene has other fixtures")
-            scene.place(fixtures)
-        return World(scene.data.qpos.copy(), scene.fixtures())
+        if request.fixtures is not None:
+            scene.place(request.fixtures)
+        if request.loose is not None:
+            scene.set_loose(request.loose)
+        return World(scene.data.qpos.copy(), scene.fixtures(), self._scene_name)
 
-    def _heed(self, word: str) -> None:
+    def _heed(self, line: str) -> None:
+        word = line.removeprefix("second ")
         if word in FAULTS:
-            self._robot.faults.add(word)
+            self._arms[0 if word == line else -1].robot.faults.add(word)
             say(f"Now {FAULTS[word]}.")
         elif word == "clear":
-            self._robot.faults.clear()
+            for arm in self._arms:
+                arm.robot.faults.clear()
             say("Now all is in order.")
         else:
             words = FAULTS | {"clear": "all of these end"}
+            if len(self._arms) > 1:
+                words["second FAULT"] = "the same, for the second arm"
             say("\n".join(f"  {name:<16}{effect}" for name, effect in words.items()))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robot_rl.core.episode import Episode, Observation
-from robot_rl.core.settings import Condition
+from robot_rl.core.criteria import Condition, Criterion
+from robot_rl.core.episode import Episode
 
 _OVERLAP_MARGIN = 1e-3
 
@@ -19,16 +19,6 @@ class Scored:
     labels: np.ndarray
 
 
-def holds(condition: Condition | None, observation: Observation) -> bool:
-    if condition is None:
-        return True
-    fields = observation.state | {"tool_position_m": observation.tool_pose.position_m}
-    value = fields[condition.field]["xyz".index(condition.axis)]
-    too_low = condition.low is not None and value < condition.low
-    too_high = condition.high is not None and value > condition.high
-    return not (too_low or too_high)
-
-
 def confirmed_scores(logits: np.ndarray, confirm_frames: int) -> np.ndarray:
     """For each frame, the least logit among it and the frames just before."""
     padded = np.concatenate([np.full(confirm_frames - 1, -np.inf), logits])
@@ -36,13 +26,21 @@ def confirmed_scores(logits: np.ndarray, confirm_frames: int) -> np.ndarray:
 
 
 def episode_scores(
-    logits: np.ndarray, episode: Episode, condition: Condition | None, confirm_frames: int
+    logits: np.ndarray,
+    episode: Episode,
+    condition: Condition | None,
+    confirm_frames: int,
+    criterion: Criterion | None = None,
 ) -> np.ndarray:
-    """What is held against the threshold at each frame."""
-    if condition:
-        allowed = [holds(condition, episode.observation(frame)) for frame in range(len(logits))]
-        logits = np.where(allowed, logits, -np.inf)
-    return confirmed_scores(logits, confirm_frames)
+    """What is held against the threshold at each frame. `criterion` is the task's own."""
+
+    def masked(scores: np.ndarray, test: Condition | Criterion | None) -> np.ndarray:
+        if test is None or (isinstance(test, Criterion) and test.is_empty):
+            return scores
+        allowed = [test.holds(episode.observation(frame)) for frame in range(len(scores))]
+        return np.where(allowed, scores, -np.inf)
+
+    return masked(confirmed_scores(masked(logits, condition), confirm_frames), criterion)
 
 
 def calibrated_threshold(episodes: Sequence[Scored]) -> float:

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from robot_rl.core.bundle import Arrays
+from robot_rl.core.bundle import Arrays, Bundle
+from robot_rl.core.criteria import Condition
 
 _MAPS, _GRID, _HIDDEN = 16, 8, 64
 
@@ -40,3 +41,14 @@ class SuccessNet(nn.Module):
         net = cls(cameras, channels=arrays["mix.weight"].shape[1])
         net.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return net.eval()
+
+
+class Classifier:
+    """The network of one direction, with the rule that its training settled on."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        facts = bundle.facts
+        self.net = SuccessNet.from_arrays(bundle.arrays)
+        self.threshold_logit: float = facts["threshold_logit"]
+        self.confirm_frames: int = facts["confirm_frames"]
+        self.condition = Condition(**facts["condition"]) if facts["condition"] else None

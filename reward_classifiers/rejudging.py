@@ -5,34 +5,39 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import expit
 
-from robot_rl.core.bundle import Bundle
+from robot_rl.core.bundle import Bundle, by_direction
+from robot_rl.core.criteria import RewardSettings
 from robot_rl.core.episode import Episode
-from robot_rl.core.settings import Condition
 from robot_rl.reward_classifiers.calibration import episode_scores
-from robot_rl.reward_classifiers.model import SuccessNet
+from robot_rl.reward_classifiers.model import Classifier
 
 
 def rejudge(
-    classifier: Bundle, episodes: Sequence[Episode], features: Callable[[Episode], np.ndarray]
+    classifier: Bundle,
+    episodes: Sequence[Episode],
+    features: Callable[[Episode], np.ndarray],
+    reward: RewardSettings,
 ) -> tuple[dict[str, np.ndarray], dict[str, int | None]]:
     """By episode: the probability after each step, and its success frame where that is news.
 
     A success ended on the first frame that the old classifier passed, which a new one may just
     miss. So it is taken back only if its last frame now has less than even odds.
     """
-    net, facts = SuccessNet.from_arrays(classifier.arrays), classifier.facts
-    condition = Condition(**facts["condition"]) if facts["condition"] else None
+    each = {direction: Classifier(own) for direction, own in by_direction(classifier).items()}
     probabilities = {}
     rejudged: dict[str, int | None] = {}
     for episode in episodes:
-        logits = net.logits(features(episode))
+        own = each[episode.direction]
+        logits = own.net.logits(features(episode))
         probabilities[episode.id] = expit(logits[1:])
         if episode.kind == "demo" or episode.judge == "operator" or episode.end == "fault":
             continue
-        scores = episode_scores(logits, episode, condition, facts["confirm_frames"])
-        passing = np.flatnonzero(scores[1:] > facts["threshold_logit"]) + 1
+        if reward.key or not reward.classifier:  # Its word alone decides nothing.
+            continue
+        scores = episode_scores(logits, episode, own.condition, own.confirm_frames, reward)
+        passing = np.flatnonzero(scores[1:] > own.threshold_logit) + 1
         if episode.end != "success" and len(passing):
             rejudged[episode.id] = int(passing[0])
-        elif episode.end == "success" and episode_scores(logits, episode, condition, 1)[-1] < 0:
+        elif episode.end == "success" and episode_scores(logits, episode, own.condition, 1)[-1] < 0:
             rejudged[episode.id] = None
     return probabilities, rejudged

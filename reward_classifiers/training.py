@@ -10,6 +10,7 @@ import torch
 from scipy.special import expit
 
 from robot_rl.core.bundle import Bundle
+from robot_rl.core.criteria import Criterion
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.settings import ClassifierSettings
@@ -51,19 +52,20 @@ def train_classifier(
     settings: ClassifierSettings,
     rng: np.random.Generator,
     on_update: Callable[[int], None] = lambda done: None,
+    criterion: Criterion | None = None,
 ) -> tuple[Bundle, dict[str, Any]]:
     """The classifier, and its report on episodes that neither fit nor threshold has seen."""
     fit, calibration, test = split(recording, rng)
     net = _fit(fit, settings.updates, rng, on_update)
-    calibration_scores = [_scored(net, item, settings) for item in calibration]
+    calibration_scores = [_scored(net, item, settings, criterion) for item in calibration]
     threshold = calibrated_threshold(calibration_scores)
     if not any((e.scores[e.labels] > threshold).any() for e in calibration_scores):
         raise InputError(
             "the classifier accepts none of the held-out successes, so training would earn no "
-            "reward. Check classifier.condition and that the cameras can see success, or record "
-            "more episodes."
+            "reward. Check classifier.condition, task.reward and that the cameras can see "
+            "success, or record more episodes."
         )
-    errors = count_errors([_scored(net, item, settings) for item in test], threshold)
+    errors = count_errors([_scored(net, item, settings, criterion) for item in test], threshold)
     parts = {"fit": fit, "calibration": calibration, "test": test}
     report = {
         "threshold": float(expit(threshold)),
@@ -135,7 +137,8 @@ def _odds(disputed: np.ndarray) -> np.ndarray | None:
     return np.where(disputed, _DISPUTED_SHARE / disputed.sum(), rest_share / (~disputed).sum())
 
 
-def _scored(net: SuccessNet, item: Labelled, settings: ClassifierSettings) -> Scored:
-    logits = net.logits(item.copies[0])
-    scores = episode_scores(logits, item.episode, settings.condition, settings.confirm_frames)
-    return Scored(scores, item.labels)
+def _scored(
+    net: SuccessNet, item: Labelled, settings: ClassifierSettings, criterion: Criterion | None
+) -> Scored:
+    logits, rule = net.logits(item.copies[0]), (settings.condition, settings.confirm_frames)
+    return Scored(episode_scores(logits, item.episode, *rule, criterion), item.labels)

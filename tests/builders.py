@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from robot_rl.cli.config import compose
 from robot_rl.core.episode import STATE_FIELDS, Episode
 from robot_rl.core.geometry import Pose, Twist, Wrench
-from robot_rl.core.protocols import ArmState
+from robot_rl.core.protocols import ArmState, GripperState
 
 COMMAND = [sys.executable, "-P", "-m", "robot_rl"]
 SMALL_RUN = (
@@ -25,6 +25,7 @@ SMALL_RUN = (
     "agent.batch_size=32",
     "agent.keypoints.first_updates=100",
     "agent.keypoints.refit_updates=10",
+    "agent.gripper.pretrain_updates=20",
     "agent.keypoints.refit_every_steps=120",
 )
 DEADLINE_S = 300  # Only ends a hang. No test passes or fails by speed.
@@ -122,14 +123,23 @@ def episode(sources="ppp", end="timeout", kind="online", **fields):
 class FakeArm:
     """An arm, and its clock, that is wherever it was last told to be, unless it is stuck."""
 
-    def __init__(self, pose, stuck=False):
+    def __init__(self, pose, stuck=False, has_gripper=False):
         self.pose, self.stuck = pose, stuck
+        self.gripper = GripperState(1.0, False, False) if has_gripper else None
+        self.fault, self.grips, self._travel_ticks = None, [], 0
         self.force_n = np.zeros(3)
         self.targets = []
 
     def read(self):
         zero = np.zeros(3)
-        return ArmState(self.pose, Twist(zero, zero), Wrench(self.force_n, zero))
+        return ArmState(
+            self.pose, Twist(zero, zero), Wrench(self.force_n, zero), self.fault, self.gripper
+        )
+
+    def grip(self, closed):
+        """It takes three ticks, and closes on something."""
+        self.grips.append(closed)
+        self.gripper, self._travel_ticks = GripperState(0.6, closed, True), 3
 
     def command(self, target):
         self.targets.append(target)
@@ -147,6 +157,10 @@ class FakeArm:
         pass
 
     def tick(self):
+        self._travel_ticks -= 1
+        if self._travel_ticks == 0:
+            closed = self.gripper.closed
+            self.gripper = GripperState(0.2 if closed else 1.0, closed, False)
         if self.targets and not self.stuck:
             self.pose = self.targets[-1]
 

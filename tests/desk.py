@@ -32,9 +32,12 @@ class Desk:
         task, link = self.settings.task, PageLink()
         self.seat = Seat(new_site("train", None, self.settings), link)
         self.controls = Controls(self.settings.operator.person, link, mouse)
-        self.arm = FakeArm(Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0]))
+        self.arms = [FakeArm(arm.reset.start, has_gripper=arm.gripper) for arm in task.arms]
+        self.arm, second = self.arms[0], self.arms[1] if task.second_arm else None
+        self.arm.pose = Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0])
         self.station = Station(self.settings, self.controls, LiveView(link, self.settings), self)
-        self.station.rig = Rig(task, self.arm, dict.fromkeys(task.cameras, self), self)
+        cameras = dict.fromkeys(task.cameras, self)
+        self.station.rig = Rig(task, self.arm, cameras, self, second_arm=second)
         self.station.referee = Referee(self.station.person, 0.002)
         self.reviews = []
         self.station.keep_review = lambda *review: self.reviews.append(review)
@@ -67,15 +70,19 @@ class Desk:
             happening()
 
     def tick(self):
-        self.arm.tick()
+        for arm in self.arms:
+            arm.tick()
 
     def read(self):
         return Frame(np.zeros((32, 32, 3), np.uint8), 0.0)
 
     def act(self, observation):
-        return PROPOSAL
+        return self.env.layout.joined([PROPOSAL] * len(self.arms))
 
     def succeeded(self, observation):
+        return self.is_success
+
+    def shows_success(self, observation):
         return self.is_success
 
     def requested(self):

@@ -1,4 +1,6 @@
 name: rlpd
+method: rlpd
+pretrain_updates: 0  # On the demonstrations, before the arm moves.
 hidden_sizes: [128, 128]
 critics: 2
 target_critics: 2    # The target is the least of this many critics, drawn anew each update.
@@ -10,15 +12,25 @@ n_step: 3
 learning_rate: 5.0e-4
 target_rate: 0.01
 initial_temperature: 0.01
-target_entropy: -3
+target_entropy: -3   # For each arm.
 # Two pulls on the policy. With both at 0 this is plain RLPD.
 imitation_weight: 0.02  # Towards the operator's actions in successful episodes.
 guidance_weight: 0.05   # Towards the goal, as the keypoint head places it.
 use_cameras: true       # false trains a blind policy, to see whether a task needs sight.
 
 keypoints:
-  per_camera: 8
+  per_camera: 24
   first_updates: 2000  # On the demonstrations, before the arm moves.
-  refit_updates: 300   # On those and recent successes, during training.
+  refit_updates: 400   # On those and recent successes, during training.
   refit_every_steps: 300
   max_disagreement_m: 0.006  # A success that the head places further off is not learned from.
+
+gripper:  # For tasks that have one.
+  toggle_penalty: 0.02          # For each command to open or close.
+  toggle_imitation_weight: 0.1  # Ranks the operator's command first.
+  # Such a task has detours, so guidance fades away from a key pose, and imitation does more.
+  guidance_reach_m: 0.03
+  imitation_weight: 0.5
+  target_entropy: -6
+  guidance_gain: 2.5      # In place of 8, whose dither would knock a loose part away.
+  pretrain_updates: 3000  # At least.

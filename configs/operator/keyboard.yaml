@@ -9,3 +9,4 @@ person:
   hand_back_s: 0.5  # After you let go, the arm rests this long before the policy drives again.
   expiry_s: 0.3     # An older sample counts as zero.
   lost_s: 1.0       # A page that is silent for this long pauses the arm.
+  second_base_rad: 3.1416  # How a second arm's base is turned from the first's, about z.

@@ -9,6 +9,9 @@ real: true  # It must be armed, and it refuses demo, scripted operators and faul
 impedance:
   rate_hz: 1000  # The controller manager's update_rate.
 
+home_every_episodes: null  # Such as 200, once ros.franka.homing fits your cell.
+second_arm: null           # Such as {address: "tcp://127.0.0.1:5562", namespace: second}.
+
 reset_gains:  # Stiffer, so that a reset arrives in spite of friction.
   stiffness_n_m: 3000
   damping_n_s_m: 110
@@ -112,3 +115,5 @@ ros:  # Names are relative to the namespace.
     force_n: 30
     speed_m_s: 0.1
     timeout_s: 3
+    state_topic: franka_gripper/joint_states
+    joints: [fr3_finger_joint1, fr3_finger_joint2]  # Their positions add up to the gap.

@@ -5,6 +5,8 @@ defaults:
 
 name: ros2_twin
 real: false
+home_every_episodes: 200
+second_arm: {address: "tcp://127.0.0.1:5563", namespace: second}
 
 impedance:
   rate_hz: 500
@@ -12,6 +14,7 @@ impedance:
 cameras:
   wrist_front: {driver: ros, source: wrist_front/color/image_raw, exposure_us: null}
   wrist_back: {driver: ros, source: wrist_back/color/image_raw, exposure_us: null}
+  second_wrist_back: {driver: ros, source: second_wrist_back/color/image_raw}
 
 # The twin has the robot's names, so it keeps a port and a ROS domain of its own.
 bridge:

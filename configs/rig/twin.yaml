@@ -12,3 +12,5 @@ impedance:  # SERL's gains. Its 150 Nm/rad and 0.05 act on half the angle, hence
   target_filter_s: 0.2
   nullspace_stiffness_nm_rad: 0.2
   torque_rate_nm_s: 1000
+
+home_every_episodes: 100  # A reset then returns the joints to their home posture. null: never.

@@ -83,3 +83,5 @@ ros:
     force_n: 30
     speed_m_s: 0.1  # GripperCommand has no speed.
     timeout_s: 3
+    state_topic: joint_states
+    joints: [robotiq_85_left_knuckle_joint]

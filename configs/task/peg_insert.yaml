@@ -7,6 +7,16 @@ step_rad: 0.1  # along and about each of the tool's axes.
 cameras: [wrist_front, wrist_back]
 image_size_px: 128
 crops: {}  # By camera: left, top, width, height, as shares of its frame. Else the central square.
+gripper: false    # true adds open, stay and close to the action.
+second_arm: null  # See handover.
+backward: null    # See object_relocate.
+
+reward:  # A success needs all that is given here.
+  classifier: true
+  key: false        # The operator's.
+  pose: null        # Such as {position_m: [0.5, 0, 0.055], within_m: [0.02, 0.02, 0.003]}.
+  conditions: null  # Such as [{field: force_n, axis: z, low: 5}].
+  stages: null      # Earlier poses or conditions, each with its pay. See usb_pick_insert.
 
 reset:
   position_m: [0.5, 0.0, 0.135]  # The peg's tip is 5 cm above the socket.
@@ -14,6 +24,8 @@ reset:
   spread_m: [0.02, 0.02, 0.02]
   retract_m: 0.05  # Back along that pose's z axis, before any sideways move.
   waypoints: null  # Then through these, each [x, y, z, qx, qy, qz, qw].
+  script: null     # In place of that retract. See usb_pick_insert.
+  retries: 1       # After that, it asks for help.
   speed_m_s: 0.15
   speed_rad_s: 0.6
   tolerance_m: 0.003

@@ -2,20 +2,49 @@
 
 import asyncio
 import contextlib
+import math
+from typing import Any
 
 from robot_rl.controllers.bridge.calls import Calls
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.log import say
 from robot_rl.core.rig_settings import GripperSettings
-from robot_rl.transport.ros import interface
+from robot_rl.transport.ros import Latest, interface
+
+_STALE_S = 1.0  # A Franka Hand reports 15 times a second,
+_LAST_READING_S = 0.15  # so the end of a move shows this late.
 
 
 class Gripper:
-    def __init__(self, calls: Calls, settings: GripperSettings | None) -> None:
+    def __init__(self, node: Any, calls: Calls, settings: GripperSettings | None) -> None:
         self._calls, self._settings = calls, settings
         self._task: asyncio.Task[None] | None = None
         self._wanted_closed: bool | None = None
+        self._told_closed: bool | None = None
+        topic = settings and settings.joints and settings.state_topic
+        self._joints = Latest(node, "sensor_msgs/msg/JointState", topic) if topic else None
         self.error: str | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        """As it was last told, or before that, as it looks."""
+        if self._told_closed is None:
+            return (opening := self.opening()) is not None and opening < 0.9
+        return self._told_closed
+
+    def opening(self) -> float | None:
+        """From 0 to 1. None while the gripper does not report."""
+        if self._joints is None or (settings := self._settings) is None:
+            return None
+        self._joints.poll()
+        if self._joints.age_s > _STALE_S:
+            return None
+        message = self._joints.message
+        positions = dict(zip(message.name, message.position, strict=False))
+        position = sum(positions.get(name, math.nan) for name in settings.joints or ())
+        travel = settings.open_position - settings.closed_position
+        share = (position - settings.closed_position) / travel
+        return min(1.0, max(0.0, share)) if math.isfinite(share) else None
 
     @property
     def is_moving(self) -> bool:
@@ -23,7 +52,7 @@ class Gripper:
 
     def move(self, closed: bool) -> None:
         """If it is already moving, only the newest wish follows."""
-        self._wanted_closed = closed
+        self._wanted_closed = self._told_closed = closed
         if not self.is_moving:
             self.error = None
             self._task = asyncio.create_task(self._follow())
@@ -41,6 +70,7 @@ class Gripper:
             while self._wanted_closed not in (None, closed):
                 closed = bool(self._wanted_closed)
                 await drive(settings, closed)
+                await asyncio.sleep(_LAST_READING_S)
         except RobotRlError as error:
             self.error = str(error)
             say(f"Gripper: {error}")

@@ -66,7 +66,7 @@ class Bridge:
         self._arming = Arming(self._terminal)
         self._guard = Guard(robot, self._arming)
         self._engagement = Engagement(robot, self._guard, self._arming)
-        self._gripper = Gripper(robot.calls, robot.ros.gripper)
+        self._gripper = Gripper(robot.node, robot.calls, robot.ros.gripper)
         self._job = Job()
         self._actor: bytes | None = None
         self._busy_at_s = time.monotonic()
@@ -108,6 +108,8 @@ class Bridge:
             return Refusal("another actor commands the arm. Stop that one first.")
         if not rig.real and twin_address is None:
             return NotYet("it hears no twin. Is `robot-rl twin` running?")
+        if request.needs_gripper and self._gripper.opening() is None:
+            return NotYet("its gripper is silent. Check rig.ros.gripper.state_topic and joints.")
         if self._job.doing and self._actor is None:
             return NotYet(f"it is {self._job.doing}.")
         self._dismiss("the actor joined again")
@@ -195,6 +197,8 @@ class Bridge:
             error_is_input=isinstance(self._job.error, InputError),
             gripper_moving=self._gripper.is_moving,
             gripper_error=self._gripper.error,
+            gripper_closed=self._gripper.is_closed,
+            gripper_opening=self._gripper.opening(),
         )
 
     def _keep_house(self) -> None:

@@ -16,7 +16,8 @@ _THREADS = 8  # A callback that hangs keeps one.
 
 
 class Graph:
-    def __init__(self, first_node: Any, robot: TwinRobot) -> None:
+    def __init__(self, first_node: Any, robot: TwinRobot, namespace: str | None) -> None:
+        self._namespace = namespace
         self._first, self._robot = first_node, robot
         self._executor = MultiThreadedExecutor(_THREADS, context=first_node.context)
         self._group = ReentrantCallbackGroup()
@@ -26,7 +27,7 @@ class Graph:
         node = rclpy.create_node(
             name,
             context=self._first.context,
-            namespace=self._first.get_namespace(),
+            namespace=self._namespace,
             enable_rosout=False,
             start_parameter_services=parameters,
         )

@@ -1,4 +1,4 @@
-"""The Franka Hand's actions. Its gap is only a number: the fingers in the scene do not move."""
+"""The Franka Hand's actions. Where a part is fixed in the hand, the gap is only a number."""
 
 import time
 from typing import Any
@@ -7,10 +7,11 @@ import numpy as np
 
 from robot_rl.controllers.ros_twin.graph import Graph
 from robot_rl.controllers.ros_twin.robot import TwinRobot
+from robot_rl.controllers.twin_hand import WIDEST_M, TwinHand
 from robot_rl.core.log import say
 from robot_rl.transport.ros import Outlet
 
-_WIDEST_M, _FASTEST_M_S = 0.08, 0.1
+_FASTEST_M_S = 0.1
 _REACTION_S, _STEP_S = 0.3, 0.02
 _CLOSING_TOLERANCE_M = 0.005
 
@@ -29,14 +30,15 @@ class HandNode:
         self._fingers.message.name = ["fr3_finger_joint1", "fr3_finger_joint2"]
 
     def publish(self, stamp: Any) -> None:
+        if hand := self._robot.arm.hand:
+            self._width_m = round(hand.read().opening * WIDEST_M, 4)
         self._fingers.message.position = [self._width_m / 2] * 2
         self._fingers.publish(stamp)
 
     def _move(self, handle: Any, result: Any) -> bool:
         goal = handle.request
-        result.success = (
-            self._travel(handle, goal.width, goal.speed) and self._width_m == goal.width
-        )
+        stopped = self._travel(handle, goal.width, goal.speed)
+        result.success = stopped and abs(self._width_m - goal.width) < 0.001
         return result.success
 
     def _grasp(self, handle: Any, result: Any) -> bool:
@@ -61,12 +63,14 @@ class HandNode:
 
     def _travel(self, handle: Any, width_m: float, speed_m_s: float) -> bool:
         """Whether the fingers came to rest by themselves, there or on what they hold."""
-        if not (0 <= width_m <= _WIDEST_M and speed_m_s > 0):
+        if not (0 <= width_m <= WIDEST_M and speed_m_s > 0):
             return False
         order = self._orders = self._orders + 1
         end_m, stride_m = max(width_m, self._held_width_m), min(speed_m_s, _FASTEST_M_S) * _STEP_S
         time.sleep(_REACTION_S)
         self._robot.wait_while(lambda: "hang_gripper" in self._robot.faults)
+        if hand := self._robot.arm.hand:
+            return order == self._orders and self._move_fingers(hand, width_m < WIDEST_M / 2)
         while order == self._orders and not handle.is_cancel_requested:
             if self._width_m == end_m:
                 return True
@@ -75,3 +79,11 @@ class HandNode:
             )
             time.sleep(_STEP_S)
         return False
+
+    def _move_fingers(self, hand: TwinHand, closed: bool) -> bool:
+        """These know only open and closed."""
+        with self._robot.lock:
+            hand.grip(closed)
+        self._robot.wait_while(lambda: hand.read().moving)
+        self._width_m = round(hand.read().opening * WIDEST_M, 4)
+        return True

@@ -30,8 +30,9 @@ _WAIT_S = 0.005
 class TwinRobot:
     """ROS callbacks and the physics run in different threads, and each takes `lock`."""
 
-    def __init__(self, arm: TwinArm) -> None:
-        self.arm, self.lock = arm, threading.RLock()
+    def __init__(self, arm: TwinArm, beside: "TwinRobot | None" = None) -> None:
+        self.arm = arm
+        self.lock: threading.RLock = beside.lock if beside else threading.RLock()
         self.faults: set[str] = set()
         self.active = set(BROADCASTERS)
         self.hardware_is_active, self.has_error, self.is_closing = True, False, False
@@ -62,7 +63,13 @@ class TwinRobot:
         wrench = Wrench(state.wrench.force_n + weight_n, state.wrench.torque_nm)
         return ArmState(state.pose, state.twist, wrench)
 
-    def advance(self, duration_s: float) -> ArmState:
+    def before_physics(self) -> None:
+        self.arm.braked = bool(self.joint_move or "seize" in self.faults or not self.is_moving)
+        if self.target and not self.arm.braked:
+            self.arm.command(self.target)
+            self.target = None
+
+    def after_physics(self, duration_s: float) -> ArmState:
         if self.joint_move:
             goal_rad, rad_s = self.joint_move  # Each joint at its own speed, and through anything.
             step_rad = np.clip(
@@ -70,11 +77,6 @@ class TwinRobot:
             )
             self.arm.rest_at(self.arm.joints_rad + step_rad)
             self.arm.joints_rad_s[:] = np.sign(step_rad) * rad_s
-        elif CONTROLLER in self.active and "seize" not in self.faults:
-            if self.target:
-                self.arm.command(self.target)
-                self.target = None
-            self.arm.advance(duration_s)
         state = self.read()
         if "reflex" in self.faults or np.any(np.abs(state.as_array()[13:]) > self.reflex_wrench):
             self.faults.discard("reflex")

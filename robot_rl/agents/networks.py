@@ -7,8 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 Params = dict[str, Any]
+Metrics = dict[str, jax.Array]
 _LOG_STD_RANGE = (-5.0, 1.0)
 
 
@@ -40,14 +42,25 @@ def q_values(critics: Params, inputs: jax.Array, actions: jax.Array) -> jax.Arra
     return jax.vmap(mlp, in_axes=(0, None))(critics, x)[..., 0]
 
 
+def gaussian(actor: Params, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The mean, and the logarithm of the standard deviation."""
+    mean, raw_log_std = jnp.split(mlp(actor, inputs), 2, axis=-1)
+    low, high = _LOG_STD_RANGE
+    return mean, low + (high - low) * jax.nn.sigmoid(raw_log_std + 0.5)
+
+
 def squashed_gaussian(
     actor: Params, inputs: jax.Array, noise: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The action for standard normal `noise`, its log density, and the action for no noise."""
-    mean, raw_log_std = jnp.split(mlp(actor, inputs), 2, axis=-1)
-    low, high = _LOG_STD_RANGE
-    log_std = low + (high - low) * jax.nn.sigmoid(raw_log_std + 0.5)
+    mean, log_std = gaussian(actor, inputs)
     unsquashed = mean + jnp.exp(log_std) * noise
     log_gaussian = -0.5 * (noise**2 + jnp.log(2 * jnp.pi)) - log_std
     log_tanh_slope = 2 * (jnp.log(2.0) - unsquashed - jax.nn.softplus(-2 * unsquashed))
     return jnp.tanh(unsquashed), (log_gaussian - log_tanh_slope).sum(-1), jnp.tanh(mean)
+
+
+def descend(rate: float, params: Any, gradient: Any, optimiser: Any) -> tuple[Any, Any]:
+    """One step of Adam."""
+    changes, optimiser = optax.adam(rate).update(gradient, optimiser)
+    return optax.apply_updates(params, changes), optimiser

@@ -8,14 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from robot_rl.agents.networks import Params, init_mlp, q_values, squashed_gaussian
-from robot_rl.agents.policy import towards_goal
-from robot_rl.core.bundle import Arrays
-from robot_rl.core.errors import InputError
+from robot_rl.agents.inputs import distances_to_goal_m, gripper_states, towards_goal
+from robot_rl.agents.networks import (
+    Metrics,
+    Params,
+    descend,
+    init_mlp,
+    q_values,
+    squashed_gaussian,
+)
+from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.settings import AgentSettings
 from robot_rl.data.replay import Transitions
-
-Metrics = dict[str, jax.Array]
 
 
 class AgentState(NamedTuple):
@@ -75,12 +79,28 @@ def actor_loss(
     actions, log_density, mode = squashed_gaussian(actor, batch.inputs, noise)
     value = q_values(state.critics, batch.inputs, actions).mean()
     entropy = -log_density.mean()
-    imitation = jnp.mean(batch.imitate * jnp.sum((mode - batch.actions) ** 2, axis=-1))
-    loss = -value - jnp.exp(state.log_temperature) * entropy + settings.imitation_weight * imitation
-    if settings.use_cameras:
-        guidance = jnp.mean(jnp.sum((mode - towards_goal(batch.inputs)) ** 2, axis=-1))
-        loss += settings.guidance_weight * guidance
+    # Over a long task the critic is too flat to narrow the policy, so the pulls must do that too.
+    has_gripper = batch.grips.shape[-1] > 0
+    pulled = actions if has_gripper else mode
+    imitation = jnp.mean(batch.imitate * jnp.sum((pulled - batch.actions) ** 2, axis=-1))
+    weight = settings.gripper.imitation_weight if has_gripper else settings.imitation_weight
+    loss = -value - jnp.exp(state.log_temperature) * entropy + weight * imitation
+    if settings.use_cameras and settings.guidance_weight:
+        loss += settings.guidance_weight * guidance_loss(settings, batch, pulled)
     return loss, {"actor_loss": loss, "entropy": entropy, "imitation_loss": imitation}
+
+
+def guidance_loss(settings: AgentSettings, batch: Any, motions: jax.Array) -> jax.Array:
+    size, grippers = motions.shape[-1], batch.grips.shape[-1]
+    if not grippers:
+        return jnp.sum((motions - towards_goal(batch.inputs, size)) ** 2, axis=-1).mean()
+    squares = (motions - towards_goal(batch.inputs, size, settings.gripper.guidance_gain)) ** 2
+    by_arm = squares.reshape(len(squares), -1, MOTION_SIZE).sum(axis=-1)
+    # The straight way is safe only near a key pose, and once the fingers rest.
+    reaches = distances_to_goal_m(batch.inputs, size) / settings.gripper.guidance_reach_m
+    _, moving = gripper_states(batch.inputs, grippers)
+    weights = jnp.exp(-(reaches**2)) * ~moving.any(axis=-1, keepdims=True)
+    return jnp.sum(weights * by_arm, axis=-1).mean()
 
 
 def temperature_loss(log_temperature: jax.Array, entropy: jax.Array, target: float) -> jax.Array:
@@ -95,7 +115,7 @@ def update(
     state, critic_metrics = jax.lax.scan(
         functools.partial(_update_critics, settings), state, batches, unroll=2
     )
-    state, metrics = _update_actor(settings, state, Transitions(*(x[-1] for x in batches)))
+    state, metrics = _update_actor(settings, state, batches.last())
     return state, metrics | {name: values.mean() for name, values in critic_metrics.items()}
 
 
@@ -105,7 +125,9 @@ def _update_critics(
     key, target_key = jax.random.split(state.key)
     target = critic_target(settings, state, batch, target_key)
     gradient, metrics = jax.grad(critic_loss, has_aux=True)(state.critics, batch, target)
-    critics, optimiser = _descend(settings, state.critics, gradient, state.critic_optimiser)
+    critics, optimiser = descend(
+        settings.learning_rate, state.critics, gradient, state.critic_optimiser
+    )
     targets = optax.incremental_update(critics, state.target_critics, settings.target_rate)
     changes = {"critics": critics, "target_critics": targets, "critic_optimiser": optimiser}
     return state._replace(key=key, **changes), metrics
@@ -118,12 +140,14 @@ def _update_actor(
     gradient, metrics = jax.grad(actor_loss, has_aux=True)(
         state.actor, settings, state, batch, noise_key
     )
-    actor, actor_optimiser = _descend(settings, state.actor, gradient, state.actor_optimiser)
-    gradient = jax.grad(temperature_loss)(
-        state.log_temperature, metrics["entropy"], settings.target_entropy
+    actor, actor_optimiser = descend(
+        settings.learning_rate, state.actor, gradient, state.actor_optimiser
     )
-    log_temperature, temperature_optimiser = _descend(
-        settings, state.log_temperature, gradient, state.temperature_optimiser
+    each = settings.gripper.target_entropy if batch.grips.shape[-1] else settings.target_entropy
+    target = each * (batch.actions.shape[-1] // MOTION_SIZE)
+    gradient = jax.grad(temperature_loss)(state.log_temperature, metrics["entropy"], target)
+    log_temperature, temperature_optimiser = descend(
+        settings.learning_rate, state.log_temperature, gradient, state.temperature_optimiser
     )
     state = state._replace(
         actor=actor,
@@ -133,30 +157,3 @@ def _update_actor(
         key=key,
     )
     return state, metrics | {"temperature": jnp.exp(log_temperature)}
-
-
-def _descend(
-    settings: AgentSettings, params: Any, gradient: Any, optimiser: Any
-) -> tuple[Any, Any]:
-    changes, optimiser = optax.adam(settings.learning_rate).update(gradient, optimiser)
-    return optax.apply_updates(params, changes), optimiser
-
-
-def state_to_arrays(state: AgentState) -> Arrays:
-    return {_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
-
-
-def state_from_arrays(template: AgentState, arrays: Arrays) -> AgentState:
-    """Every part of `template` must be there: a fresh one would silently undo the training."""
-
-    def restored(path: Any, leaf: jax.Array) -> jax.Array:
-        array = arrays.get(_name(path))
-        if array is None or array.shape != leaf.shape:
-            raise InputError(f"the checkpoint lacks {_name(path)} of shape {leaf.shape}.")
-        return jnp.array(array)
-
-    return jax.tree.map_with_path(restored, template)
-
-
-def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator="/")

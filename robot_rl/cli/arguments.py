@@ -9,13 +9,14 @@ from typing import NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command
-from robot_rl.cli.config import key_type, parse_value
+from robot_rl.cli.config import is_task_file, key_type, parse_value
 from robot_rl.cli.help import command_help, overview
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.cli.remembered import require_existing, require_usable, settings_for
 from robot_rl.cli.task_file import file_to_teach
 from robot_rl.cli.validation import validated
 from robot_rl.cli.work import Options
+from robot_rl.cli.yaml_file import read_yaml
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.settings import Settings
 from robot_rl.data.run_directory import RunDirectory
@@ -50,7 +51,7 @@ def parse(words: list[str]) -> Invocation:
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
     file = line.config.expanduser() if line.config else None
     settings = settings_for(run, overrides, file, command.defaults, name)
-    require_allowed(name, settings)
+    require_allowed(name, settings, _task_source(run, overrides, file, settings))
     if run_text == "" or (run_text is None and command.needs_run):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
     # An actor on another machine has no run of its own, only a place for its outbox.
@@ -61,6 +62,19 @@ def parse(words: list[str]) -> Invocation:
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)
+
+
+def _task_source(
+    run: RunDirectory, overrides: dict[str, str], file: Path | None, settings: Settings
+) -> str:
+    """The file to name, if the task does not fit the rig."""
+    if is_task_file(named := overrides.get("task", "")):
+        return named
+    if file and isinstance(read_yaml(file).get("task"), dict):
+        return str(file)
+    if run.config_file.exists() and not named:
+        return str(run.config_file)
+    return f"configs/task/{named or settings.task.scene.name}.yaml"
 
 
 def _command_name(words: list[str]) -> str:

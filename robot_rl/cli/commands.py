@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from robot_rl.cli import work
 from robot_rl.cli.work import Options, Outcome
+from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
 from robot_rl.core.quantities import Count, PositiveCount, Range
 from robot_rl.core.settings import Settings
@@ -58,7 +59,11 @@ COMMANDS = {
         work.record,
         "record demonstrations, and near misses for the classifier",
         "run=runs/peg episodes=20",
-        {"episodes": Option(20, PositiveCount, "record until the run holds this many successes")},
+        {
+            "episodes": Option(
+                20, PositiveCount, "record until the run holds this many successes (each way)"
+            )
+        },
         ("task", "rig", "operator", "seed", "pace", "console"),
     ),
     "classifier": Command(
@@ -108,7 +113,7 @@ COMMANDS = {
         {
             "episodes": Option(100, PositiveCount, "trials"),
             "judge": Option(
-                None, Judge, "simulator (the twin), operator (a real rig) or classifier"
+                None, Judge, "simulator (the twin), operator (a real rig), classifier or pose"
             ),
         },
         ("seed", "pace", "rig", "operator", "vision.weights", "console"),
@@ -136,6 +141,7 @@ COMMANDS = {
         work.bridge,
         "serve an arm on ROS 2 to the actor, within safety limits (rig=ros2_twin by default)",
         "rig=fr3",
+        {"arm": Option("first", ArmName, "first, or second: the one that rig.second_arm names")},
         keys=("rig", "rig.bridge.address", "rig.ros.network.domain_id"),
         defaults={"rig": "ros2_twin"},
         needs_run=False,

@@ -54,7 +54,12 @@ def compose(
         tree = _merged(tree, layer)
     if "robot_minutes" in from_line and from_line.get("steps") is not None:
         raise InputError("give robot_minutes= or steps=, not both.")
-    settings = validated(Settings, tree)
+    try:
+        settings = validated(Settings, tree)
+    except InputError as error:
+        in_file = any(f"{section}." in str(error) for section in from_file)
+        on_line = any(key in str(error) for key in overrides if key not in GROUPS)
+        raise InputError(f"{file}: {error}" if in_file and not on_line else str(error)) from None
     if not settings.vision.weights:
         return settings
     # The run remembers this path, and may be resumed from another directory.

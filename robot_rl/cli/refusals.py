@@ -2,6 +2,7 @@
 
 from robot_rl.core.errors import InputError
 from robot_rl.core.settings import Settings
+from robot_rl.core.task_settings import SCENE_HANDS
 from robot_rl.transport.arm_link import ADDRESS_KEY
 from robot_rl.transport.sockets import checked_address
 
@@ -9,12 +10,14 @@ _WITH_OPERATOR = ("demo", "record", "train", "actor")
 _PEOPLE = "operator=keyboard, gamepad or spacemouse"
 
 
-def require_allowed(command: str, settings: Settings) -> None:
+def require_allowed(command: str, settings: Settings, task_source: str = "the task") -> None:
     rig = settings.rig
     if settings.link.address is not None:
         checked_address(settings.link.address, "link.address")
     if rig.bridge:
         checked_address(rig.bridge.address, ADDRESS_KEY)
+    if rig.second_arm:
+        checked_address(rig.second_arm.address, "rig.second_arm.address")
     if rig.real and command in ("demo", "twin"):
         raise InputError(
             f"{command} is for the twin, and rig={rig.name} is a real arm. Use rig=ros2_twin."
@@ -32,10 +35,62 @@ def require_allowed(command: str, settings: Settings) -> None:
             f"rig={rig.name} is a real arm, which no scripted operator may drive. "
             f"Use {_PEOPLE}{'' if command == 'record' else ', or none'}."
         )
-    if rig.bridge and command in (*_WITH_OPERATOR, "eval", "teach"):
-        for name in settings.task.cameras:
-            if name not in rig.cameras:
-                raise InputError(
-                    f"task.cameras needs '{name}', and rig.cameras has only "
-                    f"{', '.join(rig.cameras)}. Add it to the rig, or change the task."
-                )
+    if command == "teach" and settings.task.second_arm:
+        raise InputError(
+            "teach shows one arm. Teach each as a task of its own, and copy the second's poses "
+            "and limits to task.second_arm."
+        )
+    practises = command in ("train", "actor") and settings.agent.method != "bc"
+    if practises and settings.operator.name == "none":
+        if settings.task.reward.key:
+            raise InputError(f"{task_source}: task.reward.key needs an operator to press it.")
+        if settings.agent.method == "hg_dagger":
+            raise InputError("agent=hg_dagger learns from takeovers, so it needs an operator.")
+    if command in (*_WITH_OPERATOR, "eval", "teach", "twin"):
+        misfit = None if rig.real else _misfit_with_twin(command, settings)
+        if misfit := misfit or (_misfit_with_cell(command, settings) if rig.bridge else None):
+            raise InputError(f"{task_source}: {misfit}")
+
+
+def _misfit_with_twin(command: str, settings: Settings) -> str | None:
+    task, hands = settings.task, SCENE_HANDS[settings.task.scene.name]
+    scene = f"the twin's scene {task.scene.name} (task.scene.name)"
+    if len(hands) != len(task.arms):
+        arms = "two arms" if len(hands) == 2 else "one arm"
+        return f"task.second_arm does not fit {scene}, which has {arms}."
+    is_scripted = settings.operator.scripted and command in _WITH_OPERATOR
+    for arm, fingers_move in zip(task.arms, hands, strict=True):
+        if arm.gripper and not fingers_move:
+            return f"{arm.key}.gripper needs a gripper, and in {scene} a part is fixed in the hand."
+        if is_scripted and fingers_move and not arm.gripper:
+            return f"{arm.key}.gripper must be true for the scripted operator of {scene}."
+    prefixes = ("", "second_")[: len(hands)]
+    cameras = [f"{prefix}wrist_{side}" for prefix in prefixes for side in ("front", "back")]
+    if not settings.rig.bridge or command == "twin":
+        return _missing_camera(settings, [*cameras, "overview"], "the twin")
+    return None
+
+
+def _misfit_with_cell(command: str, settings: Settings) -> str | None:
+    task, rig = settings.task, settings.rig
+    gripper = rig.on_ros()[1].gripper
+    if task.second_arm and rig.second_arm is None:
+        return f"task.second_arm needs rig.second_arm, and rig={rig.name} has none."
+    for arm in task.arms:
+        if arm.gripper and gripper is None:
+            return f"{arm.key}.gripper needs a gripper, and rig.ros.gripper is null."
+        if arm.gripper and gripper and not (gripper.state_topic and gripper.joints):
+            return (
+                f"{arm.key}.gripper needs rig.ros.gripper.state_topic and joints, to feel a grasp."
+            )
+    return None if command == "twin" else _missing_camera(settings, [*rig.cameras], "rig.cameras")
+
+
+def _missing_camera(settings: Settings, cameras: list[str], owner: str) -> str | None:
+    for name in settings.task.cameras:
+        if name not in cameras:
+            return (
+                f"task.cameras needs '{name}', and {owner} has only {', '.join(cameras)}. "
+                "Change the task, or the rig."
+            )
+    return None

@@ -20,34 +20,45 @@ def teaching(file: Path, settings: Settings) -> str:
 def recording(result: Result) -> str:
     return (
         f"The run holds {result['successes']} successful demonstrations and "
-        f"{result['near_misses']} near misses."
+        f"{result['near_misses']} near misses.{_help(result)}"
     )
 
 
 def classifier(report: Result) -> str:
-    test = report["test"]
-    return (
-        f"The classifier needs {report['confirm_frames']} frames in a row above "
-        f"{report['threshold']:.3f}.\nOn held-out episodes: {_errors(test)}."
+    ways = {"The classifier": report}
+    if "backward" in report:
+        ways = {"The forward classifier": report, "The backward classifier": report["backward"]}
+    return "\n".join(
+        f"{name} needs {own['confirm_frames']} frames in a row above {own['threshold']:.3f}.\n"
+        f"On held-out episodes: {_errors(own['test'])}."
+        for name, own in ways.items()
     )
 
 
 def training(result: Result) -> str:
     errors = result["classifier"]
+    if result["updates"] and not result["episodes"]:
+        return f"Fitted to the demonstrations in {result['updates']} updates. The arm did not move."
     return (
         f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates."
         f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
-        f"{result['assisted_successes']} with help."
+        f"{result['assisted_successes']} with help.{_help(result)}"
     ) + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
 
 
 def evaluation(result: Result, assisted: int) -> str:
     low, high = result["interval"]
+    ways = "".join(
+        f" {way.title()}: {result[way]['successes']} of {result[way]['episodes']}."
+        for way in ("forward", "backward")
+        if way in result
+    )
     cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
     return (
         f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
         f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
         f"the {result['judge']}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
+        f"{ways}{_help(result)}"
     ) + (f"\nThe operator took over in {assisted}, which count as failures." if assisted else "")
 
 
@@ -56,6 +67,7 @@ def run(result: Result, task: TaskSettings) -> str:
     for index, e in enumerate(result["episodes"]):
         counts = f"{e['steps']:>5}  {e['human_steps']:>8}"
         end = "dropped" if e.get("dropped") else e["end"]
+        end += " (backward)" if "direction" in e else ""
         lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {end}")
     steps = sum(e["steps"] for e in result["episodes"] if e["kind"] == "online")
     lines.append(
@@ -66,7 +78,8 @@ def run(result: Result, task: TaskSettings) -> str:
 
 
 def episode(result: Result) -> str:
-    lines = [f"step  {'action':<35}  {'then at (mm)':<20}  force (N)  reward"]
+    width = 6 * len(result["actions"][0]) - 1
+    lines = [f"step  {'action':<{width}}  {'then at (mm)':<20}  force (N)  reward"]
     state = result["state"]
     for step, action in enumerate(result["actions"]):
         position = " ".join(f"{metres * 1e3:6.1f}" for metres in state["position_m"][step + 1])
@@ -86,6 +99,12 @@ def examination(result: Result) -> str:
         if check["fix"]:
             lines.append(f"{'':<{width + 8}}Fix: {check['fix']}")
     return "\n".join(lines)
+
+
+def _help(result: Result) -> str:
+    return (
+        f" Resets that needed help: {result['helped_resets']}." if result["helped_resets"] else ""
+    )
 
 
 def _errors(counts: Result) -> str:

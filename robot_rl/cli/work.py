@@ -38,7 +38,7 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     started_s = time.monotonic()
     check_machine(run, settings)
     say(record(run, settings, {"episodes": options["demos"]}).text)
-    if not run.classifier_file.exists():
+    if settings.task.reward.classifier and not run.classifier_file.exists():
         say(classifier(run, settings, {}).text)
     say(train(run, settings, {}).text)
     result = evaluate(run, settings, options | {"judge": None})
@@ -129,10 +129,11 @@ def info(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 
 def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     settings.rig.on_ros()
+    rig = settings.rig.of_second_arm() if options["arm"] == "second" else settings.rig
     require_ros()
     from robot_rl.controllers.bridge.server import serve
 
-    serve(settings.rig)
+    serve(rig)
 
 
 def twin(run: RunDirectory, settings: Settings, options: Options) -> Outcome:

@@ -10,11 +10,15 @@ from robot_rl.data.metrics import RECENT_EPISODES, is_unaided_success, shares
 _LEAST_EPISODES = 10  # Before a share means anything.
 _DRY_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
 _OPERATOR_SHARE, _OVERRULED_SHARE, _FAULT_SHARE = 0.7, 0.2, 0.3
-_POSSIBLE_VALUES = (-0.2, 1.2)  # One reward of 1, with room for error.
+_VALUE_ERROR = 0.2
 
 
 def progress(
-    entries: Sequence[Entry], values: Mapping[int, float], control_hz: float, is_training: bool
+    entries: Sequence[Entry],
+    values: Mapping[int, float],
+    control_hz: float,
+    is_training: bool,
+    most_return: float = 1.0,
 ) -> dict[str, Any]:
     """`values` are the critic's, by learned steps."""
     steps_per_minute = 60 * control_hz
@@ -43,12 +47,16 @@ def progress(
         "cycle_s": [e.steps * e.period_s if is_unaided_success(e) else None for e in episodes],
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
-        "hints": list(_hints(latest, now - paid_at, behind, list(values.values()))),
+        "hints": list(_hints(latest, now - paid_at, behind, list(values.values()), most_return)),
     }
 
 
 def _hints(
-    latest: Sequence[Entry], dry_minutes: float, behind_minutes: float, values: Sequence[float]
+    latest: Sequence[Entry],
+    dry_minutes: float,
+    behind_minutes: float,
+    values: Sequence[float],
+    most_return: float,
 ) -> Iterator[str]:
     if dry_minutes >= _DRY_MINUTES:
         yield (
@@ -60,10 +68,11 @@ def _hints(
             f"The learner is {behind_minutes:.1f} robot minutes behind, so the arm practises with "
             "old weights. Pause to let it catch up, or give it more CPU."
         )
-    if values and not _POSSIBLE_VALUES[0] <= values[-1] <= _POSSIBLE_VALUES[1]:
+    if values and not -_VALUE_ERROR <= values[-1] <= most_return + _VALUE_ERROR:
         yield (
-            f"The value estimate is {values[-1]:.2f}, but no return lies outside 0 to 1. If it "
-            "stays there, the critic is diverging: try a lower agent.learning_rate in a new run."
+            f"The value estimate is {values[-1]:.2f}, but no return lies outside 0 to "
+            f"{most_return:g}. If it stays there, the critic is diverging: try a lower "
+            "agent.learning_rate in a new run."
         )
     if len(latest) < _LEAST_EPISODES:
         return

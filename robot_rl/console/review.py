@@ -45,7 +45,7 @@ def details(entry: Entry, episode: Episode, store: EpisodeStore) -> dict[str, An
         "cameras": list(episode.images),
         "sources": episode.sources.tolist(),
         "probabilities": entry.probabilities,
-        "force_n": np.linalg.norm(episode.state["force_n"], axis=1).round(1).tolist(),
+        "force_n": episode.forces_n.round(1).tolist(),
     }
 
 

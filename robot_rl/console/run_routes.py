@@ -53,7 +53,10 @@ class RunRoutes:
 
     def _progress(self, request: Request) -> Response:
         values = logged_values(self._run.learner_log_file)
-        curves = progress(self._entries(), values, self._site.control_hz, self._is_training)
+        site = self._site
+        curves = progress(
+            self._entries(), values, site.control_hz, self._is_training, site.most_return
+        )
         evaluations = []
         for path in sorted(self._run.eval_dir.glob("*/result.json")):
             if result := _read(path):

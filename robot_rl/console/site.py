@@ -22,6 +22,7 @@ class Site:
     operator: str
     has_person: bool
     control_hz: float
+    most_return: float
     token: str
 
 
@@ -34,6 +35,7 @@ def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site
         operator=settings.operator.name,
         has_person=settings.operator.person is not None,
         control_hz=settings.task.control_hz,
+        most_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
         token=secrets.token_urlsafe(24),
     )
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.core.episode import Direction
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -32,3 +34,24 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     """Undoes `prefixed`, and reads no other array."""
     start = f"{prefix}/"
     return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
+def joined(bundles: Mapping[Direction, Bundle]) -> Bundle:
+    """A model for each direction, as one. The backward one is named so, and the forward is not."""
+    forward, backward = bundles["forward"], bundles.get("backward")
+    if backward is None:
+        return forward
+    arrays = forward.arrays | prefixed("backward", backward.arrays)
+    return Bundle(arrays, forward.facts | {"backward": backward.facts})
+
+
+def by_direction(bundle: Bundle) -> dict[Direction, Bundle]:
+    """Undoes `joined`."""
+    facts = dict(bundle.facts)
+    if (backward := facts.pop("backward", None)) is None:
+        return {"forward": bundle}
+    arrays = {name: a for name, a in bundle.arrays.items() if not name.startswith("backward/")}
+    return {
+        "forward": Bundle(arrays, facts),
+        "backward": Bundle(under("backward", bundle.arrays), backward),
+    }

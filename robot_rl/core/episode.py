@@ -12,9 +12,9 @@ from robot_rl.core.quantities import Crop
 Kind = Literal["demo", "online"]
 End = Literal["success", "failure", "timeout", "abort", "fault"]
 Source = Literal["policy", "human", "script"]
-Judge = Literal["classifier", "simulator", "operator"]
+Judge = Literal["classifier", "simulator", "operator", "pose"]
+Direction = Literal["forward", "backward"]
 
-ACTION_SIZE = 6
 # Three numbers each. The first two are relative to the pose at which the episode began;
 # the rest are along the tool's axes.
 STATE_FIELDS = (
@@ -25,6 +25,10 @@ STATE_FIELDS = (
     "force_n",
     "torque_nm",
 )
+# One number each: the gap as a share of the widest, whether it was last told to close, and
+# whether it is still on its way.
+GRIPPER_FIELDS = ("gripper_opening", "gripper_closed", "gripper_moving")
+STAGES_FIELD = "stages_paid"
 NO_WEIGHTS = -1
 
 
@@ -33,8 +37,14 @@ class Observation:
     images: dict[str, np.ndarray]
     image_times_s: dict[str, float]
     state: dict[str, np.ndarray]
-    tool_pose: Pose  # In the base frame.
+    tool_poses: tuple[Pose, ...]  # Each in its own arm's base frame.
     uncropped: dict[str, bytes] = field(default_factory=dict)  # Image files, where they are kept.
+    direction: Direction = "forward"
+
+    @property
+    def tool_pose(self) -> Pose:
+        """The first arm's."""
+        return self.tool_poses[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +59,7 @@ class Episode:
     images: dict[str, np.ndarray]  # T+1 frames a camera; empty if loaded without them.
     image_times_s: dict[str, np.ndarray]
     state: dict[str, np.ndarray]
-    tool_poses: np.ndarray  # T+1 rows of xyz and xyzw, in the base frame.
+    tool_poses: np.ndarray  # T+1 rows of xyz and xyzw for each arm, in its base frame.
     proposals: np.ndarray  # What the policy chose; NaN where there was no policy.
     actions: np.ndarray  # What was executed.
     sources: np.ndarray  # Who chose it: a `Source` a step.
@@ -62,18 +72,22 @@ class Episode:
     success_probabilities: np.ndarray | None = None  # Of the frame after each step, as judged live.
     crops: dict[str, Crop] = field(default_factory=dict)  # Those behind `images`.
     uncropped: dict[str, np.ndarray] = field(default_factory=dict)  # T+1 image files a camera.
+    direction: Direction = "forward"
+    stage_rewards: np.ndarray | None = None  # The part of `rewards` that stages paid.
+    reset_helped: bool = False  # Somebody had to put the scene right before it.
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[0-9a-f]{8,32}", self.id):  # It becomes part of a file name.
             raise ValueError(f"episode id {self.id!r} is not 8 to 32 hexadecimal digits")
         if self.kind not in get_args(Kind) or self.end not in get_args(End):
             raise ValueError(f"unknown kind {self.kind!r} or end {self.end!r}")
+        if self.direction not in get_args(Direction):
+            raise ValueError(f"unknown direction {self.direction!r}")
         if not set(self.sources) <= set(get_args(Source)):
             raise ValueError(f"unknown sources among {set(self.sources)}")
         per_step = [self.proposals, self.sources, self.weights_versions, self.rewards]
         per_frame = [self.tool_poses, *self.state.values(), *self.image_times_s.values()]
-        if self.success_probabilities is not None:
-            per_step.append(self.success_probabilities)
+        per_step += [a for a in (self.success_probabilities, self.stage_rewards) if a is not None]
         pictures = [*self.images.values(), *self.uncropped.values()]
         if (
             self.steps == 0
@@ -102,6 +116,19 @@ class Episode:
         """Whether nothing more could have been earned. Other ends bootstrap."""
         return self.end in ("success", "failure") or self.fault_is_terminal
 
+    @property
+    def forces_n(self) -> np.ndarray:
+        """For each frame, the largest force on any arm."""
+        return largest_force_n(self.state)
+
+    def ended(self, end: End, reward_frame: int | None = None) -> "Episode":
+        """A success pays the step into `reward_frame`, by default the last. Stages stay paid."""
+        frame = (reward_frame or self.steps) if end == "success" else None
+        rewards = (np.arange(1, self.steps + 1) == frame).astype(np.float32)
+        if self.stage_rewards is not None:
+            rewards += self.stage_rewards
+        return replace(self, end=end, rewards=rewards)
+
     def without_images(self) -> "Episode":
         return replace(self, images={}, uncropped={})
 
@@ -116,17 +143,27 @@ class Episode:
         return replace(self, **cut)
 
     def settled_frame(self, within_m: float) -> int:
-        """From which frame on the tool stayed this near to where it ended, and at least 1.
+        """From which frame on all stayed this near to how it ended, and at least 1.
 
         People call a success late. The frames in between must not be labelled as failures.
         """
-        distances_m = np.linalg.norm(self.tool_poses[:, :3] - self.tool_poses[-1, :3], axis=1)
-        return min(self.steps, int(np.flatnonzero(distances_m >= within_m).max(initial=0)) + 1)
+        positions_m = self.tool_poses.reshape(self.steps + 1, -1, 7)[..., :3]
+        unsettled = np.linalg.norm(positions_m - positions_m[-1], axis=2).max(axis=1) >= within_m
+        for name, values in self.state.items():
+            if name.endswith("gripper_moving"):
+                unsettled |= values[:, 0] > 0
+        return min(self.steps, int(np.flatnonzero(unsettled).max(initial=0)) + 1)
 
     def observation(self, frame: int) -> Observation:
         return Observation(
             images={name: frames[frame] for name, frames in self.images.items()},
             image_times_s={name: float(times[frame]) for name, times in self.image_times_s.items()},
             state={name: values[frame] for name, values in self.state.items()},
-            tool_pose=Pose.from_array(self.tool_poses[frame]),
+            tool_poses=tuple(map(Pose.from_array, self.tool_poses[frame].reshape(-1, 7))),
+            direction=self.direction,
         )
+
+
+def largest_force_n(state: dict[str, np.ndarray]) -> np.ndarray:
+    forces_n = [values for name, values in state.items() if name.endswith("force_n")]
+    return np.linalg.norm(forces_n, axis=-1).max(axis=0)

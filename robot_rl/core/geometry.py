@@ -35,6 +35,15 @@ class Pose:
         translation_m = inverse.apply(other.position_m - self.position_m)
         return np.concatenate([translation_m, (inverse * other.rotation).as_rotvec()])
 
+    def relative_to(self, frame: Pose) -> Pose:
+        inverse = frame.rotation.inv()
+        return Pose(inverse.apply(self.position_m - frame.position_m), inverse * self.rotation)
+
+    def placed_in(self, frame: Pose) -> Pose:
+        """Undoes `relative_to`."""
+        position_m = frame.position_m + frame.rotation.apply(self.position_m)
+        return Pose(position_m, frame.rotation * self.rotation)
+
     def distance_to(self, other: Pose) -> tuple[float, float]:
         """Metres and radians between the two."""
         offset = self.offset_to(other)

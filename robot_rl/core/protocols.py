@@ -1,13 +1,15 @@
 """What the robot environment and the control loop ask of a rig, a reward and an operator."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from robot_rl.core.episode import End, Observation, Source
+from robot_rl.core.episode import Direction, End, Observation, Source
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.rig_settings import Purpose
+
+_EMPTY_OPENING = 0.03
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,25 @@ class Fault:
     terminal: bool = False  # The motion caused it, as with a force limit or a reflex.
 
 
+@dataclass(frozen=True)
+class GripperState:
+    opening: float  # The gap, as a share of the widest.
+    closed: bool  # It was last told to close.
+    moving: bool
+
+    @property
+    def is_holding(self) -> bool:
+        """It has closed, and something keeps the fingers apart."""
+        return self.closed and not self.moving and self.opening > _EMPTY_OPENING
+
+
 @dataclass(frozen=True, eq=False)
 class ArmState:
     pose: Pose  # Of the tool, in the base frame.
     twist: Twist  # Along the tool's axes.
     wrench: Wrench  # Along the tool's axes. What the robot exerts is positive, as on a Franka.
     fault: Fault | None = None  # While there is one, the arm holds and ignores targets.
+    gripper: GripperState | None = None  # None if there is none, or it does not report.
 
     def as_array(self) -> np.ndarray:
         """The pose's 7 numbers, the twist's 6 and the wrench's 6."""
@@ -41,6 +56,18 @@ class Drive(Protocol):
 
     def hold(self) -> None:
         """Makes the measured pose the target. Until the next command, it stays that one pose."""
+
+
+@runtime_checkable
+class Gripping(Protocol):
+    def grip(self, closed: bool) -> None:
+        """Does not wait."""
+
+
+@runtime_checkable
+class Homing(Protocol):
+    def home(self) -> None:
+        """Returns once the joints are in the rig's home posture."""
 
 
 class Arm(Drive, Protocol):
@@ -87,12 +114,24 @@ class Scene(Protocol):
     def shuffle(self, rng: np.random.Generator) -> None:
         """Places the fixtures anew. Called once the tool is clear of them."""
 
+    def aim(self, direction: Direction) -> None:
+        """Says which way the next episode goes."""
+
+    def is_in_order(self) -> bool:
+        """Whether a person who looked would let an episode begin."""
+
+    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+        """Stands in for that person's hands."""
+
 
 class Reward(Protocol):
     def begin_episode(self) -> None: ...
 
     def succeeded(self, observation: Observation) -> bool:
         """Called once a step, in order."""
+
+    def shows_success(self, observation: Observation) -> bool | None:
+        """Of one frame, for a reset's check. None if it cannot tell."""
 
 
 @dataclass(frozen=True, eq=False)

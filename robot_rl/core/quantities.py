@@ -23,4 +23,5 @@ Reach = Annotated[float, Range(0, 0.2, low_allowed=False)]
 Spread = Annotated[float, Range(0, 0.2)]
 Turn = Annotated[float, Range(0, 1.4, low_allowed=False)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
+Quaternion = tuple[float, float, float, float]
 Crop = tuple[Share, Share, Share, Share]  # Left, top, width and height, as shares of the frame.

@@ -175,6 +175,22 @@ class GripperSettings:
     force_n: Positive
     speed_m_s: Annotated[float, Range(0, 0.2, low_allowed=False)]
     timeout_s: Seconds
+    state_topic: str | None = None
+    joints: tuple[str, ...] | None = None  # Their positions add up to the gripper's.
+
+    def __post_init__(self) -> None:
+        if self.open_position == self.closed_position:
+            raise InputError("rig.ros.gripper.open_position must differ from its closed_position.")
+
+
+@dataclass(frozen=True)
+class SecondArmLink:
+    address: str
+    namespace: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(_ROS_NAME, self.namespace):
+            raise InputError(f"rig.second_arm.namespace '{self.namespace}' is not a ROS name.")
 
 
 @dataclass(frozen=True)
@@ -212,8 +228,12 @@ class RigSettings:
     bridge: BridgeSettings | None = None
     ros: RosSettings | None = None
     cameras: dict[str, CameraSettings] = field(default_factory=dict)
+    home_every_episodes: PositiveCount | None = None
+    second_arm: SecondArmLink | None = None
 
     def __post_init__(self) -> None:
+        if self.home_every_episodes and self.ros and not self.ros.franka:
+            raise InputError("rig.home_every_episodes must be null: homing needs a Franka.")
         if self.bridge and self.ros:
             self._check_gains(self.bridge.limits, self.ros)
         elif self.bridge or self.ros or self.real:
@@ -227,6 +247,20 @@ class RigSettings:
         if self.bridge is None or self.ros is None:
             raise InputError(f"rig={self.name} does not use ROS 2. Use rig=ros2_twin, fr3 or ur.")
         return self.bridge, self.ros
+
+    def of_second_arm(self) -> "RigSettings":
+        """The same kind of arm, behind a bridge and in a namespace of its own."""
+        bridge, ros = self.on_ros()
+        if (link := self.second_arm) is None:
+            raise InputError(f"rig={self.name} has no rig.second_arm: see docs/tasks.md.")
+        if (link.address == bridge.address) or link.namespace == ros.network.namespace:
+            raise InputError("rig.second_arm needs an address and a namespace of its own.")
+        return replace(
+            self,
+            bridge=replace(bridge, address=link.address),
+            ros=replace(ros, network=replace(ros.network, namespace=link.namespace)),
+            second_arm=None,
+        )
 
     def agreed(self) -> dict:
         """What an actor and its bridge must have in common."""

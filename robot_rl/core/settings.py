@@ -1,8 +1,10 @@
 """Every config key, typed and bounded. Values and their meaning are in configs/."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from robot_rl.core.criteria import Condition
 from robot_rl.core.errors import InputError
 from robot_rl.core.quantities import (
     Count,
@@ -37,6 +39,7 @@ class PersonSettings:
     expiry_s: Seconds
     lost_s: Seconds
     device: str | None = None
+    second_base_rad: Angle = 3.1416
 
 
 @dataclass(frozen=True)
@@ -66,20 +69,6 @@ class VisionSettings:
 
 
 @dataclass(frozen=True)
-class Condition:
-    """A bound on the arm's own state, which must hold for a frame to count as a success."""
-
-    field: Literal["tool_position_m", "position_m", "rotation_rad", "force_n", "torque_nm"]
-    axis: Literal["x", "y", "z"]
-    low: float | None = None
-    high: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.low is None and self.high is None:
-            raise InputError("classifier.condition needs low, high or both.")
-
-
-@dataclass(frozen=True)
 class ClassifierSettings:
     updates: PositiveCount
     confirm_frames: PositiveCount
@@ -93,6 +82,19 @@ class KeypointSettings:
     refit_updates: Count
     refit_every_steps: PositiveCount
     max_disagreement_m: Reach
+
+
+@dataclass(frozen=True)
+class GraspSettings:
+    """What only a task with a gripper uses."""
+
+    toggle_penalty: NonNegative = 0.02
+    toggle_imitation_weight: NonNegative = 0.1
+    imitation_weight: NonNegative = 0.5
+    target_entropy: float = -6.0
+    guidance_reach_m: Reach = 0.03
+    guidance_gain: Positive = 2.5
+    pretrain_updates: Count = 3000
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,9 @@ class AgentSettings:
     guidance_weight: NonNegative
     use_cameras: bool
     keypoints: KeypointSettings
+    method: Literal["rlpd", "bc", "hg_dagger"] = "rlpd"
+    pretrain_updates: Count = 0
+    gripper: GraspSettings = GraspSettings()
 
     def __post_init__(self) -> None:
         if self.target_critics > self.critics:
@@ -153,13 +158,16 @@ class Settings:
     console: ConsoleSettings = ConsoleSettings()
 
     def __post_init__(self) -> None:
-        for key, spring in self.rig.springs().items():
-            if spring.push_n >= self.task.limits.force_n:
+        for (key, spring), arm in itertools.product(self.rig.springs().items(), self.task.arms):
+            push_n = min(spring.push_n, spring.stiffness_n_m * arm.limits.leash_m)
+            if push_n >= arm.limits.force_n:
                 raise InputError(
-                    f"{key} pushes with {spring.push_n:g} N (stiffness_n_m times error_clip_m), "
-                    "so any contact would trip task.limits.force_n "
-                    f"({self.task.limits.force_n:g} N). Lower the first or raise the second."
+                    f"{key} pushes with {push_n:g} N (stiffness_n_m times error_clip_m, or times "
+                    f"a shorter leash), so any contact would trip {arm.key}.limits.force_n "
+                    f"({arm.limits.force_n:g} N). Lower the first or raise the second."
                 )
+        if self.classifier.condition:
+            self.task.require_readable("classifier.condition", self.classifier.condition)
         if not (self.rig.impedance.rate_hz / self.task.control_hz).is_integer():
             raise InputError("rig.impedance.rate_hz must be a multiple of task.control_hz.")
         if self.rig.bridge and self.rig.bridge.watchdog_s < 1.5 * self.task.period_s:
@@ -184,6 +192,8 @@ class Settings:
 
     @property
     def budget_steps(self) -> int:
+        if self.agent.method == "bc":  # It never practises.
+            return 0
         if self.steps is not None:
             return self.steps
         return round(self.robot_minutes * 60 * self.task.control_hz)

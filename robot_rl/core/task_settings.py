@@ -1,15 +1,17 @@
 """The keys under `task`: what to learn. Values and their meaning are in configs/task/."""
 
-import math
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from robot_rl.core.actions import ARM_NAMES, ActionLayout, ArmName, state_key
+from robot_rl.core.criteria import Condition, PoseThreshold, RewardSettings, require_unit
+from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, STATE_FIELDS, Direction, Episode
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.geometry import Pose
 from robot_rl.core.quantities import (
-    Coordinate,
     Crop,
     Point,
     Positive,
@@ -19,37 +21,22 @@ from robot_rl.core.quantities import (
     Spread,
     Turn,
 )
+from robot_rl.core.reset_settings import ResetSettings, ResetStep, StartSettings
 from robot_rl.core.rig_settings import CellLimits
 
-Waypoint = tuple[Coordinate, Coordinate, Coordinate, float, float, float, float]  # xyz and xyzw.
+SceneName = Literal[
+    "peg_insert", "pcb_insert", "cable_route", "usb_pick_insert", "object_relocate", "handover"
+]
+# For each arm of the twin's scene, whether its fingers move. Known here without loading MuJoCo.
+SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
+    "peg_insert": (False,),
+    "pcb_insert": (False,),
+    "cable_route": (False,),
+    "usb_pick_insert": (True,),
+    "object_relocate": (True,),
+    "handover": (True, True),
+}
 _LEAST_CROP, _ROUNDING = 0.02, 1e-6
-
-
-@dataclass(frozen=True)
-class ResetSettings:
-    position_m: Point
-    quaternion_xyzw: tuple[float, float, float, float]
-    spread_m: tuple[Spread, Spread, Spread]
-    retract_m: Reach
-    speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
-    speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
-    tolerance_m: Reach
-    tolerance_rad: Turn
-    timeout_s: Positive
-    waypoints: tuple[Waypoint, ...] | None = None
-
-    def __post_init__(self) -> None:
-        if abs(math.hypot(*self.quaternion_xyzw) - 1) > 1e-2:
-            raise InputError("task.reset.quaternion_xyzw must have length 1.")
-        for index, waypoint in enumerate(self.waypoints or ()):
-            if abs(math.hypot(*waypoint[3:]) - 1) > 1e-2:
-                raise InputError(
-                    f"task.reset.waypoints[{index}] must end in a quaternion of length 1."
-                )
-
-    @property
-    def start(self) -> Pose:
-        return Pose.from_array(self.position_m + self.quaternion_xyzw)
 
 
 @dataclass(frozen=True)
@@ -73,9 +60,48 @@ class LimitSettings:
 
 @dataclass(frozen=True)
 class SceneSettings:
-    name: Literal["peg_insert"]
+    name: SceneName
     spread_m: Spread
     spread_rad: Annotated[float, Range(0, 0.75)]
+
+
+@dataclass(frozen=True)
+class SecondArmSettings:
+    reset: StartSettings
+    limits: LimitSettings
+    gripper: bool = False
+
+
+@dataclass(frozen=True)
+class BackwardSettings:
+    position_m: Point  # Of its start. All else is as going forward.
+
+
+class TaskArm(NamedTuple):
+    key: str  # Its section of the config.
+    reset: StartSettings
+    limits: LimitSettings
+    gripper: bool
+
+    def require_inside(self, key: str, centre_m: ArrayLike, spread_m: ArrayLike = 0) -> None:
+        limits = self.limits
+        spreads_m = np.broadcast_to(spread_m, 3)
+        for axis, centre, spread, low, high in zip(
+            "xyz", np.asarray(centre_m), spreads_m, limits.low_m, limits.high_m, strict=True
+        ):
+            if centre - spread < low - _ROUNDING or centre + spread > high + _ROUNDING:
+                raise InputError(
+                    f"{key} at {axis} = {centre:g}{f' ± {spread:g}' if spread else ''} m, outside "
+                    f"{self.key}.limits ({low} to {high} m). Move it or widen the limits."
+                )
+
+    def require_turn(self, key: str, quaternion_xyzw: ArrayLike, yaw_rad: float = 0) -> None:
+        turn_rad = self.reset.start.offset_to(Pose.from_array(np.r_[0, 0, 0, quaternion_xyzw]))[3:]
+        if np.any(np.abs(turn_rad) + np.array([0, 0, yaw_rad]) > self.limits.rotation_rad):
+            raise InputError(
+                f"{key} is turned further from the start than {self.key}.limits.rotation_rad "
+                "allows. Turn it back or widen the limits."
+            )
 
 
 @dataclass(frozen=True)
@@ -91,20 +117,17 @@ class TaskSettings:
     limits: LimitSettings
     scene: SceneSettings
     crops: dict[str, Crop] = field(default_factory=dict)
+    gripper: bool = False
+    reward: RewardSettings = field(default_factory=RewardSettings)
+    second_arm: SecondArmSettings | None = None
+    backward: BackwardSettings | None = None
 
     def __post_init__(self) -> None:
         if len(set(self.cameras)) != len(self.cameras):
             raise InputError("task.cameras names a camera twice.")
-        reset, limits = self.reset, self.limits
-        for axis, centre, spread, low, high in zip(
-            "xyz", reset.position_m, reset.spread_m, limits.low_m, limits.high_m, strict=True
-        ):
-            if not low <= centre - spread <= centre + spread <= high:
-                raise InputError(
-                    f"task.reset starts at {axis} = {centre} ± {spread} m, outside task.limits "
-                    f"({low} to {high} m). Move the start or widen the limits."
-                )
-        self._check_waypoints()
+        self._check_starts()
+        self._check_script()
+        self._check_reward()
         self._check_crops()
 
     @property
@@ -113,25 +136,115 @@ class TaskSettings:
 
     @property
     def action_scale(self) -> tuple[float, ...]:
+        """Of one arm's motion."""
         return (self.step_m,) * 3 + (self.step_rad,) * 3
+
+    @property
+    def arms(self) -> list[TaskArm]:
+        arms = [TaskArm("task", self.reset, self.limits, self.gripper)]
+        if second := self.second_arm:
+            arms.append(TaskArm("task.second_arm", second.reset, second.limits, second.gripper))
+        return arms
+
+    @property
+    def layout(self) -> ActionLayout:
+        return ActionLayout(tuple(arm.gripper for arm in self.arms))
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        return ("forward", "backward") if self.backward else ("forward",)
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for index, arm in enumerate(self.arms):
+            fields = dict.fromkeys(STATE_FIELDS, 3) | dict.fromkeys(GRIPPER_FIELDS * arm.gripper, 1)
+            sizes |= {state_key(index, name): size for name, size in fields.items()}
+        return sizes | ({STAGES_FIELD: 1} if self.reward.stages else {})
+
+    def opposite(self, direction: Direction) -> Direction:
+        return "backward" if self.backward and direction == "forward" else "forward"
+
+    def direction_after(self, last: Episode | None) -> Direction:
+        """In a reset-free task, a success turns round and anything else tries again."""
+        if last is None:
+            return "forward"
+        return self.opposite(last.direction) if last.end == "success" else last.direction
+
+    def starts(self, direction: Direction) -> list[StartSettings]:
+        first, *others = (arm.reset for arm in self.arms)
+        if direction == "backward" and self.backward:
+            first = replace(first, position_m=self.backward.position_m)
+        return [first, *others]
 
     def robot_minutes(self, steps: int) -> float:
         return steps / self.control_hz / 60
 
-    def _check_waypoints(self) -> None:
-        limits = self.limits
+    def require_readable(self, key: str, part: Condition | PoseThreshold) -> None:
+        part.check(key)
+        arm = self._arm(key, part.arm, isinstance(part, Condition) and part.is_of_gripper)
+        if isinstance(part, PoseThreshold):
+            nearest_m = np.clip(part.position_m, arm.limits.low_m, arm.limits.high_m)
+            if np.any(np.abs(nearest_m - part.position_m) > part.within_m):
+                arm.require_inside(f"{key} is", part.position_m)
+
+    def _arm(self, key: str, name: ArmName | None, needs_gripper: bool = False) -> TaskArm:
+        if name == "second" and self.second_arm is None:
+            raise InputError(f"{key} is for the second arm, and there is no task.second_arm.")
+        arm = self.arms[ARM_NAMES.index(name or "first")]
+        if needs_gripper and not arm.gripper:
+            raise InputError(f"{key} needs a gripper, and {arm.key}.gripper is false.")
+        return arm
+
+    def _check_starts(self) -> None:
+        for arm in self.arms:
+            require_unit(arm.reset.quaternion_xyzw, f"{arm.key}.reset.quaternion_xyzw")
+            arm.require_inside(f"{arm.key}.reset starts", arm.reset.position_m, arm.reset.spread_m)
+        first = self.arms[0]
+        if backward := self.backward:
+            first.require_inside("task.backward starts", backward.position_m, self.reset.spread_m)
         for index, waypoint in enumerate(self.reset.waypoints or ()):
-            key, pose = f"task.reset.waypoints[{index}]", Pose.from_array(waypoint)
-            if np.any((pose.position_m < limits.low_m) | (pose.position_m > limits.high_m)):
+            first.require_inside(f"task.reset.waypoints[{index}] is", waypoint[:3])
+            first.require_turn(f"task.reset.waypoints[{index}]", waypoint[3:])
+
+    def _check_script(self) -> None:
+        """Follows each arm for as long as the script alone decides where it is."""
+        places: dict[str, tuple[ResetStep, np.ndarray, np.ndarray]] = {}  # With centre and spread.
+        for index, step in enumerate(self.reset.script or ()):
+            key = f"task.reset.script[{index}]"
+            arm = self._arm(key, step.arm, step.do in ("open", "close"))
+            if step.if_holding:
+                self._arm(f"{key}.if_holding", step.if_holding, needs_gripper=True)
+            if step.do == "check" and not self.reward.classifier:
                 raise InputError(
-                    f"{key} is at {waypoint[:3]} m, outside task.limits ({limits.low_m} to "
-                    f"{limits.high_m} m). Move it or widen the limits."
+                    f"{key} needs the classifier, and task.reward.classifier is false."
                 )
-            if np.any(np.abs(self.reset.start.offset_to(pose)[3:]) > limits.rotation_rad):
-                raise InputError(
-                    f"{key} is turned further from the start than task.limits.rotation_rad "
-                    "allows. Turn it back or widen the limits."
-                )
+            if step.until_n and step.until_n >= arm.limits.force_n:
+                raise InputError(f"{key}.until_n must be below {arm.key}.limits.force_n.")
+            if step.quaternion_xyzw or step.spread_rad:
+                quaternion = step.quaternion_xyzw or arm.reset.quaternion_xyzw
+                arm.require_turn(key, quaternion, step.spread_rad or 0)
+            known = places.get(arm.key)
+            if step.to_m:
+                places[arm.key] = step, np.array(step.to_m), np.zeros(3)
+            elif step.do in ("move_by", "random_offset") and known:
+                last, centre_m, spread_m = places.pop(arm.key)
+                if last.if_holding in (None, step.if_holding):
+                    shift_m, more_m = step.by_m or 0, step.spread_m or 0
+                    places[arm.key] = step, centre_m + shift_m, spread_m + more_m
+            elif step.do in ("retract", "guarded_move", "start"):
+                places.clear()
+            if arm.key in places:
+                arm.require_inside(f"{key} ends", *places[arm.key][1:])
+
+    def _check_reward(self) -> None:
+        for key, part in self.reward.all_parts().items():
+            self.require_readable(key, part)
+        if self.backward and (self.reward.pose or not (self.reward.classifier or self.reward.key)):
+            raise InputError(
+                "task.reward serves both directions of task.backward, so it needs the classifier "
+                "or the key, and can have no pose."
+            )
 
     def _check_crops(self) -> None:
         for name, (left, top, width, height) in self.crops.items():

@@ -1,12 +1,17 @@
 """Settings as plain dicts and lists, to store, send and compare."""
 
-import dataclasses
 import json
 
 
 def as_tree(settings: object) -> dict:
     """A settings dataclass as plain dicts and lists."""
-    return json.loads(json.dumps(settings, default=dataclasses.asdict))
+    return json.loads(json.dumps(settings, default=_fields))
+
+
+def _fields(section: object) -> dict:
+    """A sparse section, such as a reset's step, has many keys that it does not use."""
+    is_sparse = getattr(section, "is_sparse", False)
+    return {key: value for key, value in vars(section).items() if not (is_sparse and value is None)}
 
 
 def difference(old: object, new: object, key: str) -> str | None:

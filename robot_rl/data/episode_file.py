@@ -26,6 +26,8 @@ _FACTS = (
     "fault_is_terminal",
     "simulator_success",
 )
+_LATER_FACTS = ("judge", "direction", "reset_helped")  # A file may lack these,
+_LATER_ARRAYS = ("success_probabilities", "stage_rewards")  # and these.
 _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", "rewards")
 _COMMENT_MARK, _MOST_COMMENT_BYTES = b"robot-rl outline 1 ", 16_000
 _DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
@@ -45,7 +47,7 @@ class Outline(NamedTuple):
 
 
 def encode_episode(episode: Episode) -> bytes:
-    facts = {name: getattr(episode, name) for name in (*_FACTS, "judge", "crops")}
+    facts = {name: getattr(episode, name) for name in (*_FACTS, *_LATER_FACTS, "crops")}
     arrays = {
         "facts": np.array(json.dumps({"format_version": FORMAT_VERSION} | facts)),
         **{name: getattr(episode, name) for name in _ARRAYS},
@@ -54,8 +56,7 @@ def encode_episode(episode: Episode) -> bytes:
         **prefixed("images", episode.images),
         **prefixed("uncropped", episode.uncropped),
     }
-    if episode.success_probabilities is not None:
-        arrays["success_probabilities"] = episode.success_probabilities
+    arrays |= {name: a for name in _LATER_ARRAYS if (a := getattr(episode, name)) is not None}
     content = io.BytesIO()
     # As numpy.savez_compressed does, but at the fastest level: the arm is waiting.
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -72,13 +73,13 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
     with _opened(source) as (file, facts):
         fields = {name: facts[name] for name in _FACTS}
         fields.update({name: file[name] for name in _ARRAYS})
+        fields.update({name: facts[name] for name in _LATER_FACTS if name in facts})
+        fields.update({name: file.get(name) for name in _LATER_ARRAYS})
         return Episode(
             **fields,
             state=under("state", file),
             image_times_s=under("image_times_s", file),
             images=under("images", file) if images else {},
-            judge=facts.get("judge"),
-            success_probabilities=file.get("success_probabilities"),
             crops={name: tuple(crop) for name, crop in dict(facts.get("crops", {})).items()},
             uncropped=under("uncropped", file) if images else {},
         )

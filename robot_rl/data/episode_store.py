@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import read_json, write_atomically, write_json
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.episode_file import decode_episode
 
 _LABELS_FORMAT_VERSION = 1
@@ -40,8 +41,16 @@ class EpisodeStore:
     def load(self, episode_id: str) -> Episode:
         return decode_episode(self.paths[episode_id])
 
-    def without_images(self) -> list[Episode]:
-        return [decode_episode(path, images=False) for path in self.paths.values()]
+    def without_images(self, task: TaskSettings | None = None) -> list[Episode]:
+        """Given a task, it refuses episodes that were made for another."""
+        episodes = [decode_episode(path, images=False) for path in self.paths.values()]
+        for episode in episodes if task else ():
+            if task and (misfit := layout_misfit(episode, task)):
+                raise InputError(
+                    f"{self.paths[episode.id]} {misfit}. Move it out of the run, or use the task "
+                    "that it was recorded for."
+                )
+        return episodes
 
     def save_labels(self, episode_id: str, success: ArrayLike, labelled_by: str) -> None:
         labels = {
@@ -63,3 +72,20 @@ class EpisodeStore:
 
     def _labels_path(self, episode_id: str) -> Path:
         return self._directory / f"{episode_id}.labels.json"
+
+
+def layout_misfit(episode: Episode, task: TaskSettings) -> str | None:
+    if episode.actions.shape[1:] != (task.layout.size,):
+        return (
+            f"has actions of {np.prod(episode.actions.shape[1:])} numbers, and task.gripper and "
+            f"task.second_arm make {task.layout.size}"
+        )
+    sizes = {name: values.shape[1:] for name, values in episode.state.items()}
+    wanted = {name: (size,) for name, size in task.state_sizes.items()}
+    if odd := [name for name in sizes | wanted if sizes.get(name) != wanted.get(name)]:
+        return f"differs in state/{odd[0]} from task.gripper, second_arm or reward.stages"
+    if episode.tool_poses.shape[1:] != (7 * len(task.arms),):
+        return "has the poses of another number of arms than task.second_arm makes"
+    if episode.direction not in task.directions:
+        return "goes backward, and there is no task.backward"
+    return None

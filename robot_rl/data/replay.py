@@ -5,34 +5,67 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robot_rl.core.actions import ActionLayout
 from robot_rl.core.episode import Episode
+
+_REACTION_STEPS = 2
 
 
 class Transitions(NamedTuple):
     inputs: np.ndarray
-    actions: np.ndarray
+    actions: np.ndarray  # The motions.
     returns: np.ndarray  # The discounted rewards up to `next_inputs`.
     next_inputs: np.ndarray
     discounts: np.ndarray  # On the value at `next_inputs`; 0 after a terminal step.
     imitate: np.ndarray  # 1 where an operator drove, on the way to a success.
+    grips: np.ndarray  # A column for each gripper.
+    toggles: np.ndarray  # The gripper commands up to `next_inputs`, discounted like rewards.
+    imitate_grips: np.ndarray  # As `imitate`, but 0 while the operator was about to command.
+
+    def rows(self, index: np.ndarray | int) -> "Transitions":
+        return Transitions(*(column[index] for column in self))
+
+    def last(self) -> "Transitions":
+        """Of several batches."""
+        return self.rows(-1)
 
 
-def transitions(episode: Episode, inputs: np.ndarray, n_step: int, discount: float) -> Transitions:
+def transitions(
+    episode: Episode,
+    inputs: np.ndarray,
+    n_step: int,
+    discount: float,
+    layout: ActionLayout,
+    copy_failures: bool = False,
+) -> Transitions:
     """One row a step. `inputs` holds the agent's view of the T+1 observations."""
     steps, by_operator = episode.steps, episode.by_operator
     # A return stops at a takeover: the policy gets no credit for what the operator then did.
     stops = np.append(np.flatnonzero(by_operator[1:] & ~by_operator[:-1]) + 1, steps)
     first = np.arange(steps)
     last = np.minimum(first + n_step, stops[np.searchsorted(stops, first, side="right")])
-    returns = np.zeros(steps)
+    motions, grips = (
+        episode.actions[:, c] for c in (layout.motion_columns, layout.gripper_columns)
+    )
+    returns, toggles = np.zeros((2, steps))
     for ahead in range(min(n_step, steps)):
         counted = first[first + ahead < last]
         returns[counted] += discount**ahead * episode.rewards[counted + ahead]
+        toggles[counted] += discount**ahead * np.abs(grips[counted + ahead]).sum(axis=1)
     discounts = np.where((last == steps) & episode.is_terminal, 0.0, discount ** (last - first))
-    # A person's pauses for thought are not worth copying.
-    imitate = by_operator & episode.actions.any(axis=1) & (episode.end == "success")
-    columns = (inputs[first], episode.actions, returns, inputs[last], discounts, imitate)
+    imitate = _is_worth_copying(episode) & (copy_failures or episode.end == "success")
+    # Operators command late. Copying the wait before it would teach a policy to wait for ever.
+    commands = np.append(grips.any(axis=1), np.zeros(_REACTION_STEPS, bool))
+    is_due = np.any([commands[first + 1 + ahead] for ahead in range(_REACTION_STEPS)], axis=0)
+    of_gripper = grips, toggles, imitate & (commands[first] | ~is_due)
+    columns = (inputs[first], motions, returns, inputs[last], discounts, imitate, *of_gripper)
     return Transitions(*(column.astype(np.float32) for column in columns))
+
+
+def _is_worth_copying(episode: Episode) -> np.ndarray:
+    """A person's pauses for thought are not, but their wait for a gripper is."""
+    waits = [v[:-1, 0] > 0 for name, v in episode.state.items() if name.endswith("gripper_moving")]
+    return episode.by_operator & np.any([episode.actions.any(axis=1), *waits], axis=0)
 
 
 class Ring:
@@ -56,12 +89,12 @@ class Ring:
         self._added += count
 
     def take(self, slots: np.ndarray) -> Transitions:
-        return Transitions(*(column[slots] for column in self._columns))
+        return Transitions(*self._columns).rows(slots)
 
 
 class Replay:
-    def __init__(self, capacity: int, n_step: int, discount: float) -> None:
-        self._n_step, self._discount = n_step, discount
+    def __init__(self, capacity: int, n_step: int, discount: float, layout: ActionLayout) -> None:
+        self._n_step, self._discount, self._layout = n_step, discount, layout
         self._lock = threading.Lock()
         self.online = Ring(capacity)
         self.demo = Ring(capacity)
@@ -71,11 +104,18 @@ class Replay:
         return not (self.online or self.demo)
 
     def add(self, episode: Episode, inputs: np.ndarray) -> None:
-        rows = transitions(episode, inputs, self._n_step, self._discount)
+        rows = transitions(episode, inputs, self._n_step, self._discount, self._layout)
         with self._lock:
             if episode.kind == "online":
                 self.online.add(rows)
-            self.demo.add(Transitions(*(column[episode.by_operator] for column in rows)))
+            self.demo.add(rows.rows(episode.by_operator))
+
+    def add_for_cloning(self, episode: Episode, inputs: np.ndarray) -> None:
+        """Only the operator's steps: in a successful demonstration, or in any takeover."""
+        if episode.kind == "online" or episode.end == "success":
+            rows = transitions(episode, inputs, 1, self._discount, self._layout, copy_failures=True)
+            with self._lock:
+                self.demo.add(rows.rows(rows.imitate > 0))
 
     def sample(self, rng: np.random.Generator, batches: int, batch_size: int) -> Transitions:
         """Arrays of shape (batches, batch_size, ...). An empty half is filled from the other."""

@@ -73,8 +73,8 @@ class RunDirectory:
         port = 20_000 + zlib.crc32(os.fsencode(self.path.resolve())) % 10_000
         return settings.link.address or f"tcp://127.0.0.1:{port}"
 
-    def require_classifier(self) -> None:
-        if not self.classifier_file.exists():
+    def require_classifier(self, settings: Settings) -> None:
+        if settings.task.reward.classifier and not self.classifier_file.exists():
             raise InputError(
                 f"{self.path} has no reward classifier. Run `robot-rl record`, then "
                 f"`robot-rl classifier`, with run={self.path}."

@@ -71,17 +71,14 @@ class Verdicts:
         end, frame = self.outcome(episode.id, episode.end, episode.steps)
         if self.review(episode.id).dropped:
             end, frame = "abort", None
-        rewards = (np.arange(1, episode.steps + 1) == frame).astype(np.float32)
-        return dataclasses.replace(episode, end=end, rewards=rewards)
+        return episode.ended(end, frame)
 
     def for_learning(self, episode: Episode) -> Episode | None:
         """None if it was dropped. What followed the reward is left out."""
         if self.review(episode.id).dropped:
             return None
-        episode = self.judged(episode)
-        return (
-            episode.until(int(episode.rewards.argmax()) + 1) if episode.rewards.any() else episode
-        )
+        frame = self.outcome(episode.id, episode.end, episode.steps).reward_frame
+        return self.judged(episode).until(frame or episode.steps)
 
 
 def load_verdicts(run: RunDirectory) -> Verdicts:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from robot_rl.core.episode import ACTION_SIZE
+from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.devices.mailbox import Mailbox
 
 _CAPACITIES_BYTES = (2**26, 2**20)
@@ -24,11 +24,11 @@ class PageInput:
     heard_at_s: float = 0.0  # From the page that has control, on the monotonic clock.
     absence: str | None = "no page has control"
     device_trouble: str | None = None
-    axes: list[float] = field(default_factory=lambda: [0.0] * ACTION_SIZE)
+    axes: list[float] = field(default_factory=lambda: [0.0] * MOTION_SIZE)
     fine: bool = False
     # For each axis, how often a key of it has gone down, and the last one's sign.
-    taps: list[int] = field(default_factory=lambda: [0] * ACTION_SIZE)
-    tap_signs: list[float] = field(default_factory=lambda: [0.0] * ACTION_SIZE)
+    taps: list[int] = field(default_factory=lambda: [0] * MOTION_SIZE)
+    tap_signs: list[float] = field(default_factory=lambda: [0.0] * MOTION_SIZE)
     orders: list[Order] = field(default_factory=list)  # The latest, oldest first.
     orders_given: int = 0
     stopped: bool = False

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from robot_rl.core.episode import ACTION_SIZE
+from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.errors import InputError
 from robot_rl.devices.bindings import BUTTONS
 
@@ -53,7 +53,7 @@ class SpaceMouse:
             is_recent = time.monotonic() - self._reported_at_s <= self._expiry_s
             orders, self._orders = self._orders, []
             is_lost = self._device is None or not self._reader.is_alive()
-            axes = self._axes if is_newest and is_recent and not is_lost else np.zeros(ACTION_SIZE)
+            axes = self._axes if is_newest and is_recent and not is_lost else np.zeros(MOTION_SIZE)
         return Sample(axes, orders, "the SpaceMouse is not connected" if is_lost else None)
 
     def _read_on(self) -> None:
@@ -89,7 +89,7 @@ class SpaceMouse:
         self._down: set[int] = down
 
     def _forget(self) -> None:
-        self._axes, self._down = np.zeros(ACTION_SIZE), set()
+        self._axes, self._down = np.zeros(MOTION_SIZE), set()
         self._stamp, self._reported_at_s = None, -np.inf
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.core.episode import Judge
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator
 from robot_rl.core.settings import Settings
@@ -18,6 +19,7 @@ from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.referee import Referee, deaf_steps
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.station import Station, open_station
+from robot_rl.runtime.task_reward import TaskReward
 from robot_rl.runtime.uplink import Uplink
 from robot_rl.transport.link import ActorEnd
 from robot_rl.vision.encoder import Encoder
@@ -55,48 +57,54 @@ class Actor:
             stream(settings.seed, purpose, uplink.steps_done, welcome.actor_number)
             for purpose in ("online scenes", "exploration", "online operator")
         )
-        features = LiveFeatures(Encoder(self._pretrained, welcome.encoder), settings.task.cameras)
-        reward = ClassifierReward(welcome.classifier, features)
-        env = station.env(reward)
-        env.np_random = scenes
-        station.referee = Referee(
-            self._operator(hand), settings.record.settled_m, deaf_steps=deaf_steps(settings.task)
+        task, features = settings.task, self._features()
+        classifier = (
+            ClassifierReward(welcome.classifier, features) if task.reward.classifier else None
         )
+        reward = TaskReward(task.reward, classifier, self._scripted_key)
+        judge: Judge | None = "classifier" if classifier else None if task.reward.key else "pose"
+        env = station.env(reward)
+        env.np_random, station.first_direction = scenes, uplink.direction
+        station.referee = Referee(
+            self._operator(hand), settings.record.settled_m, deaf_steps=deaf_steps(task)
+        )
+        if task.reward.key:
+            station.referee.allows_success = lambda: reward.awaits_key
         station.view.extras = lambda: reward.status() | {"tally": self._tally()}
         if settings.realtime:
             station.while_still = uplink.take_newest_weights
         # Compile now, with the arm at rest, or the first control step would take a second.
         observation = env.peek()
-        CameraPolicy(uplink.weights.policy, 0, features, exploration).act(observation)
+        CameraPolicy(task, uplink.weights.policy, 0, features, exploration).act(observation)
         reward.succeeded(observation)
         reward.begin_episode()
-        features.take()
         gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
 
         while uplink.steps_left > 0 and not station.stopping():
             station.reset(env)
+            features.take()  # Those of a check are no part of the episode.
             if settings.realtime:
                 uplink.take_newest_weights()
             else:
                 uplink.wait_for_learner()
             if uplink.steps_left <= 0 or station.stopping():
                 break
-            if reward.use(uplink.welcome.classifier):
+            if classifier and classifier.use(uplink.welcome.classifier):
                 say("The retrained classifier gives the reward from now on.")
             weights = uplink.weights
-            policy = CameraPolicy(weights.policy, weights.version, features, exploration)
-            episode = station.run(
-                env, "online", "classifier", policy, lambda steps: steps >= uplink.steps_left
-            )
-            seen = features.take()
+            policy = CameraPolicy(task, weights.policy, weights.version, features, exploration)
+            episode = station.run(env, "online", judge, policy, lambda n: n >= uplink.steps_left)
             if episode is None:
                 continue
+            features(env.observation)  # With no classifier, nothing has read the last frame.
             episode = dataclasses.replace(
                 episode,
-                success_probabilities=np.array(reward.probabilities, np.float32),
+                success_probabilities=np.array(classifier.probabilities, "f4")
+                if classifier
+                else None,
                 simulator_success=truth.succeeded() if truth else None,
             )
-            uplink.upload(episode, seen)
+            uplink.upload(episode, features.take())
             self._episodes += 1
             self._steps += episode.steps
 
@@ -109,6 +117,15 @@ class Actor:
             periods_ms["share_within_10_ms"] = float(np.mean(off_s <= 0.01))
         return {"episodes": self._episodes, "steps": self._steps, "control_period_ms": periods_ms}
 
+    def _features(self) -> LiveFeatures:
+        encoder = Encoder(self._pretrained, self._uplink.welcome.encoder)
+        return LiveFeatures(encoder, self._settings.task.cameras)
+
+    def _scripted_key(self) -> bool:
+        """The scripted operator presses its key when it sees a success."""
+        truth = self._station.rig.truth
+        return bool(self._settings.operator.scripted and truth and truth.succeeded())
+
     def _tally(self) -> str:
         minutes, uplink = self._settings.task.robot_minutes, self._uplink
         done, budget = minutes(uplink.steps_done), minutes(uplink.welcome.budget_steps)
@@ -118,6 +135,6 @@ class Actor:
         scripted, truth = self._settings.operator.scripted, self._station.rig.truth
         if scripted is None or truth is None:
             return self._station.person
-        from robot_rl.envs.peg_operator import Supervisor  # A real rig loads no MuJoCo.
+        from robot_rl.envs.scripted.roles import Supervisor  # A real rig loads no MuJoCo.
 
         return Supervisor(truth, self._settings.task, scripted, hand)

@@ -3,18 +3,27 @@
 import numpy as np
 
 from robot_rl.agents.policy import NeuralPolicy
-from robot_rl.core.bundle import Bundle
+from robot_rl.core.bundle import Bundle, by_direction
 from robot_rl.core.episode import Observation
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.runtime.features import LiveFeatures
 
 
 class CameraPolicy:
     def __init__(
-        self, weights: Bundle, version: int, features: LiveFeatures, rng: np.random.Generator
+        self,
+        task: TaskSettings,
+        weights: Bundle,
+        version: int,
+        features: LiveFeatures,
+        rng: np.random.Generator,
     ) -> None:
         self.version = version
-        self._network, self._features = NeuralPolicy(weights), features
-        self._rng = rng
+        self._networks = {
+            way: NeuralPolicy(task, own) for way, own in by_direction(weights).items()
+        }
+        self._features, self._rng = features, rng
 
     def act(self, observation: Observation) -> np.ndarray:
-        return self._network.act(observation.state, self._features(observation), self._rng)
+        network = self._networks[observation.direction]
+        return network.act(observation, self._features(observation), self._rng)

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from robot_rl.core.bundle import Arrays, Bundle, prefixed, under
+from robot_rl.core.bundle import Arrays, Bundle, by_direction, joined, prefixed, under
+from robot_rl.core.episode import Direction
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 
 _KEPT = 3
@@ -21,20 +22,32 @@ class Checkpoint:
     head_error_m: float | None  # The median on held-out demonstrations, at the first fit.
 
 
-def save_checkpoint(directory: Path, checkpoint: Checkpoint) -> None:
-    facts = dict(vars(checkpoint))
-    arrays = prefixed("agent", facts.pop("agent")) | prefixed("head", facts.pop("head"))
-    save_bundle(directory / f"{checkpoint.updates:09d}.safetensors", Bundle(arrays, facts))
+Checkpoints = dict[Direction, Checkpoint]
+
+
+def total_updates(checkpoints: Checkpoints | None) -> int:
+    return sum(checkpoint.updates for checkpoint in (checkpoints or {}).values())
+
+
+def save_checkpoints(directory: Path, checkpoints: Checkpoints) -> None:
+    bundles = {}
+    for direction, checkpoint in checkpoints.items():
+        facts = dict(vars(checkpoint))
+        arrays = prefixed("agent", facts.pop("agent")) | prefixed("head", facts.pop("head"))
+        bundles[direction] = Bundle(arrays, facts)
+    save_bundle(directory / f"{total_updates(checkpoints):09d}.safetensors", joined(bundles))
     for old in checkpoint_files(directory)[:-_KEPT]:
         old.unlink()
 
 
-def load_latest_checkpoint(directory: Path) -> Checkpoint | None:
+def load_latest_checkpoints(directory: Path) -> Checkpoints | None:
     files = checkpoint_files(directory)
     if not files:
         return None
-    bundle = load_bundle(files[-1])
-    return Checkpoint(under("agent", bundle.arrays), under("head", bundle.arrays), **bundle.facts)
+    return {
+        direction: Checkpoint(under("agent", own.arrays), under("head", own.arrays), **own.facts)
+        for direction, own in by_direction(load_bundle(files[-1])).items()
+    }
 
 
 def checkpoint_files(directory: Path) -> list[Path]:

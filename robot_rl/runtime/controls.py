@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from robot_rl.core.episode import ACTION_SIZE
+from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.log import say
 from robot_rl.core.settings import PersonSettings
 from robot_rl.devices.bindings import AXES
@@ -26,16 +26,16 @@ class Controls:
         self.stopped = False
         self.is_ready = True  # Until then a start is refused: motion must follow it at once.
         self.trouble: str | None = None
-        self.unchecked = np.full(ACTION_SIZE, person is not None)
-        self.axes = np.zeros(ACTION_SIZE)  # Past the dead zone, each within ±1.
-        self._tapped = np.zeros(ACTION_SIZE)
+        self.unchecked = np.full(MOTION_SIZE, person is not None)
+        self.axes = np.zeros(MOTION_SIZE)  # Past the dead zone, each within ±1.
+        self._tapped = np.zeros(MOTION_SIZE)
         self._given = PageInput()
 
     @property
     def push(self) -> np.ndarray:
         """The action that the person asks for, as they face."""
         if self._person is None or self.paused:
-            return np.zeros(ACTION_SIZE)
+            return np.zeros(MOTION_SIZE)
         fine = self._person.fine if self._given.fine else 1.0
         return self.axes * fine * np.repeat([self._person.speed, self._person.turn], 3)
 
@@ -96,7 +96,7 @@ class Controls:
             np.not_equal(given.taps, before.taps), given.tap_signs, self._tapped
         )
         if self.trouble or (silent_s > person.expiry_s and not self._mouse):
-            live = np.zeros(ACTION_SIZE)
+            live = np.zeros(MOTION_SIZE)
             self.forget_taps()
         self._is_pushed = bool(np.any(np.abs(live) > person.dead_zone))
         travel = np.where(live != 0, live, self._tapped)

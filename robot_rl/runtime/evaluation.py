@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from robot_rl.agents.policy import policy_bundle
-from robot_rl.core.bundle import under
+from robot_rl.core.bundle import joined
 from robot_rl.core.episode import Episode, Judge
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_json
@@ -24,12 +24,13 @@ from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
-from robot_rl.runtime.checkpoints import Checkpoint, load_latest_checkpoint
+from robot_rl.runtime.checkpoints import Checkpoints, load_latest_checkpoints, total_updates
 from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.referee import NoReward, Referee, as_called, deaf_steps
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.station import Station, open_station
+from robot_rl.runtime.task_reward import TaskReward
 from robot_rl.runtime.video import OVERVIEW_PX, trial_frames, write_video
 from robot_rl.vision.encoder import Encoder
 from robot_rl.vision.pretrained import load_pretrained
@@ -45,28 +46,29 @@ class Evaluation(NamedTuple):
 
 class Plan(NamedTuple):
     judge: Judge
-    checkpoint: Checkpoint
+    checkpoints: Checkpoints
     encoder: Encoder
 
 
 def prepare(run: RunDirectory, settings: Settings, judge: Judge | None) -> Plan:
     """Finds what would stop the trials, before anyone is asked to watch them."""
     judge = chosen_judge(settings, judge)
-    checkpoint = load_latest_checkpoint(run.checkpoints_dir)
-    if checkpoint is None:
+    checkpoints = load_latest_checkpoints(run.checkpoints_dir)
+    if checkpoints is None:
         raise InputError(f"{run.path} has no checkpoint. Run `robot-rl train run={run.path}`.")
     pretrained = load_pretrained(settings.vision.weights)
-    return Plan(judge, checkpoint, Encoder(pretrained, load_bundle(run.encoder_file)))
+    return Plan(judge, checkpoints, Encoder(pretrained, load_bundle(run.encoder_file)))
 
 
 def evaluate(
     run: RunDirectory, settings: Settings, plan: Plan, count: int, page: PageLink | None = None
 ) -> Evaluation:
-    task, (judge, checkpoint, encoder) = settings.task, plan
+    task, (judge, checkpoints, encoder) = settings.task, plan
     features = LiveFeatures(encoder, task.cameras)
-    weights = policy_bundle(under("actor", checkpoint.agent), checkpoint.head)
+    weights = joined({way: policy_bundle(own.agent, own.head) for way, own in checkpoints.items()})
+    learned_steps = sum(checkpoint.learned_steps for checkpoint in checkpoints.values())
     noise = stream(settings.seed, "evaluation actions")
-    policy = CameraPolicy(weights, checkpoint.updates, features, noise)
+    policy = CameraPolicy(task, weights, total_updates(checkpoints), features, noise)
     trials: list[Episode] = []
     film: list[np.ndarray] = []
     try:
@@ -99,11 +101,16 @@ def evaluate(
         if trials:  # Those that were finished are kept, however the command ends.
             result = summarise(trials) | {
                 "judge": judge,
-                "robot_minutes": task.robot_minutes(checkpoint.learned_steps),
+                "robot_minutes": task.robot_minutes(learned_steps),
                 "weights_sha256": weights.sha256(),
+                "helped_resets": sum(trial.reset_helped for trial in trials),
             }
+            for direction in task.directions if task.backward else ():
+                own = [trial for trial in trials if trial.direction == direction]
+                counts = {"episodes": len(own), "successes": sum(map(is_unaided_success, own))}
+                result[direction] = counts
             folder = _new_folder(run.eval_dir)
-            names = ("end", "steps", "human_steps", "judge")
+            names = ("end", "steps", "human_steps", "judge", "direction", "reset_helped")
             ends = [{name: getattr(trial, name) for name in names} for trial in trials]
             details = {"seed": settings.seed, "rig": settings.rig.name, "trials_asked": count}
             write_json(folder / "result.json", result | details | {"trials": ends})
@@ -114,7 +121,6 @@ def evaluate(
 def summarise(trials: Sequence[Episode]) -> dict[str, Any]:
     cycles_s = [trial.steps * trial.period_s for trial in trials if is_unaided_success(trial)]
     interval = binomtest(len(cycles_s), len(trials)).proportion_ci(0.95, method="wilson")
-    forces_n = np.concatenate([trial.state["force_n"] for trial in trials])
     return {
         "episodes": len(trials),
         "successes": len(cycles_s),
@@ -122,7 +128,7 @@ def summarise(trials: Sequence[Episode]) -> dict[str, Any]:
         "mean_return": sum(float(t.rewards.sum()) for t in trials if not t.human_steps)
         / len(trials),
         "mean_cycle_s": float(np.mean(cycles_s)) if cycles_s else None,
-        "peak_force_n": float(np.linalg.norm(forces_n, axis=1).max()),
+        "peak_force_n": float(max(trial.forces_n.max() for trial in trials)),
     }
 
 
@@ -132,7 +138,12 @@ def chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
         raise InputError(f"rig={rig.name} has no simulator. Use judge=operator or classifier.")
     if asked == "operator" and not person:
         raise InputError("judge=operator needs a person, as in operator=keyboard.")
-    return asked or ("simulator" if not rig.real else "operator" if person else "classifier")
+    reward = settings.task.reward
+    own: Judge = "classifier" if reward.classifier else "pose"
+    judge = asked or ("simulator" if not rig.real else "operator" if person else own)
+    if (judge == "classifier" and not reward.classifier) or (judge == "pose" and reward.is_empty):
+        raise InputError(f"task.reward has no {judge} to judge by. Use judge=operator.")
+    return judge
 
 
 def _referee(settings: Settings, station: Station, judge: Judge) -> Referee:
@@ -148,8 +159,11 @@ def _correct(trials: list[Episode], episode_id: str, changes: dict[str, Any]) ->
 def _reward(run: RunDirectory, rig: Rig, judge: Judge, features: LiveFeatures) -> Reward:
     if judge == "operator":
         return NoReward()
+    if judge == "pose":
+        return TaskReward(rig.task.reward, None)
     if judge == "classifier":
-        return ClassifierReward(load_bundle(run.classifier_file), features)
+        classifier = ClassifierReward(load_bundle(run.classifier_file), features)
+        return TaskReward(rig.task.reward, classifier)
     from robot_rl.envs.twin import SimulatorJudge  # A real rig loads no MuJoCo.
 
     assert rig.truth
@@ -169,7 +183,7 @@ def _overview(rig: Rig) -> Camera | None:
 def _status(reward: Reward, trials: Sequence[Episode], count: int, judge: Judge) -> dict[str, Any]:
     successes = sum(map(is_unaided_success, trials))
     tally = f"{len(trials)}/{count} trials, {successes} unaided successes; the {judge} judges"
-    return {"tally": tally} | (reward.status() if isinstance(reward, ClassifierReward) else {})
+    return {"tally": tally} | (reward.status() if isinstance(reward, TaskReward) else {})
 
 
 def _shoot(camera: Camera | None, shots: list[np.ndarray], steps: int) -> bool:

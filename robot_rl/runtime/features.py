@@ -13,14 +13,16 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_atomically
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import TaskSettings
-from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.pictures import crop_and_resize, decompressed
+from robot_rl.runtime.seeds import stream
 from robot_rl.vision.augmentation import augmented
 from robot_rl.vision.pretrained import load_pretrained
 
 Encode = Callable[[np.ndarray], np.ndarray]
+_PCA_EPISODES, _PCA_FRAMES_EACH = 20, 4
 
 
 def stacked(images: Mapping[str, np.ndarray], cameras: Sequence[str]) -> np.ndarray:
@@ -42,6 +44,23 @@ def as_cropped(episode: Episode, task: TaskSettings) -> dict[str, np.ndarray]:
             raise InputError(f"episode {episode.id} was stored with another task.crops.{name}.")
         images[name] = np.stack([crop_and_resize(each, crop, task.image_size_px) for each in whole])
     return images
+
+
+def fit_features(
+    run: RunDirectory, settings: Settings, store: EpisodeStore, demos: Sequence[Episode]
+) -> None:
+    """Once for a run: its checkpoints depend on the result."""
+    from robot_rl.vision.encoder import fit_encoder
+
+    if not demos:
+        raise InputError(f"{run.path} has no demonstrations. Run `robot-rl record`.")
+    task, rng = settings.task, stream(settings.seed, "encoder")
+    samples = []
+    for index in rng.permutation(len(demos))[:_PCA_EPISODES]:
+        frames = stacked(as_cropped(store.load(demos[index].id), task), task.cameras)
+        samples += [*rng.choice(frames, _PCA_FRAMES_EACH), augmented(rng.choice(frames), rng)]
+    pretrained, channels = load_pretrained(settings.vision.weights), settings.vision.channels
+    save_bundle(run.encoder_file, fit_encoder(pretrained, np.concatenate(samples), channels))
 
 
 class FeatureCache:

@@ -1,64 +1,84 @@
-"""Which episodes teach the keypoint head, and when."""
+"""Which episodes teach the keypoint heads, and when."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from robot_rl.agents.keypoints import Example, fit_head, goal_offsets, init_head, position_errors_m
+from robot_rl.agents.inputs import Heads, head_view
+from robot_rl.agents.key_poses import goal_offsets, sound_legs, usual_grips
+from robot_rl.agents.keypoints import Example, fit_head, init_head, position_errors_m
 from robot_rl.agents.networks import Params
 from robot_rl.core.episode import Episode
-from robot_rl.core.settings import KeypointSettings
+from robot_rl.core.settings import KeypointSettings, Settings
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.progress import Progress
 
-_FIRST_RATE, _REFIT_RATE = 5e-3, 1e-3
+_FIRST_RATE, _REFIT_RATE = 5e-3, 2e-3
 _HELD_OUT_EVERY = 5
+_LAST_STEPS, _NEAREST_FRAMES = 5, 10
 _RECENT_SUCCESSES = 100  # Bounds the memory and the time of a refit.
 
 
-def first_head(
-    demos: Sequence[Episode],
-    cache: FeatureCache,
-    settings: KeypointSettings,
-    rng: np.random.Generator,
-) -> tuple[Params, float]:
-    """The head, and its median error in metres on demonstrations that it had not yet seen."""
-    successes = [episode for episode in demos if episode.end == "success"]
-    held_out = successes[::_HELD_OUT_EVERY]
-    examples = _examples([e for e in successes if e not in held_out] or successes, cache)
-    _, cameras, _, _, channels = examples[0].features.shape
-    head = init_head(rng, cameras, channels, settings.per_camera)
-    with Progress("keypoints", settings.first_updates) as progress:
-        head = fit_head(head, examples, settings.first_updates, _FIRST_RATE, rng, progress.update)
-    errors_m = [
-        position_errors_m(head, _example(episode, cache.get(episode))) for episode in held_out
-    ]
-    return refit_head(head, demos, cache, settings, rng), float(np.median(np.concatenate(errors_m)))
+class HeadTraining:
+    def __init__(self, settings: Settings, cache: FeatureCache) -> None:
+        self._task, self._settings, self._cache = settings.task, settings.agent.keypoints, cache
 
+    def first(self, demos: Sequence[Episode], rng: np.random.Generator) -> tuple[Heads, float]:
+        """The heads, and their median error in metres on demonstrations not yet seen."""
+        settings, successes = self._settings, [e for e in demos if e.end == "success"]
+        usual, held_out = usual_grips(successes), successes[::_HELD_OUT_EVERY]
+        fitted = self._examples([e for e in successes if e not in held_out], usual, augmented=True)
+        unseen = self._examples(held_out, usual)
+        heads: Heads = {}
+        for grip in dict.fromkeys(usual):
+            examples = fitted[grip] or unseen[grip]
+            head = init_head(rng, examples[0].view, settings.per_camera)
+            with Progress("keypoints", updates := settings.first_updates) as progress:
+                heads[grip] = fit_head(head, examples, updates, _FIRST_RATE, rng, progress.update)
+        errors_m = [
+            position_errors_m(heads[grip], example)
+            for grip in heads
+            for example in unseen[grip] or fitted[grip]
+        ]
+        return self.refit(heads, demos, rng), float(np.median(np.concatenate(errors_m)))
 
-def refit_head(
-    head: Params,
-    episodes: Sequence[Episode],
-    cache: FeatureCache,
-    settings: KeypointSettings,
-    rng: np.random.Generator,
-) -> Params:
-    successes = [episode for episode in episodes if episode.end == "success"]
-    examples = _examples([episode for episode in successes if episode.kind == "demo"], cache)
-    online = [episode for episode in successes if episode.kind == "online"][-_RECENT_SUCCESSES:]
-    candidates = (_example(episode, cache.get(episode)) for episode in online)
-    examples += [example for example in candidates if is_credible(head, example, settings)]
-    return fit_head(head, examples, settings.refit_updates, _REFIT_RATE, rng) if examples else head
+    def refit(self, heads: Heads, episodes: Sequence[Episode], rng: np.random.Generator) -> Heads:
+        settings, successes = self._settings, [e for e in episodes if e.end == "success"]
+        demos = [episode for episode in successes if episode.kind == "demo"]
+        online = [episode for episode in successes if episode.kind == "online"][-_RECENT_SUCCESSES:]
+        if not successes:
+            return heads
+        usual, heads = usual_grips(demos or online), dict(heads)
+        shown, found = self._examples(demos, usual, augmented=True), self._examples(online, usual)
+        for grip in sorted(heads.keys() & set(usual)):
+            examples = shown[grip] + [
+                e for e in found[grip] if is_credible(heads[grip], e, settings)
+            ]
+            if examples:
+                updates = settings.refit_updates
+                heads[grip] = fit_head(heads[grip], examples, updates, _REFIT_RATE, rng)
+        return heads
+
+    def _examples(
+        self, episodes: Sequence[Episode], usual: tuple[str, ...], augmented: bool = False
+    ) -> dict[str, list[Example]]:
+        examples: dict[str, list[Example]] = {grip: [] for grip in usual}
+        for episode in episodes:
+            for features in (
+                self._cache.copies(episode) if augmented else [self._cache.get(episode)]
+            ):
+                view = head_view(self._task, episode.state, episode.tool_poses, features)
+                for grip, frames in sound_legs(episode, usual):
+                    offsets = goal_offsets(episode.tool_poses[frames])
+                    is_shown = episode.by_operator[frames][-_LAST_STEPS:].any()
+                    examples[grip].append(Example(view.rows(frames), offsets, is_shown))
+        return examples
 
 
 def is_credible(head: Params, example: Example, settings: KeypointSettings) -> bool:
-    """A false success puts the goal in the wrong place for every frame, so the head disagrees."""
-    return bool(np.median(position_errors_m(head, example)) <= settings.max_disagreement_m)
+    """After a false success or a lucky grasp, the head disagrees about where the leg ended.
 
-
-def _example(episode: Episode, features: np.ndarray) -> Example:
-    return Example(features, episode.state["rotation_rad"], goal_offsets(episode.tool_poses))
-
-
-def _examples(demos: Sequence[Episode], cache: FeatureCache) -> list[Example]:
-    return [_example(episode, copy) for episode in demos for copy in cache.copies(episode)]
+    Where an operator had to finish it, the head is more likely the one that is wrong.
+    """
+    errors_m = position_errors_m(head, example)[-_NEAREST_FRAMES:]
+    return bool(example.ended_by_operator or np.median(errors_m) <= settings.max_disagreement_m)

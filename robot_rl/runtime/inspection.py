@@ -7,15 +7,15 @@ from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 from robot_rl.data.verdicts import Verdicts, load_verdicts
-from robot_rl.runtime.checkpoints import load_latest_checkpoint
+from robot_rl.runtime.checkpoints import load_latest_checkpoints, total_updates
 
 
 def describe_run(run: RunDirectory) -> dict[str, Any]:
-    checkpoint, verdicts = load_latest_checkpoint(run.checkpoints_dir), load_verdicts(run)
+    checkpoints, verdicts = load_latest_checkpoints(run.checkpoints_dir), load_verdicts(run)
     episodes = EpisodeStore(run.episodes_dir).without_images()
     return {
         "format_version": FORMAT_VERSION,
-        "updates": checkpoint.updates if checkpoint else 0,
+        "updates": total_updates(checkpoints),
         "episodes": [_outline(verdicts.judged(episode), verdicts) for episode in episodes],
     }
 
@@ -38,4 +38,5 @@ def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
 def _outline(episode: Episode, verdicts: Verdicts) -> dict[str, Any]:
     names = ("id", "kind", "steps", "human_steps", "end")
     dropped = {"dropped": True} if verdicts.review(episode.id).dropped else {}
-    return {name: getattr(episode, name) for name in names} | dropped
+    backward = {"direction": "backward"} if episode.direction == "backward" else {}
+    return {name: getattr(episode, name) for name in names} | dropped | backward

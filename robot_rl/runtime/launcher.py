@@ -16,7 +16,7 @@ from robot_rl.data.metrics import online_steps
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts
 from robot_rl.envs.gl import choose_gl_backend
-from robot_rl.runtime.checkpoints import load_latest_checkpoint
+from robot_rl.runtime.checkpoints import load_latest_checkpoints
 from robot_rl.transport.link import LearnerEnd
 from robot_rl.vision.pretrained import load_pretrained, require_same_trunk
 
@@ -42,13 +42,14 @@ def check_machine(run: RunDirectory, settings: Settings) -> None:
 
 
 def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    run.require_classifier()
+    run.require_classifier(settings)
     with run.writing():
         check_machine(run, settings)
-        load_bundle(run.classifier_file)
-        load_latest_checkpoint(run.checkpoints_dir)
+        if settings.task.reward.classifier:
+            load_bundle(run.classifier_file)
+        load_latest_checkpoints(run.checkpoints_dir)
         load_verdicts(run)
-        done_steps = online_steps(EpisodeStore(run.episodes_dir).without_images())
+        done_steps = online_steps(EpisodeStore(run.episodes_dir).without_images(settings.task))
         run.remember(settings)
     started_s = time.monotonic()
     names = ["actor", "learner"] if done_steps < settings.budget_steps else ["learner"]

@@ -5,7 +5,8 @@ from typing import Any
 
 from tensorboardX import SummaryWriter
 
-from robot_rl.core.episode import ACTION_SIZE, STATE_FIELDS, Episode
+from robot_rl.core.bundle import Bundle
+from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import stamp
 from robot_rl.core.log import say
@@ -15,16 +16,16 @@ from robot_rl.core.trees import as_tree, difference
 from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_file import decode_episode
-from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.episode_store import EpisodeStore, layout_misfit
 from robot_rl.data.learner_log import log_learning
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import amend_review, load_verdicts, verdicts_stamp
-from robot_rl.runtime.checkpoints import load_latest_checkpoint, save_checkpoint
-from robot_rl.runtime.features import FeatureCache
+from robot_rl.runtime.checkpoints import load_latest_checkpoints, save_checkpoints
+from robot_rl.runtime.directions import Trainings
+from robot_rl.runtime.features import FeatureCache, fit_features
 from robot_rl.runtime.learning_curve import draw_learning_curve
 from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.progress import Progress
-from robot_rl.runtime.training import Training
 from robot_rl.transport.link import LearnerEnd
 from robot_rl.transport.messages import (
     Ack,
@@ -43,7 +44,7 @@ _FOLLOW_EVERY_S = 1.0
 
 
 def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    run.require_classifier()
+    run.require_classifier(settings)
     if settings.realtime:
         give_way()
     with LearnerEnd(run.link_address(settings)) as link, run.writing():
@@ -56,15 +57,18 @@ class Learner:
     def __init__(self, run: RunDirectory, settings: Settings, link: LearnerEnd) -> None:
         self._run, self._settings, self._link = run, settings, link
         self._store = EpisodeStore(run.episodes_dir)
+        episodes = self._store.without_images(settings.task)
+        if not run.encoder_file.exists():  # With a classifier, that command has made it.
+            fit_features(run, settings, self._store, episodes)
         self._cache = FeatureCache(run, settings, self._store)
         self._stamps, self._followed_at_s = self._take_stamps(), time.monotonic()
-        self._classifier, self._verdicts = load_bundle(run.classifier_file), load_verdicts(run)
-        episodes = self._store.without_images()
+        self._classifier, self._verdicts = self._load_classifier(), load_verdicts(run)
+        self._last = episodes[-1] if episodes else None
         self._feature_shape = self._cache.get(episodes[0]).shape[1:] if episodes else ()
         self._online = [episode for episode in episodes if episode.kind == "online"]
         self._stored_steps = metrics.online_steps(self._online)
-        checkpoint = load_latest_checkpoint(run.checkpoints_dir)
-        self._training = Training(settings, self._cache, episodes, checkpoint, self._verdicts)
+        checkpoint = load_latest_checkpoints(run.checkpoints_dir)
+        self._training = Trainings(settings, self._cache, episodes, checkpoint, self._verdicts)
         run.remember(settings)
         if checkpoint:
             say(f"Resuming at {settings.task.robot_minutes(self._stored_steps):.1f} robot minutes.")
@@ -120,6 +124,7 @@ class Learner:
             "unaided_successes": unaided,
             "assisted_successes": sum(episode.end == "success" for episode in online) - unaided,
             "classifier": metrics.classifier_errors(self._online),
+            "helped_resets": sum(episode.reset_helped for episode in online),
             "learner_busy_s": round(self._busy_s, 1),
             "most_steps_behind": self._most_steps_behind,
         }
@@ -131,7 +136,7 @@ class Learner:
             # A stranger's upload is dropped. Getting no answer, it says hello and sends it again.
             case (actor, Upload() as upload) if actor in self._actors:
                 try:
-                    self._link.send(actor, Ack(self._keep(upload), self._stored_steps))
+                    self._link.send(actor, Ack(self._keep(upload), self._stored_steps, self._way))
                 except InputError as error:
                     self._link.send(actor, Refusal(str(error)))
             case (actor, Amendment() as amendment) if actor in self._actors:
@@ -150,12 +155,21 @@ class Learner:
                 self._verdicts = load_verdicts(self._run)
                 self._training.follow(self._verdicts)
             if old[1] != self._stamps[1]:
-                self._classifier = load_bundle(self._run.classifier_file)
+                self._classifier = self._load_classifier()
                 for actor in self._actors:
                     self._welcome(actor)
         except InputError as error:  # A slip in a file is no reason to stop a robot.
             say(f"Training goes on without this change: {error}")
         self._followed_at_s = time.monotonic()
+
+    @property
+    def _way(self) -> str:
+        """Of the next episode."""
+        return self._settings.task.direction_after(self._last and self._verdicts.judged(self._last))
+
+    def _load_classifier(self) -> Bundle:
+        is_used = self._settings.task.reward.classifier
+        return load_bundle(self._run.classifier_file) if is_used else Bundle({}, {})
 
     def _take_stamps(self) -> tuple[list, list]:
         return verdicts_stamp(self._run), stamp([self._run.classifier_file])
@@ -174,8 +188,8 @@ class Learner:
 
     def _welcome(self, actor: bytes) -> None:
         number, budget = self._actors.index(actor), self._settings.budget_steps
-        welcome = Welcome(self._cache.encoder, self._classifier, number, self._stored_steps, budget)
-        self._link.send(actor, welcome)
+        models = self._cache.encoder, self._classifier
+        self._link.send(actor, Welcome(*models, number, self._stored_steps, budget, self._way))
 
     def _keep(self, upload: Upload) -> str:
         """Stores the episode unless it is a repeat, and returns its id."""
@@ -189,7 +203,7 @@ class Learner:
             self._cache.put(episode, features)
         behind = self._stored_steps - self._training.learned_steps
         self._most_steps_behind = max(self._most_steps_behind, behind)
-        episode = episode.without_images()
+        self._last = episode = episode.without_images()
         self._online.append(episode)
         self._stored_steps += episode.steps
         self._training.add(episode)
@@ -199,10 +213,10 @@ class Learner:
         """An episode that cannot be learned from must not be stored: it would block resuming."""
         task = self._settings.task
         frame = (task.image_size_px, task.image_size_px, 3)
-        expected = dict.fromkeys(task.cameras, frame) | dict.fromkeys(STATE_FIELDS, (3,))
-        shapes = {name: a.shape[1:] for name, a in (episode.images | episode.state).items()}
-        layout = (episode.kind, episode.task, shapes, episode.actions.shape[1:], episode.crops)
-        if layout != ("online", task.name, expected, (ACTION_SIZE,), task.crops):
+        shapes = {name: frames.shape[1:] for name, frames in episode.images.items()}
+        expected = "online", task.name, dict.fromkeys(task.cameras, frame), task.crops, None
+        found = episode.kind, episode.task, shapes, episode.crops, layout_misfit(episode, task)
+        if found != expected:
             raise InputError(f"episode {episode.id} is not an online episode of {task.name}.")
 
     def _publish(self) -> None:
@@ -212,13 +226,13 @@ class Learner:
             self._link.send(actor, self._weights)
 
     def _save(self) -> None:
-        save_checkpoint(self._run.checkpoints_dir, self._training.checkpoint())
+        save_checkpoints(self._run.checkpoints_dir, self._training.checkpoints())
         self._saved_at_s = time.monotonic()
 
     def _report(self, board: SummaryWriter, progress: Progress) -> None:
         finished = [episode for episode in self._judged() if episode.end != "abort"]
         learning, steps = self._training.metrics(), self._training.learned_steps
-        if learning:
+        if "value" in learning:  # Cloning has no critic.
             log_learning(self._run.learner_log_file, steps, learning["value"])
         if not finished or not learning:
             return
@@ -234,6 +248,6 @@ class Learner:
         progress.update(
             steps,
             f"{self._settings.task.robot_minutes(steps):.1f} min  "
-            f"unaided {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}  "
-            f"value {learning['value']:.2f}",
+            f"unaided {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}"
+            + (f"  value {learning['value']:.2f}" if "value" in learning else ""),
         )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from robot_rl.controllers.remote_arm import RemoteArm
-from robot_rl.core.episode import Observation
+from robot_rl.core.episode import Observation, largest_force_n
 from robot_rl.core.errors import Interrupted
 from robot_rl.core.log import recently_said
 from robot_rl.core.settings import Settings
@@ -52,14 +52,15 @@ class LiveView:
     def show_step(self, status: Mapping[str, Any], seen: Observation) -> None:
         pictures = {name: compressed(pixels, lossy=True) for name, pixels in seen.images.items()}
         sensors = {"arm": (True, "connected"), "cameras": (True, "fresh")}
-        self._show(status, pictures, seen.state["force_n"], sensors)
+        self._show(status, pictures, float(largest_force_n(seen.state)), sensors)
 
     def show_rig(self, status: Mapping[str, Any], rig: Rig | None) -> None:
         """Between episodes, when nothing else reads the sensors."""
         if rig is None:
-            self._show(status, {}, np.zeros(3), {"arm": (False, "connecting")})
+            self._show(status, {}, 0.0, {"arm": (False, "connecting")})
             return
-        pictures, arm = {}, rig.arm.read()
+        pictures, states = {}, [arm.read() for arm in rig.arms]
+        fault = next((state.fault for state in states if state.fault), None)
         for name, camera in rig.cameras.items():
             with contextlib.suppress(Interrupted):
                 frame = camera.read()
@@ -67,18 +68,20 @@ class LiveView:
                 pictures[name] = whole or compressed(frame.pixels, lossy=True)
         stale = ", ".join(name for name in rig.cameras if name not in pictures)
         sensors = {
-            "arm": (False, arm.fault.reason) if arm.fault else (True, "connected"),
+            "arm": (False, fault.reason) if fault else (True, "connected"),
             "cameras": (False, f"no frame from {stale}") if stale else (True, "fresh"),
         }
-        bridge_is = rig.arm.bridge_is if isinstance(rig.arm, RemoteArm) else None
-        more = {"position_m": arm.pose.position_m.tolist(), "bridge_is": bridge_is}
-        self._show({**status, **more}, pictures, arm.wrench.force_n, sensors)
+        doings = (arm.bridge_is for arm in rig.arms if isinstance(arm, RemoteArm))
+        position_m, bridge_is = states[0].pose.position_m.tolist(), next(filter(None, doings), None)
+        force_n = max(float(np.linalg.norm(state.wrench.force_n)) for state in states)
+        more = {"position_m": position_m, "bridge_is": bridge_is}
+        self._show({**status, **more}, pictures, force_n, sensors)
 
     def _show(
         self,
         status: Mapping[str, Any],
         pictures: Mapping[str, bytes],
-        force_n: np.ndarray,
+        force_n: float,
         sensors: Mapping[str, Link],
     ) -> None:
         assert self._page
@@ -87,7 +90,7 @@ class LiveView:
         is_beating = span_s > 0 and now_s - beats_s[-1] < 3 * task.period_s
         links = {**sensors, **{name: health() for name, health in self.links.items()}}
         common = {
-            "force_n": float(np.linalg.norm(force_n)),
+            "force_n": force_n,
             "force_limit_n": task.limits.force_n,
             "loop_hz": (len(beats_s) - 1) / span_s if is_beating else None,
             "control_hz": task.control_hz,

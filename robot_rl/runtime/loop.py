@@ -6,20 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_rl.core.episode import ACTION_SIZE, NO_WEIGHTS, End, Episode, Kind, Observation, Source
+from robot_rl.core.episode import NO_WEIGHTS, End, Episode, Kind, Observation, Source
 from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.protocols import Fault, Operator, OperatorInput, Policy
 from robot_rl.envs.robot_env import RobotEnv
-
-_NO_PROPOSAL = np.full(ACTION_SIZE, np.nan, np.float32)
-_STAY = np.zeros(ACTION_SIZE, np.float32)
 
 
 class _Step(NamedTuple):
     proposal: np.ndarray
     action: np.ndarray
     source: Source
-    reward: float
+    stage_reward: float
 
 
 def run_episode(
@@ -37,11 +34,12 @@ def run_episode(
     observations = [env.observation]
     steps: list[_Step] = []
     end: End | None = None
+    stay, no_proposal = np.zeros(env.layout.size), np.full(env.layout.size, np.nan)
     if operator:
         operator.begin_episode()
     try:
         while end is None:
-            proposal = policy.act(env.observation) if policy else _NO_PROPOSAL
+            proposal = policy.act(env.observation) if policy else no_proposal
             env.await_beat()
             given = operator.act(env.observation) if operator else OperatorInput()
             if given.end and given.action is None:
@@ -50,21 +48,21 @@ def run_episode(
             source: Source = "policy"
             action = proposal
             if operator and (given.action is not None or policy is None):
-                source, action = operator.source, _STAY if given.action is None else given.action
+                source, action = operator.source, stay if given.action is None else given.action
             if source == "human":  # People are slower than the policy's time limit.
                 env.allow_another_step()
-            _, reward, _, _, info = env.step(action)
-            steps.append(_Step(proposal, np.clip(action, -1, 1), source, reward))
+            *_, info = env.step(action)
+            steps.append(_Step(proposal, env.executed, source, env.stage_reward))
             observations.append(env.observation)
             aborted = after_step(len(steps))
             end = info["end"] or given.end or ("abort" if aborted else None)
-        fault = env.arm.fault if end == "fault" else None
+        fault = env.arms.fault if end == "fault" else None
     except Interrupted as interruption:
         end, fault = "fault", Fault(str(interruption))
     except Stopped:
         end, fault = "abort", None
     finally:
-        env.arm.hold()
+        env.arms.hold()
     version = policy.version if policy else NO_WEIGHTS
     return _episode(env, kind, end, fault, observations, steps, version) if steps else None
 
@@ -79,8 +77,7 @@ def _episode(
     version: int,
 ) -> Episode:
     cameras = env.task.cameras
-    rewards = np.array([step.reward for step in steps], np.float32)
-    rewards[-1] = end == "success"  # The operator, too, may call a success.
+    stage_rewards = np.array([step.stage_reward for step in steps], np.float32)
     return Episode(
         id=uuid.uuid4().hex[:16],
         kind=kind,
@@ -90,14 +87,17 @@ def _episode(
         images={name: np.stack([o.images[name] for o in seen]) for name in cameras},
         image_times_s={name: np.array([o.image_times_s[name] for o in seen]) for name in cameras},
         state={name: np.stack([o.state[name] for o in seen]) for name in seen[0].state},
-        tool_poses=np.stack([o.tool_pose.as_array() for o in seen]),
+        tool_poses=np.array([np.hstack([pose.as_array() for pose in o.tool_poses]) for o in seen]),
         proposals=np.array([step.proposal for step in steps], np.float32),
         actions=np.array([step.action for step in steps], np.float32),
         sources=np.array([step.source for step in steps]),
         weights_versions=np.full(len(steps), version),
-        rewards=rewards,
+        rewards=stage_rewards,
         fault=fault.reason if fault else None,
         fault_is_terminal=bool(fault and fault.terminal),
         crops=dict(env.task.crops),
         uncropped={name: np.array([o.uncropped[name] for o in seen]) for name in seen[0].uncropped},
-    )
+        direction=env.direction,
+        stage_rewards=stage_rewards if env.task.reward.stages else None,
+        reset_helped=env.reset_helped,
+    ).ended(end)

@@ -3,33 +3,56 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, STAY, state_key
 from robot_rl.core.episode import Observation, Source
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import OperatorInput
 from robot_rl.core.settings import PersonSettings
+from robot_rl.core.task_settings import TaskSettings
 from robot_rl.runtime.controls import Controls
 
 
 class Person:
+    """They drive one arm at a time. Taking over takes both, and the other rests."""
+
     source: Source = "human"
 
-    def __init__(self, controls: Controls, settings: PersonSettings, period_s: float) -> None:
-        self._controls, self._heading_rad = controls, settings.heading_rad
-        self._hand_back_steps = round(settings.hand_back_s / period_s)
-        self._rest_steps = 0
+    def __init__(self, controls: Controls, settings: PersonSettings, task: TaskSettings) -> None:
+        self._controls, self._layout = controls, task.layout
+        self._headings_rad = settings.heading_rad, settings.heading_rad - settings.second_base_rad
+        self._hand_back_steps = round(settings.hand_back_s / task.period_s)
+        self.arm = 0
+        self.begin_episode()
 
     def begin_episode(self) -> None:
         self._rest_steps = 0
+        self._toggles: set[int] = set()  # By arm. One waits for as long as its gripper moves.
+
+    def switch_arm(self) -> None:
+        self.arm = (self.arm + 1) % len(self._layout.arms)
+
+    def toggle_gripper(self) -> None:
+        self._toggles ^= {self.arm}
 
     def act(self, observation: Observation) -> OperatorInput:
         push = self._controls.push
-        if push.any():
+        if push.any() or self._toggles:
             self._rest_steps = self._hand_back_steps
         elif self._rest_steps:  # A stick passes through its centre on the way to the other side.
             self._rest_steps -= 1
         else:
             return OperatorInput()
-        return OperatorInput(along_tool_axes(push, self._heading_rad, observation.tool_pose))
+        motions = np.zeros((len(self._layout.arms), MOTION_SIZE))
+        heading_rad, tool = self._headings_rad[self.arm], observation.tool_poses[self.arm]
+        motions[self.arm] = along_tool_axes(push, heading_rad, tool)
+        grips = [self._grip(arm, observation) for arm in self._layout.gripper_arms]
+        return OperatorInput(self._layout.joined(motions, np.array(grips)))
+
+    def _grip(self, arm: int, observation: Observation) -> float:
+        if arm not in self._toggles or observation.state[state_key(arm, "gripper_moving")]:
+            return STAY
+        self._toggles.remove(arm)
+        return OPEN if observation.state[state_key(arm, "gripper_closed")] else CLOSE
 
 
 def along_tool_axes(push: np.ndarray, heading_rad: float, tool: Pose) -> np.ndarray:

@@ -4,11 +4,12 @@ import contextlib
 import dataclasses
 import functools
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from robot_rl.core.episode import Episode
+from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.settings import Settings
 from robot_rl.data.episode_file import encode_episode
@@ -28,24 +29,27 @@ Take = tuple[Episode, np.ndarray]  # With whether each frame shows success.
 def record(
     run: RunDirectory, settings: Settings, wanted: int, page: PageLink | None = None
 ) -> dict[str, Any]:
-    """Adds to the run until it holds `wanted` successful demonstrations."""
+    """Adds to the run until it holds `wanted` successful demonstrations, in each direction."""
     with (
         open_station(settings, page, keeps_uncropped=True) as station,
         run.writing(),
         Progress("record", wanted) as progress,
     ):
         store = EpisodeStore(run.episodes_dir)
-        demos = [episode for episode in store.without_images() if episode.kind == "demo"]
+        episodes = store.without_images(settings.task)
+        demos = [episode for episode in episodes if episode.kind == "demo"]
         tally = _Tally(run, settings, demos, wanted)
         run.remember(settings)
         shower = (_ByPerson if station.person else _ByScript)(settings, station, len(demos))
         shower.env.np_random = stream(settings.seed, "record scenes", len(demos))
+        station.first_direction = tally.direction_after(episodes[-1] if episodes else None)
         station.keep_review = functools.partial(amend_review, run)
         station.view.extras = tally.status
         if page:
             station.while_still = tally.count  # Demonstrations may be dropped in Review meanwhile.
         while tally.count() < wanted:
             station.reset(shower.env)
+            tally.direction = shower.env.direction
             if take := shower.take(tally.is_miss_due):
                 episode, labels = take
                 store.save_labels(episode.id, labels, labelled_by=shower.labeller)
@@ -53,7 +57,11 @@ def record(
                 store.add(episode.id, encode_episode(episode))
                 demos.append(episode.without_images())
                 progress.update(tally.count(), tally.status()["tally"])
-    return {"successes": tally.successes, "near_misses": tally.near_misses}
+    return {
+        "successes": tally.successes.total(),
+        "near_misses": tally.near_misses.total(),
+        "helped_resets": sum(episode.reset_helped for episode in demos),
+    }
 
 
 class _Tally:
@@ -61,29 +69,37 @@ class _Tally:
         self, run: RunDirectory, settings: Settings, demos: list[Episode], wanted: int
     ) -> None:
         self._run, self._demos, self._wanted = run, demos, wanted
+        self._task = settings.task
+        self.direction: Direction = "forward"  # Of the episode at hand.
         self._misses_per_success = settings.record.near_misses_per_success
         self._stamp, self._verdicts = verdicts_stamp(run), load_verdicts(run)
         self.count()
 
     def count(self) -> int:
-        """Returns the successes."""
+        """Returns the successes of the direction that has fewest."""
         with contextlib.suppress(InputError):  # A slip in a file is no reason to stop a robot.
             if (stamp := verdicts_stamp(self._run)) != self._stamp:
                 self._stamp, self._verdicts = stamp, load_verdicts(self._run)
         verdicts = self._verdicts
         kept = [verdicts.judged(e) for e in self._demos if not verdicts.review(e.id).dropped]
-        self.successes = sum(episode.end == "success" for episode in kept)
-        self.near_misses = len(kept) - self.successes
-        return self.successes
+        self.successes = Counter(e.direction for e in kept if e.end == "success")
+        self.near_misses = Counter(e.direction for e in kept if e.end != "success")
+        return min(self.successes[direction] for direction in self._task.directions)
+
+    def direction_after(self, last: Episode | None) -> Direction:
+        return self._task.direction_after(last and self._verdicts.judged(last))
 
     @property
     def is_miss_due(self) -> bool:
-        return self.near_misses < math.floor((self.successes + 1) * self._misses_per_success)
+        due = math.floor((self.successes[self.direction] + 1) * self._misses_per_success)
+        return self.near_misses[self.direction] < due
 
     def status(self) -> dict[str, Any]:
+        wanted = self._wanted * len(self._task.directions)
+        way = f"; now {self.direction}" if self._task.backward else ""
         return {
-            "tally": f"{self.successes}/{self._wanted} demonstrations, "
-            f"{self.near_misses} near misses",
+            "tally": f"{self.successes.total()}/{wanted} demonstrations, "
+            f"{self.near_misses.total()} near misses{way}",
             "wants_near_miss": self.is_miss_due,
         }
 
@@ -128,7 +144,7 @@ class _ByScript:
         self.env = station.env(self._judge)
 
     def take(self, near_miss: bool) -> Take | None:
-        from robot_rl.envs.peg_operator import Demonstrator, NearMisser
+        from robot_rl.envs.scripted.roles import Demonstrator, NearMisser
 
         settings, labels = self._settings, self._judge.labels
         if self._tries == _MAX_TRIES_FOR_A_SUCCESS:
@@ -139,7 +155,9 @@ class _ByScript:
         assert settings.operator.scripted
         role = NearMisser if near_miss else Demonstrator
         script = role(self._truth, settings.task, settings.operator.scripted, self._hand)
+        last = self._station.referee.last
         self._station.referee = Referee(script, settings.record.settled_m, calls=("discard",))
+        self._station.referee.last = last
         if (episode := self._station.run(self.env, "demo", "simulator")) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1

@@ -1,12 +1,10 @@
 """The verdict buttons: they end the episode under way, or amend the one that has just ended."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
-import numpy as np
-
-from robot_rl.core.episode import ACTION_SIZE, End, Episode, Judge, Observation, Source
+from robot_rl.core.episode import End, Episode, Judge, Observation, Source
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator, OperatorInput
 from robot_rl.core.task_settings import TaskSettings
@@ -21,9 +19,7 @@ def deaf_steps(task: TaskSettings) -> int:
 
 
 def as_called(episode: Episode, call: str) -> Episode:
-    rewards = np.zeros(episode.steps, np.float32)
-    rewards[-1] = call == "success"
-    return dataclasses.replace(episode, end=_ENDS[call], rewards=rewards, judge="operator")
+    return dataclasses.replace(episode.ended(_ENDS[call]), judge="operator")
 
 
 class NoReward:
@@ -34,6 +30,9 @@ class NoReward:
 
     def succeeded(self, observation: Observation) -> bool:
         return False
+
+    def shows_success(self, observation: Observation) -> None:
+        return None
 
 
 class Referee:
@@ -55,6 +54,7 @@ class Referee:
         self._driver, self._settled_m, self._hold_steps = driver, settled_m, hold_steps
         self.calls, self._deaf_steps = calls, deaf_steps
         self.call: str | None = None
+        self.allows_success: Callable[[], bool] = lambda: True
         self.is_open = self.has_driven = False
         self.last: Episode | None = None  # With the end and the judge that stand.
         self.amendments: list[tuple[str, dict[str, Any]]] = []  # To reviews, by episode id.
@@ -66,6 +66,8 @@ class Referee:
             self._reconsider(call)
         elif self.last and self._steps < self._deaf_steps:
             say("Not taken: this episode has only just begun.")
+        elif call == "success" and not self.allows_success():
+            say("Not taken: the other parts of task.reward do not hold.")
         else:
             self.call = call
 
@@ -78,15 +80,15 @@ class Referee:
     def act(self, observation: Observation) -> OperatorInput:
         self._steps += 1
         if self.call == "success" and self._held_steps < self._hold_steps:
-            self._held_steps += 1
-            return OperatorInput(np.zeros(ACTION_SIZE, np.float32))
+            self._held_steps += 1  # Only a recording holds, and there no input means rest.
+            return OperatorInput()
         if self.call:
             return OperatorInput(end=_ENDS[self.call])
         given = self._driver.act(observation) if self._driver else OperatorInput()
         self.has_driven = given.action is not None
         return given
 
-    def close(self, episode: Episode | None, judge: Judge) -> Episode | None:
+    def close(self, episode: Episode | None, judge: Judge | None) -> Episode | None:
         """`judge` stands unless the operator made a call."""
         call, self.call, self.is_open = self.call, None, False
         if episode is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.core.bundle import joined
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_json
@@ -16,48 +17,51 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import Verdicts, load_verdicts, save_scores
 from robot_rl.reward_classifiers.rejudging import rejudge
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
-from robot_rl.runtime.features import FeatureCache, as_cropped, stacked
+from robot_rl.runtime.features import FeatureCache, fit_features
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.seeds import stream
-from robot_rl.vision.augmentation import augmented
-from robot_rl.vision.encoder import fit_encoder
 from robot_rl.vision.pretrained import load_pretrained, require_same_trunk
-
-_PCA_EPISODES, _PCA_FRAMES_EACH = 20, 4
 
 
 def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     """It may run beside `record` or `train`, unless it is to change the run's settings."""
     pretrained, is_changed = load_pretrained(settings.vision.weights), not run.remembers(settings)
+    task = settings.task
     with (
         run.writing() if is_changed else contextlib.nullcontext(),
         run.writing(run.classifier_file.parent),
     ):
         store, verdicts = EpisodeStore(run.episodes_dir), load_verdicts(run)
-        episodes = store.without_images()
+        episodes = store.without_images(task)
         labelled = list(_labelled(episodes, store, verdicts, settings.record.hold_frames))
         demos = [episode for episode, _ in labelled if episode.kind == "demo"]
-        successes = sum(labels.any() for episode, labels in labelled if episode.kind == "demo")
-        if successes < MIN_SUCCESSES:
+        shown = [e.direction for e, labels in labelled if e.kind == "demo" and labels.any()]
+        if (successes := min(map(shown.count, task.directions))) < MIN_SUCCESSES:
             raise InputError(
-                f"the classifier needs at least {MIN_SUCCESSES} successful demonstrations, to hold "
-                f"some out, and {run.path} has {successes}. Run `robot-rl record run={run.path}`."
+                f"the classifier needs at least {MIN_SUCCESSES} successful demonstrations"
+                f"{' each way' if task.backward else ''}, to hold some out, and {run.path} has "
+                f"{successes}. Run `robot-rl record run={run.path}`."
             )
-        if run.encoder_file.exists():  # It is fitted once: checkpoints depend on it.
+        if run.encoder_file.exists():
             require_same_trunk(pretrained, load_bundle(run.encoder_file))
         else:
-            frames = _sample_frames(store, demos, settings)
-            save_bundle(run.encoder_file, fit_encoder(pretrained, frames, settings.vision.channels))
+            fit_features(run, settings, store, demos)
         cache = FeatureCache(run, settings, store)
         recording = []
         with Progress("encode", len(labelled)) as progress:
             for episode, success in labelled:
                 recording.append(Labelled(episode, success, cache.copies(episode)))
                 progress.update(len(recording), f"{len(recording)}/{len(labelled)} episodes")
-        with Progress("classifier", settings.classifier.updates) as progress:
-            rng = stream(settings.seed, "classifier")
-            model, report = train_classifier(recording, settings.classifier, rng, progress.update)
-        scores = rejudge(model, episodes, cache.get)
+        models, reports, rng = {}, {}, stream(settings.seed, "classifier")
+        for direction in task.directions:
+            own = [item for item in recording if item.episode.direction == direction]
+            with Progress("classifier", settings.classifier.updates) as progress:
+                models[direction], reports[direction] = train_classifier(
+                    own, settings.classifier, rng, progress.update, task.reward
+                )
+        model, report = joined(models), reports.pop("forward")
+        report |= {str(direction): other for direction, other in reports.items()}
+        scores = rejudge(model, episodes, cache.get, task.reward)
         if is_changed:
             run.remember(settings)
         save_scores(run, *scores)
@@ -82,12 +86,3 @@ def _labelled(
             yield episode, np.zeros(episode.steps + 1, bool)
         elif episode.kind == "demo":
             yield episode, store.load_labels(episode)
-
-
-def _sample_frames(store: EpisodeStore, demos: Sequence[Episode], settings: Settings) -> np.ndarray:
-    task, rng = settings.task, stream(settings.seed, "encoder")
-    samples = []
-    for index in rng.permutation(len(demos))[:_PCA_EPISODES]:
-        frames = stacked(as_cropped(store.load(demos[index].id), task), task.cameras)
-        samples += [*rng.choice(frames, _PCA_FRAMES_EACH), augmented(rng.choice(frames), rng)]
-    return np.concatenate(samples)

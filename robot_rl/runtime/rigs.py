@@ -1,6 +1,7 @@
 """Opens the rig that the settings name: the twin in this process, or an arm behind a bridge."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 
 from robot_rl.controllers.remote_arm import RemoteArm
@@ -23,8 +24,7 @@ def open_rig(
     if rig.bridge is None:
         from robot_rl.envs.twin import Twin
 
-        twin = Twin(task, rig, settings.realtime, keeps_uncropped)
-        yield Rig(task, twin.arm, twin.cameras, twin, twin, twin.scene)
+        yield Twin(task, rig, settings.realtime, keeps_uncropped).rig
         return
     bridge, ros = rig.on_ros()
     if any(rig.cameras[name].driver == "ros" for name in task.cameras):
@@ -38,12 +38,25 @@ def open_rig(
             )
             cameras[name] = stack.enter_context(camera)
         arm = stack.enter_context(RemoteArm(rig, task, stop))
+        second = None
+        if task.second_arm:
+            second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
         for camera in cameras.values():
             camera.recover()
+        cell = Rig(
+            task,
+            arm,
+            cameras,
+            Metronome(task.period_s),
+            None,
+            None,
+            second,
+            rig.home_every_episodes,
+        )
         if arm.real:
-            yield Rig(task, arm, cameras, Metronome(task.period_s))
+            yield cell
             return
         from robot_rl.envs.twin_mirror import TwinMirror
 
         mirror = stack.enter_context(TwinMirror(task, arm, bridge.reply_s))
-        yield Rig(task, arm, cameras, mirror, mirror, mirror.scene)
+        yield dataclasses.replace(cell, clock=mirror, scene=mirror, truth=mirror.scene)

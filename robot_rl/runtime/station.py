@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from robot_rl.controllers.remote_arm import RemoteArm
-from robot_rl.core.episode import Episode, Judge, Kind
+from robot_rl.core.actions import ARM_NAMES
+from robot_rl.core.episode import Direction, Episode, Judge, Kind
 from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.log import say
-from robot_rl.core.protocols import Policy, Reward
+from robot_rl.core.protocols import Gripping, Policy, Reward
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import StopRequest
 from robot_rl.devices.page_link import Order, PageLink
@@ -54,8 +55,9 @@ class Station:
         self, settings: Settings, controls: Controls, view: LiveView, stop: StopRequest
     ) -> None:
         self.controls, self.view, self._stop = controls, view, stop
-        person, period_s = settings.operator.person, settings.task.period_s
-        self.person = Person(controls, person, period_s) if person else None
+        person, self._task = settings.operator.person, settings.task
+        self.person = Person(controls, person, settings.task) if person else None
+        self.first_direction: Direction = "forward"  # A resumed run goes on where it left off.
         self.referee = Referee(None, 0, calls=())
         self.phase = "starting"
         self.pauses = 0
@@ -64,7 +66,8 @@ class Station:
         self.keep_review: Callable[[str, dict[str, Any]], None] = lambda episode_id, changes: None
         self.while_still: Callable[[], object] = lambda: None
         self.on_order: Callable[[Order], None] = lambda order: None
-        self._gripper_closed = controls.is_ready = False
+        self._closed = [False, False]  # For grippers that do not report.
+        controls.is_ready = False
 
     def stopping(self) -> bool:
         return self._stop.requested() or self.controls.stopped
@@ -77,7 +80,8 @@ class Station:
         return self.stopping()
 
     def env(self, reward: Reward) -> RobotEnv:
-        return dataclasses.replace(self.rig, clock=self).env(reward)
+        ask_person = self._ask_for_help if self.person else None
+        return dataclasses.replace(self.rig, clock=self).env(reward, ask_person)
 
     def beat(self) -> None:
         self.rig.clock.beat()
@@ -94,7 +98,11 @@ class Station:
         self.hand_in_reviews()
         self._heed_operator()  # The bridge asks for arming only once the operator is ready.
         self.phase = "reset"
-        env.reset()
+        task, last = self._task, self.referee.last
+        direction = task.direction_after(last) if last else self.first_direction
+        if task.backward and not last and self.rig.scene is None:
+            say(f"The first episode goes {direction}: the object must lie where that begins.")
+        env.reset(options={"direction": direction})
         self.hand_in_reviews()
 
     def wait_for_touch(self, env: RobotEnv) -> None:
@@ -110,7 +118,7 @@ class Station:
         self,
         env: RobotEnv,
         kind: Kind,
-        judge: Judge,
+        judge: Judge | None,
         policy: Policy | None = None,
         after_step: Callable[[int], bool] = lambda steps: False,
     ) -> Episode | None:
@@ -130,19 +138,24 @@ class Station:
 
     def go_ahead(self) -> None:
         """The person has just asked for motion."""
-        if self.person and isinstance(self.rig.arm, RemoteArm):
-            self.rig.arm.resume()
+        for arm in self.rig.arms if self.person else ():
+            if isinstance(arm, RemoteArm):
+                arm.resume()
 
     def hand_in_reviews(self) -> None:
         while self.referee.amendments:
             self.keep_review(*self.referee.amendments.pop(0))
+
+    def _ask_for_help(self, trouble: str) -> None:
+        self.controls.pause(f"the reset needs your help. {trouble.rstrip('.')}. Then resume")
+        self._heed_operator()
 
     def _heed_operator(self) -> None:
         self.controls.is_ready = True
         self._listen()
         if self.controls.paused:
             self.pauses += 1
-            self.rig.arm.hold()
+            self.rig.hold()
             while self.controls.paused and not self.stopping():
                 self._rest()
                 self.rig.clock.beat()
@@ -151,12 +164,12 @@ class Station:
             if not self.stopping():
                 self.go_ahead()
         if self.stopping():
-            self.rig.arm.hold()
+            self.rig.hold()
             raise Stopped
 
     def _stand(self, phase: str, until: Callable[[], bool]) -> None:
         self.phase = phase
-        self.rig.arm.hold()
+        self.rig.hold()
         self.controls.forget_taps()
         while True:
             self._rest()
@@ -180,23 +193,44 @@ class Station:
                 self.referee.hear(order["do"])
             elif order["do"] == "gripper":
                 self._work_gripper()
+            elif order["do"] == "arm":
+                self._switch_arm()
             else:
                 self.on_order(order)
 
-    def _work_gripper(self) -> None:
-        arm = self.rig.arm if self.controls.is_ready else None
-        if self.referee.is_open:  # It would change the episode without being stored.
-            say("This task has no gripper action. Work the gripper between episodes.")
-        elif not isinstance(arm, RemoteArm):
-            say("This arm has no gripper that moves." if arm else "The rig is not ready yet.")
+    def _switch_arm(self) -> None:
+        if self.person and self._task.second_arm:
+            self.person.switch_arm()
+            say(f"You drive the {ARM_NAMES[self.person.arm]} arm.")
         else:
-            self.go_ahead()
-            if fault := arm.read().fault:
-                say(f"The gripper does not move while the arm holds: {fault.reason}.")
-                return
-            self._gripper_closed = not self._gripper_closed
-            arm.grip(self._gripper_closed)
-            say("The gripper closes." if self._gripper_closed else "The gripper opens.")
+            say("There is no other arm for you to drive.")
+
+    def _work_gripper(self) -> None:
+        index = self.person.arm if self.person else 0
+        if self.referee.is_open:
+            if self.person and self._task.arms[index].gripper and not self.controls.paused:
+                self.person.toggle_gripper()
+            elif self._task.arms[index].gripper:  # It would change the episode, and not be stored.
+                say("Within an episode the gripper works only for a person, and not in a pause.")
+            else:
+                say("This task has no gripper action. Work the gripper between episodes.")
+        elif not self.controls.is_ready:
+            say("The rig is not ready yet.")
+        else:
+            self._grip_by_hand(index)
+
+    def _grip_by_hand(self, index: int) -> None:
+        arm = self.rig.arms[index]
+        if not (isinstance(arm, Gripping) and (isinstance(arm, RemoteArm) or arm.read().gripper)):
+            say("This arm has no gripper that moves.")
+            return
+        self.go_ahead()
+        if (state := arm.read()).fault:
+            say(f"The gripper does not move while the arm holds: {state.fault.reason}.")
+            return
+        self._closed[index] = not (state.gripper.closed if state.gripper else self._closed[index])
+        arm.grip(self._closed[index])
+        say("The gripper closes." if self._closed[index] else "The gripper opens.")
 
     def _after_step(
         self, env: RobotEnv, no_policy: bool, after_step: Callable[[int], bool], steps: int

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from robot_rl.controllers.remote_arm import RemoteArm
-from robot_rl.controllers.safety import SafeArm
+from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.devices.page_link import Order, PageLink
-from robot_rl.envs.reset import ResetScript
+from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.runtime.person import along_tool_axes
 from robot_rl.runtime.station import Station, open_station
 from robot_rl.runtime.task_draft import TaskDraft, Validate
@@ -48,12 +48,12 @@ def _with_room(settings: Settings) -> TaskSettings:
     task, cell = settings.task, settings.rig.bridge and settings.rig.bridge.limits
     low_m, high_m = (cell.low_m, cell.high_m) if cell else (_TWIN_LOW_M, _TWIN_HIGH_M)
     box: dict = {"low_m": low_m, "high_m": high_m, "rotation_rad": (_MOST_TURN_RAD,) * 3}
-    start: dict = {"position_m": low_m, "spread_m": (0, 0, 0), "waypoints": None}
+    start: dict = {"position_m": low_m, "spread_m": (0, 0, 0), "waypoints": None, "script": None}
     limits, reset = (
         dataclasses.replace(task.limits, **box),
         dataclasses.replace(task.reset, **start),
     )
-    return dataclasses.replace(task, limits=limits, reset=reset, crops={})
+    return dataclasses.replace(task, limits=limits, reset=reset, crops={}, backward=None)
 
 
 class Lesson:
@@ -123,10 +123,8 @@ class Lesson:
                 raise InputError("first jog the tool into the workspace.")
             station.phase = "preview"
             self._engage()
-            rig.arm.use_gains("reset")
-            script = ResetScript(_slowed(task).reset, task.period_s, self)
-            script.retract(arm)
-            script.move_to_start(arm, np.random.default_rng())
+            script = ResetScript(_slowed(task), [rig.arm], SafeArms([arm]), self, Surroundings())
+            script.run_once("forward", np.random.default_rng())
             say("The preview reached the start.")
         except RobotRlError as error:
             say(f"No preview: {error}")

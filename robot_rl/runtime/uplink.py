@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_rl.core.episode import Episode
+from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.files import read_json, write_atomically, write_json
 from robot_rl.core.settings import Settings
@@ -48,6 +48,7 @@ class Uplink:
         self._amendments = {f.stem: read_json(f, FORMAT_VERSION) for f in outbox.glob("*.json")}
         self._stored_steps = self._last_episode_steps = 0
         self._learned_steps = -1
+        self.direction: Direction = "forward"  # Where the stored episodes leave off.
         self._learner_finished = False
         self._heard_at_s = self._asked_at_s = self._checked_at_s = time.monotonic()
 
@@ -145,6 +146,8 @@ class Uplink:
 
     def _receive(self, timeout_s: float) -> bool:
         message = self._link.receive(timeout_s)
+        if isinstance(message, Welcome | Ack):
+            self.direction = "backward" if message.direction == "backward" else "forward"
         match message:
             case None:
                 return False

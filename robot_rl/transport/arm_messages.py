@@ -14,6 +14,7 @@ class Join:
     rig: dict  # The parts of it in which actor and bridge must agree.
     limits: dict
     reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
+    needs_gripper: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,16 @@ class Report:
     error_is_input: bool
     gripper_moving: bool
     gripper_error: str | None
+    gripper_closed: bool = False
+    gripper_opening: float | None = None  # None while the gripper does not report.
 
 
 @dataclass(frozen=True)
 class Look:
-    """Asks the twin for its `World`, after placing the fixtures if any are given."""
+    """Asks the twin for its `World`, after placing whatever is given."""
 
     fixtures: np.ndarray | None = None
+    loose: np.ndarray | None = None  # The positions of all that is no arm.
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class World:
 
     joints: np.ndarray
     fixtures: np.ndarray  # A row each: xyz and wxyz.
+    scene: str = "peg_insert"
 
 
 Request = Join | Probe | Order | Look

@@ -19,10 +19,11 @@ class Welcome:
     """Sent again when the classifier has been retrained."""
 
     encoder: Bundle
-    classifier: Bundle
+    classifier: Bundle  # Empty if the reward needs none.
     actor_number: int
     stored_steps: int
     budget_steps: int
+    direction: str = "forward"  # Of the episode that follows those stored.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Ack:
 
     episode_id: str
     stored_steps: int
+    direction: str = "forward"
 
 
 @dataclass(frozen=True)

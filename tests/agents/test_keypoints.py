@@ -6,9 +6,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from builders import episode, poses, settings
-from robot_rl.agents.keypoints import Example, fit_head, goal_offsets, init_head, position_errors_m
-from robot_rl.agents.policy import agent_inputs, towards_goal
+from robot_rl.agents.inputs import agent_inputs, head_view, towards_goal
+from robot_rl.agents.key_poses import goal_offsets, legs, sound_legs
+from robot_rl.agents.keypoints import Example, View, fit_head, init_head, position_errors_m
 from robot_rl.runtime.head_training import is_credible
+
+TASK = settings().task
 
 
 def blobs(count, seed):
@@ -18,7 +21,8 @@ def blobs(count, seed):
     squared = (x - places[:, 0, None, None]) ** 2 + (y - places[:, 1, None, None]) ** 2
     features = 5 * np.exp(-squared / 0.05)[:, None, :, :, None]
     offsets = np.pad(0.02 * places, ((0, 0), (0, 4)))
-    return Example(features.astype("f2"), np.zeros((count, 3), "f4"), offsets.astype("f4"))
+    view = View(features.astype("f2"), np.zeros((count, 3), "f4"), np.zeros((count, 0), "f4"))
+    return Example(view, offsets.astype("f4"))
 
 
 @given(st.lists(poses, min_size=1, max_size=4))
@@ -31,7 +35,7 @@ def test_each_frames_label_leads_to_the_last_pose(path):
 
 def test_the_head_learns_to_place_the_goal_and_then_doubts_a_false_success():
     rng, unseen, limits = np.random.default_rng(0), blobs(41, 1), settings().agent.keypoints
-    head = init_head(rng, cameras=1, channels=1, per_camera=4)
+    head = init_head(rng, unseen.view, per_camera=4)
     assert np.median(position_errors_m(head, unseen)) > 0.005
     head = fit_head(head, [blobs(300, 0)], 600, 5e-3, rng)
     assert np.median(position_errors_m(head, unseen)) < 0.001
@@ -40,13 +44,41 @@ def test_the_head_learns_to_place_the_goal_and_then_doubts_a_false_success():
         unseen, offsets=unseen.offsets + np.array([0, 0, 0.01, 0, 0, 0])
     )
     assert not is_credible(head, misplaced, limits)
+    assert is_credible(head, dataclasses.replace(misplaced, ended_by_operator=True), limits)
 
-    state = episode("p" * 40).state | {"rotation_rad": unseen.rotations_rad}
-    heading = towards_goal(agent_inputs(head, state, unseen.features))
+    heading = towards_goal(agent_inputs(TASK, {"": head}, episode("p" * 40).state, unseen.view))
     clear = np.abs(unseen.offsets) > 0.002
     assert np.all(np.sign(heading[clear]) == np.sign(unseen.offsets[clear]))
 
 
 def test_a_blind_agent_gets_only_the_arms_state():
     state = episode().state
-    assert agent_inputs({}, state, blobs(4, 0).features).shape == (4, 18)
+    assert agent_inputs(TASK, {}, state, blobs(4, 0).view).shape == (4, 18)
+
+
+def gripping(closed):
+    """An episode whose gripper is closed at each frame marked c."""
+    item = episode("p" * (len(closed) - 1))
+    flags = np.array([[letter == "c"] for letter in closed], "f4")
+    fields = {"gripper_closed": flags, "gripper_opening": 1 - flags, "gripper_moving": 0 * flags}
+    return dataclasses.replace(item, state=item.state | fields)
+
+
+def test_legs_end_at_gripper_commands_and_a_missed_grasp_is_left_out():
+    item = gripping("ooccooocc")
+    assert [(leg.grip, leg.frames.stop) for leg in legs(item)][:2] == [("open/", 2), ("closed/", 4)]
+    sound = sound_legs(item, ("open/", "closed/"))
+    assert [leg.frames for leg in sound] == [slice(4, 7), slice(7, 9)]
+    assert sound_legs(item, ("open/", "closed/", "open/")) == []
+
+
+def test_each_frame_is_read_by_the_head_for_its_grip():
+    task, item = settings("task=object_relocate").task, gripping("ocoocc")
+    view = head_view(task, item.state, item.tool_poses, blobs(6, 0).view.features)
+    heads = {
+        grip: init_head(np.random.default_rng(len(grip)), view, 4) for grip in ("open/", "closed/")
+    }
+    both, is_closed = agent_inputs(task, heads, item.state, view), item.state["gripper_closed"] > 0
+    only = {grip: agent_inputs(task, {grip: heads[grip]}, item.state, view) for grip in heads}
+    assert not np.allclose(only["open/"], only["closed/"], atol=1e-3)
+    assert_allclose(both, np.where(is_closed, only["closed/"], only["open/"]), atol=1e-5)

@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 from builders import settings
 from robot_rl.agents import rlpd
+from robot_rl.agents.agent import state_from_arrays, state_to_arrays
 from robot_rl.agents.networks import init_mlp, q_values, squashed_gaussian
 from robot_rl.core.errors import InputError
 from robot_rl.data.replay import Transitions
@@ -14,14 +15,17 @@ PLAIN = ("agent.hidden_sizes=[32,32]", "agent.imitation_weight=0", "agent.guidan
 KEY = jax.random.PRNGKey(0)
 
 
-def agent(*pairs):
+def agent(*pairs, inputs=6):
     chosen = settings(*PLAIN, *pairs).agent
-    return chosen, rlpd.init_agent(chosen, 6, 6, np.random.default_rng(0))
+    return chosen, rlpd.init_agent(chosen, inputs, 6, np.random.default_rng(0))
 
 
 def batch(rng, shape, **columns):
     drawn = {name: rng.uniform(-1, 1, (*shape, 6)) for name in ("inputs", "actions", "next_inputs")}
-    drawn |= dict.fromkeys(("returns", "discounts", "imitate"), np.zeros(shape))
+    drawn |= dict.fromkeys(
+        ("returns", "discounts", "imitate", "toggles", "imitate_grips"), np.zeros(shape)
+    )
+    drawn["grips"] = np.zeros((*shape, 0))
     drawn |= {name: column(drawn) for name, column in columns.items()}
     return Transitions(**{name: np.float32(values) for name, values in drawn.items()})
 
@@ -83,8 +87,19 @@ def test_imitation_follows_only_the_marked_rows():
 @pytest.mark.parametrize("sighted", [True, False])
 def test_guidance_heads_for_the_goal_if_the_agent_can_see_it(sighted):
     pairs = "agent.learning_rate=3e-3", "agent.guidance_weight=1", f"agent.use_cameras={sighted}"
-    inputs, actions, _ = learned(*agent(*pairs))
-    assert (np.abs(actions - 0.6 * inputs).mean() < 0.1) == sighted
+    chosen, state = agent(*pairs, inputs=12)
+    rng = np.random.default_rng(0)
+
+    def offsets(rows):
+        return rng.uniform(-0.2, 0.2, (*rows["returns"].shape, 12))
+
+    for _ in range(500):
+        state, _ = rlpd.update(
+            chosen, state, batch(rng, (2, 64), inputs=offsets, next_inputs=offsets)
+        )
+    inputs = rng.uniform(-0.2, 0.2, (50, 12)).astype("f4")
+    actions = squashed_gaussian(state.actor, inputs, 0 * inputs[:, :6])[2]
+    assert (np.abs(actions - 0.6 * np.tanh(8 * inputs[:, :6])).mean() < 0.1) == sighted
 
 
 def test_the_log_density_is_that_of_a_squashed_gaussian():
@@ -97,8 +112,8 @@ def test_the_log_density_is_that_of_a_squashed_gaussian():
 
 def test_every_missing_part_of_a_checkpoint_is_an_error():
     _, state = agent()
-    arrays = rlpd.state_to_arrays(state)
+    arrays = state_to_arrays(state)
     assert {name.split("/")[0] for name in arrays} == set(rlpd.AgentState._fields)
     for lost in arrays:
         with pytest.raises(InputError, match=f"lacks {lost} "):
-            rlpd.state_from_arrays(state, {k: v for k, v in arrays.items() if k != lost})
+            state_from_arrays(state, {k: v for k, v in arrays.items() if k != lost})

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from builders import episode
+from robot_rl.core.actions import ActionLayout
 from robot_rl.data.replay import Replay, transitions
 
 DISCOUNT = 0.9
@@ -32,7 +33,18 @@ def naive_rows(item, number, n_step):
         over = now == item.steps and item.end in ("success", "failure")
         imitate = item.sources[start] == "human" and item.end == "success"
         discount = 0 if over else DISCOUNT ** (now - start)
-        yield [number, start, *item.actions[start], total, number, now, discount, imitate]
+        yield [
+            number,
+            start,
+            *item.actions[start],
+            total,
+            number,
+            now,
+            discount,
+            imitate,
+            0,
+            imitate,
+        ]
 
 
 def stored_rows(ring):
@@ -53,7 +65,7 @@ def stored_rows(ring):
 )
 def test_each_way_to_end_gives_its_target(end, caused_by_policy, returns, discounts):
     item = episode("ppp", end, fault_is_terminal=caused_by_policy)
-    rows = transitions(item, frames(item), 2, DISCOUNT)
+    rows = transitions(item, frames(item), 2, DISCOUNT, ActionLayout())
     assert_allclose(rows.returns, returns, rtol=1e-6)
     assert_allclose(rows.discounts, discounts, rtol=1e-6)
     assert rows.next_inputs[:, 1].tolist() == [2, 3, 3]  # Its own last frame, not the next start.
@@ -61,7 +73,7 @@ def test_each_way_to_end_gives_its_target(end, caused_by_policy, returns, discou
 
 def test_a_return_stops_and_bootstraps_at_a_takeover():
     item = episode("pphh", "success")
-    rows = transitions(item, frames(item), 5, DISCOUNT)
+    rows = transitions(item, frames(item), 5, DISCOUNT, ActionLayout())
     assert rows.next_inputs[:, 1].tolist() == [2, 2, 4, 4]
     assert_allclose(rows.returns, [0, 0, 0.9, 1], rtol=1e-6)
     assert_allclose(rows.discounts, [0.81, 0.9, 0, 0], rtol=1e-6)
@@ -69,7 +81,7 @@ def test_a_return_stops_and_bootstraps_at_a_takeover():
 
 @given(st.lists(episodes, min_size=1, max_size=8), st.integers(1, 40), st.integers(1, 5))
 def test_replay_equals_a_naive_list(items, capacity, n_step):
-    replay, online, demo = Replay(capacity, n_step, DISCOUNT), [], []
+    replay, online, demo = Replay(capacity, n_step, DISCOUNT, ActionLayout()), [], []
     for number, item in enumerate(items):
         replay.add(item, frames(item, number))
         rows = list(naive_rows(item, number, n_step))
@@ -82,7 +94,7 @@ def test_replay_equals_a_naive_list(items, capacity, n_step):
 
 
 def test_half_of_each_batch_is_the_operators():
-    replay, rng = Replay(1000, 3, DISCOUNT), np.random.default_rng(0)
+    replay, rng = Replay(1000, 3, DISCOUNT, ActionLayout()), np.random.default_rng(0)
     demo, online = episode("hh", "success", "demo"), episode("p" * 100)
     replay.add(demo, frames(demo, 1))
     assert replay.sample(rng, 1, 8).inputs[..., 0].sum() == 8
@@ -91,7 +103,7 @@ def test_half_of_each_batch_is_the_operators():
 
 
 def test_rows_are_whole_while_two_actors_insert_and_one_samples():
-    replay = Replay(50, 1, DISCOUNT)
+    replay = Replay(50, 1, DISCOUNT, ActionLayout())
 
     def insert(numbers):
         for number in numbers:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from builders import settings
-from robot_rl.envs.peg_scene import HOLE_DEPTH_M, PEG_REACH_M
+from robot_rl.envs.scenes.peg import HOLE_DEPTH_M, PEG_REACH_M
 
 DOWN = np.array([0, 0, 1.0, 0, 0, 0])
 
@@ -11,7 +11,7 @@ def drive(twin, env, tip_offset, steps=20):
     """Sends the peg's tip to an offset from the hole's mouth."""
     tip = twin.scene.mouth().moved(np.array(tip_offset, float))
     for _ in range(steps):
-        env.arm.command(tip.moved(-PEG_REACH_M * DOWN))
+        env.arms[0].command(tip.moved(-PEG_REACH_M * DOWN))
         twin.tick()
     return twin.scene.mouth().offset_to(twin.scene.tip())
 
@@ -47,7 +47,7 @@ def test_a_misaligned_peg_rests_on_the_rim_and_feels_it(twin, env, askew):
     aim = line_up(twin, env, *askew)
     depth_m = drive(twin, env, aim + 0.03 * DOWN)[2]
     assert abs(depth_m) < 2e-4 and not twin.scene.succeeded()
-    assert env.arm.read().wrench.force_n[2] == pytest.approx(20, abs=2)
+    assert env.arms[0].read().wrench.force_n[2] == pytest.approx(20, abs=2)
 
 
 def test_only_a_seated_peg_is_a_success(twin, env):
@@ -73,7 +73,7 @@ def test_the_reset_frees_a_wedged_peg(twin, env):
     wedged = drive(twin, env, [0, 0, 0.03, 0.1, -0.1, 0])
     tip = twin.scene.tip()
     for _ in range(20):
-        env.arm.command(tip.moved(-(PEG_REACH_M + 0.05) * DOWN))
+        env.arms[0].command(tip.moved(-(PEG_REACH_M + 0.05) * DOWN))
         twin.tick()
     assert wedged[2] > 0.005 and tip.distance_to(twin.scene.tip())[0] < 0.001  # A pull fails.
     env.reset()

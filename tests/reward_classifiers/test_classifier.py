@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import episode, settings
+from robot_rl.core.criteria import Condition, RewardSettings
 from robot_rl.core.errors import InputError
-from robot_rl.core.settings import Condition
 from robot_rl.reward_classifiers.calibration import (
     Scored,
     calibrated_threshold,
@@ -137,10 +137,12 @@ def test_one_overruled_success_is_unlearned_and_its_like_lose_their_reward(class
     wrong, alike, right = (practice("success", each) for each in (True, True, False))
     missed, called = practice("timeout", False), practice("success", True, "operator")
     stored = [wrong, alike, right, missed, called]
-    assert rejudge(classifier, stored, lambda item: seen[item.id])[1] == {missed.id: 7}
+    assert rejudge(classifier, stored, lambda item: seen[item.id], RewardSettings())[1] == {
+        missed.id: 7
+    }
     correction = Labelled(wrong, np.zeros(8, bool), [seen[wrong.id]])
     rng = np.random.default_rng(0)
     retrained, report = train_classifier([*recording(30, 30), correction], SETTINGS, rng)
     assert wrong.id in report["split"]["fit"]
-    _, rejudged = rejudge(retrained, stored, lambda item: seen[item.id])
+    _, rejudged = rejudge(retrained, stored, lambda item: seen[item.id], RewardSettings())
     assert rejudged == {wrong.id: None, alike.id: None, missed.id: 7}

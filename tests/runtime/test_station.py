@@ -7,6 +7,7 @@ from hypothesis import given
 from builders import rotations
 from desk import PROPOSAL, Desk
 from hid import FULL, Hid, plug_in
+from robot_rl.core.actions import ActionLayout
 from robot_rl.core.errors import Stopped
 from robot_rl.core.geometry import Pose
 from robot_rl.data.replay import Replay
@@ -35,7 +36,7 @@ def test_a_touch_takes_over_in_the_same_step_and_a_release_is_zero_in_the_next(d
     assert pushes(episode) == pytest.approx([0, 0.4, 0.4, 0, 0, 0])
     assert np.all(episode.proposals == PROPOSAL) and np.all(episode.actions[[0, 5]] == PROPOSAL)
     assert np.diff(episode.tool_poses[1:6, 0]) == pytest.approx([0.008, 0.008, 0, 0])
-    replay = Replay(100, 1, 0.9)
+    replay = Replay(100, 1, 0.9, ActionLayout())
     replay.add(episode, np.arange(7.0)[:, None])
     assert (len(replay.online), len(replay.demo)) == (6, 4)
     assert replay.demo.take(np.arange(4)).inputs.ravel().tolist() == [1, 2, 3, 4]

@@ -12,11 +12,15 @@ from robot_rl.core.bundle import under
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.verdicts import Review, Verdicts
-from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoint, save_checkpoint
+from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoints, save_checkpoints
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.training import Training
 from robot_rl.transport.messages import Message, Weights
 from robot_rl.transport.wire import decode, encode
+
+
+def latest(directory):
+    return load_latest_checkpoints(directory)["forward"]
 
 
 def opened(path):
@@ -27,20 +31,20 @@ def opened(path):
 
 def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run):
     checkpoints = trained_run / "checkpoints"
-    uninterrupted = load_latest_checkpoint(checkpoints)
+    uninterrupted = latest(checkpoints)
     training = Training(*opened(trained_run), None, Verdicts())
     while training.learned_steps < 205:
         training.work()
     assert training.checkpoint().head_fitted_at_steps > 0
     shutil.rmtree(checkpoints)
-    save_checkpoint(checkpoints, training.checkpoint())
+    save_checkpoints(checkpoints, {"forward": training.checkpoint()})
     robot_rl("learner", f"run={trained_run}")
-    assert_equal(vars(load_latest_checkpoint(checkpoints)), vars(uninterrupted))
+    assert_equal(vars(latest(checkpoints)), vars(uninterrupted))
 
 
 def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     settings, cache, episodes = opened(trained_run)
-    checkpoint, last = load_latest_checkpoint(trained_run / "checkpoints"), episodes[-1]
+    checkpoint, last = latest(trained_run / "checkpoints"), episodes[-1]
     sent = encode(
         Weights(Training(settings, cache, episodes, checkpoint, Verdicts()).policy(), 0, 0)
     )
@@ -56,7 +60,7 @@ def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
 
 def test_replay_follows_the_verdicts_while_training_runs(trained_run):
     settings, cache, episodes = opened(trained_run)
-    checkpoint = load_latest_checkpoint(trained_run / "checkpoints")
+    checkpoint = latest(trained_run / "checkpoints")
     training = Training(settings, cache, episodes, checkpoint, Verdicts())
     first = next(episode for episode in episodes if episode.kind == "online")
 
@@ -93,16 +97,17 @@ def test_a_checkpoint_whose_episodes_are_gone_is_refused(trained_run):
             settings,
             cache,
             episodes[:-1],
-            load_latest_checkpoint(trained_run / "checkpoints"),
+            latest(trained_run / "checkpoints"),
             Verdicts(),
         )
 
 
 def test_old_checkpoints_go_but_the_users_copy_stays(trained_run):
     directory = trained_run / "checkpoints"
-    checkpoint = load_latest_checkpoint(directory)
+    checkpoint = latest(directory)
     shutil.copy(checkpoint_files(directory)[0], directory / "best.safetensors")
     for updates in (1000, 2000, 3000):
-        save_checkpoint(directory, type(checkpoint)(**vars(checkpoint) | {"updates": updates}))
+        later = type(checkpoint)(**vars(checkpoint) | {"updates": updates})
+        save_checkpoints(directory, {"forward": later})
     names = sorted(path.stem for path in directory.iterdir())
     assert names == ["000001000", "000002000", "000003000", "best"]

@@ -1,6 +1,7 @@
 """All the checks, in order, and those of the cameras and the two links."""
 
 import contextlib
+import dataclasses
 import importlib.util
 import time
 
@@ -25,8 +26,19 @@ def examine(settings: Settings) -> list[Finding]:
     if settings.rig.bridge:
         bridge = _bridge(settings)
         findings += [bridge, *_robot(settings, bridge)]
+        if settings.task.second_arm:
+            findings += _second_arm(settings)
         findings += [_camera(settings, name) for name in settings.task.cameras]
     return [*findings, machine.input_device(settings), _learner(settings)]
+
+
+def _second_arm(settings: Settings) -> list[Finding]:
+    try:
+        own = dataclasses.replace(settings, rig=settings.rig.of_second_arm())
+    except RobotRlError as error:
+        return [failure("second arm", error)]
+    found = [bridge := _bridge(own), *_robot(own, bridge)]
+    return [dataclasses.replace(each, name=f"second {each.name}") for each in found]
 
 
 def _bridge(settings: Settings) -> Finding:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from builders import settings
-from robot_rl.envs.peg_operator import Demonstrator, NearMisser, Supervisor
+from robot_rl.envs.scripted.roles import Demonstrator, NearMisser, Supervisor
 from robot_rl.envs.twin import SimulatorJudge
 from robot_rl.runtime.loop import run_episode
 

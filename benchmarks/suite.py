@@ -1,0 +1,92 @@
+"""Trains one task with RL and the baselines, and prints a JSON line for each evaluation.
+
+python benchmarks/suite.py runs/suite usb_pick_insert --seeds 1 2 --minutes 10 20 30
+
+RL is evaluated after each of the budgets, until it passes 95%. The baselines then get as many of
+the operator's steps as RL had: `bc` as further demonstrations, and `hg_dagger` as takeovers, for
+which it may practise up to twice as long. `blind` gets RL's budget. Run it again to go on.
+"""
+
+import argparse
+import json
+import math
+import os
+import shutil
+from pathlib import Path
+
+from learning import robot_rl
+
+AGENTS = ("rlpd", "bc", "hg_dagger", "blind")
+
+
+class Trial:
+    def __init__(self, folder: Path, task: str, seed: int, episodes: int) -> None:
+        self._folder, self._task, self._seed = folder / f"{task}-{seed}", task, seed
+        self._episodes, self._recording = episodes, self._folder / "recording"
+        if not (self._recording / "classifier" / "report.json").exists():
+            robot_rl("record", f"run={self._recording}", f"task={task}", f"seed={seed}")
+            robot_rl("classifier", f"run={self._recording}")
+
+    def rlpd(self, budgets: list[float]) -> dict:
+        for minutes in budgets:
+            result = self._measured("rlpd", minutes)
+            if result["eval"]["successes"] >= 0.95 * self._episodes:
+                break
+        return result["train"]
+
+    def bc(self, rl: dict) -> None:
+        shown = robot_rl("info", f"run={self._recording}")["episodes"]
+        steps = [episode["steps"] for episode in shown if episode["end"] == "success"]
+        wanted = math.ceil(20 * (1 + rl["human_steps"] / sum(steps)))
+        robot_rl(
+            "record", self._run("bc"), f"episodes={wanted}", "record.near_misses_per_success=0"
+        )
+        self._measured("bc", 0, "agent=bc")
+
+    def hg_dagger(self, rl: dict) -> None:
+        for share in (0.5, 0.75, 1, 1.5, 2):
+            minutes = share * rl["robot_minutes"]
+            keys = self._run("hg_dagger"), "agent=hg_dagger", f"robot_minutes={minutes}"
+            if robot_rl("train", *keys)["human_steps"] >= rl["human_steps"]:
+                break
+        self._measured("hg_dagger", minutes)
+
+    def blind(self, rl: dict) -> None:
+        self._measured("blind", rl["robot_minutes"], "agent.use_cameras=false")
+
+    def _run(self, agent: str) -> str:
+        """Each starts from the same recording. Its files never change, so links will do."""
+        if not (path := self._folder / agent).exists():
+            locks = shutil.ignore_patterns(".lock")
+            shutil.copytree(self._recording, path, copy_function=os.link, ignore=locks)
+        return f"run={path}"
+
+    def _measured(self, agent: str, minutes: float, *keys: str) -> dict:
+        if not (file := self._folder / f"{agent}-{minutes:g}.json").exists():
+            train = robot_rl("train", self._run(agent), f"robot_minutes={minutes}", *keys)
+            trials = robot_rl("eval", self._run(agent), f"episodes={self._episodes}")
+            names = {"task": self._task, "seed": self._seed, "agent": agent}
+            file.write_text(json.dumps(names | {"eval": trials, "train": train}))
+        print(file.read_text(), flush=True)
+        return json.loads(file.read_text())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("task")
+    parser.add_argument("--seeds", type=int, nargs="+", required=True)
+    parser.add_argument("--minutes", type=float, nargs="+", required=True)
+    parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
+    parser.add_argument("--trials", type=int, default=100)
+    options = parser.parse_args()
+    for seed in options.seeds:
+        trial = Trial(options.folder, options.task, seed, options.trials)
+        rl = trial.rlpd(options.minutes)
+        for agent in options.agents:
+            if agent != "rlpd":
+                getattr(trial, agent)(rl)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""The motions of a reset. They go through the same limits as the policy, and check their result."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robot_rl.controllers.safety import SafeArms
+from robot_rl.core.errors import Interrupted, RobotRlError
+from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import ArmState, Clock
+from robot_rl.core.task_settings import TaskSettings
+
+_Z = np.array([0.0, 0, 1])
+_RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
+_GUARDED_M_S, _GUARDED_SETTLE_S = 0.03, 1.0
+_LEAST_OPEN = 0.8
+
+
+class StepFailed(RobotRlError):
+    """A step of a reset did not have its result. The arms hold."""
+
+
+class Mover:
+    """`what` finishes the sentence "the reset could not ..."."""
+
+    def __init__(self, task: TaskSettings, arms: SafeArms, clock: Clock) -> None:
+        self._task, self._settings, self._arms, self._clock = task, task.reset, arms, clock
+        self._resting: list[Pose] = []
+
+    def move(self, goals: Mapping[int, Pose], what: str) -> None:
+        """Returns once the measured poses have arrived."""
+        self._move(goals, self._settings.tolerance_m, self._settings.tolerance_rad, what)
+
+    def move_by(self, arm: int, by_m: np.ndarray, what: str, yaw_rad: float = 0) -> None:
+        """Along the base's axes, as far as the workspace allows."""
+        pose = self._arms[arm].read().pose
+        goal = Pose(pose.position_m + by_m, pose.rotation * Rotation.from_rotvec(yaw_rad * _Z))
+        self.move({arm: self._arms[arm].clip(goal)}, what)
+
+    def retract(self, arm: int, what: str) -> None:
+        """Backs out along the start pose's z axis, so that a part leaves its fixture straight.
+
+        Any tilt is undone on the way: a tilted part wedges, and pulling only tightens it.
+        """
+        retract_m, pose = self._settings.retract_m, self._arms[arm].read().pose
+        inwards = self._task.arms[arm].reset.start.rotation.apply(_Z)
+        levelling, _ = Rotation.align_vectors(inwards, pose.rotation.apply(_Z))
+        goal = Pose(pose.position_m - retract_m * inwards, levelling * pose.rotation)
+        self._move({arm: self._arms[arm].clip(goal)}, _RETRACT_SLACK * retract_m, math.pi, what)
+
+    def move_until(self, arm: int, by_m: np.ndarray, force_n: float, what: str) -> None:
+        """Slowly, until the tool pushes that much harder along its way than at first."""
+        first, length_m = self._arms[arm].read(), float(np.linalg.norm(by_m))
+        waypoint, goal = first.pose, Pose(first.pose.position_m + by_m, first.pose.rotation)
+        speed_m_s = min(_GUARDED_M_S, self._settings.speed_m_s)
+
+        def push_n(state: ArmState) -> float:
+            return state.pose.rotation.apply(state.wrench.force_n) @ by_m / length_m
+
+        for _ in self._steps(length_m / speed_m_s + _GUARDED_SETTLE_S):
+            waypoint = waypoint.towards(goal, speed_m_s * self._task.period_s, 0)
+            if push_n(self._step({arm: waypoint}, what)[arm]) - push_n(first) >= force_n:
+                return self._arms.hold()
+        raise self._failed(what, f"it met nothing that resists with {force_n:g} N")
+
+    def grip(self, arm: int, closed: bool, what: str) -> None:
+        gripper = self._arms[arm].read().gripper
+        is_done = gripper and gripper.closed == closed and (closed or gripper.opening > _LEAST_OPEN)
+        if is_done and gripper and not gripper.moving:
+            return
+        self.wait(self._task.period_s)  # A pause comes first.
+        self._arms[arm].grip(closed)
+        for _ in self._steps(self._settings.timeout_s):
+            gripper = self._step({}, what)[arm].gripper
+            if gripper and not gripper.moving:
+                if closed or gripper.opening > _LEAST_OPEN:
+                    return
+                raise self._failed(what, f"the gripper stopped {gripper.opening:.0%} open")
+        raise self._failed(what, f"the gripper still moves after {self._settings.timeout_s:g} s")
+
+    def wait(self, duration_s: float) -> None:
+        for _ in self._steps(duration_s):
+            self._step({}, "wait")
+
+    def _move(
+        self, goals: Mapping[int, Pose], tolerance_m: float, tolerance_rad: float, what: str
+    ) -> None:
+        settings, period_s = self._settings, self._task.period_s
+        strides = settings.speed_m_s * period_s, settings.speed_rad_s * period_s
+        waypoints = {arm: self._arms[arm].read().pose for arm in goals}
+        for _ in self._steps(settings.timeout_s):
+            waypoints = {arm: waypoints[arm].towards(goals[arm], *strides) for arm in goals}
+            states = self._step(waypoints, what)
+            left_m, left_rad = np.max([states[a].pose.distance_to(goals[a]) for a in goals], axis=0)
+            if left_m <= tolerance_m and left_rad <= tolerance_rad:
+                return
+        raise self._failed(
+            f"{what} in {settings.timeout_s:g} s",
+            f"the tool is still {left_m * 1e3:.0f} mm and {left_rad:.2f} rad away",
+        )
+
+    def _step(self, targets: Mapping[int, Pose], what: str) -> list[ArmState]:
+        self._clock.beat()
+        for index, arm in enumerate(self._arms):
+            # Not a hold: a bridge disarms a real arm that is left standing.
+            arm.command(targets.get(index, self._resting[index]))
+        self._clock.tick()
+        states = self._arms.read()
+        if fault := self._arms.fault:
+            raise Interrupted(f"the reset could not {what}: {fault.reason}. The arm holds.")
+        return states
+
+    def _steps(self, duration_s: float) -> range:
+        """Of one motion. Arms that have no part in it rest where they are now."""
+        self._resting = [state.pose for state in self._arms.read()]
+        return range(math.ceil(duration_s / self._task.period_s))
+
+    def _failed(self, what: str, why: str) -> StepFailed:
+        self._arms.hold()
+        return StepFailed(f"the reset could not {what}: {why}. The arm holds.")

@@ -1,0 +1,1 @@
+"""The twin's worlds, one for each task."""

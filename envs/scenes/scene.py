@@ -1,0 +1,146 @@
+"""What the twin's scenes share. Poses here are in the world's frame, the first arm's base."""
+
+import abc
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from robot_rl.controllers.twin_arm import HOME_RAD, SECOND, fr3_spec
+from robot_rl.controllers.twin_hand import WIDEST_M, free_fingers
+from robot_rl.core.episode import Direction
+from robot_rl.core.geometry import Pose
+from robot_rl.core.task_settings import SceneSettings
+
+BOARD_TOP_M = 0.03  # Loose things lie on a board, so that the tool stays within a cell's limits.
+POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
+RELEASED_OPENING = 0.6
+_WIDE_TILT_RAD, _WIDE_FOVY_DEG = 0.7, 75
+
+
+class TwinScene(abc.ABC):
+    """Only `shuffle` and `put_back` set state. All else happens by contact."""
+
+    arm_prefixes: tuple[str, ...] = ("",)
+    held_width_m: float | None = None  # Of a part that is fixed in the hand. None: fingers move.
+    overview_m = (0.83, -0.33, 0.38)
+
+    def __init__(self, settings: SceneSettings) -> None:
+        self._settings = settings
+        self.direction: Direction = "forward"
+        spec = self.robot_spec()
+        _add_room(spec, self.overview_m)
+        self._furnish(spec)
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self.is_loose = np.ones(self.model.nq, bool)  # Which of qpos is no arm's.
+        for prefix in self.arm_prefixes:
+            first = self.model.joint(f"{prefix}joint1").qposadr[0]
+            self.data.qpos[first : first + 7] = HOME_RAD
+            self.is_loose[first : first + (7 if self.held_width_m else 9)] = False
+        mujoco.mj_forward(self.model, self.data)
+
+    @abc.abstractmethod
+    def _furnish(self, spec: mujoco.MjSpec) -> None: ...
+
+    @abc.abstractmethod
+    def shuffle(self, rng: np.random.Generator) -> None:
+        """Places the fixtures at random."""
+
+    @abc.abstractmethod
+    def succeeded(self) -> bool:
+        """The simulator's truth."""
+
+    def is_in_order(self) -> bool:
+        return True
+
+    def is_lost(self) -> bool:
+        """Whether the object is where no arm can get it back."""
+        return False
+
+    def put_back(self, rng: np.random.Generator) -> None:
+        """As a person would, to bring the scene in order."""
+        self.set_loose(self.model.qpos0[self.is_loose])
+
+    def robot_spec(self) -> mujoco.MjSpec:
+        spec = fr3_spec()
+        if self.held_width_m:
+            spec.body("left_finger").pos[1] = self.held_width_m / 2
+            spec.body("right_finger").pos[1] = -self.held_width_m / 2
+        else:
+            free_fingers(spec)
+            aim_cameras_at_fingers(spec)
+            spec.option.impratio = 10  # Or a held part creeps out of the fingers.
+        return spec
+
+    def fixtures(self) -> np.ndarray:
+        """A row each: xyz and wxyz."""
+        return np.hstack([self.data.mocap_pos, self.data.mocap_quat])
+
+    def place(self, fixtures: np.ndarray) -> None:
+        self.data.mocap_pos[:], self.data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
+        mujoco.mj_forward(self.model, self.data)
+
+    def set_loose(self, positions: np.ndarray) -> None:
+        self.data.qpos[self.is_loose] = positions
+        self.data.qvel[self.is_loose[self.model.jnt_qposadr[self.model.dof_jntid]]] = 0
+        mujoco.mj_forward(self.model, self.data)
+
+    def tool(self, arm: int = 0) -> Pose:
+        return self._body(f"{SECOND if arm else ''}tool")
+
+    def part(self, name: str) -> Pose:
+        """A body's pose, with z down like that of a tool which points at it."""
+        body = self._body(name)
+        return Pose(body.position_m, body.rotation * POINTING_DOWN)
+
+    def opening(self, arm: int = 0) -> float:
+        return 2 * float(self.data.joint(f"{SECOND if arm else ''}left_finger").qpos[0]) / WIDEST_M
+
+    def _body(self, name: str) -> Pose:
+        body = self.data.body(name)
+        return Pose(body.xpos.copy(), Rotation.from_quat(body.xquat, scalar_first=True))
+
+    def _scattered(self, rng: np.random.Generator, centre_m: ArrayLike) -> np.ndarray:
+        """xyz and wxyz, within the scene's spread."""
+        shift_m = np.append(rng.uniform(-1, 1, 2) * self._settings.spread_m, 0)
+        yaw = Rotation.from_rotvec([0, 0, rng.uniform(-1, 1) * self._settings.spread_rad])
+        return np.concatenate([centre_m + shift_m, yaw.as_quat(scalar_first=True)])
+
+
+def aim_cameras_at_fingers(spec: mujoco.MjSpec) -> None:
+    """Wider, and tilted further, for work that happens at the fingertips."""
+    cos, sin = np.cos(_WIDE_TILT_RAD), np.sin(_WIDE_TILT_RAD)
+    for name, side in (("wrist_front", 1), ("wrist_back", -1)):
+        camera = spec.camera(name)
+        camera.alt.xyaxes, camera.fovy = [0, side, 0, side * cos, 0, sin], _WIDE_FOVY_DEG
+
+
+def add_board(spec: mujoco.MjSpec, centre_x_m: float = 0.5) -> None:
+    half_m = BOARD_TOP_M / 2
+    spec.worldbody.add_geom(
+        pos=[centre_x_m, 0, half_m], size=[0.33, 0.3, half_m], rgba=[0.78, 0.76, 0.7, 1]
+    )
+
+
+def _add_room(spec: mujoco.MjSpec, overview_m: tuple[float, float, float]) -> None:
+    world = spec.worldbody
+    world.add_geom(name="table", pos=[0.3, 0, -0.02], size=[1, 1, 0.02], rgba=[0.7, 0.64, 0.55, 1])
+    spec.add_texture(
+        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_FLAT,
+        rgb1=[0.8, 0.83, 0.87],
+        rgb2=[0.8, 0.83, 0.87],
+        width=4,
+        height=24,
+    )
+    world.add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        dir=[-0.3, 0.5, -1],
+        diffuse=[0.5] * 3,
+        specular=[0] * 3,
+        castshadow=False,
+    )
+    # For videos. No packaged task shows it to a policy or a classifier.
+    world.add_camera(name="overview", pos=overview_m, xyaxes=[1, 1, 0, -0.34, 0.34, 1], fovy=42)

@@ -1,0 +1,1 @@
+"""Scripted operators, which stand in for a person. They read the simulator's state."""

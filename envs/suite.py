@@ -1,0 +1,37 @@
+"""The twin's scene for each `task.scene.name`, and what its scripted operator knows."""
+
+from typing import NamedTuple
+
+from robot_rl.core.task_settings import SceneName, SceneSettings
+from robot_rl.envs.scenes.bins import BinsScene
+from robot_rl.envs.scenes.cable import CableScene
+from robot_rl.envs.scenes.handover import HandoverScene
+from robot_rl.envs.scenes.pcb import PcbScene
+from robot_rl.envs.scenes.peg import PegScene
+from robot_rl.envs.scenes.scene import TwinScene
+from robot_rl.envs.scenes.usb import UsbScene
+from robot_rl.envs.scripted.bins import BinsSkill
+from robot_rl.envs.scripted.cable import CableSkill
+from robot_rl.envs.scripted.handover import HandoverSkill
+from robot_rl.envs.scripted.insertion import PcbSkill, PegSkill
+from robot_rl.envs.scripted.skill import Skill
+from robot_rl.envs.scripted.usb import UsbSkill
+
+
+class Entry(NamedTuple):
+    scene: type[TwinScene]
+    skill: type[Skill]
+
+
+SUITE: dict[SceneName, Entry] = {
+    "peg_insert": Entry(PegScene, PegSkill),
+    "pcb_insert": Entry(PcbScene, PcbSkill),
+    "cable_route": Entry(CableScene, CableSkill),
+    "usb_pick_insert": Entry(UsbScene, UsbSkill),
+    "object_relocate": Entry(BinsScene, BinsSkill),
+    "handover": Entry(HandoverScene, HandoverSkill),
+}
+
+
+def make_scene(settings: SceneSettings) -> TwinScene:
+    return SUITE[settings.name].scene(settings)

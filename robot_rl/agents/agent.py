@@ -1,0 +1,68 @@
+"""One agent: a method that learns the motion, and a critic beside it if there are grippers."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from robot_rl.agents import cloning, gripper_critic, rlpd
+from robot_rl.agents.inputs import gripper_inputs
+from robot_rl.core.actions import ActionLayout
+from robot_rl.core.bundle import Arrays, prefixed
+from robot_rl.core.errors import InputError
+from robot_rl.core.settings import AgentSettings
+from robot_rl.data.replay import Transitions
+
+
+class Agent:
+    def __init__(
+        self, settings: AgentSettings, layout: ActionLayout, inputs: int, rng: np.random.Generator
+    ) -> None:
+        self._settings, self._layout = settings, layout
+        self._method: Any = rlpd if settings.method == "rlpd" else cloning
+        self._motion = self._method.init_agent(settings, inputs, len(layout.motion_columns), rng)
+        self._grip = None
+        if grippers := len(layout.gripper_arms):
+            size = len(self._for_gripper(np.zeros(inputs)))
+            self._grip = gripper_critic.init_critic(settings, size, grippers, rng)
+
+    def update(self, batches: Transitions) -> dict[str, float]:
+        """All learning for one online step."""
+        self._motion, metrics = self._method.update(self._settings, self._motion, batches)
+        if self._grip:
+            now, later = map(self._for_gripper, (batches.inputs, batches.next_inputs))
+            batches = batches._replace(inputs=now, next_inputs=later)
+            self._grip, more = gripper_critic.update(self._settings, self._grip, batches)
+            metrics |= more
+        return {name: float(value) for name, value in metrics.items()}
+
+    def to_arrays(self) -> Arrays:
+        return state_to_arrays(self._motion) | prefixed("grip", state_to_arrays(self._grip))
+
+    def restore(self, arrays: Arrays) -> None:
+        self._motion = state_from_arrays(self._motion, arrays)
+        self._grip = state_from_arrays(self._grip, arrays, "grip/")
+
+    def _for_gripper(self, inputs: np.ndarray) -> np.ndarray:
+        return gripper_inputs(inputs, self._layout, self._settings.use_cameras)
+
+
+def state_to_arrays(state: Any) -> Arrays:
+    return {_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def state_from_arrays(template: Any, arrays: Arrays, prefix: str = "") -> Any:
+    """Every part of `template` must be there: a fresh one would silently undo the training."""
+
+    def restored(path: Any, leaf: jax.Array) -> jax.Array:
+        array = arrays.get(name := prefix + _name(path))
+        if array is None or array.shape != leaf.shape:
+            raise InputError(f"the checkpoint lacks {name} of shape {leaf.shape}.")
+        return jnp.array(array)
+
+    return jax.tree.map_with_path(restored, template)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")

@@ -1,0 +1,71 @@
+"""A `Training` for each direction of the task, as one. Most tasks have only the forward one."""
+
+from collections import deque
+
+from robot_rl.core.bundle import Bundle, joined
+from robot_rl.core.episode import Direction, Episode
+from robot_rl.core.settings import Settings
+from robot_rl.data.verdicts import Verdicts
+from robot_rl.runtime.checkpoints import Checkpoints
+from robot_rl.runtime.features import FeatureCache
+from robot_rl.runtime.training import Training
+
+
+class Trainings:
+    def __init__(
+        self,
+        settings: Settings,
+        cache: FeatureCache,
+        episodes: list[Episode],
+        checkpoints: Checkpoints | None,
+        verdicts: Verdicts,
+    ) -> None:
+        self._each: dict[Direction, Training] = {}
+        for direction in settings.task.directions:
+            own = [episode for episode in episodes if episode.direction == direction]
+            checkpoint = checkpoints[direction] if checkpoints else None
+            self._each[direction] = Training(settings, cache, own, checkpoint, verdicts, direction)
+        self._turns = deque(self._each.values())  # The first is the one at work.
+
+    @property
+    def updates(self) -> int:
+        return sum(training.updates for training in self._turns)
+
+    @property
+    def learned_steps(self) -> int:
+        return sum(training.learned_steps for training in self._turns)
+
+    @property
+    def head_error_m(self) -> float | None:
+        errors_m = [training.head_error_m for training in self._turns]
+        return max((error_m for error_m in errors_m if error_m is not None), default=None)
+
+    @property
+    def between_episodes(self) -> bool:
+        return all(training.between_episodes for training in self._turns)
+
+    @property
+    def has_work(self) -> bool:
+        return any(training.has_work for training in self._turns)
+
+    def add(self, episode: Episode) -> None:
+        self._each[episode.direction].add(episode)
+
+    def follow(self, verdicts: Verdicts) -> None:
+        for training in self._turns:
+            training.follow(verdicts)
+
+    def work(self) -> None:
+        """Each finishes an episode before the other has its turn."""
+        if self._turns[0].between_episodes and self._turns[-1].has_work:
+            self._turns.rotate()
+        self._turns[0].work()
+
+    def metrics(self) -> dict[str, float]:
+        return self._turns[0].metrics()
+
+    def policy(self) -> Bundle:
+        return joined({direction: each.policy() for direction, each in self._each.items()})
+
+    def checkpoints(self) -> Checkpoints:
+        return {direction: each.checkpoint() for direction, each in self._each.items()}

@@ -1,0 +1,39 @@
+"""The reward that `task.reward` describes: the conjunction of its parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+from robot_rl.core.criteria import RewardSettings
+from robot_rl.core.episode import Observation
+from robot_rl.reward_classifiers.reward import ClassifierReward
+
+
+class TaskReward:
+    def __init__(
+        self,
+        settings: RewardSettings,
+        classifier: ClassifierReward | None,
+        key_is_down: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """A person's key goes through the referee, which asks `awaits_key`."""
+        self._settings, self.classifier, self._key_is_down = settings, classifier, key_is_down
+        self.awaits_key = False  # All the other parts hold.
+
+    def begin_episode(self) -> None:
+        self.awaits_key = False
+        if self.classifier:
+            self.classifier.begin_episode()
+
+    def succeeded(self, observation: Observation) -> bool:
+        is_seen = self.classifier is None or self.classifier.succeeded(observation)
+        self.awaits_key = is_seen and self._settings.holds(observation)
+        return self.awaits_key and (not self._settings.key or self._key_is_down())
+
+    def shows_success(self, observation: Observation) -> bool | None:
+        if self.classifier is None:
+            return None
+        return self.classifier.shows_success(observation) and self._settings.holds(observation)
+
+    def status(self) -> dict[str, Any]:
+        """For the console."""
+        return self.classifier.status() if self.classifier else {}

@@ -1,0 +1,71 @@
+"""A task file that cannot work is refused by name and key, before anything is opened."""
+
+import pytest
+
+from robot_rl.cli.arguments import parse
+from robot_rl.core.errors import InputError
+
+SECOND_ARM = """second_arm:
+    reset: {position_m: [0.5, 0, 0.1], quaternion_xyzw: [1, 0, 0, 0], spread_m: [0, 0, 0]}
+    limits: {low_m: [0.4, -0.1, 0.05], high_m: [0.6, 0.1, 0.2], rotation_rad: [0.1, 0.1, 0.1],
+      leash_m: 0.03, leash_rad: 0.2, force_n: 60}"""
+REAL = ("rig=fr3", "operator=keyboard")
+
+
+def script(steps):
+    return f"reset: {{script: [{steps}]}}"
+
+
+@pytest.mark.parametrize(
+    ("section", "keys", "named"),
+    [
+        (
+            script("{do: retract}, {do: move, to_m: [0.5, 0.3, 0.1]}"),
+            (),
+            "script[1] ends at y = 0.3",
+        ),
+        (
+            script("{do: move, to_m: [0.5, 0, 0.16]}, {do: move_by, by_m: [0, 0, 0.05]}"),
+            (),
+            "[1] ends",
+        ),
+        (
+            script("{do: move, to_m: [0.57, 0, 0.1]}, {do: random_offset, spread_m: [0.02, 0, 0]}"),
+            (),
+            "x = 0.57 ± 0.02 m, outside task.limits",
+        ),
+        (script("{do: mvoe}"), (), "task.reset.script[0].do 'mvoe'. Did you mean 'move'?"),
+        (script("{do: move}"), (), "task.reset.script[0] (move) needs to_m"),
+        (script("{do: wait, time_s: 1, until_n: 3}"), (), "script[0].until_n is not for wait"),
+        (script("{do: open}"), (), "script[0] needs a gripper, and task.gripper is false"),
+        (script("{do: retract, arm: second}"), (), "there is no task.second_arm"),
+        (
+            script("{do: guarded_move, by_m: [0, 0, -0.02], until_n: 80}"),
+            (),
+            "until_n must be below",
+        ),
+        ("reset: {waypoints: [[0.9, 0, 0.1, 1, 0, 0, 0]]}", (), "task.reset.waypoints[0] is at x"),
+        ("cameras: [side]", (), "task.cameras needs 'side', and the twin has only"),
+        ("cameras: [side]", REAL, "task.cameras needs 'side', and rig.cameras has only"),
+        ("gripper: true", (), "task.gripper needs a gripper"),
+        ("gripper: true", (*REAL, "rig.ros.gripper=null"), "rig.ros.gripper is null"),
+        (SECOND_ARM, (), "task.second_arm does not fit"),
+        (SECOND_ARM, REAL, "task.second_arm needs rig.second_arm"),
+        ("backward: {position_m: [0.7, 0, 0.1]}", (), "task.backward starts at x"),
+        ("reward: {classifier: false}", (), "task.reward needs at least one"),
+        ("reward: {conditions: [{field: force_n, low: 3}]}", (), "conditions[0]: force_n needs an"),
+        ("reward: {stages: [{pay: 0.5}]}", (), "task.reward.stages[0] needs"),
+        (
+            "reward: {pose: {position_m: [0.5, 0, 0.01], within_m: [0.01, 0.01, 0.01]}}",
+            (),
+            "task.reward.pose is at z",
+        ),
+    ],
+)
+@pytest.mark.parametrize("given_as", ["task=", "--config="])
+def test_it_is_refused(tmp_path, section, keys, named, given_as):
+    file = tmp_path / "my task.yaml"
+    file.write_text(f"task:\n  {section}\n")
+    with pytest.raises(InputError) as refusal:
+        parse(["record", f"run={tmp_path / 'run'}", f"{given_as}{file}", *keys])
+    assert str(refusal.value).startswith(f"{file}: ") and named in str(refusal.value)
