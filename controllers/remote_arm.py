@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from robot_rl.controllers.safety import Guarded
-from robot_rl.core.errors import InputError, RobotRlError, Stopped
+from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import say
 from robot_rl.core.protocols import ArmState, Fault, GripperState
@@ -99,9 +99,9 @@ class RemoteArm(Guarded):
         self._purpose = purpose
         self._carry_out(f"{purpose}_gains")
 
-    def home(self) -> None:
+    def home(self, must_stop: Callable[[], bool] = lambda: False) -> None:
         """Retracts, then moves the joints to the rig's home posture."""
-        if not self._carry_out("home"):
+        if not self._carry_out("home", must_stop):
             raise RobotRlError("the bridge was lost during homing.")
 
     def grip(self, closed: bool) -> None:
@@ -129,16 +129,20 @@ class RemoteArm(Guarded):
         if self._rig.real and reply.twin_address:
             say(f"rig={self._rig.name} is a real one, but its bridge is driving the twin.")
 
-    def _carry_out(self, verb: str) -> bool:
+    def _carry_out(self, verb: str, must_stop: Callable[[], bool] = lambda: False) -> bool:
         """Waits for a long order to end. False if the bridge is lost first."""
         started_s, report = time.monotonic(), self._order(verb)
+        is_stopped = False
         while report and report.doing:
             if report.doing != self.bridge_is and time.monotonic() - started_s > _QUIET_S:
                 self.bridge_is = report.doing
                 say(f"{self._named} is {report.doing}.")
             self._wait(_POLL_S)
-            report = self._order("read")
+            is_stopped = is_stopped or must_stop()
+            report = self._order("stop_homing" if is_stopped else "read")
         self.bridge_is = None
+        if is_stopped:
+            raise Interrupted("homing was stopped")
         if report and report.error:
             raise (InputError if report.error_is_input else RobotRlError)(report.error)
         return report is not None

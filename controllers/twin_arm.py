@@ -1,5 +1,6 @@
 """A torque-driven FR3 in MuJoCo, behind the `Arm` protocol."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import mujoco
@@ -8,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.impedance import ImpedanceLaw, wrench_from_torques
 from robot_rl.controllers.twin_hand import TwinHand
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState
 from robot_rl.core.rig_settings import ImpedanceSettings, Purpose, RigSettings
@@ -95,15 +96,17 @@ class TwinArm:
     def recover(self) -> None:
         """In this process the arm has no faults of its own."""
 
-    def home(self) -> None:
+    def home(self, must_stop: Callable[[], bool] = lambda: False) -> None:
         """By its torques, under a joint controller. Contact stops it."""
         steps = int(np.abs(HOME_RAD - self.joints_rad).max() / _HOMING_RAD_S / _HOMING_STEP_S) + 2
         path_rad = np.linspace(self.joints_rad, HOME_RAD, steps)
         try:
             for self._joint_target_rad in [*path_rad, *[HOME_RAD] * _HOMING_SETTLE_STEPS]:
+                if must_stop():
+                    raise Interrupted("homing was stopped")
                 self.advance(_HOMING_STEP_S)
                 if np.linalg.norm(self.read().wrench.force_n) > _HOMING_FORCE_N:
-                    raise RobotRlError("homing met something, and was stopped. The arm holds.")
+                    raise RobotRlError("homing met something.")
         finally:
             self._joint_target_rad = None
             self._start_controller()

@@ -27,6 +27,7 @@ class Surroundings:
 
     scene: Scene | None = None
     ask_person: Callable[[str], None] | None = None  # Returns once they have helped.
+    is_paused: Callable[[], bool] = lambda: False
     shows_success: Callable[[], bool | None] = lambda: None
     recover_cameras: Callable[[], None] = lambda: None
     home_every_episodes: int | None = None
@@ -142,11 +143,9 @@ class ResetScript:
         self._resets_since_homing += 1
         every = self._around.home_every_episodes
         if every and self._resets_since_homing > every:
-            self._mover.wait(_SETTLE_S)  # A pause comes first.
-            self._arms.hold()
-            for arm in self._rig_arms:
+            for index, arm in enumerate(self._rig_arms):
                 assert isinstance(arm, Homing)
-                arm.home()
+                self._mover.home(index, arm, self._around.is_paused)
             self._use_gains("reset")
             self._resets_since_homing = 1
 
@@ -167,9 +166,9 @@ class ResetScript:
         self.helped = True
 
     def _is_holding(self, arm: int) -> bool:
-        while (gripper := self._arms[arm].read().gripper) and gripper.moving:
+        if (gripper := self._mover.gripper(arm)).moving:
             self._mover.grip(arm, gripper.closed, "finish the gripper's move")
-        return bool(gripper and gripper.is_holding)
+        return self._mover.gripper(arm).is_holding
 
     def _use_gains(self, purpose: Purpose) -> None:
         self._arms.hold()  # All of them, since switching one may take a while.
@@ -178,4 +177,4 @@ class ResetScript:
 
 
 def _gave_up(trouble: RobotRlError) -> RobotRlError:
-    return type(trouble)(f"{trouble} Put that right, and run the command again.")
+    return RobotRlError(f"{str(trouble).rstrip('.')}. Put that right, and run the command again.")

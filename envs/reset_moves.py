@@ -1,7 +1,7 @@
 """The motions of a reset. They go through the same limits as the policy, and check their result."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,13 +9,13 @@ from scipy.spatial.transform import Rotation
 from robot_rl.controllers.safety import SafeArms
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import ArmState, Clock
+from robot_rl.core.protocols import ArmState, Clock, GripperState, Homing
 from robot_rl.core.task_settings import TaskSettings
 
 _Z = np.array([0.0, 0, 1])
 _RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
 _GUARDED_M_S, _GUARDED_SETTLE_S = 0.03, 1.0
-_LEAST_OPEN = 0.8
+_LEAST_OPEN, _MOST_CLOSED = 0.8, 0.97
 
 
 class StepFailed(RobotRlError):
@@ -65,20 +65,42 @@ class Mover:
                 return self._arms.hold()
         raise self._failed(what, f"it met nothing that resists with {force_n:g} N")
 
+    def gripper(self, arm: int) -> GripperState:
+        if (gripper := self._arms[arm].read().gripper) is None:  # It may hold something.
+            self._arms.hold()
+            raise Interrupted("the gripper does not report its state. The arm holds.")
+        return gripper
+
     def grip(self, arm: int, closed: bool, what: str) -> None:
-        gripper = self._arms[arm].read().gripper
-        is_done = gripper and gripper.closed == closed and (closed or gripper.opening > _LEAST_OPEN)
-        if is_done and gripper and not gripper.moving:
+        if _is_at(self.gripper(arm), closed):
             return
         self.wait(self._task.period_s)  # A pause comes first.
         self._arms[arm].grip(closed)
         for _ in self._steps(self._settings.timeout_s):
-            gripper = self._step({}, what)[arm].gripper
-            if gripper and not gripper.moving:
-                if closed or gripper.opening > _LEAST_OPEN:
-                    return
+            self._step({}, what)
+            if _is_at(gripper := self.gripper(arm), closed):
+                return
+            if not gripper.moving:
                 raise self._failed(what, f"the gripper stopped {gripper.opening:.0%} open")
         raise self._failed(what, f"the gripper still moves after {self._settings.timeout_s:g} s")
+
+    def home(self, arm: int, homing: Homing, is_paused: Callable[[], bool]) -> None:
+        def must_stop() -> bool:
+            self._arms.read()
+            self._rest_all_but({arm})
+            return bool(self._arms.fault or is_paused())
+
+        self.wait(self._task.period_s)  # A pause comes first.
+        self._arms[arm].hold()
+        try:
+            homing.home(must_stop)
+        except Interrupted:
+            self._arms.hold()
+            self._clock.beat()  # Sits out the pause.
+            raise
+        except RobotRlError as error:
+            raise self._failed("home the joints", str(error).rstrip(".")) from None
+        self._arms.hold()
 
     def wait(self, duration_s: float) -> None:
         for _ in self._steps(duration_s):
@@ -103,14 +125,24 @@ class Mover:
 
     def _step(self, targets: Mapping[int, Pose], what: str) -> list[ArmState]:
         self._clock.beat()
-        for index, arm in enumerate(self._arms):
-            # Not a hold: a bridge disarms a real arm that is left standing.
-            arm.command(targets.get(index, self._resting[index]))
+        for arm, target in targets.items():
+            self._arms[arm].command(target)
+        self._rest_all_but(targets)
         self._clock.tick()
         states = self._arms.read()
         if fault := self._arms.fault:
             raise Interrupted(f"the reset could not {what}: {fault.reason}. The arm holds.")
         return states
+
+    def _rest_all_but(self, busy: Container[int]) -> None:
+        """By a target, since a bridge disarms a real arm that is left standing."""
+        for index, (arm, pose) in enumerate(zip(self._arms, self._resting, strict=True)):
+            if index in busy:
+                continue
+            if pose.distance_to(arm.clip(pose))[0] > self._settings.tolerance_m:
+                arm.hold()  # Outside its box, a target would pull it in.
+            else:
+                arm.command(pose)
 
     def _steps(self, duration_s: float) -> range:
         """Of one motion. Arms that have no part in it rest where they are now."""
@@ -120,3 +152,8 @@ class Mover:
     def _failed(self, what: str, why: str) -> StepFailed:
         self._arms.hold()
         return StepFailed(f"the reset could not {what}: {why}. The arm holds.")
+
+
+def _is_at(gripper: GripperState, closed: bool) -> bool:
+    has_moved = gripper.opening < _MOST_CLOSED if closed else gripper.opening > _LEAST_OPEN
+    return gripper.closed == closed and has_moved and not gripper.moving

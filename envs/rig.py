@@ -35,6 +35,7 @@ class Rig:
         self,
         reward: Reward,
         ask_person: Callable[[str], None] | None = None,
+        is_paused: Callable[[], bool] = lambda: False,
         render_mode: str | None = None,
     ) -> RobotEnv:
         return RobotEnv(
@@ -47,5 +48,6 @@ class Rig:
             render_mode,
             second_arm=self.second_arm,
             ask_person=ask_person,
+            is_paused=is_paused,
             home_every_episodes=self.home_every_episodes,
         )

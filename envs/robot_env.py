@@ -45,6 +45,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         *,
         second_arm: Arm | None = None,
         ask_person: Callable[[str], None] | None = None,
+        is_paused: Callable[[], bool] = lambda: False,
         home_every_episodes: int | None = None,
     ) -> None:
         self.task, self.layout = task, task.layout
@@ -62,6 +63,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         around = Surroundings(
             scene,
             ask_person,
+            is_paused,
             lambda: reward.shows_success(self.peek()),
             self._recover_cameras,
             home_every_episodes,

@@ -22,12 +22,12 @@ keypoints:
   per_camera: 24
   first_updates: 2000  # On the demonstrations, before the arm moves.
   refit_updates: 400   # On those and recent successes, during training.
-  refit_every_steps: 300
+  refit_every_steps: 450
   max_disagreement_m: 0.006  # A success that the head places further off is not learned from.
 
 gripper:  # For tasks that have one.
   toggle_penalty: 0.02          # For each command to open or close.
-  toggle_imitation_weight: 0.1  # Ranks the operator's command first.
+  toggle_imitation_weight: 0.3  # Ranks the operator's command first.
   # Such a task has detours, so guidance fades away from a key pose, and imitation does more.
   guidance_reach_m: 0.03
   imitation_weight: 0.5

@@ -72,7 +72,7 @@ class Gripper:
                 await drive(settings, closed)
                 await asyncio.sleep(_LAST_READING_S)
         except RobotRlError as error:
-            self.error = str(error)
+            self.error, self._told_closed = str(error), None
             say(f"Gripper: {error}")
 
     async def _franka_hand(self, settings: GripperSettings, closed: bool) -> None:

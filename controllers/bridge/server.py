@@ -153,6 +153,9 @@ class Bridge:
                 job.start("setting gains", lambda: self._use_gains("reset"))
             case "home":
                 job.start("homing", lambda: home(self._robot, guard, self._engagement))
+            case "stop_homing":
+                if job.doing == "homing":
+                    job.abort("the actor stopped the homing.")
             case "open" | "close":
                 if guard.fault is None:
                     self._gripper.move(closed=order.verb == "close")

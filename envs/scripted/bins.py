@@ -43,7 +43,13 @@ class BinsSkill(Skill):
             is_there = tool.distance_to(drop)[0] < _LET_GO_WITHIN_M
             return staged((aim,), (not is_there,), _CARRYING, to_go_m)
         if scene.is_in_target():
-            return staged((None,), (False,), _DONE, 0)
+            # Back to the cube, where the cameras see it as they did in the demonstrations.
+            return staged(
+                (descend(tool, shifted(self._grasp(), 0, 0, -0.005), _CARRY_M, 0.02)[0],),
+                (False,),
+                _DONE,
+                0,
+            )
         towards, closed, to_go_m = pick(tool, hand, self._grasp())
         return staged((towards,), (closed,), _GRASPING, to_go_m)
 

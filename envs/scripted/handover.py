@@ -49,7 +49,7 @@ class HandoverSkill(Skill):
         if taker.is_holding:
             return self._place(seat)
         if scene.is_seated():
-            return staged((None, None), (False, False), _DONE, 0)
+            return staged((_CLEAR, self._grasp(1)), (False, False), _DONE, 0)
         if not giver.is_holding:
             aim, closed, to_go_m = pick(tools[0], giver, self._grasp(0))
             return staged((aim, _WAITING), (closed, False), _GRASPING, to_go_m)

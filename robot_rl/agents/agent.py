@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from robot_rl.agents import cloning, gripper_critic, rlpd
-from robot_rl.agents.inputs import gripper_inputs
+from robot_rl.agents.inputs import blurred, gripper_inputs
 from robot_rl.core.actions import ActionLayout
 from robot_rl.core.bundle import Arrays, prefixed
 from robot_rl.core.errors import InputError
@@ -27,13 +27,14 @@ class Agent:
             size = len(self._for_gripper(np.zeros(inputs)))
             self._grip = gripper_critic.init_critic(settings, size, grippers, rng)
 
-    def update(self, batches: Transitions) -> dict[str, float]:
+    def update(self, batches: Transitions, rng: np.random.Generator) -> dict[str, float]:
         """All learning for one online step."""
         self._motion, metrics = self._method.update(self._settings, self._motion, batches)
         if self._grip:
-            now, later = map(self._for_gripper, (batches.inputs, batches.next_inputs))
-            batches = batches._replace(inputs=now, next_inputs=later)
-            self._grip, more = gripper_critic.update(self._settings, self._grip, batches)
+            batch = batches.last()
+            now, later = map(self._for_gripper, (batch.inputs, batch.next_inputs))
+            batch = batch._replace(inputs=blurred(now, self._layout, rng), next_inputs=later)
+            self._grip, more = gripper_critic.update(self._settings, self._grip, batch)
             metrics |= more
         return {name: float(value) for name, value in metrics.items()}
 

@@ -17,12 +17,14 @@ import optax
 from robot_rl.agents.inputs import gripper_states
 from robot_rl.agents.networks import Metrics, Params, descend, init_mlp, mlp
 from robot_rl.core.actions import CLOSE, OPEN, STAY
+from robot_rl.core.protocols import EMPTY_OPENING
 from robot_rl.core.settings import AgentSettings
 from robot_rl.data.replay import Transitions
 
 _VALUE_PER_LOGIT = 0.02
 _COMMAND_WEIGHT = 3.0  # Against a step that stays, of which there are dozens for each command.
 _FORBIDDEN = -1e3
+_SITUATIONS = 3  # Of a gripper: open, holding, or closed on nothing.
 
 
 class GripperCritic(NamedTuple):
@@ -34,22 +36,28 @@ class GripperCritic(NamedTuple):
 def init_critic(
     settings: AgentSettings, input_size: int, grippers: int, rng: np.random.Generator
 ) -> GripperCritic:
-    critic = init_mlp(rng, [input_size, *settings.hidden_sizes, len(choices(grippers))])
+    critic = init_mlp(rng, [input_size, *settings.hidden_sizes, (_SITUATIONS * 3) ** grippers])
     optimiser = optax.adam(settings.learning_rate).init(critic)
     return jax.device_put(GripperCritic(critic, critic, optimiser))
 
 
 def choices(grippers: int) -> np.ndarray:
-    """A row for each of the critic's outputs: 3 for one gripper, 9 for two."""
+    """A row each: 3 for one gripper, 9 for two."""
     return np.array(list(itertools.product((CLOSE, STAY, OPEN), repeat=grippers)), np.float32)
 
 
 def values(critic: Params, inputs: jax.Array, grippers: int) -> jax.Array:
-    """A command that would do nothing is ruled out: it is the same as staying."""
-    closed, moving = (flags[..., None, :] for flags in gripper_states(inputs, grippers))
-    table = choices(grippers)
-    is_possible = (table == STAY) | ((table == jnp.where(closed, OPEN, CLOSE)) & ~moving)
-    return jnp.where(is_possible.all(axis=-1), mlp(critic, inputs), _FORBIDDEN)
+    """One for each choice. A command that would do nothing is ruled out: it is the same as staying.
+
+    Each situation has outputs of its own, so that to let go in one is not learned for another.
+    """
+    opening, closed, moving = gripper_states(inputs, grippers)
+    table, situations = choices(grippers), closed * (1 + (opening < EMPTY_OPENING))
+    block = jax.nn.one_hot(situations @ _SITUATIONS ** np.arange(grippers), _SITUATIONS**grippers)
+    outputs = mlp(critic, inputs).reshape(*block.shape, len(table))
+    is_change = (table == jnp.where(closed, OPEN, CLOSE)[..., None, :]) & ~moving[..., None, :]
+    is_possible = ((table == STAY) | is_change).all(axis=-1)
+    return jnp.where(is_possible, (block[..., None] * outputs).sum(axis=-2), _FORBIDDEN)
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -61,7 +69,7 @@ def critic_target(settings: AgentSettings, state: GripperCritic, batch: Any) -> 
     """The task's return, less a penalty for each command. The motion's critic pays none."""
     grippers = batch.grips.shape[-1]
     best = values(state.critic, batch.next_inputs, grippers).argmax(axis=-1)
-    later = _picked(mlp(state.target, batch.next_inputs), best)
+    later = _picked(values(state.target, batch.next_inputs, grippers), best)
     return batch.returns - settings.gripper.toggle_penalty * batch.toggles + batch.discounts * later
 
 
@@ -85,10 +93,8 @@ def critic_loss(
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def update(
-    settings: AgentSettings, state: GripperCritic, batches: Transitions
+    settings: AgentSettings, state: GripperCritic, batch: Transitions
 ) -> tuple[GripperCritic, Metrics]:
-    """One update, on the last of a step's batches."""
-    batch = batches.last()
     target = critic_target(settings, state, batch)
     gradient, metrics = jax.grad(critic_loss, has_aux=True)(state.critic, settings, batch, target)
     critic, optimiser = descend(settings.learning_rate, state.critic, gradient, state.optimiser)

@@ -30,6 +30,7 @@ _STATE_UNITS = {
 }
 _FURTHEST = 6.0  # In `OFFSET_UNIT`s. A larger input would drown the others.
 _CLOSE_UP_GAIN, _NEARNESS_GAIN = 8.0, 3.0
+_BLUR = 0.03
 _GUIDE_EFFORT = 0.6  # A full push would pin the part against the fixture by friction.
 
 
@@ -75,10 +76,17 @@ def gripper_inputs(inputs: np.ndarray, layout: ActionLayout, is_sighted: bool) -
     return np.concatenate([states, offsets, np.exp(-_NEARNESS_GAIN * distances)], axis=-1)
 
 
-def gripper_states(inputs: jax.Array, grippers: int) -> tuple[jax.Array, jax.Array]:
-    """Whether each is closed, and whether it is moving."""
+def blurred(inputs: np.ndarray, layout: ActionLayout, rng: np.random.Generator) -> np.ndarray:
+    """The head is surer of the frames that it was fitted on than it will be of new ones."""
+    noise = _BLUR * rng.standard_normal(inputs.shape, np.float32)
+    noise[..., : 3 * len(layout.gripper_arms)] = 0
+    return inputs + noise
+
+
+def gripper_states(inputs: jax.Array, grippers: int) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """How far each is open, whether it is closed, and whether it is moving."""
     fields = inputs[..., : 3 * grippers].reshape(*inputs.shape[:-1], grippers, 3)
-    return fields[..., 1] > 0, fields[..., 2] > 0
+    return fields[..., 0], fields[..., 1] > 0, fields[..., 2] > 0
 
 
 def towards_goal(

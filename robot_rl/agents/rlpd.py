@@ -98,7 +98,7 @@ def guidance_loss(settings: AgentSettings, batch: Any, motions: jax.Array) -> ja
     by_arm = squares.reshape(len(squares), -1, MOTION_SIZE).sum(axis=-1)
     # The straight way is safe only near a key pose, and once the fingers rest.
     reaches = distances_to_goal_m(batch.inputs, size) / settings.gripper.guidance_reach_m
-    _, moving = gripper_states(batch.inputs, grippers)
+    *_, moving = gripper_states(batch.inputs, grippers)
     weights = jnp.exp(-(reaches**2)) * ~moving.any(axis=-1, keepdims=True)
     return jnp.sum(weights * by_arm, axis=-1).mean()
 

@@ -46,6 +46,12 @@ def require_allowed(command: str, settings: Settings, task_source: str = "the ta
             raise InputError(f"{task_source}: task.reward.key needs an operator to press it.")
         if settings.agent.method == "hg_dagger":
             raise InputError("agent=hg_dagger learns from takeovers, so it needs an operator.")
+    if rig.real and (practises or command == "eval") and not settings.operator.person:
+        for index, step in enumerate(settings.task.reset.script or ()):
+            if step.do == "ask":
+                raise InputError(
+                    f"{task_source}: task.reset.script[{index}] asks a person. Use {_PEOPLE}."
+                )
     if command in (*_WITH_OPERATOR, "eval", "teach", "twin"):
         misfit = None if rig.real else _misfit_with_twin(command, settings)
         if misfit := misfit or (_misfit_with_cell(command, settings) if rig.bridge else None):

@@ -43,6 +43,10 @@ class Condition:
             raise InputError(f"{key} needs low, high or both.")
         if self.low is not None and self.high is not None and self.low > self.high:
             raise InputError(f"{key}.low is above its high, so it could never hold.")
+        if self.is_of_gripper and not all(
+            0 <= (bound or 0) <= 1 for bound in (self.low, self.high)
+        ):
+            raise InputError(f"{key}: {self.field} runs from 0 to 1, and so must its bounds.")
         if (self.axis is None) != self.is_of_gripper:
             needs = "takes no axis" if self.axis else "needs an axis: x, y or z"
             raise InputError(f"{key}: {self.field} {needs}.")

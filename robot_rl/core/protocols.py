@@ -1,5 +1,6 @@
 """What the robot environment and the control loop ask of a rig, a reward and an operator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -9,7 +10,7 @@ from robot_rl.core.episode import Direction, End, Observation, Source
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.rig_settings import Purpose
 
-_EMPTY_OPENING = 0.03
+EMPTY_OPENING, _UNMOVED_OPENING = 0.03, 0.97
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class GripperState:
     @property
     def is_holding(self) -> bool:
         """It has closed, and something keeps the fingers apart."""
-        return self.closed and not self.moving and self.opening > _EMPTY_OPENING
+        return self.closed and not self.moving and EMPTY_OPENING < self.opening < _UNMOVED_OPENING
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,11 @@ class Gripping(Protocol):
 
 @runtime_checkable
 class Homing(Protocol):
-    def home(self) -> None:
-        """Returns once the joints are in the rig's home posture."""
+    def home(self, must_stop: Callable[[], bool]) -> None:
+        """Returns once the joints are in the rig's home posture.
+
+        It asks `must_stop` many times a second. True ends it with `Interrupted`.
+        """
 
 
 class Arm(Drive, Protocol):

@@ -89,7 +89,7 @@ class GraspSettings:
     """What only a task with a gripper uses."""
 
     toggle_penalty: NonNegative = 0.02
-    toggle_imitation_weight: NonNegative = 0.1
+    toggle_imitation_weight: NonNegative = 0.3
     imitation_weight: NonNegative = 0.5
     target_entropy: float = -6.0
     guidance_reach_m: Reach = 0.03

@@ -187,6 +187,15 @@ class TaskSettings:
             nearest_m = np.clip(part.position_m, arm.limits.low_m, arm.limits.high_m)
             if np.any(np.abs(nearest_m - part.position_m) > part.within_m):
                 arm.require_inside(f"{key} is", part.position_m)
+        elif part.field == "tool_position_m":
+            axis = "xyz".index(part.axis or "x")
+            low_m, high_m = arm.limits.low_m[axis], arm.limits.high_m[axis]
+            if (part.low is not None and part.low > high_m) or (
+                part.high is not None and part.high < low_m
+            ):
+                raise InputError(
+                    f"{key} can never hold within {arm.key}.limits ({low_m} to {high_m} m)."
+                )
 
     def _arm(self, key: str, name: ArmName | None, needs_gripper: bool = False) -> TaskArm:
         if name == "second" and self.second_arm is None:

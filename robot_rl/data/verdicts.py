@@ -73,6 +73,10 @@ class Verdicts:
             end, frame = "abort", None
         return episode.ended(end, frame)
 
+    def as_it_ended(self, episode: Episode) -> Episode:
+        """With today's end, even if it was dropped."""
+        return episode.ended(*self.outcome(episode.id, episode.end, episode.steps))
+
     def for_learning(self, episode: Episode) -> Episode | None:
         """None if it was dropped. What followed the reward is left out."""
         if self.review(episode.id).dropped:

@@ -70,7 +70,7 @@ class HeadTraining:
                 view = head_view(self._task, episode.state, episode.tool_poses, features)
                 for grip, frames in sound_legs(episode, usual):
                     offsets = goal_offsets(episode.tool_poses[frames])
-                    is_shown = episode.by_operator[frames][-_LAST_STEPS:].any()
+                    is_shown = bool(episode.by_operator[frames][-_LAST_STEPS:].any())
                     examples[grip].append(Example(view.rows(frames), offsets, is_shown))
         return examples
 

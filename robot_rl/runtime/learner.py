@@ -67,7 +67,9 @@ class Learner:
         self._feature_shape = self._cache.get(episodes[0]).shape[1:] if episodes else ()
         self._online = [episode for episode in episodes if episode.kind == "online"]
         self._stored_steps = metrics.online_steps(self._online)
-        checkpoint = load_latest_checkpoints(run.checkpoints_dir)
+        # Cloning is fitted anew each time, since the demonstrations may have changed.
+        resumes = settings.agent.method != "bc"
+        checkpoint = load_latest_checkpoints(run.checkpoints_dir) if resumes else None
         self._training = Trainings(settings, self._cache, episodes, checkpoint, self._verdicts)
         run.remember(settings)
         if checkpoint:
@@ -165,7 +167,9 @@ class Learner:
     @property
     def _way(self) -> str:
         """Of the next episode."""
-        return self._settings.task.direction_after(self._last and self._verdicts.judged(self._last))
+        return self._settings.task.direction_after(
+            self._last and self._verdicts.as_it_ended(self._last)
+        )
 
     def _load_classifier(self) -> Bundle:
         is_used = self._settings.task.reward.classifier

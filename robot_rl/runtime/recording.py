@@ -87,7 +87,7 @@ class _Tally:
         return min(self.successes[direction] for direction in self._task.directions)
 
     def direction_after(self, last: Episode | None) -> Direction:
-        return self._task.direction_after(last and self._verdicts.judged(last))
+        return self._task.direction_after(last and self._verdicts.as_it_ended(last))
 
     @property
     def is_miss_due(self) -> bool:
@@ -155,9 +155,8 @@ class _ByScript:
         assert settings.operator.scripted
         role = NearMisser if near_miss else Demonstrator
         script = role(self._truth, settings.task, settings.operator.scripted, self._hand)
-        last = self._station.referee.last
+        self._station.first_direction = self.env.direction  # If this take comes to nothing.
         self._station.referee = Referee(script, settings.record.settled_m, calls=("discard",))
-        self._station.referee.last = last
         if (episode := self._station.run(self.env, "demo", "simulator")) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1

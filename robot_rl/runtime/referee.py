@@ -57,6 +57,7 @@ class Referee:
         self.allows_success: Callable[[], bool] = lambda: True
         self.is_open = self.has_driven = False
         self.last: Episode | None = None  # With the end and the judge that stand.
+        self.as_it_ended: Episode | None = None  # The same, but a late discard moves no object.
         self.amendments: list[tuple[str, dict[str, Any]]] = []  # To reviews, by episode id.
 
     def hear(self, call: str) -> None:
@@ -96,7 +97,7 @@ class Referee:
         if call and episode.end != "fault":  # A stop or the time limit may have come in between.
             episode, judge = as_called(episode, call), "operator"
         episode = dataclasses.replace(episode, judge=judge)
-        self.last = episode.without_images()
+        self.last = self.as_it_ended = episode.without_images()
         # A demonstration's labels already hold its verdict.
         if call == "discard" or (call == episode.end and episode.kind == "online"):
             self._amend(self.last, str(call))
@@ -124,3 +125,5 @@ class Referee:
         verdict = {"verdict": call, "success_frame": frame, "dropped": False}
         self.amendments.append((episode.id, {"dropped": True} if call == "discard" else verdict))
         self.last = as_called(episode, call)
+        if call != "discard":
+            self.as_it_ended = self.last

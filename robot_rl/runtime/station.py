@@ -81,7 +81,8 @@ class Station:
 
     def env(self, reward: Reward) -> RobotEnv:
         ask_person = self._ask_for_help if self.person else None
-        return dataclasses.replace(self.rig, clock=self).env(reward, ask_person)
+        rig = dataclasses.replace(self.rig, clock=self)
+        return rig.env(reward, ask_person, lambda: bool(self.controls.paused))
 
     def beat(self) -> None:
         self.rig.clock.beat()
@@ -95,15 +96,16 @@ class Station:
             self._show_rig()
 
     def reset(self, env: RobotEnv) -> None:
-        self.hand_in_reviews()
-        self._heed_operator()  # The bridge asks for arming only once the operator is ready.
-        self.phase = "reset"
-        task, last = self._task, self.referee.last
-        direction = task.direction_after(last) if last else self.first_direction
-        if task.backward and not last and self.rig.scene is None:
-            say(f"The first episode goes {direction}: the object must lie where that begins.")
-        env.reset(options={"direction": direction})
-        self.hand_in_reviews()
+        if self._task.backward and not self.referee.last and self.rig.scene is None:
+            say(f"The first episode goes {self._direction}: the object must lie where that begins.")
+        while True:
+            self.hand_in_reviews()
+            self._heed_operator()  # The bridge asks for arming only once the operator is ready.
+            self.phase = "reset"
+            env.reset(options={"direction": self._direction})
+            self.hand_in_reviews()
+            if env.direction == self._direction:  # Or the last episode was overruled meanwhile.
+                return
 
     def wait_for_touch(self, env: RobotEnv) -> None:
         """So that a demonstration begins when the person does."""
@@ -111,7 +113,8 @@ class Station:
             self._stand("waiting", lambda: bool(self.controls.push.any()))
             self.go_ahead()
             with contextlib.suppress(Interrupted):
-                return env.look_again()
+                if env.direction == self._direction:
+                    return env.look_again()
             self.reset(env)
 
     def run(
@@ -145,6 +148,11 @@ class Station:
     def hand_in_reviews(self) -> None:
         while self.referee.amendments:
             self.keep_review(*self.referee.amendments.pop(0))
+
+    @property
+    def _direction(self) -> Direction:
+        ended = self.referee.as_it_ended
+        return self._task.direction_after(ended) if ended else self.first_direction
 
     def _ask_for_help(self, trouble: str) -> None:
         self.controls.pause(f"the reset needs your help. {trouble.rstrip('.')}. Then resume")
@@ -216,6 +224,8 @@ class Station:
                 say("This task has no gripper action. Work the gripper between episodes.")
         elif not self.controls.is_ready:
             say("The rig is not ready yet.")
+        elif self.phase in ("reset", "preview", "saving") and not self.controls.paused:
+            say("Not taken: pause the reset before you work the gripper.")
         else:
             self._grip_by_hand(index)
 

@@ -33,6 +33,7 @@ class TaskDraft:
         quaternion = (numbers[3:].round(5) + 0).tolist()
         reset = self._tree["reset"]
         if what == "start":
+            self._carry_along(np.subtract(position_m, reset["position_m"]))
             reset |= {"position_m": position_m, "quaternion_xyzw": quaternion}
         elif what == "waypoint":
             reset["waypoints"] = [*(reset["waypoints"] or []), position_m + quaternion]
@@ -92,6 +93,23 @@ class TaskDraft:
             unsaved = file.with_suffix(f".unsaved{file.suffix}")
             write_atomically(unsaved, as_yaml({"format_version": FORMAT_VERSION, "task": tree}))
             say(f"The task was not saved. To go on with it, teach with task={unsaved}")
+
+    def _carry_along(self, shift_m: np.ndarray) -> None:
+        """Places that the page cannot capture keep their distance from the start."""
+        tree, reward = self._tree, self._tree["reward"]
+        criteria = [reward, *(reward["stages"] or ())]
+        places = [(step, "to_m") for step in tree["reset"]["script"] or ()]
+        places += [
+            (each, "position_m") for each in (tree["backward"], *(c["pose"] for c in criteria))
+        ]
+        for section, key in places:
+            if section and section.get(key):
+                section[key] = (section[key] + shift_m).round(4).tolist()
+        for condition in (each for criterion in criteria for each in criterion["conditions"] or ()):
+            for key in ("low", "high") if condition["field"] == "tool_position_m" else ():
+                if condition[key] is not None:
+                    along_m = float(shift_m["xyz".index(condition["axis"])])
+                    condition[key] = round(condition[key] + along_m, 4)
 
     def _check(self) -> None:
         try:

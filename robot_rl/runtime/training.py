@@ -132,7 +132,7 @@ class Training:
     def _update(self, rng: np.random.Generator) -> None:
         agent = self._settings
         batches = self._replay.sample(rng, agent.updates_per_step, agent.batch_size)
-        self._metrics = self._agent.update(batches)
+        self._metrics = self._agent.update(batches, rng)
         if not np.isfinite(list(self._metrics.values())).all():
             raise RobotRlError("training diverged: its loss is not finite. Episodes are kept.")
 

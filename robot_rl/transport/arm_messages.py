@@ -39,8 +39,8 @@ class NotYet:
 class Order:
     """Answered at once by a `Report`, even if carrying it out takes longer."""
 
-    # One of read, command, move_by, hold, recover, resume, task_gains, reset_gains, home, open,
-    # close and leave.
+    # One of read, command, move_by, hold, recover, resume, task_gains, reset_gains, home,
+    # stop_homing, open, close and leave.
     verb: str
     numbers: np.ndarray | None = None  # A pose's seven, or an offset's six.
 

@@ -31,7 +31,7 @@ def choices_after(keys, grips, **columns):
     chosen, rng = settings(*SMALL, *keys).agent, np.random.default_rng(0)
     state = gripper_critic.init_critic(chosen, 4, 1, rng)
     for _ in range(400):
-        state, _ = gripper_critic.update(chosen, state, batch(rng, grips, **columns))
+        state, _ = gripper_critic.update(chosen, state, batch(rng, grips, **columns).last())
     inputs = np.float32([[0, 0, 0, -0.7], [0, 0, 0, 0.7]])
     return gripper_critic.best_grips(state.critic, inputs, 1)[:, 0].tolist()
 

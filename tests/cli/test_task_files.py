@@ -54,6 +54,8 @@ def script(steps):
         ("backward: {position_m: [0.7, 0, 0.1]}", (), "task.backward starts at x"),
         ("reward: {classifier: false}", (), "task.reward needs at least one"),
         ("reward: {conditions: [{field: force_n, low: 3}]}", (), "conditions[0]: force_n needs an"),
+        ("reward: {conditions: [{field: gripper_opening, low: 18}]}", (), "runs from 0 to 1"),
+        ("reward: {conditions: [{field: tool_position_m, axis: z, low: 5}]}", (), "never hold"),
         ("reward: {stages: [{pay: 0.5}]}", (), "task.reward.stages[0] needs"),
         (
             "reward: {pose: {position_m: [0.5, 0, 0.01], within_m: [0.01, 0.01, 0.01]}}",

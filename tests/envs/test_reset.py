@@ -5,8 +5,9 @@ from hypothesis import settings as hypothesis_settings
 
 from builders import FakeArm, settings, vectors
 from robot_rl.controllers.safety import SafeArm, SafeArms
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import GripperState
 from robot_rl.envs.reset import ResetScript, Surroundings
 
 TASK = settings().task
@@ -140,6 +141,46 @@ def test_the_joints_are_homed_every_so_many_resets():
     arm, homed = FakeArm(LOW), []
     script = script_for(arm, home_every_episodes=3)
     for number in range(8):
-        arm.home = lambda number=number: homed.append(number)
+        arm.home = lambda must_stop, number=number: homed.append(number)
         run(script)
     assert homed == [3, 6]
+
+
+def test_a_gripper_that_is_silent_is_never_opened():
+    arm, task = (
+        FakeArm(Pose.from_array([0.45, 0, 0.14, 1, 0, 0, 0])),
+        settings("task=usb_pick_insert").task,
+    )
+    with pytest.raises(Interrupted, match="gripper does not report"):
+        run(script_for(arm, task))
+    assert not arm.grips
+
+
+def test_a_close_that_does_not_move_the_fingers_fails():
+    arm, task = FakeArm(LOW, has_gripper=True), scripted("{do:close}", "task.gripper=true")
+    arm.grip = lambda closed: setattr(arm, "gripper", GripperState(1.0, closed, False))
+    with pytest.raises(RobotRlError, match="stopped 100% open"):
+        reset(arm, task)
+    assert not arm.gripper.is_holding
+
+
+def test_waiting_does_not_pull_an_arm_into_its_box():
+    outside = Pose(np.array([0.5, 0.3, 0.1]), LOW.rotation)
+    arm = FakeArm(outside)
+    with pytest.raises(RobotRlError, match="Stop here"):
+        reset(arm, scripted("{do:wait,time_s:1},{do:ask,text:'Stop here'}"))
+    assert arm.pose is outside
+
+
+def test_a_pause_stops_the_homing_which_is_then_done_again():
+    arm, pauses, stops = FakeArm(LOW), iter([True, False]), []
+
+    def home(must_stop):
+        stops.append(must_stop())
+        if stops[-1]:
+            raise Interrupted("homing was stopped")
+
+    arm.home = home
+    script = script_for(arm, home_every_episodes=1, is_paused=lambda: next(pauses))
+    run(script), run(script)
+    assert stops == [True, False]

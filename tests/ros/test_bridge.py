@@ -13,7 +13,7 @@ from builders import COMMAND, settings, wait_for
 from cell import CONTROLLER, arrives, drive, shifted
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.ros_conversions import set_pose
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.errors import InputError, Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 
 LIMITS = settings().task.limits
@@ -184,6 +184,11 @@ def test_homing_retracts_first_and_keeps_to_its_clear_volume(cell, meanwhile):
     cell.bridge.type("", "Paused.")
     with pytest.raises(RobotRlError, match="paused"):
         homing.result()
+    assert cell.settled_pose().distance_to(home)[0] > 0.01
+
+    arm.recover()
+    with pytest.raises(Interrupted):  # As when the console pauses.
+        arm.home(lambda: cell.twin.said.count("Moving in joint space") == 2)
     assert cell.settled_pose().distance_to(home)[0] > 0.01
 
     arm.close()

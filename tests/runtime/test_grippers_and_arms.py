@@ -123,3 +123,12 @@ def test_the_success_key_is_refused_until_the_other_parts_hold():
     press = lambda: desk.tap("Digit1")  # noqa: E731
     item = desk.episode(None, press, None, lambda: allowed.append(1), press, None, None)
     assert (item.end, item.steps) == ("success", 4)
+
+
+@pytest.mark.parametrize(("key", "direction"), [("Digit4", "forward"), ("Digit3", "backward")])
+def test_during_the_reset_an_overrule_turns_it_back_and_a_discard_does_not(key, direction):
+    desk = Desk("task=object_relocate", PLAIN_RESET).start()
+    desk.episode(lambda: setattr(desk, "is_success", True))
+    desk.script = [None, lambda: desk.tap(key, "KeyG")]
+    desk.station.reset(desk.env)
+    assert desk.env.direction == direction and not desk.arm.grips

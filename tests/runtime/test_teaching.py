@@ -92,3 +92,17 @@ def test_the_preview_is_slow_and_a_push_or_a_pause_cancels_it(tmp_path, cancel):
     path_m = np.array([target.position_m for target in desk.arm.targets])
     assert np.linalg.norm(np.diff(path_m, axis=0), axis=1).max() == pytest.approx(0.003)
     assert path_m[-1, 2] == pytest.approx(0.075) if cancel else path_m[-1, 2] > 0.11
+
+
+def test_the_places_of_a_script_and_a_reward_move_with_the_start():
+    chosen = settings("task=usb_pick_insert")
+    draft = TaskDraft(chosen.task, functools.partial(validated_task, chosen))
+    for what, place_m in (
+        ("start", [0.45, 0.17, 0.2]),
+        ("corner", [0.39, 0.1, 0.13]),
+        ("corner", [0.57, 0.3, 0.25]),
+    ):
+        draft.capture(what, Pose.from_array([*place_m, 1, 0, 0, 0]))
+    task = draft.task()
+    assert task.reset.script[1].to_m == (0.45, 0.17, 0.156)
+    assert task.reward.stages[0].conditions[-1].low == 0.148
