@@ -18,7 +18,8 @@ _BLUE = [0.15, 0.35, 0.8, 1]
 
 class CableScene(TwinScene):
     held_width_m = 0.012
-    overview_m = (0.66, -0.22, 0.17)
+    overview_m = (0.36, -0.24, 0.14)
+    overview_axes = (1.0, -0.35, 0.0, 0.1, 0.28, 1.0)
 
     def shuffle(self, rng: np.random.Generator) -> None:
         self.place(self._scattered(rng, _SEAT_M)[None])

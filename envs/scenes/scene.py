@@ -25,12 +25,17 @@ class TwinScene(abc.ABC):
     arm_prefixes: tuple[str, ...] = ("",)
     held_width_m: float | None = None  # Of a part that is fixed in the hand. None: fingers move.
     overview_m = (0.83, -0.33, 0.38)
+    overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # Its right, and its up.
 
     def __init__(self, settings: SceneSettings) -> None:
         self._settings = settings
         self.direction: Direction = "forward"
         spec = self.robot_spec()
-        _add_room(spec, self.overview_m)
+        _add_room(spec)
+        # For videos. No packaged task shows it to a policy or a classifier.
+        spec.worldbody.add_camera(
+            name="overview", pos=self.overview_m, xyaxes=self.overview_axes, fovy=42
+        )
         self._furnish(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
@@ -124,7 +129,7 @@ def add_board(spec: mujoco.MjSpec, centre_x_m: float = 0.5) -> None:
     )
 
 
-def _add_room(spec: mujoco.MjSpec, overview_m: tuple[float, float, float]) -> None:
+def _add_room(spec: mujoco.MjSpec) -> None:
     world = spec.worldbody
     world.add_geom(name="table", pos=[0.3, 0, -0.02], size=[1, 1, 0.02], rgba=[0.7, 0.64, 0.55, 1])
     spec.add_texture(
@@ -142,5 +147,3 @@ def _add_room(spec: mujoco.MjSpec, overview_m: tuple[float, float, float]) -> No
         specular=[0] * 3,
         castshadow=False,
     )
-    # For videos. No packaged task shows it to a policy or a classifier.
-    world.add_camera(name="overview", pos=overview_m, xyaxes=[1, 1, 0, -0.34, 0.34, 1], fovy=42)

@@ -34,8 +34,8 @@ class CableSkill(Skill):
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
         """Rests the cable on the lips, then lays it down beside the clip."""
         x_m, y_m = rng.uniform(-0.004, 0.03), rng.choice([-1, 1]) * rng.uniform(0.008, 0.018)
-        plan = [(1.8, [0, 0, -0.02]), (1.2, [0, 0, -_ON_LIPS_M + rng.uniform(0, 0.003)])]
-        plan += [(1.0, [x_m, y_m, -0.022]), (1.5, [x_m, y_m, _PRESS_M]), (0.8, [x_m, 0, _PRESS_M])]
+        plan = [(1.8, [0, 0, -0.025]), (1.2, [0, 0, -_ON_LIPS_M - rng.uniform(0, 0.003)])]
+        plan += [(1.0, [x_m, y_m, -0.028]), (1.5, [x_m, y_m, _PRESS_M]), (0.8, [x_m, 0, _PRESS_M])]
         return (self._to(*aim) for span_s, aim in plan for _ in self._lasting(span_s))
 
     def _to(self, x_m: float, y_m: float, z_m: float) -> Move:

@@ -21,6 +21,9 @@ from robot_rl.envs.scripted.skill import (
 _OFFER = level(np.array([0.515, 0.0, 0.12]), 0)
 _CLEAR = shifted(_OFFER, 0, 0, -0.045)
 _WAITING = level(np.array([0.685, 0.0, 0.165]), np.pi)
+_LOWEST_M = 0.082  # Just above where the second arm's limits stop it.
+_MOST_TILT_RAD = 0.15  # A bar that has slipped further is put down, and picked up anew.
+_PUT_DOWN = level(np.array([0.5, -0.1, 0.055]), 0)
 _GRASPING, _OFFERING, _PLACING, _DONE = range(4)
 
 
@@ -53,6 +56,9 @@ class HandoverSkill(Skill):
         if not giver.is_holding:
             aim, closed, to_go_m = pick(tools[0], giver, self._grasp(0))
             return staged((aim, _WAITING), (closed, False), _GRASPING, to_go_m)
+        if abs(scene.bar().rotation.apply([1, 0, 0])[2]) > _MOST_TILT_RAD and not taker.closed:
+            aim, to_go_m = descend(tools[0], _PUT_DOWN, 0.04, 0.02)
+            return staged((aim, _WAITING), (to_go_m > 0.008, False), _GRASPING, to_go_m + 0.05)
         left_m = tools[0].distance_to(_OFFER)[0]
         aim, closed, to_go_m = pick(tools[1], taker, self._grasp(1))
         if left_m > 0.02 and not taker.closed:
@@ -69,8 +75,10 @@ class HandoverSkill(Skill):
             return staged(
                 (None, None), (False, True), _PLACING, to_go_m + 0.02 * (1 + giver.closed)
             )
-        is_clear = scene.tool(0).position_m[2] > bar.position_m[2] + 0.02
-        is_there = scene.tool(1).distance_to(drop)[0] < 0.006
+        is_clear = scene.tool(0).position_m[2] > min(bar.position_m[2] + 0.02, 0.16)
+        off_m = scene.tool(1).position_m - drop.position_m
+        is_down = off_m[2] < 0.004 or scene.tool(1).position_m[2] < _LOWEST_M
+        is_there = is_down and np.linalg.norm(off_m[:2]) < 0.005
         return staged((_CLEAR, aim if is_clear else None), (False, not is_there), _PLACING, to_go_m)
 
     def _grasp(self, arm: int) -> Pose:
