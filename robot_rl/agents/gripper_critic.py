@@ -24,7 +24,7 @@ from robot_rl.data.replay import Transitions
 _VALUE_PER_LOGIT = 0.02
 _COMMAND_WEIGHT = 3.0  # Against a step that stays, of which there are dozens for each command.
 _FORBIDDEN = -1e3
-_SITUATIONS = 3  # Of a gripper: open, holding, or closed on nothing.
+_SITUATIONS, _MISSED = 3, 2  # Of a gripper: open, holding, or closed on nothing.
 
 
 class GripperCritic(NamedTuple):
@@ -49,13 +49,17 @@ def choices(grippers: int) -> np.ndarray:
 def values(critic: Params, inputs: jax.Array, grippers: int) -> jax.Array:
     """One for each choice. A command that would do nothing is ruled out: it is the same as staying.
 
-    Each situation has outputs of its own, so that to let go in one is not learned for another.
+    So is one away from the key pose, where the critic has seen none and would guess, unless it
+    opens a gripper that missed. Each situation has outputs of its own, so that to let go in one is
+    not learned for another.
     """
     opening, closed, moving = gripper_states(inputs, grippers)
     table, situations = choices(grippers), closed * (1 + (opening < EMPTY_OPENING))
     block = jax.nn.one_hot(situations @ _SITUATIONS ** np.arange(grippers), _SITUATIONS**grippers)
     outputs = mlp(critic, inputs).reshape(*block.shape, len(table))
-    is_change = (table == jnp.where(closed, OPEN, CLOSE)[..., None, :]) & ~moving[..., None, :]
+    has_arrived = inputs[..., 3 * grippers : 4 * grippers] > 0
+    is_ready = ~moving & (has_arrived | (situations == _MISSED))
+    is_change = (table == jnp.where(closed, OPEN, CLOSE)[..., None, :]) & is_ready[..., None, :]
     is_possible = ((table == STAY) | is_change).all(axis=-1)
     return jnp.where(is_possible, (block[..., None] * outputs).sum(axis=-2), _FORBIDDEN)
 

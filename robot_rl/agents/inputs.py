@@ -5,6 +5,7 @@ its key pose, and then that offset again, magnified near the goal, where a milli
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +32,7 @@ _STATE_UNITS = {
 _FURTHEST = 6.0  # In `OFFSET_UNIT`s. A larger input would drown the others.
 _CLOSE_UP_GAIN, _NEARNESS_GAIN = 8.0, 3.0
 _BLUR = 0.03
+_ARRIVED_M = 0.01
 _GUIDE_EFFORT = 0.6  # A full push would pin the part against the fixture by friction.
 
 
@@ -65,21 +67,25 @@ def agent_inputs(task: TaskSettings, heads: Heads, state: State, view: View) -> 
 
 
 def gripper_inputs(inputs: np.ndarray, layout: ActionLayout, is_sighted: bool) -> np.ndarray:
-    """The grippers' states and the offsets alone. When to grasp hardly depends on the rest, and a
-    few dozen examples of it would be learned by heart."""
+    """The grippers' states, whether each has arrived at its key pose, and the offsets.
+
+    When to grasp hardly depends on the rest, and a few dozen examples would be learned by heart.
+    """
+    size, arms = len(layout.motion_columns), list(layout.gripper_arms)
+    states, rest = np.split(inputs, [3 * len(arms)], axis=-1)
     if not is_sighted:
-        return inputs
-    size = len(layout.motion_columns)
-    offsets = inputs[..., -2 * size :]
+        return np.concatenate([states, np.ones_like(states[..., : len(arms)]), rest], axis=-1)
+    offsets = rest[..., -2 * size :]
     distances = np.linalg.norm(offsets[..., :size].reshape(*inputs.shape[:-1], -1, 3), axis=-1)
-    states = inputs[..., : 3 * len(layout.gripper_arms)]
-    return np.concatenate([states, offsets, np.exp(-_NEARNESS_GAIN * distances)], axis=-1)
+    has_arrived = distances[..., ::2][..., arms] * OFFSET_UNIT[0] < _ARRIVED_M
+    nearness = np.exp(-_NEARNESS_GAIN * distances)
+    return np.concatenate([states, has_arrived, offsets, nearness], axis=-1)
 
 
 def blurred(inputs: np.ndarray, layout: ActionLayout, rng: np.random.Generator) -> np.ndarray:
     """The head is surer of the frames that it was fitted on than it will be of new ones."""
     noise = _BLUR * rng.standard_normal(inputs.shape, np.float32)
-    noise[..., : 3 * len(layout.gripper_arms)] = 0
+    noise[..., : 4 * len(layout.gripper_arms)] = 0
     return inputs + noise
 
 
@@ -87,6 +93,11 @@ def gripper_states(inputs: jax.Array, grippers: int) -> tuple[jax.Array, jax.Arr
     """How far each is open, whether it is closed, and whether it is moving."""
     fields = inputs[..., : 3 * grippers].reshape(*inputs.shape[:-1], grippers, 3)
     return fields[..., 0], fields[..., 1] > 0, fields[..., 2] > 0
+
+
+def fingers_move(inputs: Any, grippers: int) -> Any:
+    """A policy then keeps every arm still. Leaving early would make each grasp a different one."""
+    return gripper_states(inputs, grippers)[2].any(axis=-1)
 
 
 def towards_goal(

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from robot_rl.agents.gripper_critic import best_grips
-from robot_rl.agents.inputs import Heads, agent_inputs, gripper_inputs, head_view
+from robot_rl.agents.inputs import Heads, agent_inputs, fingers_move, gripper_inputs, head_view
 from robot_rl.agents.networks import squashed_gaussian
 from robot_rl.core.bundle import Arrays, Bundle, prefixed, under
 from robot_rl.core.episode import Observation
@@ -48,6 +48,8 @@ class NeuralPolicy:
         motions = np.asarray(_act(self._actor, inputs, noise)[0])
         if not (grippers := len(self._layout.gripper_arms)):
             return motions
+        if fingers_move(inputs, grippers):
+            motions = np.zeros_like(motions)
         inputs = gripper_inputs(inputs, self._layout, bool(self._heads))
         grips = best_grips(self._gripper_critic, inputs, grippers)
         return self._layout.joined(motions, np.asarray(grips))

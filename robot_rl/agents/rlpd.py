@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from robot_rl.agents.inputs import distances_to_goal_m, gripper_states, towards_goal
+from robot_rl.agents.inputs import distances_to_goal_m, fingers_move, towards_goal
 from robot_rl.agents.networks import (
     Metrics,
     Params,
@@ -94,13 +94,12 @@ def guidance_loss(settings: AgentSettings, batch: Any, motions: jax.Array) -> ja
     size, grippers = motions.shape[-1], batch.grips.shape[-1]
     if not grippers:
         return jnp.sum((motions - towards_goal(batch.inputs, size)) ** 2, axis=-1).mean()
-    squares = (motions - towards_goal(batch.inputs, size, settings.gripper.guidance_gain)) ** 2
-    by_arm = squares.reshape(len(squares), -1, MOTION_SIZE).sum(axis=-1)
-    # The straight way is safe only near a key pose, and once the fingers rest.
+    waits = fingers_move(batch.inputs, grippers)[:, None]
+    aims = towards_goal(batch.inputs, size, settings.gripper.guidance_gain) * ~waits
+    by_arm = ((motions - aims) ** 2).reshape(len(aims), -1, MOTION_SIZE).sum(axis=-1)
+    # The straight way is safe only near a key pose.
     reaches = distances_to_goal_m(batch.inputs, size) / settings.gripper.guidance_reach_m
-    *_, moving = gripper_states(batch.inputs, grippers)
-    weights = jnp.exp(-(reaches**2)) * ~moving.any(axis=-1, keepdims=True)
-    return jnp.sum(weights * by_arm, axis=-1).mean()
+    return jnp.sum(jnp.where(waits, 1, jnp.exp(-(reaches**2))) * by_arm, axis=-1).mean()
 
 
 def temperature_loss(log_temperature: jax.Array, entropy: jax.Array, target: float) -> jax.Array:

@@ -1,6 +1,6 @@
 """What a command may not do with a rig, found before anything starts."""
 
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, suggestion
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import SCENE_HANDS
 from robot_rl.transport.arm_link import ADDRESS_KEY
@@ -95,8 +95,8 @@ def _misfit_with_cell(command: str, settings: Settings) -> str | None:
 def _missing_camera(settings: Settings, cameras: list[str], owner: str) -> str | None:
     for name in settings.task.cameras:
         if name not in cameras:
+            advice = suggestion(name, cameras) or " Change the task, or the rig."
             return (
-                f"task.cameras needs '{name}', and {owner} has only {', '.join(cameras)}. "
-                "Change the task, or the rig."
+                f"task.cameras needs '{name}', and {owner} has only {', '.join(cameras)}.{advice}"
             )
     return None

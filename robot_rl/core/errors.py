@@ -29,13 +29,16 @@ class Stopped(KeyboardInterrupt):
 def unknown(what: str, name: str, choices: Iterable[str], *, listed: bool = True) -> InputError:
     """An error for a misspelt name, with the nearest valid one."""
     names = sorted(choices)
-    nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
-    message = f"unknown {what} '{name}'."
-    if nearest:
-        message += f" Did you mean '{nearest[0]}'?"
+    message = f"unknown {what} '{name}'.{suggestion(name, names)}"
     if listed:
         message += f" Choices: {', '.join(names)}."
     return InputError(message)
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence to append, after its space, or nothing if no choice is near."""
+    nearest = difflib.get_close_matches(name, list(choices), n=1, cutoff=0.5)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
 def require_known_format(found: object, newest: int, what: object) -> None:

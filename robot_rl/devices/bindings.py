@@ -35,7 +35,7 @@ BUTTONS = {
     "discard": Button("discard", "Digit3", (2, "X")),
     "overrule": Button("overrule the last episode", "Digit4", (12, "pad ↑")),
     "gripper": Button("gripper", "KeyG", (3, "Y"), (0, "left button")),
-    "arm": Button("the other arm", "KeyT", (14, "pad ←")),
+    "switch_arm": Button("the other arm", "KeyT", (14, "pad ←")),
     # Two buttons, not a toggle: whoever hits pause just after a pause must not start the arm.
     "resume": Button("start or resume", "Enter", (9, "Start")),
     "pause": Button("pause", "Space", (8, "Back")),

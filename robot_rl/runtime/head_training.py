@@ -69,9 +69,12 @@ class HeadTraining:
             ):
                 view = head_view(self._task, episode.state, episode.tool_poses, features)
                 for grip, frames in sound_legs(episode, usual):
-                    offsets = goal_offsets(episode.tool_poses[frames])
                     is_shown = bool(episode.by_operator[frames][-_LAST_STEPS:].any())
-                    examples[grip].append(Example(view.rows(frames), offsets, is_shown))
+                    # The policy works a gripper where the head told it to. To learn from that
+                    # would confirm each error, and the key pose would drift.
+                    if is_shown or frames.stop > episode.steps:
+                        offsets = goal_offsets(episode.tool_poses[frames])
+                        examples[grip].append(Example(view.rows(frames), offsets, is_shown))
         return examples
 
 

@@ -201,7 +201,7 @@ class Station:
                 self.referee.hear(order["do"])
             elif order["do"] == "gripper":
                 self._work_gripper()
-            elif order["do"] == "arm":
+            elif order["do"] == "switch_arm":
                 self._switch_arm()
             else:
                 self.on_order(order)

@@ -1,6 +1,8 @@
 import dataclasses
+import types
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -9,7 +11,7 @@ from builders import episode, poses, settings
 from robot_rl.agents.inputs import agent_inputs, head_view, towards_goal
 from robot_rl.agents.key_poses import goal_offsets, legs, sound_legs
 from robot_rl.agents.keypoints import Example, View, fit_head, init_head, position_errors_m
-from robot_rl.runtime.head_training import is_credible
+from robot_rl.runtime.head_training import HeadTraining, is_credible
 
 TASK = settings().task
 
@@ -62,6 +64,15 @@ def gripping(closed):
     flags = np.array([[letter == "c"] for letter in closed], "f4")
     fields = {"gripper_closed": flags, "gripper_opening": 1 - flags, "gripper_moving": 0 * flags}
     return dataclasses.replace(item, state=item.state | fields)
+
+
+@pytest.mark.parametrize(("sources", "grasps"), [("p" * 11, 0), ("pppphhppppp", 1)])
+def test_only_an_operators_gripper_command_teaches_a_key_pose(sources, grasps):
+    item = dataclasses.replace(gripping("oooooocccccc"), sources=episode(sources).sources)
+    cache = types.SimpleNamespace(get=lambda _: blobs(12, 0).view.features)
+    training = HeadTraining(settings("task=usb_pick_insert"), cache)
+    examples = training._examples([item], ("open/", "closed/"))
+    assert (len(examples["open/"]), len(examples["closed/"])) == (grasps, 1)
 
 
 def test_legs_end_at_gripper_commands_and_a_missed_grasp_is_left_out():

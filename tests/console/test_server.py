@@ -7,7 +7,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from builders import episode, run_command, settings, wait_for
+from builders import DEADLINE_S, episode, run_command, settings, wait_for
 from robot_rl.console.gate import Allowance
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
@@ -90,7 +90,7 @@ def test_bad_and_stuck_pages_are_refused_or_skipped_and_the_loop_goes_on(serve, 
         with connect(address, proxy=None) as page, pytest.raises(ConnectionClosed) as closed:
             page.send(message)
             while True:
-                page.send(message) if repeats else page.recv()
+                page.send(message) if repeats else page.recv(timeout=DEADLINE_S)
         return closed.value.rcvd and closed.value.rcvd.code
 
     with connect(address, proxy=None) as stuck:  # It never says that it has seen a view.

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from builders import episode, settings
 from robot_rl.core.criteria import Condition, RewardSettings
+from robot_rl.core.episode import Observation
 from robot_rl.core.errors import InputError
 from robot_rl.reward_classifiers.calibration import (
     Scored,
@@ -48,9 +49,14 @@ def classifier():
     return train_classifier(recording(5, 3), SETTINGS, np.random.default_rng(0))[0]
 
 
+def reward_on_features(classifier):
+    return ClassifierReward(classifier, lambda observation: observation.images["features"])
+
+
 def verdicts(reward, labels):
     reward.begin_episode()
-    return [reward.succeeded(frame) for frame in features(labels, seed=99)]
+    frames = features(labels, seed=99)
+    return [reward.succeeded(Observation({"features": frame}, {}, {}, ())) for frame in frames]
 
 
 @given(st.integers(3, 30), st.integers(0, 15), st.integers(0, 1000))
@@ -84,7 +90,7 @@ def test_errors_are_counted_by_episode_at_the_first_frame_to_pass():
 
 
 def test_one_frame_is_not_enough_and_the_count_does_not_cross_episodes(classifier):
-    reward = ClassifierReward(classifier, lambda frame: frame)
+    reward = reward_on_features(classifier)
     assert verdicts(reward, [1, 0, 1, 1, 0, 1]) == [False, False, False, True, False, False]
     assert verdicts(reward, [1]) == [False]
 
@@ -93,7 +99,7 @@ def test_one_frame_is_not_enough_and_the_count_does_not_cross_episodes(classifie
 def test_the_live_reward_decides_as_the_report_assumes(classifier, labels):
     logits = SuccessNet.from_arrays(classifier.arrays).logits(features(labels, seed=99))
     offline = confirmed_scores(logits, 2) > classifier.facts["threshold_logit"]
-    assert verdicts(ClassifierReward(classifier, lambda frame: frame), labels) == offline.tolist()
+    assert verdicts(reward_on_features(classifier), labels) == offline.tolist()
 
 
 @pytest.mark.parametrize(

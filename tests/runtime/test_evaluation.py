@@ -57,7 +57,7 @@ def test_an_evaluation_repeats_keeps_earlier_ones_and_is_filmed(trained_run):
     assert first == again
     assert set(first) == {
         *("episodes", "successes", "interval", "mean_return", "mean_cycle_s", "peak_force_n"),
-        *("judge", "robot_minutes", "weights_sha256"),
+        *("judge", "robot_minutes", "weights_sha256", "helped_resets"),
     }
     assert first["robot_minutes"] == pytest.approx(230 / 600)
     assert len(EpisodeStore(trained_run / "episodes")) == stored

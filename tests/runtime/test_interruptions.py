@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from builders import FakeArm, settings
-from robot_rl.core.errors import Interrupted
+from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Fault, Frame
 from robot_rl.envs.robot_env import RobotEnv
@@ -90,6 +90,6 @@ def test_an_interrupted_first_step_gives_no_episode():
 def test_a_reset_tries_again_but_not_for_ever(terminal, tries):
     cell = Cell()
     cell.fail_in(1, Fault("trouble", terminal))
-    with pytest.raises(Interrupted, match="the reset could not retract: trouble"):
+    with pytest.raises(RobotRlError, match="the reset could not retract: trouble") as raised:
         cell.env.reset()
-    assert cell.recoveries == tries
+    assert cell.recoveries == tries and ("Put that right" in str(raised.value)) == terminal

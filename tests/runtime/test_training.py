@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from builders import robot_rl
+from robot_rl.agents.inputs import agent_inputs, head_view
 from robot_rl.agents.networks import squashed_gaussian
-from robot_rl.agents.policy import NeuralPolicy, agent_inputs
+from robot_rl.agents.policy import NeuralPolicy, heads_from_arrays
 from robot_rl.cli.arguments import parse
 from robot_rl.core.bundle import under
 from robot_rl.core.errors import InputError
@@ -48,11 +49,12 @@ def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     sent = encode(
         Weights(Training(settings, cache, episodes, checkpoint, Verdicts()).policy(), 0, 0)
     )
-    state, features = last.observation(0).state, cache.get(last)
-    on_actor = NeuralPolicy(decode(sent, Message).policy).act(
-        state, features[0], np.random.default_rng(0)
+    task, features = settings.task, cache.get(last)
+    on_actor = NeuralPolicy(task, decode(sent, Message).policy).act(
+        last.observation(0), features[0], np.random.default_rng(0)
     )
-    inputs = agent_inputs(checkpoint.head, last.state, features)[0]
+    view = head_view(task, last.state, last.tool_poses, features)
+    inputs = agent_inputs(task, heads_from_arrays(checkpoint.head), last.state, view)[0]
     noise = np.random.default_rng(0).normal(size=6)
     on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]
     assert_allclose(on_actor, on_learner, atol=1e-4)
