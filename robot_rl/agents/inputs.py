@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from robot_rl.agents.key_poses import grips
+from robot_rl.agents.key_poses import grips, offsets_to
 from robot_rl.agents.keypoints import OFFSET_UNIT, PLACE_UNIT_M, View, locate
 from robot_rl.agents.networks import Params
 from robot_rl.core.actions import MOTION_SIZE, ActionLayout, state_key
@@ -20,6 +20,7 @@ from robot_rl.core.task_settings import TaskSettings
 
 State = Mapping[str, np.ndarray]
 Heads = dict[str, Params]  # One for each state of the grippers: each has other things to find.
+FIXED_POSE = "fixed_pose{arm}"  # In a head, where that arm's key pose need not be looked for.
 # Typical sizes, which bring each field to about ±1.
 _STATE_UNITS = {
     "position_m": 0.05,
@@ -44,7 +45,8 @@ def head_view(
     positions_m = tool_poses.reshape(len(tool_poses), -1, 7)[..., :3]
     places = (positions_m - [arm.reset.position_m for arm in task.arms]) / PLACE_UNIT_M
     columns = 3 * len(arms) if task.layout.gripper_arms else 0
-    return View(features, rotations_rad, places.reshape(len(places), -1)[:, :columns].astype("f4"))
+    places = places.reshape(len(places), -1)[:, :columns].astype("f4")
+    return View(features, rotations_rad, places, tool_poses.astype("f4"))
 
 
 def agent_inputs(task: TaskSettings, heads: Heads, state: State, view: View) -> np.ndarray:
@@ -117,10 +119,20 @@ def _located(heads: Heads, names: np.ndarray, view: View) -> tuple[np.ndarray, n
     """A state that no demonstration had is read by the first head."""
     order = np.argsort(names, kind="stable")
     parts = [
-        locate(heads.get(name, heads[min(heads)]), view.rows(names == name))
+        _read(heads.get(name, heads[min(heads)]), view.rows(names == name))
         for name in np.unique(names)
     ]
     keypoints, offsets = (
         np.concatenate(each)[order.argsort()] for each in zip(*parts, strict=True)
     )
+    return keypoints, offsets
+
+
+def _read(head: Params, view: View) -> tuple[np.ndarray, np.ndarray]:
+    keypoints, offsets = locate(head, view)
+    for arm in range(offsets.shape[1] // MOTION_SIZE):
+        if (goal := head.get(FIXED_POSE.format(arm=arm))) is not None:
+            poses = view.tool_poses[:, 7 * arm :][:, :7]
+            own = slice(MOTION_SIZE * arm, MOTION_SIZE * (arm + 1))
+            offsets[:, own] = offsets_to(np.array(goal), poses) / OFFSET_UNIT
     return keypoints, offsets

@@ -13,6 +13,9 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.core.episode import Episode
 
+_LEAST_DEMOS = 5
+_FIXED_WITHIN_M, _FIXED_WITHIN_RAD = 0.002, 0.02  # Standard deviations.
+
 
 class Leg(NamedTuple):
     grip: str
@@ -49,10 +52,34 @@ def sound_legs(episode: Episode, usual: tuple[str, ...]) -> list[Leg]:
 
 
 def goal_offsets(tool_poses: np.ndarray) -> np.ndarray:
-    """From each pose to the last, along the tool's axes, in metres and radians. Six an arm."""
-    columns = []
-    for poses in np.split(tool_poses, tool_poses.shape[1] // 7, axis=1):
-        rotations = Rotation.from_quat(poses[:, 3:])
-        shifts_m = rotations.inv().apply(poses[-1, :3] - poses[:, :3])
-        columns += [shifts_m, (rotations.inv() * rotations[-1]).as_rotvec()]
-    return np.hstack(columns, dtype=np.float32)
+    """From each pose to the last. Six an arm."""
+    arms = np.split(tool_poses, tool_poses.shape[1] // 7, axis=1)
+    return np.hstack([offsets_to(poses[-1], poses) for poses in arms], dtype=np.float32)
+
+
+def offsets_to(goal: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """Along the tool's axes, in metres and radians."""
+    back = Rotation.from_quat(poses[:, 3:]).inv()
+    turns_rad = (back * Rotation.from_quat(goal[3:])).as_rotvec()
+    return np.hstack([back.apply(goal[:3] - poses[:, :3]), turns_rad])
+
+
+def fixed_key_poses(
+    demos: Sequence[Episode], usual: tuple[str, ...]
+) -> dict[tuple[str, int], np.ndarray]:
+    """By grip and arm, the pose at a gripper command if every demonstration had about the same.
+
+    Such as where two arms meet: nothing in the images marks it, but the arm knows where it is.
+    """
+    regular = [e for e in demos if tuple(leg.grip for leg in legs(e)) == usual]
+    fixed = {}
+    for index, grip in enumerate(usual[:-1] if len(regular) >= _LEAST_DEMOS else ()):
+        if usual[:-1].count(grip) > 1:
+            continue
+        ends = np.array([e.tool_poses[legs(e)[index].frames][-1] for e in regular])
+        for arm, poses in enumerate(np.split(ends, ends.shape[1] // 7, axis=1)):
+            mean = np.r_[poses[:, :3].mean(0), Rotation.from_quat(poses[:, 3:]).mean().as_quat()]
+            spreads = np.sqrt(np.mean(offsets_to(mean, poses) ** 2, axis=0))
+            if spreads[:3].max() < _FIXED_WITHIN_M and spreads[3:].max() < _FIXED_WITHIN_RAD:
+                fixed[grip, arm] = mean.astype(np.float32)
+    return fixed

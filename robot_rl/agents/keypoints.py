@@ -28,6 +28,7 @@ class View(NamedTuple):
     features: np.ndarray
     rotations_rad: np.ndarray  # Of each tool, since the episode began.
     places: np.ndarray  # Of each tool, in `PLACE_UNIT_M`s. No columns in a task with one leg.
+    tool_poses: np.ndarray  # Not for the network.
 
     def rows(self, index: np.ndarray | slice) -> "View":
         return View(*(column[index] for column in self))
@@ -99,7 +100,8 @@ def fit_head(
     for done in range(updates):
         rows = rng.integers(len(frames), size=_BATCH)
         blurred = rng.normal(places[rows], _PLACE_NOISE).astype(np.float32)
-        view = View(np.stack([frames[row] for row in rows]), rotations_rad[rows], blurred)
+        features = np.stack([frames[row] for row in rows])
+        view = View(features, rotations_rad[rows], blurred, np.empty((_BATCH, 0)))
         rate = learning_rate * min((done + 1) / 20, 1 - done / updates)
         head, optimiser = _descend(head, optimiser, view, offsets[rows], rate)
         on_update(done + 1)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robot_rl.agents.inputs import Heads, head_view
-from robot_rl.agents.key_poses import goal_offsets, sound_legs, usual_grips
+from robot_rl.agents.inputs import FIXED_POSE, Heads, head_view
+from robot_rl.agents.key_poses import fixed_key_poses, goal_offsets, sound_legs, usual_grips
 from robot_rl.agents.keypoints import Example, fit_head, init_head, position_errors_m
 from robot_rl.agents.networks import Params
 from robot_rl.core.episode import Episode
@@ -35,6 +35,8 @@ class HeadTraining:
             head = init_head(rng, examples[0].view, settings.per_camera)
             with Progress("keypoints", updates := settings.first_updates) as progress:
                 heads[grip] = fit_head(head, examples, updates, _FIRST_RATE, rng, progress.update)
+        for (grip, arm), pose in fixed_key_poses(successes, usual).items():
+            heads[grip][FIXED_POSE.format(arm=arm)] = pose
         errors_m = [
             position_errors_m(heads[grip], example)
             for grip in heads

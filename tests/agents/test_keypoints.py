@@ -8,9 +8,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from builders import episode, poses, settings
-from robot_rl.agents.inputs import agent_inputs, head_view, towards_goal
-from robot_rl.agents.key_poses import goal_offsets, legs, sound_legs
-from robot_rl.agents.keypoints import Example, View, fit_head, init_head, position_errors_m
+from robot_rl.agents.inputs import FIXED_POSE, agent_inputs, head_view, towards_goal
+from robot_rl.agents.key_poses import fixed_key_poses, goal_offsets, legs, sound_legs
+from robot_rl.agents.keypoints import (
+    OFFSET_UNIT,
+    Example,
+    View,
+    fit_head,
+    init_head,
+    position_errors_m,
+)
 from robot_rl.runtime.head_training import HeadTraining, is_credible
 
 TASK = settings().task
@@ -23,7 +30,7 @@ def blobs(count, seed):
     squared = (x - places[:, 0, None, None]) ** 2 + (y - places[:, 1, None, None]) ** 2
     features = 5 * np.exp(-squared / 0.05)[:, None, :, :, None]
     offsets = np.pad(0.02 * places, ((0, 0), (0, 4)))
-    view = View(features.astype("f2"), np.zeros((count, 3), "f4"), np.zeros((count, 0), "f4"))
+    view = View(features.astype("f2"), *(np.zeros((count, n), "f4") for n in (3, 0, 7)))
     return Example(view, offsets.astype("f4"))
 
 
@@ -73,6 +80,20 @@ def test_only_an_operators_gripper_command_teaches_a_key_pose(sources, grasps):
     training = HeadTraining(settings("task=usb_pick_insert"), cache)
     examples = training._examples([item], ("open/", "closed/"))
     assert (len(examples["open/"]), len(examples["closed/"])) == (grasps, 1)
+
+
+@pytest.mark.parametrize(("spread_m", "is_fixed"), [(0.001, True), (0.01, False)])
+def test_a_key_pose_that_never_moves_is_found_without_the_cameras(spread_m, is_fixed):
+    rng, demos = np.random.default_rng(0), [gripping("oooccc") for _ in range(8)]
+    for item in demos:
+        item.tool_poses[:] = [0.5, rng.uniform(-spread_m, spread_m), 0.1, 1, 0, 0, 0]
+    fixed = fixed_key_poses(demos, ("open/", "closed/"))
+    assert list(fixed) == [("open/", 0)] * is_fixed
+    if is_fixed:
+        view = blobs(6, 0).view._replace(tool_poses=np.tile([0.46, 0, 0.12, 1, 0, 0, 0], (6, 1)))
+        head = init_head(rng, view, 4) | {FIXED_POSE.format(arm=0): fixed["open/", 0]}
+        offsets = agent_inputs(TASK, {"open/": head}, demos[0].state, view)[:, -12:-6] * OFFSET_UNIT
+        assert_allclose(offsets, [[0.04, 0, 0.02, 0, 0, 0]] * 6, atol=0.001)
 
 
 def test_legs_end_at_gripper_commands_and_a_missed_grasp_is_left_out():
