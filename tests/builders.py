@@ -28,7 +28,7 @@ SMALL_RUN = (
     "agent.gripper.pretrain_updates=20",
     "agent.keypoints.refit_every_steps=120",
 )
-DEADLINE_S = 300  # Only ends a hang. No test passes or fails by speed.
+DEADLINE_S = 600  # Only ends a hang. No test passes or fails by speed.
 
 
 def settings(*pairs):

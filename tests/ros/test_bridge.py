@@ -186,7 +186,10 @@ def test_homing_retracts_first_and_keeps_to_its_clear_volume(cell, meanwhile):
         homing.result()
     assert cell.settled_pose().distance_to(home)[0] > 0.01
 
-    arm.recover()
+    recovery = meanwhile(arm.recover)
+    cell.bridge.says("Disarmed: the operator paused")
+    cell.bridge.type("arm")
+    recovery.result()
     with pytest.raises(Interrupted):  # As when the console pauses.
         arm.home(lambda: cell.twin.said.count("Moving in joint space") == 2)
     assert cell.settled_pose().distance_to(home)[0] > 0.01

@@ -51,14 +51,16 @@ def test_doctor_gives_a_fix_for_each_failure(cell):
 def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_run):
     cell.start(*PATIENT_CAMERAS, "rig.ros.franka.recoveries_per_minute=100")
     run, keys = classified_run, [*cell.keys, "operator=none", "rig.bridge.wait_s=1000"]
-    train = cell.run(*COMMAND, "train", f"run={run}", "steps=100000", *keys)
+    # Under `train` the learner would give way, and two cells leave it no time at all.
+    cell.run(*COMMAND, "learner", f"run={run}", "steps=100000").says("place the goal")
+    actor = cell.run(*COMMAND, "actor", f"run={run}", *keys)
 
     def ends_an_episode(cause, inject, mend=lambda: None):
         """Injects early in an episode, until one has ended for that cause."""
         while not (ended := [e for e in online(run) if cause in (e.fault or "")]):
             for stiffness in (3000, 2000):  # A reset, and its end.
                 wait_for(
-                    lambda k=stiffness: train.says("") or cell.parameters("task.k_pos_x") == [k]
+                    lambda k=stiffness: actor.says("") or cell.parameters("task.k_pos_x") == [k]
                 )
             sent, stored = len(cell.targets()), len(online(run))
             wait_for(lambda sent=sent: len(cell.targets()) > sent + 2)
@@ -68,7 +70,7 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
         return ended[0]
 
     def kill_a_camera():
-        children = psutil.Process(train.popen.pid).children(recursive=True)
+        children = psutil.Process(actor.popen.pid).children(recursive=True)
         next(child for child in children if "camera_child" in " ".join(child.cmdline())).kill()
 
     assert ends_an_episode("reflex", lambda: cell.inject("reflex")).is_terminal
@@ -78,10 +80,10 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
     assert not frozen.is_terminal
     assert not ends_an_episode("ended by signal 9", kill_a_camera).is_terminal
     stored = [episode.id for episode in online(run)]
-    train.popen.send_signal(signal.SIGINT)
-    assert train.popen.wait() == 130
+    actor.popen.send_signal(signal.SIGINT)
+    assert actor.popen.wait() == 130
     assert [episode.id for episode in online(run)][: len(stored)] == stored
-    assert "Reopening camera" in train.said and "Fault: the robot stopped itself" in train.said
+    assert "Reopening camera" in actor.said and "Fault: the robot stopped itself" in actor.said
 
     # The real rig's config on the same twin: it must be armed, and the classifier judges.
     cell.bridge.stop()
