@@ -30,8 +30,8 @@ from robot_rl.transport.messages import Refusal
 from robot_rl.transport.ros import Latest, Outlet, interface, qos, ros_node
 
 _CYCLE_S = 0.004
-# In cycles: frames at 31 Hz, the slow topics at 50 Hz, the rest at 15 Hz.
-_FRAME_EVERY, _SLOW_EVERY, _REST_EVERY = 8, 5, 17
+_FRAME_EVERY, _SLOW_EVERY = 8, 5  # In cycles: frames at 31 Hz, the slow topics at 50 Hz.
+_REST_EVERY_S = 0.066  # By the clock, or the hand would seem silent when cycles run long.
 _MOST_CATCHING_UP_S = 0.1
 _LISTEN_S = 2.0
 
@@ -95,9 +95,10 @@ class _PosingArm:
         self._broadcasters.publish_fast(state, stamp)
         if cycle % _SLOW_EVERY == 0:
             self._broadcasters.publish_slow(state, stamp)
-        if cycle % _REST_EVERY == 0:
-            self._hand.publish(stamp)
-            self._announcer.publish(self._address)
+
+    def publish_rest(self, stamp: Any) -> None:
+        self._hand.publish(stamp)
+        self._announcer.publish(self._address)
 
 
 class _Poser:
@@ -117,7 +118,7 @@ class _Poser:
     def run(self, stop: Callable[[], bool]) -> None:
         """Simulated time follows the wall clock. After a long stall it skips, and does not race."""
         robot, step_s = self._robot, self._twin.scene.model.opt.timestep
-        simulated_to_s = time.monotonic()
+        simulated_to_s = rest_at_s = time.monotonic()
         cycle = 0
         while not stop():
             cycle += 1
@@ -134,7 +135,10 @@ class _Poser:
                 for arm in self._arms:
                     arm.publish(cycle, arm.robot.after_physics(duration_s), stamp)
                 self._publish_frames(cycle, stamp)
-                if cycle % _REST_EVERY == 0:
+                if now_s - rest_at_s >= _REST_EVERY_S:
+                    rest_at_s = now_s
+                    for arm in self._arms:
+                        arm.publish_rest(stamp)
                     for line in self._terminal.lines():
                         self._heed(line)
 

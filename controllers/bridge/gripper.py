@@ -16,8 +16,11 @@ _LAST_READING_S = 0.15  # so the end of a move shows this late.
 
 
 class Gripper:
-    def __init__(self, node: Any, calls: Calls, settings: GripperSettings | None) -> None:
+    def __init__(
+        self, node: Any, calls: Calls, settings: GripperSettings | None, arm_stale_s: float
+    ) -> None:
         self._calls, self._settings = calls, settings
+        self._stale_s = max(_STALE_S, arm_stale_s)
         self._task: asyncio.Task[None] | None = None
         self._wanted_closed: bool | None = None
         self._told_closed: bool | None = None
@@ -37,7 +40,7 @@ class Gripper:
         if self._joints is None or (settings := self._settings) is None:
             return None
         self._joints.poll()
-        if self._joints.age_s > _STALE_S:
+        if self._joints.age_s > self._stale_s:
             return None
         message = self._joints.message
         positions = dict(zip(message.name, message.position, strict=False))

@@ -66,7 +66,7 @@ class Bridge:
         self._arming = Arming(self._terminal)
         self._guard = Guard(robot, self._arming)
         self._engagement = Engagement(robot, self._guard, self._arming)
-        self._gripper = Gripper(robot.node, robot.calls, robot.ros.gripper)
+        self._gripper = Gripper(robot.node, robot.calls, robot.ros.gripper, robot.bridge.stale_s)
         self._job = Job()
         self._actor: bytes | None = None
         self._busy_at_s = time.monotonic()

@@ -13,6 +13,7 @@ from robot_rl.runtime.rigs import open_rig
 
 def test_two_bridges_pass_the_bar_and_a_fault_in_one_holds_both(cell):
     cell.keys += ["task=handover", f"rig.second_arm.address={free_address()}"]
+    cell.keys += ["rig.bridge.stale_s=10"]  # Two arms can slow the twin below real time.
     cell.start("rig.ros.gripper.timeout_s=30", "rig.ros.franka.auto_recover=false")
     second = cell.run(*COMMAND, "bridge", "arm=second", *cell.keys)
     cameras = [f"rig.cameras.{name}.stale_s=30" for name in ("wrist_back", "second_wrist_back")]
@@ -22,7 +23,7 @@ def test_two_bridges_pass_the_bar_and_a_fault_in_one_holds_both(cell):
         env.reset(seed=0)
         operator = Demonstrator(rig.truth, chosen.task, chosen.operator.scripted, env.np_random)
         episode = run_episode(env, "demo", None, operator)
-        assert episode.end == "success"
+        assert episode.end == "success", episode.fault
         for key in ("gripper_opening", "second/gripper_opening"):  # The bar is 24 mm wide.
             assert episode.state[key].min() == pytest.approx(0.3, abs=0.03)
 
