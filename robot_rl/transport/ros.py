@@ -1,9 +1,11 @@
 """Joining a ROS 2 graph, and reading the newest message of a topic."""
 
+import atexit
 import contextlib
 import importlib
 import math
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from typing import Any
 from robot_rl.core.errors import InputError
 from robot_rl.core.rig_settings import RosNetwork
 
+_LONGEST_EXIT_S = 15
 _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 
 
@@ -66,6 +69,8 @@ def ros_node(network: RosNetwork, name: str) -> Iterator[Any]:
         )
     finally:
         context.try_shutdown()
+        # Fast DDS can spin for ever in its exit handler, if a peer leaves at the same moment.
+        atexit.register(signal.alarm, _LONGEST_EXIT_S)
 
 
 def qos(*, reliable: bool) -> Any:
