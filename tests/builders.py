@@ -44,7 +44,7 @@ def run_command(*words, **options):
 def robot_rl(*words, **options):
     """Runs a command that must succeed, and returns its JSON."""
     done = run_command(*words, "--json", **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr + done.stdout
     assert "Traceback" not in done.stderr
     return json.loads(done.stdout)
 

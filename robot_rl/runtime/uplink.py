@@ -11,6 +11,7 @@ from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.files import read_json, write_atomically, write_json
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import has_launcher
 from robot_rl.core.trees import as_tree
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.verdicts import FORMAT_VERSION
@@ -134,7 +135,9 @@ class Uplink:
 
     def _mind_silence(self) -> None:
         now_s = self._checked_at_s = time.monotonic()
-        if now_s - self._heard_at_s > self._timeout_s:
+        # A learner may take minutes to fit its first models. If it dies, `train` ends us.
+        is_starting = has_launcher() and self._learned_steps < 0
+        if now_s - self._heard_at_s > self._timeout_s and not is_starting:
             kept = f" Unsent episodes wait in {self._outbox}." if self._unacknowledged else ""
             raise RobotRlError(
                 f"no word from a learner at {self._link.address} for {self._timeout_s:g} s "

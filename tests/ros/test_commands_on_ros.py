@@ -19,7 +19,7 @@ def online(run):
 
 def test_record_and_doctor_work_through_ros(cell, tmp_path):
     cell.start(*PATIENT_CAMERAS, "rig.ros.state.min_rate_hz=5")
-    report = robot_rl("doctor", *cell.keys)
+    report = robot_rl("doctor", *cell.keys, "task.control_hz=1")  # Any frame rate will do.
     passed = {check["name"] for check in report["checks"] if check["status"] == "ok"}
     assert {"bridge", "rates", "tool frames", "resting wrench", "camera wrist_back"} <= passed
     assert cell.targets() == [] and cell.parameters("task.k_pos_x") == [500]  # It only looked.

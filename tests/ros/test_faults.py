@@ -8,8 +8,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from builders import settings, wait_for
 from cell import CONTROLLER, arrives, drive, shifted
+from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
+from robot_rl.transport.arm_link import Client
+from robot_rl.transport.arm_messages import Look
 
 LEASH_M = settings().task.limits.leash_m
 CIRCLING_ACTOR = """
@@ -86,6 +89,11 @@ def test_silent_state_nan_and_a_hanging_service_each_hold_the_arm_and_name_the_c
     assert cell.parameters("task.k_pos_x") == [2000]
 
 
+def true_flange_m(arm):
+    with Client(arm.twin_address) as twin:
+        return frames(twin.ask(Look(), 60).joints[:7])[-1, :3, 3]
+
+
 def test_a_reflex_is_recovered_from_in_three_steps_until_the_cap(cell, meanwhile):
     arm = cell.start("rig.ros.franka.recoveries_per_minute=1").arm()
     far = shifted(arm.read().pose, x=0.07)
@@ -93,15 +101,16 @@ def test_a_reflex_is_recovered_from_in_three_steps_until_the_cap(cell, meanwhile
     cell.inject("reflex")
     fault = wait_for(lambda: arm.read().fault)
     assert "reflex" in fault.reason and fault.terminal
-    stopped = arm.read().pose
+    stopped_m = true_flange_m(arm)  # The last pose that was published may be older.
     arm.recover()
     steps = ["reflex", "Cleared the error", "Activated the hardware", "Activated joint_state"]
     since = cell.twin.said.partition("Stopped by")[2]
     places = [since.index(step) for step in [*steps, f"Activated {CONTROLLER}"]]
     assert places == sorted(places)
     # It has backed off to prove that it moves, and has not gone on to its old target.
-    offset_m = stopped.offset_to(cell.settled_pose())[:3]
-    assert np.abs(offset_m[:2]).max() < 0.002 and -0.008 < offset_m[2] < -0.001
+    cell.settled_pose()
+    offset_m = true_flange_m(arm) - stopped_m
+    assert np.abs(offset_m[:2]).max() < 0.002 and 0.001 < offset_m[2] < 0.008
 
     cell.inject("reflex")
     wait_for(lambda: arm.read().fault)

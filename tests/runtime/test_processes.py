@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import signal
 import subprocess
 
@@ -9,10 +10,11 @@ import psutil
 import pytest
 
 from builders import COMMAND, episode, free_address, robot_rl, run_command, settings, wait_for
+from robot_rl.core.stopping import LAUNCHER_PID_VARIABLE
 from robot_rl.core.trees import as_tree
 from robot_rl.data.episode_file import decode_episode, encode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.transport.link import ActorEnd
+from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.transport.messages import Ack, Amendment, Hello, Refusal, Upload, Weights, Welcome
 
 
@@ -153,6 +155,17 @@ def test_an_actor_with_no_learner_gives_up_and_says_what_it_waited_for(tmp_path)
     done = run_command("actor", f"run={tmp_path}", f"link.address={address}", "link.timeout_s=0.2")
     assert done.returncode == 1
     assert f"no word from a learner at {address}" in done.stderr
+
+
+def test_under_train_the_actor_waits_for_a_learner_that_is_slow_to_start(
+    tmp_path, start, monkeypatch
+):
+    monkeypatch.setenv(LAUNCHER_PID_VARIABLE, str(os.getpid()))
+    with LearnerEnd(address := free_address()) as link:
+        actor = start("actor", f"run={tmp_path}", f"link.address={address}", "link.timeout_s=0.2")
+        for _ in range(2):  # The second hello comes long after the timeout.
+            wait_for(lambda: link.receive(1) or actor.poll() is not None)
+    assert actor.poll() is None
 
 
 def test_a_killed_recording_keeps_its_finished_episodes(tmp_path, start):
