@@ -108,7 +108,7 @@ def test_a_reflex_is_recovered_from_in_three_steps_until_the_cap(cell, meanwhile
     places = [since.index(step) for step in [*steps, f"Activated {CONTROLLER}"]]
     assert places == sorted(places)
     # It has backed off to prove that it moves, and has not gone on to its old target.
-    cell.settled_pose()
+    backed_off = cell.settled_pose()
     offset_m = true_flange_m(arm) - stopped_m
     assert np.abs(offset_m[:2]).max() < 0.002 and 0.001 < offset_m[2] < 0.008
 
@@ -119,7 +119,7 @@ def test_a_reflex_is_recovered_from_in_three_steps_until_the_cap(cell, meanwhile
     assert cell.twin.said.count("Cleared the error") == 1
     cell.bridge.type("arm")
     recovery.result()
-    arrives(arm, stopped)
+    arrives(arm, backed_off)
 
 
 def test_a_recovery_that_does_not_move_the_arm_goes_to_the_operator(cell, meanwhile):
