@@ -34,7 +34,9 @@ def draw_learning_curve(online: Sequence[Episode], path: Path) -> None:
     )
     top.set(ylim=(-0.03, 1.03), ylabel=f"last {RECENT_EPISODES} episodes")
     top.yaxis.set_major_formatter(PercentFormatter(1))
-    top.legend(frameon=False, loc="center right")
+    figure.legend(
+        *top.get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=3
+    )
     cycles = [(m, e.steps * e.period_s) for m, e in finished if is_unaided_success(e)]
     bottom.plot([m for m, _ in cycles], [s for _, s in cycles], ".", color="tab:blue")
     bottom.set(xlabel="robot minutes", ylabel="unaided cycle (s)", xlim=(0, minutes[-1]), ylim=0)
