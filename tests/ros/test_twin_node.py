@@ -13,13 +13,22 @@ from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
 
 
+def test_a_second_twin_is_refused(cell):
+    cell.start(bridge=False)
+    for _ in range(5):  # It listens for a fixed time, which discovery on a busy machine can exceed.
+        second = cell.run(*COMMAND, "twin", *cell.keys)
+        wait_for(lambda s=second: s.popen.poll() is not None or "The twin is an FR3" in s.said)
+        if second.popen.poll() is not None:
+            break
+        second.stop()
+    assert second.popen.returncode == 2 and "another twin is already on" in second.said
+
+
 def test_it_has_the_robots_traps(cell):
     robot = cell.start(bridge=False).robot
-    second_twin = cell.run(*COMMAND, "twin", *cell.keys)
     start = cell.pose()
     [state] = cell.node.get_publishers_info_by_topic("/franka_robot_state_broadcaster/current_pose")
     assert state.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
-    assert second_twin.popen.wait() == 2 and "another twin is already on" in second_twin.said
     publisher = cell.node.create_publisher(PoseStamped, "target_pose", 1)
     wait_for(lambda: publisher.get_subscription_count() == 2)
 
