@@ -9,10 +9,12 @@ ROS_ENVIRONMENT := tests/ros/environment
 ROS_SOURCES := $(addprefix $(ROS_ENVIRONMENT)/,requirements.txt build.py) \
 	$(shell find $(ROS_ENVIRONMENT)/interfaces)
 FIND_HEADERS := $(BIN)/python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+CAN_ISOLATE := PATH=$$PATH:/usr/sbin unshare -rnm sh -c \
+	'mount -t tmpfs none /tmp && unshare -n true && ip link add type veth && tc qdisc add dev lo root tbf rate 1mbit burst 8000 latency 1s'
 apt_install = sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y --no-install-recommends $(1)
 
-.PHONY: demo test test-browser test-ros lint install install-browser install-ros
+.PHONY: demo test test-browser test-faults test-ros lint install install-browser install-ros
 
 demo: install
 	$(BIN)/robot-rl demo $(ARGS)
@@ -26,6 +28,16 @@ test: install
 
 test-browser: install install-browser
 	$(BIN)/pytest -n 2 --dist loadfile tests/browser $(ARGS)
+
+test-faults: install
+	@if command -v apt-get >/dev/null && ! dpkg -s iproute2 libfaketime >/dev/null 2>&1; then \
+		echo "Installing iproute2 and libfaketime."; \
+		$(call apt_install,iproute2 libfaketime); \
+	fi
+	$(BIN)/python benchmarks/fuzz.py --cases 1000
+	@if $(CAN_ISOLATE); then stage=apart; else \
+		stage=train; echo "No private network or disk can be made here. Their faults are left out."; \
+	fi; $(BIN)/python benchmarks/faults $$stage --faults 8 --seed 1
 
 # The pretrained weights are fetched first, because the tests have no network.
 test-ros: install install-ros

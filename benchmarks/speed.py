@@ -80,9 +80,9 @@ def main() -> None:
     run, settings, store = call.run, call.settings, EpisodeStore(call.run.episodes_dir)
     # The trained weights and the whole replay, with all of its updates still to do.
     checkpoint = load_latest_checkpoints(run.checkpoints_dir)["forward"]
-    rewound = dataclasses.replace(checkpoint, learned_steps=0)
+    rewound = dataclasses.replace(checkpoint, learned_steps=0, owed_steps=_WARM_UP + _STEPS)
     cache = FeatureCache(run, settings, store)
-    training = Training(settings, cache, store.without_images(), rewound, Verdicts())
+    training = Training(settings, cache, store.outlines(), rewound, Verdicts())
     times_ms = time_acting(run, settings, training) | time_learning(settings, training)
     for name, times in times_ms.items():
         mean, p99 = np.mean(times[_WARM_UP:]), np.percentile(times[_WARM_UP:], 99)

@@ -4,7 +4,7 @@ python benchmarks/suite.py runs/suite usb_pick_insert --seeds 1 2 --minutes 10 2
 
 RL is evaluated after each of the budgets, until it passes 95%. The baselines then get as many of
 the operator's steps as RL had: `bc` as further demonstrations, and `hg_dagger` as takeovers, for
-which it may practise up to twice as long. `blind` gets RL's budget. Run it again to go on.
+which it may practise as long as RL did. `blind` gets RL's budget. Run it again to go on.
 """
 
 import argparse
@@ -44,7 +44,7 @@ class Trial:
         self._measured("bc", 0, "agent=bc")
 
     def hg_dagger(self, rl: dict) -> None:
-        for share in (0.5, 0.75, 1, 1.5, 2):
+        for share in (0.5, 0.75, 1):
             minutes = share * rl["robot_minutes"]
             keys = self._run("hg_dagger"), "agent=hg_dagger", f"robot_minutes={minutes}"
             if robot_rl("train", *keys)["human_steps"] >= rl["human_steps"]:

@@ -26,8 +26,13 @@ classifier:
   condition: null    # Such as {field: tool_position_m, axis: z, high: 0.06}.
 
 link:
-  address: null   # tcp://127.0.0.1:PORT; null derives a port from the run's path.
-  timeout_s: 300  # How long an actor goes without a word from the learner before it stops.
+  address: null     # tcp://HOST:PORT; null takes a port on loopback, derived from the run's path.
+  keys: null        # A folder from `robot-rl keys`. Any address beyond loopback needs it.
+  timeout_s: 300    # How long an actor goes without a word from the learner before it stops.
+  actor_name: null  # In the figures for each robot; null is the machine's name.
+  restarts: 3       # How often `train` restarts a half that has crashed.
+
+min_free_mb: 200  # With less left on the run's disk, the work pauses.
 
 console:  # A run does not remember these.
   serve: false     # console=true for short. With a person as operator it is always served.

@@ -50,7 +50,7 @@ class RemoteArm(Guarded):
         self.bridge_is: str | None = None  # What it is doing, while that takes long.
         self._joined = False
         self._purpose: Purpose = "task"
-        self._link = Client(self._bridge.address)
+        self._link = Client(self._bridge.address, self._bridge.keys)
         try:
             self._join()
         except BaseException:
@@ -115,6 +115,8 @@ class RemoteArm(Guarded):
         ):
             if isinstance(reply, Refusal):
                 raise InputError(f"the bridge refused this actor: {reply.reason}")
+            if why := self._link.turned_away():
+                raise InputError(f"the bridge at {self._link.address} refused this actor: {why}")
             reason = f"nothing answers at {self._link.address}. Is `robot-rl bridge` running?"
             reason = reply.reason if isinstance(reply, NotYet) else reason
             if time.monotonic() - started_s > self._bridge.wait_s:

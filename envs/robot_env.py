@@ -204,6 +204,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         if any(arms[index].gripper is None for index in self.layout.gripper_arms):
             fault = self.arms.fault
             raise Interrupted(fault.reason if fault else "the gripper does not report its state")
+        if not all(np.isfinite(values).all() for values in state.values()):
+            raise Interrupted("the arm reports numbers that are not finite")
         return Observation(
             images={name: frame.pixels for name, frame in frames.items()},
             image_times_s={name: frame.time_s for name, frame in frames.items()},

@@ -26,6 +26,7 @@ cameras:  # By the names in task.cameras. Other keys: docs/cameras.md.
 
 bridge:
   address: tcp://127.0.0.1:5560
+  keys: null         # A folder from `robot-rl keys`. Any address beyond loopback needs it.
   wait_s: 30         # How long an actor waits for a bridge to answer.
   watchdog_s: 0.2    # With no new target for this long, a moving arm holds.
   stale_s: 0.1       # Older state is a fault.

@@ -31,6 +31,7 @@ cameras:
 
 bridge:
   address: tcp://127.0.0.1:5560
+  keys: null
   wait_s: 30
   watchdog_s: 0.2
   stale_s: 0.1

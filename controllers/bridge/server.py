@@ -49,7 +49,10 @@ _WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency 
 def serve(rig: RigSettings) -> NoReturn:
     """Until Ctrl-C, SIGTERM or the terminal's closing, which leave the arm holding."""
     settings, ros = rig.on_ros()
-    with Server(settings.address) as link, ros_node(ros.network, BRIDGE_NODE) as node:
+    with (
+        Server(settings.address, settings.keys) as link,
+        ros_node(ros.network, BRIDGE_NODE) as node,
+    ):
         bridge = Bridge(Robot(node, rig), link)
         what = "a REAL arm" if rig.real else "the twin"
         domain = node.context.get_domain_id()

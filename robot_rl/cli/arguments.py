@@ -54,8 +54,8 @@ def parse(words: list[str]) -> Invocation:
     require_allowed(name, settings, _task_source(run, overrides, file, settings))
     if run_text == "" or (run_text is None and command.needs_run):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
-    # An actor on another machine has no run of its own, only a place for its outbox.
-    if name in ("demo", "record") or (name == "actor" and settings.link.address):
+    # Either half may begin with an empty folder, when the other brings what it needs.
+    if name in ("demo", "record") or (name in ("actor", "learner") and settings.link.address):
         require_usable(run)
     elif run_text:
         require_existing(run)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from robot_rl.cli import work
 from robot_rl.cli.work import Options, Outcome
@@ -32,7 +32,7 @@ class Command:
     needs_run: bool = True
 
 
-_BUDGET = ("robot_minutes", "steps")
+_BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")
 COMMANDS = {
     "demo": Command(
         work.demo,
@@ -89,7 +89,8 @@ COMMANDS = {
             "operator",
             "agent",
             "seed",
-            "link.address",
+            *_LINK,
+            "link.restarts",
             "vision.weights",
             "console",
         ),
@@ -98,22 +99,34 @@ COMMANDS = {
         work.learner,
         "the half of train that owns the run and learns",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
-        keys=(*_BUDGET, "agent", "seed", "link.address"),
+        keys=(*_BUDGET, "task", "agent", "seed", *_LINK),
     ),
     "actor": Command(
         work.actor,
         "the half of train that drives the arm; the learner sets the budget",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
-        keys=("pace", "rig", "operator", "seed", "link.address", "vision.weights", "console"),
+        keys=(
+            "pace",
+            "rig",
+            "operator",
+            "seed",
+            *_LINK,
+            "link.actor_name",
+            "vision.weights",
+            "console",
+        ),
     ),
     "eval": Command(
         work.evaluate,
-        "measure the latest checkpoint in unaided trials",
+        "measure a checkpoint in unaided trials",
         "run=runs/peg episodes=100",
         {
             "episodes": Option(100, PositiveCount, "trials"),
             "judge": Option(
                 None, Judge, "simulator (the twin), operator (a real rig), classifier or pose"
+            ),
+            "checkpoint": Option(
+                "latest", Literal["latest", "best"], "latest, or best in practice"
             ),
         },
         ("seed", "pace", "rig", "operator", "vision.weights", "console"),
@@ -128,13 +141,26 @@ COMMANDS = {
         work.info,
         "list a run's episodes, or show one",
         "run=runs/peg episode=0",
-        {"episode": Option(None, Count, "show this episode's steps; the oldest is 0")},
+        {
+            "episode": Option(None, Count, "show this episode's steps; the oldest is 0"),
+            "verify": Option(False, bool, "true reads every file, and checks its checksum"),
+        },
+    ),
+    "keys": Command(
+        work.keys,
+        "make the keys that a link beyond this machine needs",
+        "to=keys name=robot2",
+        {
+            "to": Option("keys", str, "the folder; run it again to add an actor to it"),
+            "name": Option("client", str, "of the actor's key"),
+        },
+        needs_run=False,
     ),
     "doctor": Command(
         work.doctor,
         "check the machine and the cell, without moving or changing anything",
         "rig=fr3",
-        keys=("rig", "task", "link.address"),
+        keys=("rig", "task", *_LINK),
         needs_run=False,
     ),
     "bridge": Command(
@@ -142,7 +168,7 @@ COMMANDS = {
         "serve an arm on ROS 2 to the actor, within safety limits (rig=ros2_twin by default)",
         "rig=fr3",
         {"arm": Option("first", ArmName, "first, or second: the one that rig.second_arm names")},
-        keys=("rig", "rig.bridge.address", "rig.ros.network.domain_id"),
+        keys=("rig", "rig.bridge.address", "rig.bridge.keys", "rig.ros.network.domain_id"),
         defaults={"rig": "ros2_twin"},
         needs_run=False,
     ),

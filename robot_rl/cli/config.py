@@ -60,11 +60,20 @@ def compose(
         in_file = any(f"{section}." in str(error) for section in from_file)
         on_line = any(key in str(error) for key in overrides if key not in GROUPS)
         raise InputError(f"{file}: {error}" if in_file and not on_line else str(error)) from None
-    if not settings.vision.weights:
-        return settings
-    # The run remembers this path, and may be resumed from another directory.
-    weights = str(Path(settings.vision.weights).expanduser().absolute())
-    return replace(settings, vision=replace(settings.vision, weights=weights))
+    return _with_absolute_paths(settings)
+
+
+def _with_absolute_paths(settings: Settings) -> Settings:
+    """The run remembers them, and may be resumed from another directory."""
+
+    def absolute(path: str | None) -> str | None:
+        return path and str(Path(path).expanduser().absolute())
+
+    vision, link, rig = settings.vision, settings.link, settings.rig
+    if rig.bridge:
+        rig = replace(rig, bridge=replace(rig.bridge, keys=absolute(rig.bridge.keys)))
+    vision = replace(vision, weights=absolute(vision.weights))
+    return replace(settings, vision=vision, link=replace(link, keys=absolute(link.keys)), rig=rig)
 
 
 def is_task_file(name: str) -> bool:

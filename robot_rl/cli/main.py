@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import sys
+import traceback
 
+from robot_rl.core import stopping
 from robot_rl.core.errors import RobotRlError, Stopped
 
 # One thread a process: the networks are small, and actor and learner must not fight for cores.
@@ -25,15 +27,10 @@ def use_one_thread() -> None:
 
 def main() -> int:
     use_one_thread()
-    signals: list[int] = []
-
-    def interrupt(number: int, frame: object) -> None:
-        signals.append(number)
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    signal.signal(signal.SIGTERM, interrupt)
+    stopping.interrupt_on_signals()
     try:
+        if stopping.has_launcher():
+            stopping.end_with_parent(signal.SIGTERM)
         from robot_rl.cli.arguments import parse
 
         call = parse(sys.argv[1:])
@@ -51,7 +48,8 @@ def main() -> int:
             print(f"robot-rl: {error}", file=sys.stderr)
         return getattr(error, "exit_code", 1)
     except Exception:
-        if signals:  # ctypes and extension modules turn an interrupt into errors of their own.
+        if stopping.signals_heard:  # Foreign code turns an interrupt into errors of its own.
             return Stopped.exit_code
-        raise
+        traceback.print_exc()
+        return stopping.CRASH_EXIT_CODE if stopping.has_launcher() else 1
     return 0

@@ -13,11 +13,12 @@ _PEOPLE = "operator=keyboard, gamepad or spacemouse"
 def require_allowed(command: str, settings: Settings, task_source: str = "the task") -> None:
     rig = settings.rig
     if settings.link.address is not None:
-        checked_address(settings.link.address, "link.address")
+        checked_address(settings.link.address, "link.address", settings.link.keys)
     if rig.bridge:
-        checked_address(rig.bridge.address, ADDRESS_KEY)
+        checked_address(rig.bridge.address, ADDRESS_KEY, rig.bridge.keys)
     if rig.second_arm:
-        checked_address(rig.second_arm.address, "rig.second_arm.address")
+        keys = rig.bridge.keys if rig.bridge else None
+        checked_address(rig.second_arm.address, "rig.second_arm.address", keys)
     if rig.real and command in ("demo", "twin"):
         raise InputError(
             f"{command} is for the twin, and rig={rig.name} is a real arm. Use rig=ros2_twin."

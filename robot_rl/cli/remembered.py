@@ -65,7 +65,8 @@ def require_usable(run: RunDirectory) -> None:
         return
     if not run.path.is_dir():
         raise InputError(f"run={run.path} is a file. Name a new or empty directory.")
-    if any(not p.name.startswith(".") and p != run.outbox_dir for p in run.path.iterdir()):
+    of_an_actor = (run.outbox_dir, run.sent_dir, run.damaged_dir)
+    if any(not p.name.startswith(".") and p not in of_an_actor for p in run.path.iterdir()):
         raise InputError(f"{run.path} holds files but is not a run. Name a new or empty directory.")
 
 

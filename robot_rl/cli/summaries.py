@@ -43,7 +43,10 @@ def training(result: Result) -> str:
         f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates."
         f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
         f"{result['assisted_successes']} with help.{_help(result)}"
-    ) + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
+        + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
+        + "".join(f"\n{line}" for line in _actors(result))
+        + (f"\nDamaged episodes set aside: {lost}." if (lost := result["damaged_episodes"]) else "")
+    )
 
 
 def evaluation(result: Result, assisted: int) -> str:
@@ -74,7 +77,20 @@ def run(result: Result, task: TaskSettings) -> str:
         f"{task.name}: {len(result['episodes'])} episodes, {task.robot_minutes(steps):.1f} robot "
         f"minutes, {result['updates']} updates."
     )
+    lines += [*_actors(result), *result["damaged"].values()]
+    lines += [f"Set aside as damaged: {file}" for file in result["set_aside"]]
+    if "verified" in result:
+        lines.append(f"Verified {result['verified']} files: {len(result['damaged'])} damaged.")
     return "\n".join(lines)
+
+
+def keys(folder: Path, name: str) -> str:
+    return (
+        f"The keys are in {folder}. Copy into a folder on each machine:\n"
+        f"  for a learner or a bridge: server.key_secret and {name}.key\n"
+        f"  for the actor:             {name}.key_secret and server.key\n"
+        "Then give link.keys=FOLDER, or rig.bridge.keys=FOLDER, at both ends."
+    )
 
 
 def episode(result: Result) -> str:
@@ -99,6 +115,15 @@ def examination(result: Result) -> str:
         if check["fix"]:
             lines.append(f"{'':<{width + 8}}Fix: {check['fix']}")
     return "\n".join(lines)
+
+
+def _actors(result: Result) -> list[str]:
+    return [
+        f"  {name}: {own['episodes']} episodes, {own['steps']} steps, {own['unaided_successes']} "
+        f"unaided successes, {own['assisted_successes']} with help, {own['faults']} faults"
+        for name, own in result["actors"].items()
+        if len(result["actors"]) > 1
+    ]
 
 
 def _help(result: Result) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robot_rl.cli import summaries
 from robot_rl.cli.task_file import validated_task
+from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import has_launcher
@@ -37,11 +38,11 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 
     started_s = time.monotonic()
     check_machine(run, settings)
-    say(record(run, settings, {"episodes": options["demos"]}).text)
+    say(record(run, settings, {"episodes": options["demos"], "is_local": True}).text)
     if settings.task.reward.classifier and not run.classifier_file.exists():
         say(classifier(run, settings, {}).text)
     say(train(run, settings, {}).text)
-    result = evaluate(run, settings, options | {"judge": None})
+    result = evaluate(run, settings, options | {"judge": None, "checkpoint": "latest"})
     whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
     return result._replace(files="\n".join(filter(None, [result.files, _curve(run), whole])))
 
@@ -61,6 +62,8 @@ def record(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 
     with _console("record", run, settings) as page:
         result = recording.record(run, settings, options["episodes"], page)
+    if settings.link.address and not options.get("is_local"):
+        recording.hand_in(run, settings)
     return Outcome(result, summaries.recording(result))
 
 
@@ -99,7 +102,7 @@ def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
     from robot_rl.runtime import evaluation
 
-    plan = evaluation.prepare(run, settings, options["judge"])
+    plan = evaluation.prepare(run, settings, options["judge"], options["checkpoint"] == "best")
     with _console("eval", run, settings) as page:
         result, assisted, video = evaluation.evaluate(
             run, settings, plan, options["episodes"], page
@@ -121,10 +124,23 @@ def info(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     from robot_rl.runtime.inspection import describe_episode, describe_run
 
     if options["episode"] is None:
-        result = describe_run(run)
-        return Outcome(result, summaries.run(result, settings.task))
+        result = describe_run(run, options["verify"])
+        has_failed = options["verify"] and result["damaged"]
+        return Outcome(
+            result, summaries.run(result, settings.task), exit_code=int(bool(has_failed))
+        )
+    if options["verify"]:
+        raise InputError("verify=true checks the whole run. Leave episode= out.")
     result = describe_episode(run, options["episode"])
     return Outcome(result, summaries.episode(result))
+
+
+def keys(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.transport.keys import make_keys
+
+    folder = Path(options["to"]).expanduser()
+    files = [file.name for file in make_keys(folder, options["name"])]
+    return Outcome({"folder": str(folder), "files": files}, summaries.keys(folder, options["name"]))
 
 
 def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:

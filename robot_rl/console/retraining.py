@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 
+from robot_rl.core.stopping import LAUNCHER_PID_VARIABLE
 from robot_rl.data.run_directory import RunDirectory
 
 
@@ -12,6 +13,7 @@ class Retraining:
     def __init__(self, run: RunDirectory) -> None:
         self._run = run
         self._process: subprocess.Popen[str] | None = None
+        self._lifeline = os.pipe()  # It closes when this process dies, which ends the child.
         self.status = {"state": "idle", "text": ""}
 
     def start(self) -> None:
@@ -20,7 +22,8 @@ class Retraining:
         self.status = {"state": "running", "text": ""}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "robot_rl", "classifier", f"run={self._run.path}"],
-            stdin=subprocess.DEVNULL,
+            env=os.environ | {LAUNCHER_PID_VARIABLE: str(os.getpid())},
+            stdin=self._lifeline[0],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -46,16 +46,17 @@ class RunIndex:
     def entries(self) -> list[Entry]:
         """Oldest first. A damaged episode is named in `damage`, and hides no other."""
         with self._lock:
-            verdicts, entries, damage = load_verdicts(self._run), [], []
+            verdicts, damage = load_verdicts(self._run), []
+            entries: list[Entry] = []
             if (now := stamp([self._run.scores_file])) != self._scores_stamp:
                 self._scores, self._scores_stamp = load_scores(self._run)["probabilities"], now
-            for number, path in enumerate(EpisodeStore(self._run.episodes_dir).paths.values()):
+            for path in EpisodeStore(self._run.episodes_dir).paths.values():
                 try:
                     outline = self._outline(path)
                 except InputError as error:
                     damage.append(str(error))
                     continue
-                name, review = outline.id, verdicts.review(outline.id)
+                number, name, review = len(entries), outline.id, verdicts.review(outline.id)
                 outcome = verdicts.outcome(name, outline.end, outline.steps)
                 scores = self._scores.get(name, outline.success_probabilities)
                 is_rejudged = name in verdicts.rejudged and not review.verdict

@@ -25,6 +25,9 @@ class Bundle:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
+    def is_finite(self) -> bool:
+        return all(np.isfinite(array).all() for array in self.arrays.values())
+
 
 def prefixed(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
     return {f"{prefix}/{name}": np.asarray(array) for name, array in arrays.items()}

@@ -75,9 +75,11 @@ class Episode:
     direction: Direction = "forward"
     stage_rewards: np.ndarray | None = None  # The part of `rewards` that stages paid.
     reset_helped: bool = False  # Somebody had to put the scene right before it.
+    actor: str | None = None  # The name of the one that practised it.
+    classifier_sha256: str | None = None  # Of the one that judged it live.
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[0-9a-f]{8,32}", self.id):  # It becomes part of a file name.
+        if not is_episode_id(self.id):
             raise ValueError(f"episode id {self.id!r} is not 8 to 32 hexadecimal digits")
         if self.kind not in get_args(Kind) or self.end not in get_args(End):
             raise ValueError(f"unknown kind {self.kind!r} or end {self.end!r}")
@@ -162,6 +164,15 @@ class Episode:
             tool_poses=tuple(map(Pose.from_array, self.tool_poses[frame].reshape(-1, 7))),
             direction=self.direction,
         )
+
+
+def is_episode_id(text: object) -> bool:
+    """It becomes part of a file name."""
+    return isinstance(text, str) and bool(re.fullmatch(r"[0-9a-f]{8,32}", text))
+
+
+def is_actor_name(text: object) -> bool:
+    return isinstance(text, str) and bool(re.fullmatch(r"[\w.-]{1,64}", text))
 
 
 def largest_force_n(state: dict[str, np.ndarray]) -> np.ndarray:

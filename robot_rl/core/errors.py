@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class RobotRlError(Exception):
@@ -14,6 +15,15 @@ class InputError(RobotRlError):
     """The user's input or set-up is wrong. The message names the cause and the fix."""
 
     exit_code = 2
+
+
+class Damaged(InputError):
+    """A stored file is cut short or corrupt."""
+
+    def __init__(self, path: Path | None, cause: object, advice: str = "") -> None:
+        state = "damaged" if path is None or path.exists() else "damaged or missing"
+        super().__init__(f"{path or 'the episode'} is {state} ({str(cause)[:200]}).{advice}")
+        self.path = path
 
 
 class Interrupted(RobotRlError):

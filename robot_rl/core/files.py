@@ -3,11 +3,14 @@
 import contextlib
 import json
 import os
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from robot_rl.core.errors import InputError, require_known_format
+from robot_rl.core.errors import Damaged, require_known_format
+
+DAMAGED_FOLDER = "damaged"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -29,18 +32,46 @@ def write_atomically(path: Path, content: bytes) -> None:
         os.close(directory)
 
 
+def remove_partials(directory: Path) -> None:
+    """What killed writers left. Only for the directory's one writer to call."""
+    for partial in directory.glob(".*.partial"):
+        partial.unlink(missing_ok=True)
+
+
+def aside(directory: Path) -> Path:
+    """Where its damaged files go."""
+    return directory.parent / DAMAGED_FOLDER / directory.name
+
+
+def set_aside(path: Path) -> Path:
+    aside(path.parent).mkdir(parents=True, exist_ok=True)
+    return path.replace(aside(path.parent) / path.name)
+
+
 def write_json(path: Path, value: object, indent: int | None = 2) -> None:
     write_atomically(path, (json.dumps(value, indent=indent) + "\n").encode())
 
 
-def read_json(path: Path, newest_format: int) -> dict[str, Any]:
-    """The object in the file, less its `format_version`."""
+def write_sealed_json(path: Path, value: dict, version: int, indent: int | None = 2) -> None:
+    """With its version and a checksum, for a file that people do not edit."""
+    write_json(path, {"format_version": version} | value | {"crc32": json_crc32(value)}, indent)
+
+
+def read_json(path: Path, newest_format: int, verify: bool = False) -> dict[str, Any]:
+    """The object in the file, less its `format_version` and checksum."""
     try:
         found = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged or missing ({error}).") from None
+        raise Damaged(path, error) from None
     require_known_format(found.pop("format_version", None), newest_format, path)
+    checksum = found.pop("crc32", None)
+    if verify and checksum not in (None, json_crc32(found)):
+        raise Damaged(path, "it does not match its checksum")
     return found
+
+
+def json_crc32(value: object) -> int:
+    return zlib.crc32(json.dumps(value).encode())
 
 
 def stamp(paths: Iterable[Path]) -> list[tuple[str, int, int]]:

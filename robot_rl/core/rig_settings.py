@@ -91,6 +91,7 @@ class BridgeSettings:
     pause_s: Seconds
     call_timeout_s: Seconds
     limits: CellLimits
+    keys: str | None = None
 
     @property
     def diagnosis_s(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from robot_rl.core.criteria import Condition
+from robot_rl.core.episode import is_actor_name
 from robot_rl.core.errors import InputError
 from robot_rl.core.quantities import (
     Count,
@@ -132,6 +133,13 @@ class AgentSettings:
 class LinkSettings:
     address: str | None
     timeout_s: Positive
+    keys: str | None = None
+    actor_name: str | None = None
+    restarts: Count = 3
+
+    def __post_init__(self) -> None:
+        if self.actor_name is not None and not is_actor_name(self.actor_name):
+            raise InputError("link.actor_name must be up to 64 letters, digits, '.', '-' or '_'.")
 
 
 @dataclass(frozen=True)
@@ -155,6 +163,7 @@ class Settings:
     classifier: ClassifierSettings
     agent: AgentSettings
     link: LinkSettings
+    min_free_mb: NonNegative = 200.0
     console: ConsoleSettings = ConsoleSettings()
 
     def __post_init__(self) -> None:

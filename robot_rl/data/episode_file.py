@@ -3,34 +3,47 @@
 import contextlib
 import io
 import json
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robot_rl.core.bundle import prefixed, under
-from robot_rl.core.episode import End, Episode, Judge, Kind
-from robot_rl.core.errors import InputError, require_known_format
+from robot_rl.core.episode import Direction, End, Episode, Judge, Kind
+from robot_rl.core.errors import Damaged, InputError, require_known_format
+from robot_rl.core.files import json_crc32
+from robot_rl.data.npz_reader import NpzReader
 
 FORMAT_VERSION = 1
-_FACTS = (
-    "id",
-    "kind",
-    "task",
-    "period_s",
-    "end",
-    "fault",
-    "fault_is_terminal",
-    "simulator_success",
-)
-_LATER_FACTS = ("judge", "direction", "reset_helped")  # A file may lack these,
+_FACTS: dict[str, Any] = {
+    "id": str,
+    "kind": str,
+    "task": str,
+    "period_s": int | float,
+    "end": str,
+    "fault": str | None,
+    "fault_is_terminal": bool,
+    "simulator_success": bool | None,
+}
+_LATER_FACTS: dict[str, Any] = {  # A file may lack these,
+    "judge": str | None,
+    "direction": str,
+    "reset_helped": bool,
+    "actor": str | None,
+    "classifier_sha256": str | None,
+}
 _LATER_ARRAYS = ("success_probabilities", "stage_rewards")  # and these.
 _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", "rewards")
-_COMMENT_MARK, _MOST_COMMENT_BYTES = b"robot-rl outline 1 ", 16_000
-_DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+_COMMENT_MARK, _MOST_COMMENT_BYTES = b"robot-rl outline 2 ", 16_000
+_TAIL_BYTES = len(_COMMENT_MARK) + _MOST_COMMENT_BYTES
+_DAMAGE = (
+    *(OSError, EOFError, LookupError, TypeError, ValueError, OverflowError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, struct.error),
+)
 
 
 class Outline(NamedTuple):
@@ -44,6 +57,10 @@ class Outline(NamedTuple):
     steps: int
     human_steps: int
     success_probabilities: list[float] | None
+    direction: Direction = "forward"
+    simulator_success: bool | None = None
+    reset_helped: bool = False
+    actor: str | None = None
 
 
 def encode_episode(episode: Episode) -> bytes:
@@ -63,17 +80,21 @@ def encode_episode(episode: Episode) -> bytes:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-        outline = json.dumps(_outline(facts, arrays)._asdict()).encode()
-        if len(outline) <= _MOST_COMMENT_BYTES:
-            archive.comment = _COMMENT_MARK + outline
+        outline = outline_of(episode)._asdict()
+        comment = json.dumps([outline, json_crc32(outline)]).encode()
+        if len(comment) <= _MOST_COMMENT_BYTES:
+            archive.comment = _COMMENT_MARK + comment
     return content.getvalue()
 
 
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
     with _opened(source) as (file, facts):
         fields = {name: facts[name] for name in _FACTS}
-        fields.update({name: file[name] for name in _ARRAYS})
         fields.update({name: facts[name] for name in _LATER_FACTS if name in facts})
+        for name, kind in (_FACTS | _LATER_FACTS).items():
+            if name in fields and not isinstance(fields[name], kind):
+                raise ValueError(f"its {name} has the wrong type")
+        fields.update({name: file[name] for name in _ARRAYS})
         fields.update({name: file.get(name) for name in _LATER_ARRAYS})
         return Episode(
             **fields,
@@ -87,34 +108,52 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
 
 def decode_outline(path: Path) -> Outline:
     """From the archive's comment if it has one, which is far faster than opening it."""
-    with contextlib.suppress(OSError, ValueError, TypeError), path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _MOST_COMMENT_BYTES - len(_COMMENT_MARK)))
-        return Outline(**json.loads(file.read().rpartition(_COMMENT_MARK)[2]))
-    with _opened(path) as (file, facts):
-        return _outline(facts, file)
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        if outline := _commented_outline(file.read()):
+            return outline
+    return outline_of(decode_episode(path, images=False))
 
 
-def _outline(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Outline:
-    sources, scores = arrays["sources"], arrays.get("success_probabilities")
-    return Outline(
-        **{name: facts[name] for name in ("id", "kind", "period_s", "end")},
-        judge=facts.get("judge"),
-        steps=len(sources),
-        human_steps=int((sources != "policy").sum()),
-        success_probabilities=None if scores is None else scores.astype(float).round(3).tolist(),
-    )
+def _commented_outline(content: bytes) -> Outline | None:
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        if _COMMENT_MARK not in content[-_TAIL_BYTES:]:
+            return None
+        fields, checksum = json.loads(content[-_TAIL_BYTES:].rpartition(_COMMENT_MARK)[2])
+        return Outline(**fields) if checksum == json_crc32(fields) else None
+    return None
+
+
+def outline_of(episode: Episode) -> Outline:
+    fields = {name: getattr(episode, name) for name in Outline._fields}
+    if (scores := episode.success_probabilities) is not None:
+        fields["success_probabilities"] = scores.astype(float).round(3).tolist()
+    return Outline(**fields)
+
+
+def verify_episode(source: Path | bytes) -> Episode:
+    """Reads every byte, and holds the comment against the rest."""
+    episode = decode_episode(source)
+    content = source.read_bytes() if isinstance(source, Path) else source
+    with _opened(source):
+        outline, commented = outline_of(episode), _commented_outline(content)
+        if _COMMENT_MARK in content[-_TAIL_BYTES:] and repr(commented) != repr(outline):
+            raise ValueError("its comment does not match it")
+    return episode
 
 
 @contextlib.contextmanager
-def _opened(source: Path | bytes) -> Iterator[tuple[Any, dict[str, Any]]]:
-    what = source if isinstance(source, Path) else "the episode"
+def _opened(source: Path | bytes) -> Iterator[tuple[NpzReader, dict[str, Any]]]:
+    path = source if isinstance(source, Path) else None
     try:
-        with (
-            source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream,
-            np.lib.npyio.NpzFile(stream, allow_pickle=False) as file,
-        ):
+        with zipfile.ZipFile(
+            io.BytesIO(source) if isinstance(source, bytes) else source
+        ) as archive:
+            file = NpzReader(archive)
             facts = dict(json.loads(str(file["facts"])))
-            require_known_format(facts.get("format_version"), FORMAT_VERSION, what)
+            require_known_format(facts.get("format_version"), FORMAT_VERSION, path or "the episode")
             yield file, facts
+    except PermissionError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
     except _DAMAGE as error:
-        raise InputError(f"{what} is damaged ({error}).") from None
+        raise Damaged(path, error) from None

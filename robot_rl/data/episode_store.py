@@ -1,18 +1,33 @@
 """A folder of episodes, oldest first, with their labels beside them."""
 
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from robot_rl.core.episode import Episode
-from robot_rl.core.errors import InputError
-from robot_rl.core.files import read_json, write_atomically, write_json
+from robot_rl.core.errors import Damaged, InputError
+from robot_rl.core.files import aside, read_json, set_aside, write_atomically, write_sealed_json
+from robot_rl.core.log import say
 from robot_rl.core.task_settings import TaskSettings
-from robot_rl.data.episode_file import decode_episode
+from robot_rl.data.episode_file import Outline, decode_episode, decode_outline
 
-_LABELS_FORMAT_VERSION = 1
+LABELS_FORMAT_VERSION = 1
+_T = TypeVar("_T")
+
+
+def episode_files(directory: Path) -> dict[str, Path]:
+    """By id, oldest first. Order comes from the names, since a wall clock can jump."""
+    names = (re.fullmatch(r"(\d+)-(\w+)\.npz", path.name) for path in directory.glob("*.npz"))
+    numbered = sorted((int(name[1]), name[2], name[0]) for name in names if name)
+    return {episode_id: directory / file for _, episode_id, file in numbered}
+
+
+def next_number(files: Iterable[Path]) -> int:
+    return max((int(file.name.partition("-")[0]) for file in files), default=-1) + 1
 
 
 class EpisodeStore:
@@ -20,10 +35,11 @@ class EpisodeStore:
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        names = (re.fullmatch(r"(\d+)-(\w+)\.npz", path.name) for path in directory.glob("*.npz"))
-        numbered = sorted((int(name[1]), name[2], name[0]) for name in names if name)
-        self.paths = {episode_id: directory / file for _, episode_id, file in numbered}
-        self._next_number = numbered[-1][0] + 1 if numbered else 0
+        self.paths = episode_files(directory)
+        set_apart = episode_files(aside(directory))
+        self.lost = {name: path for name, path in set_apart.items() if name not in self.paths}
+        self.damage: dict[Path, Damaged] = {}  # What listing the episodes has had to skip.
+        self._next_number = next_number([*self.paths.values(), *self.lost.values()])
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -32,46 +48,74 @@ class EpisodeStore:
         return episode_id in self.paths
 
     def add(self, episode_id: str, content: bytes) -> None:
-        """Returns once the encoded episode is durable."""
-        path = self._directory / f"{self._next_number:06d}-{episode_id}.npz"
-        write_atomically(path, content)
-        self.paths[episode_id] = path
-        self._next_number += 1
+        """Returns once the encoded episode is durable. A lost one gets its old place back."""
+        lost = self.lost.get(episode_id)
+        name = lost.name if lost else f"{self._next_number:06d}-{episode_id}.npz"
+        write_atomically(self._directory / name, content)
+        self.paths[episode_id] = self._directory / name
+        if lost:
+            self.lost.pop(episode_id).unlink(missing_ok=True)
+        else:
+            self._next_number += 1
+
+    def set_aside(self, episode_id: str) -> Path:
+        self.lost[episode_id] = set_aside(self.paths[episode_id])
+        del self.paths[episode_id]
+        return self.lost[episode_id]
 
     def load(self, episode_id: str) -> Episode:
         return decode_episode(self.paths[episode_id])
 
+    def load_without_images(self, episode_id: str, task: TaskSettings | None = None) -> Episode:
+        """Given a task, it refuses an episode that was made for another."""
+        episode = decode_episode(self.paths[episode_id], images=False)
+        if task and (misfit := layout_misfit(episode, task)):
+            raise InputError(
+                f"{self.paths[episode_id]} {misfit}. Move it out of the run, or use the task "
+                "that it was recorded for."
+            )
+        return episode
+
     def without_images(self, task: TaskSettings | None = None) -> list[Episode]:
-        """Given a task, it refuses episodes that were made for another."""
-        episodes = [decode_episode(path, images=False) for path in self.paths.values()]
-        for episode in episodes if task else ():
-            if task and (misfit := layout_misfit(episode, task)):
-                raise InputError(
-                    f"{self.paths[episode.id]} {misfit}. Move it out of the run, or use the task "
-                    "that it was recorded for."
-                )
+        episodes = self._readable(lambda name: self.load_without_images(name, task))
+        for error in self.damage.values():
+            say(f"Left out: {error}")
         return episodes
 
+    def outlines(self) -> list[Outline]:
+        return self._readable(lambda name: decode_outline(self.paths[name]))
+
     def save_labels(self, episode_id: str, success: ArrayLike, labelled_by: str) -> None:
-        labels = {
-            "format_version": _LABELS_FORMAT_VERSION,
-            "labelled_by": labelled_by,
-            "success_frames": np.flatnonzero(success).tolist(),
-        }
-        write_json(self._labels_path(episode_id), labels)
+        labels = {"labelled_by": labelled_by, "success_frames": np.flatnonzero(success).tolist()}
+        write_sealed_json(self.labels_path(episode_id), labels, LABELS_FORMAT_VERSION)
+
+    def read_labels(self, episode_id: str) -> dict[str, Any]:
+        return read_json(self.labels_path(episode_id), LABELS_FORMAT_VERSION)
 
     def load_labels(self, episode: Episode) -> np.ndarray:
         """For each frame, whether it shows success."""
-        path = self._labels_path(episode.id)
-        success = np.zeros(episode.steps + 1, bool)
         try:
-            success[read_json(path, _LABELS_FORMAT_VERSION)["success_frames"]] = True
-        except (TypeError, LookupError) as error:
-            raise InputError(f"{path} is damaged ({error}).") from None
-        return success
+            return shows_success(self.read_labels(episode.id), episode.steps)
+        except (TypeError, ValueError, LookupError) as error:
+            raise Damaged(self.labels_path(episode.id), error) from None
 
-    def _labels_path(self, episode_id: str) -> Path:
+    def labels_path(self, episode_id: str) -> Path:
         return self._directory / f"{episode_id}.labels.json"
+
+    def _readable(self, read: Callable[[str], _T]) -> list[_T]:
+        found = []
+        for name, path in self.paths.items():
+            try:
+                found.append(read(name))
+            except Damaged as error:
+                self.damage[path] = error
+        return found
+
+
+def shows_success(labels: dict[str, Any], steps: int) -> np.ndarray:
+    success = np.zeros(steps + 1, bool)
+    success[list(labels["success_frames"])] = True
+    return success
 
 
 def layout_misfit(episode: Episode, task: TaskSettings) -> str | None:

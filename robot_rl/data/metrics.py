@@ -8,7 +8,7 @@ from robot_rl.data.episode_file import Outline
 RECENT_EPISODES = 20
 
 
-def online_steps(episodes: Iterable[Episode]) -> int:
+def online_steps(episodes: Iterable[Episode | Outline]) -> int:
     return sum(episode.steps for episode in episodes if episode.kind == "online")
 
 
@@ -28,7 +28,25 @@ def shares(episodes: Sequence[Episode | Outline]) -> dict[str, float]:
     }
 
 
-def classifier_errors(episodes: Sequence[Episode]) -> dict[str, int]:
+def tally(episodes: Sequence[Outline]) -> dict[str, int]:
+    unaided = sum(map(is_unaided_success, episodes))
+    return {
+        "episodes": len(episodes),
+        "steps": sum(episode.steps for episode in episodes),
+        "human_steps": sum(episode.human_steps for episode in episodes),
+        "unaided_successes": unaided,
+        "assisted_successes": sum(episode.end == "success" for episode in episodes) - unaided,
+        "faults": sum(episode.end == "fault" for episode in episodes),
+        "helped_resets": sum(episode.reset_helped for episode in episodes),
+    }
+
+
+def by_actor(episodes: Sequence[Outline]) -> dict[str, dict[str, int]]:
+    names = dict.fromkeys(episode.actor for episode in episodes if episode.actor)
+    return {name: tally([e for e in episodes if e.actor == name]) for name in names}
+
+
+def classifier_errors(episodes: Sequence[Episode | Outline]) -> dict[str, int]:
     """How often the classifier's verdict differed from the simulator's, at the last frame."""
     judged = [episode for episode in episodes if episode.simulator_success is not None]
     return {

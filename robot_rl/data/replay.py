@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_rl.core.actions import ActionLayout
+from robot_rl.core.bundle import Arrays, prefixed, under
 from robot_rl.core.episode import Episode
 
 _REACTION_STEPS = 2
@@ -91,6 +92,18 @@ class Ring:
     def take(self, slots: np.ndarray) -> Transitions:
         return Transitions(*self._columns).rows(slots)
 
+    def to_arrays(self) -> Arrays:
+        columns = zip(Transitions._fields, self._columns, strict=False)
+        return {name: column[: len(self)] for name, column in columns} | {
+            "added": np.array(self._added)
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        """Of an empty ring. Each row gets its old slot, so the same samples follow."""
+        if added := int(arrays["added"]):
+            self.add(Transitions(*(arrays[name] for name in Transitions._fields)))
+            self._added = added
+
 
 class Replay:
     def __init__(self, capacity: int, n_step: int, discount: float, layout: ActionLayout) -> None:
@@ -116,6 +129,13 @@ class Replay:
             rows = transitions(episode, inputs, 1, self._discount, self._layout, copy_failures=True)
             with self._lock:
                 self.demo.add(rows.rows(rows.imitate > 0))
+
+    def to_arrays(self) -> Arrays:
+        return prefixed("online", self.online.to_arrays()) | prefixed("demo", self.demo.to_arrays())
+
+    def restore(self, arrays: Arrays) -> None:
+        self.online.restore(under("online", arrays))
+        self.demo.restore(under("demo", arrays))
 
     def sample(self, rng: np.random.Generator, batches: int, batch_size: int) -> Transitions:
         """Arrays of shape (batches, batch_size, ...). An empty half is filled from the other."""

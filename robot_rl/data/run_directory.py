@@ -11,7 +11,7 @@ import filelock
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError
-from robot_rl.core.files import write_atomically
+from robot_rl.core.files import DAMAGED_FOLDER, write_atomically
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree
 from robot_rl.core.yaml_text import as_yaml
@@ -31,12 +31,19 @@ class RunDirectory:
         self.classifier_report_file = path / "classifier" / "report.json"
         self.scores_file = path / "classifier" / "scores.json"
         self.checkpoints_dir = path / "checkpoints"
+        self.best_dir = self.checkpoints_dir / "best"
         self.eval_dir = path / "eval"
         self.metrics_dir = path / "metrics"
         self.curve_file = self.metrics_dir / "learning_curve.png"
         self.learner_log_file = self.metrics_dir / "learner.jsonl"
         self.outbox_dir = path / "outbox"
+        self.sent_dir = path / "sent"
+        self.damaged_dir = path / DAMAGED_FOLDER
+        self.spare_dir = path / "spare"
         self.cache_dir = path / "cache"
+
+    def review_file(self, episode_id: str) -> Path:
+        return self.reviews_dir / f"{episode_id}.json"
 
     @contextlib.contextmanager
     def writing(self, part: Path | None = None) -> Iterator[None]:

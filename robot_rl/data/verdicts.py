@@ -12,8 +12,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from robot_rl.core.episode import End, Episode
-from robot_rl.core.errors import InputError
-from robot_rl.core.files import read_json, stamp, write_json
+from robot_rl.core.errors import Damaged
+from robot_rl.core.files import read_json, stamp, write_json, write_sealed_json
+from robot_rl.data.episode_file import Outline
 from robot_rl.data.run_directory import RunDirectory
 
 FORMAT_VERSION = 1
@@ -73,6 +74,13 @@ class Verdicts:
             end, frame = "abort", None
         return episode.ended(end, frame)
 
+    def standing(self, outline: Outline) -> Outline:
+        """As `judged`, for an outline."""
+        if outline.id not in self.reviews and outline.id not in self.rejudged:
+            return outline
+        end = self.outcome(outline.id, outline.end, outline.steps).end
+        return outline._replace(end="abort" if self.review(outline.id).dropped else end)
+
     def as_it_ended(self, episode: Episode) -> Episode:
         """With today's end, even if it was dropped."""
         return episode.ended(*self.outcome(episode.id, episode.end, episode.steps))
@@ -86,20 +94,20 @@ class Verdicts:
 
 
 def load_verdicts(run: RunDirectory) -> Verdicts:
-    reviews = {path.stem: _load_review(path) for path in _review_files(run)}
+    reviews = {path.stem: load_review(path) for path in review_files(run)}
     return Verdicts(reviews, load_scores(run)["rejudged"])
 
 
 def verdicts_stamp(run: RunDirectory) -> list[tuple]:
     """Changes whenever `load_verdicts` would give something else."""
-    return stamp([*_review_files(run), run.scores_file])
+    return stamp([*review_files(run), run.scores_file])
 
 
 def amend_review(run: RunDirectory, episode_id: str, changes: Mapping[str, Any]) -> None:
     """Raises ValueError, and writes nothing, if that would not make a `Review`."""
-    path = run.reviews_dir / f"{episode_id}.json"
+    path = run.review_file(episode_id)
     try:
-        review = dataclasses.replace(_load_review(path) if path.exists() else Review(), **changes)
+        review = dataclasses.replace(load_review(path) if path.exists() else Review(), **changes)
     except TypeError:
         raise ValueError(f"a review has only {', '.join(vars(Review()))}") from None
     write_json(path, {"format_version": FORMAT_VERSION} | vars(review))
@@ -109,8 +117,8 @@ def save_scores(
     run: RunDirectory, probabilities: Mapping[str, np.ndarray], rejudged: Mapping[str, int | None]
 ) -> None:
     rounded = {name: np.round(row.astype(float), 3).tolist() for name, row in probabilities.items()}
-    scores = {"format_version": FORMAT_VERSION, "rejudged": rejudged, "probabilities": rounded}
-    write_json(run.scores_file, scores, indent=None)
+    scores = {"rejudged": rejudged, "probabilities": rounded}
+    write_sealed_json(run.scores_file, scores, FORMAT_VERSION, indent=None)
 
 
 def load_scores(run: RunDirectory) -> dict[str, Any]:
@@ -119,12 +127,12 @@ def load_scores(run: RunDirectory) -> dict[str, Any]:
     return {"rejudged": {}, "probabilities": {}} | found
 
 
-def _review_files(run: RunDirectory) -> list[Path]:
+def review_files(run: RunDirectory) -> list[Path]:
     return sorted(run.reviews_dir.glob("[0-9a-f]*.json"))
 
 
-def _load_review(path: Path) -> Review:
+def load_review(path: Path) -> Review:
     try:
         return Review(**read_json(path, FORMAT_VERSION))
     except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Mend it, or delete it.") from None
+        raise Damaged(path, error, " Mend it, or delete it.") from None

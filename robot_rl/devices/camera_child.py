@@ -1,10 +1,7 @@
 """The program in a camera's process: it posts a driver's frames, or why there are none."""
 
 import contextlib
-import fcntl
 import json
-import os
-import select
 import signal
 import sys
 
@@ -13,6 +10,7 @@ import cv2
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.quantities import Crop
 from robot_rl.core.rig_settings import CameraSettings, RosNetwork
+from robot_rl.core.stopping import end_with_parent
 from robot_rl.devices import opencv_camera, realsense, ros_camera
 from robot_rl.devices.capture import CaptureClock, Captures
 from robot_rl.devices.frame_post import FramePost
@@ -20,7 +18,7 @@ from robot_rl.devices.pictures import compressed, crop_and_resize
 
 
 def main(order_json: str) -> int:
-    _die_with_parent()
+    end_with_parent(signal.SIGKILL)  # That works even if a driver hangs.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Lets the driver close its device.
     cv2.setNumThreads(1)
@@ -35,18 +33,6 @@ def main(order_json: str) -> int:
         post.complain(str(error))
         return error.exit_code
     return 0
-
-
-def _die_with_parent() -> None:
-    """Has the kernel send SIGKILL when stdin closes, which works even if a driver hangs.
-
-    PR_SET_PDEATHSIG would also fire when the thread that started this process ends.
-    """
-    fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(sys.stdin, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
-    if select.select([sys.stdin], [], [], 0)[0]:  # The parent is gone already.
-        sys.exit(0)
 
 
 def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.core.bundle import Bundle
 from robot_rl.core.episode import Judge
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Operator
@@ -27,11 +28,15 @@ from robot_rl.vision.pretrained import load_pretrained
 
 
 def act(run: RunDirectory, settings: Settings, page: PageLink | None = None) -> dict[str, Any]:
-    with ActorEnd(run.link_address(settings)) as link, open_station(settings, page) as station:
+    pretrained = load_pretrained(settings.vision.weights)
+    with (
+        ActorEnd(run.link_address(settings), settings.link.keys) as link,
+        open_station(settings, page) as station,
+    ):
         if not has_launcher():
             say(f"Waiting for the learner at {link.address}.")
-        uplink = Uplink(link, settings, run.outbox_dir, station.waiting)
-        actor = Actor(settings, station, uplink)
+        uplink = Uplink(link, run, settings, station.waiting, pretrained.sha256())
+        actor = Actor(settings, station, uplink, pretrained)
         try:
             if uplink.join():
                 actor.practise()
@@ -44,9 +49,9 @@ def act(run: RunDirectory, settings: Settings, page: PageLink | None = None) -> 
 
 
 class Actor:
-    def __init__(self, settings: Settings, station: Station, uplink: Uplink) -> None:
+    def __init__(self, settings: Settings, station: Station, uplink: Uplink, trunk: Bundle) -> None:
         self._settings, self._station, self._uplink = settings, station, uplink
-        self._pretrained = load_pretrained(settings.vision.weights)
+        self._pretrained = trunk
         self._episodes = self._steps = 0
         station.keep_review, station.view.links["learner"] = uplink.amend, uplink.health
 
@@ -80,16 +85,17 @@ class Actor:
         reward.begin_episode()
         gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
 
-        while uplink.steps_left > 0 and not station.stopping():
+        while uplink.has_budget():
             station.reset(env)
             features.take()  # Those of a check are no part of the episode.
             if settings.realtime:
                 uplink.take_newest_weights()
             else:
                 uplink.wait_for_learner()
-            if uplink.steps_left <= 0 or station.stopping():
-                break
-            if classifier and classifier.use(uplink.welcome.classifier):
+            if uplink.wait_for_space() or uplink.steps_left <= 0 or station.stopping():
+                continue  # After a pause, the scene may be anything.
+            welcome = uplink.welcome
+            if classifier and classifier.use(welcome.classifier):
                 say("The retrained classifier gives the reward from now on.")
             weights = uplink.weights
             policy = CameraPolicy(task, weights.policy, weights.version, features, exploration)
@@ -103,6 +109,8 @@ class Actor:
                 if classifier
                 else None,
                 simulator_success=truth.succeeded() if truth else None,
+                actor=welcome.actor_name,
+                classifier_sha256=welcome.classifier.sha256() if classifier else None,
             )
             uplink.upload(episode, features.take())
             self._episodes += 1

@@ -3,8 +3,9 @@
 from collections import deque
 
 from robot_rl.core.bundle import Bundle, joined
-from robot_rl.core.episode import Direction, Episode
+from robot_rl.core.episode import Direction
 from robot_rl.core.settings import Settings
+from robot_rl.data.episode_file import Outline
 from robot_rl.data.verdicts import Verdicts
 from robot_rl.runtime.checkpoints import Checkpoints
 from robot_rl.runtime.features import FeatureCache
@@ -16,7 +17,7 @@ class Trainings:
         self,
         settings: Settings,
         cache: FeatureCache,
-        episodes: list[Episode],
+        episodes: list[Outline],
         checkpoints: Checkpoints | None,
         verdicts: Verdicts,
     ) -> None:
@@ -36,6 +37,10 @@ class Trainings:
         return sum(training.learned_steps for training in self._turns)
 
     @property
+    def steps_behind(self) -> int:
+        return sum(training.steps_behind for training in self._turns)
+
+    @property
     def head_error_m(self) -> float | None:
         errors_m = [training.head_error_m for training in self._turns]
         return max((error_m for error_m in errors_m if error_m is not None), default=None)
@@ -48,7 +53,7 @@ class Trainings:
     def has_work(self) -> bool:
         return any(training.has_work for training in self._turns)
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: Outline) -> None:
         self._each[episode.direction].add(episode)
 
     def follow(self, verdicts: Verdicts) -> None:
@@ -66,6 +71,10 @@ class Trainings:
 
     def policy(self) -> Bundle:
         return joined({direction: each.policy() for direction, each in self._each.items()})
+
+    def cache_replay(self) -> None:
+        for training in self._turns:
+            training.cache_replay()
 
     def checkpoints(self) -> Checkpoints:
         return {direction: each.checkpoint() for direction, each in self._each.items()}

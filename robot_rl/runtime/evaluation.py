@@ -1,4 +1,4 @@
-"""`eval`: unaided trials of the latest checkpoint, judged by simulator, classifier or operator."""
+"""`eval`: unaided trials of a checkpoint, judged by simulator, classifier or operator."""
 
 import functools
 import gc
@@ -14,12 +14,12 @@ from robot_rl.agents.policy import policy_bundle
 from robot_rl.core.bundle import joined
 from robot_rl.core.episode import Episode, Judge
 from robot_rl.core.errors import InputError
-from robot_rl.core.files import write_json
+from robot_rl.core.files import write_sealed_json
 from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.metrics import is_unaided_success
-from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
 from robot_rl.reward_classifiers.reward import ClassifierReward
@@ -50,10 +50,10 @@ class Plan(NamedTuple):
     encoder: Encoder
 
 
-def prepare(run: RunDirectory, settings: Settings, judge: Judge | None) -> Plan:
+def prepare(run: RunDirectory, settings: Settings, judge: Judge | None, best: bool = False) -> Plan:
     """Finds what would stop the trials, before anyone is asked to watch them."""
     judge = chosen_judge(settings, judge)
-    checkpoints = load_latest_checkpoints(run.checkpoints_dir)
+    checkpoints = load_latest_checkpoints(run.best_dir if best else run.checkpoints_dir)
     if checkpoints is None:
         raise InputError(f"{run.path} has no checkpoint. Run `robot-rl train run={run.path}`.")
     pretrained = load_pretrained(settings.vision.weights)
@@ -113,7 +113,8 @@ def evaluate(
             names = ("end", "steps", "human_steps", "judge", "direction", "reset_helped")
             ends = [{name: getattr(trial, name) for name in names} for trial in trials]
             details = {"seed": settings.seed, "rig": settings.rig.name, "trials_asked": count}
-            write_json(folder / "result.json", result | details | {"trials": ends})
+            details |= {"trials": ends}
+            write_sealed_json(folder / "result.json", result | details, FORMAT_VERSION)
     write_video(folder / "video.mp4", film, task.control_hz)
     return Evaluation(result, sum(trial.human_steps > 0 for trial in trials), folder / "video.mp4")
 

@@ -1,8 +1,10 @@
 """Each frame passes the trunk once: live on the actor, or here when the cache lacks it."""
 
+import contextlib
 import functools
 import io
 import json
+import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 
@@ -14,6 +16,7 @@ from robot_rl.core.files import write_atomically
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.bundle_file import load_bundle, save_bundle
+from robot_rl.data.episode_file import Outline
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.pictures import crop_and_resize, decompressed
@@ -23,6 +26,8 @@ from robot_rl.vision.pretrained import load_pretrained
 
 Encode = Callable[[np.ndarray], np.ndarray]
 _PCA_EPISODES, _PCA_FRAMES_EACH = 20, 4
+_TRUNK_STRIDE_PX = 8
+_EXPONENT_BITS = 0x7C00  # All are set in an infinity or a NaN.
 
 
 def stacked(images: Mapping[str, np.ndarray], cameras: Sequence[str]) -> np.ndarray:
@@ -47,7 +52,7 @@ def as_cropped(episode: Episode, task: TaskSettings) -> dict[str, np.ndarray]:
 
 
 def fit_features(
-    run: RunDirectory, settings: Settings, store: EpisodeStore, demos: Sequence[Episode]
+    run: RunDirectory, settings: Settings, store: EpisodeStore, demos: Sequence[Episode | Outline]
 ) -> None:
     """Once for a run: its checkpoints depend on the result."""
     from robot_rl.vision.encoder import fit_encoder
@@ -67,23 +72,24 @@ class FeatureCache:
     """Features of stored episodes, of shape (T+1, cameras, height, width, channels)."""
 
     def __init__(self, run: RunDirectory, settings: Settings, store: EpisodeStore) -> None:
-        self._settings, self._store = settings, store
+        self._settings, self.store = settings, store
         self.encoder = load_bundle(run.encoder_file)
         crops = zlib.crc32(json.dumps(settings.task.crops, sort_keys=True).encode())
-        self._directory = run.cache_dir / f"{self.encoder.sha256()[:16]}-{crops:08x}"
+        self.directory = run.cache_dir / f"{self.encoder.sha256()[:16]}-{crops:08x}"
 
     def get(self, episode: Episode, copy: int = 0) -> np.ndarray:
         """Copy 0 is plain; the others are augmented. The episode may have been cut short."""
-        try:
-            return np.load(self._directory / f"{episode.id}-{copy}.npy")[: episode.steps + 1]
-        except (OSError, ValueError, EOFError):
-            whole, task = self._store.load(episode.id), self._settings.task
+        with contextlib.suppress(Exception):  # A damaged header fails in many ways.
+            features = np.load(self.directory / f"{episode.id}-{copy}.npy")[: episode.steps + 1]
+            if self._fits(episode, features):
+                return features
+        whole, task = self.store.load(episode.id), self._settings.task
         frames = stacked(as_cropped(whole, task), task.cameras)
         if copy:  # Seeded by content, so that a rebuilt cache equals the lost one.
             rng = np.random.default_rng([zlib.crc32(whole.actions.tobytes()), copy])
             frames = augmented(frames, rng)
         features = self._encode(frames)
-        self.put(episode, features, copy)
+        self._put(episode, features, copy)
         return features[: episode.steps + 1]
 
     def copies(self, episode: Episode) -> list[np.ndarray]:
@@ -91,10 +97,24 @@ class FeatureCache:
             self.get(episode, copy) for copy in range(1 + self._settings.vision.augmented_copies)
         ]
 
-    def put(self, episode: Episode, features: np.ndarray, copy: int = 0) -> None:
+    def offer(self, episode: Episode, features: np.ndarray) -> None:
+        """Those that an actor computed. If they will not do, they are made here when needed."""
+        if self._fits(episode, features):
+            self._put(episode, features)
+
+    def _fits(self, episode: Episode, features: np.ndarray) -> bool:
+        task, channels = self._settings.task, self._settings.vision.channels
+        side = math.ceil(task.image_size_px / _TRUNK_STRIDE_PX)
+        shape = (episode.steps + 1, len(task.cameras), side, side, channels)
+        if (features.shape, features.dtype) != (shape, np.float16):
+            return False
+        # numpy.isfinite is slow on half floats.
+        return bool((features.view(np.uint16) & _EXPONENT_BITS).max() < _EXPONENT_BITS)
+
+    def _put(self, episode: Episode, features: np.ndarray, copy: int = 0) -> None:
         content = io.BytesIO()
         np.save(content, features)
-        write_atomically(self._directory / f"{episode.id}-{copy}.npy", content.getvalue())
+        write_atomically(self.directory / f"{episode.id}-{copy}.npy", content.getvalue())
 
     @functools.cached_property
     def _encode(self) -> Encode:

@@ -16,7 +16,7 @@ from robot_rl.runtime.progress import Progress
 _FIRST_RATE, _REFIT_RATE = 5e-3, 2e-3
 _HELD_OUT_EVERY = 5
 _LAST_STEPS, _NEAREST_FRAMES = 5, 10
-_RECENT_SUCCESSES = 100  # Bounds the memory and the time of a refit.
+RECENT_SUCCESSES = 100  # Bounds the memory and the time of a refit.
 
 
 class HeadTraining:
@@ -47,7 +47,7 @@ class HeadTraining:
     def refit(self, heads: Heads, episodes: Sequence[Episode], rng: np.random.Generator) -> Heads:
         settings, successes = self._settings, [e for e in episodes if e.end == "success"]
         demos = [episode for episode in successes if episode.kind == "demo"]
-        online = [episode for episode in successes if episode.kind == "online"][-_RECENT_SUCCESSES:]
+        online = [episode for episode in successes if episode.kind == "online"][-RECENT_SUCCESSES:]
         if not successes:
             return heads
         usual, heads = usual_grips(demos or online), dict(heads)

@@ -1,33 +1,52 @@
 """`info`: what a run holds. It only reads, so it works while the run is training."""
 
+from pathlib import Path
 from typing import Any
 
 from robot_rl.core.episode import Episode
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import Damaged, InputError
+from robot_rl.data import metrics
+from robot_rl.data.episode_file import Outline
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 from robot_rl.data.verdicts import Verdicts, load_verdicts
 from robot_rl.runtime.checkpoints import load_latest_checkpoints, total_updates
+from robot_rl.runtime.verification import verify
 
 
-def describe_run(run: RunDirectory) -> dict[str, Any]:
-    checkpoints, verdicts = load_latest_checkpoints(run.checkpoints_dir), load_verdicts(run)
-    episodes = EpisodeStore(run.episodes_dir).without_images()
+def describe_run(run: RunDirectory, verifies: bool = False) -> dict[str, Any]:
+    store, verdicts = EpisodeStore(run.episodes_dir), Verdicts()
+    count, damage = verify(run) if verifies else (0, {})
+
+    def note(error: Damaged) -> None:
+        damage[error.path or run.path] = error
+
+    try:
+        verdicts = load_verdicts(run)
+    except Damaged as error:
+        note(error)
+    checkpoints = load_latest_checkpoints(run.checkpoints_dir, note)
+    episodes = [verdicts.standing(episode) for episode in store.outlines()]
+    damage |= {path: error for path, error in store.damage.items() if path.exists()}
+    set_aside = [path for path in run.path.glob("**/damaged/*/*") if path.is_file()]
     return {
         "format_version": FORMAT_VERSION,
         "updates": total_updates(checkpoints),
-        "episodes": [_outline(verdicts.judged(episode), verdicts) for episode in episodes],
-    }
+        "episodes": [_outline(episode, verdicts) for episode in episodes],
+        "actors": metrics.by_actor(episodes),
+        "damaged": {_named(run, path): str(error) for path, error in sorted(damage.items())},
+        "set_aside": [_named(run, path) for path in sorted(set_aside)],
+    } | ({"verified": count} if verifies else {})
 
 
 def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
-    episodes = EpisodeStore(run.episodes_dir).without_images()
-    if index >= len(episodes):
+    store = EpisodeStore(run.episodes_dir)
+    if index >= len(outlines := store.outlines()):
         raise InputError(
-            f"there is no episode={index}: {run.path} holds {len(episodes)}, counted from 0."
+            f"there is no episode={index}: {run.path} holds {len(outlines)}, counted from 0."
         )
     verdicts = load_verdicts(run)
-    episode = verdicts.judged(episodes[index])
+    episode = verdicts.judged(store.load_without_images(outlines[index].id))
     return _outline(episode, verdicts) | {
         "actions": episode.actions.tolist(),
         "rewards": episode.rewards.tolist(),
@@ -35,8 +54,12 @@ def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
     }
 
 
-def _outline(episode: Episode, verdicts: Verdicts) -> dict[str, Any]:
+def _outline(episode: Episode | Outline, verdicts: Verdicts) -> dict[str, Any]:
     names = ("id", "kind", "steps", "human_steps", "end")
     dropped = {"dropped": True} if verdicts.review(episode.id).dropped else {}
     backward = {"direction": "backward"} if episode.direction == "backward" else {}
     return {name: getattr(episode, name) for name in names} | dropped | backward
+
+
+def _named(run: RunDirectory, path: Path) -> str:
+    return str(path.relative_to(run.path))

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from robot_rl.core.episode import Episode
 from robot_rl.core.files import write_atomically
+from robot_rl.data.episode_file import Outline
 from robot_rl.data.metrics import RECENT_EPISODES, is_unaided_success, shares
 
 _LINES = {
@@ -19,19 +19,19 @@ _LINES = {
 }
 
 
-def draw_learning_curve(online: Sequence[Episode], path: Path) -> None:
+def draw_learning_curve(task: str, online: Sequence[Outline], path: Path) -> None:
     minutes = np.cumsum([episode.steps * episode.period_s / 60 for episode in online])
     # An episode that a stop or the budget cut short is neither a success nor a failure.
     finished = [(m, e) for m, e in zip(minutes, online, strict=True) if e.end != "abort"]
     episodes = [episode for _, episode in finished]
-    recent = [shares(episodes[: i + 1][-RECENT_EPISODES:]) for i in range(len(episodes))]
+    recent = [
+        shares(episodes[max(0, i + 1 - RECENT_EPISODES) : i + 1]) for i in range(len(episodes))
+    ]
     figure = Figure(figsize=(7, 5), dpi=130, layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     for name, style in _LINES.items():
         top.plot([m for m, _ in finished], [values[name] for values in recent], **style)  # type: ignore[arg-type]
-    top.set_title(
-        f"{online[0].task}: practice, judged by classifier and operator", parse_math=False
-    )
+    top.set_title(f"{task}: practice, judged by classifier and operator", parse_math=False)
     top.set(ylim=(-0.03, 1.03), ylabel=f"last {RECENT_EPISODES} episodes")
     top.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(

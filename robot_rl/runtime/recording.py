@@ -11,7 +11,10 @@ import numpy as np
 
 from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import StopRequest
+from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
@@ -21,8 +24,11 @@ from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.referee import NoReward, Referee
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.station import Station, open_station
+from robot_rl.runtime.uplink import Uplink
+from robot_rl.transport.link import ActorEnd
 
 _MAX_TRIES_FOR_A_SUCCESS = 15
+_PATIENCE_S = 5.0
 Take = tuple[Episode, np.ndarray]  # With whether each frame shows success.
 
 
@@ -30,6 +36,8 @@ def record(
     run: RunDirectory, settings: Settings, wanted: int, page: PageLink | None = None
 ) -> dict[str, Any]:
     """Adds to the run until it holds `wanted` successful demonstrations, in each direction."""
+    disk = Disk(run.path, settings.min_free_mb)
+    disk.wait_for_space()
     with (
         open_station(settings, page, keeps_uncropped=True) as station,
         run.writing(),
@@ -47,14 +55,19 @@ def record(
         station.view.extras = tally.status
         if page:
             station.while_still = tally.count  # Demonstrations may be dropped in Review meanwhile.
+
+        def keep(episode: Episode, labels: np.ndarray) -> None:
+            store.save_labels(episode.id, labels, labelled_by=shower.labeller)
+            station.hand_in_reviews()
+            store.add(episode.id, encode_episode(episode))
+
         while tally.count() < wanted:
+            disk.wait_for_space(station.waiting)
             station.reset(shower.env)
             tally.direction = shower.env.direction
             if take := shower.take(tally.is_miss_due):
                 episode, labels = take
-                store.save_labels(episode.id, labels, labelled_by=shower.labeller)
-                station.hand_in_reviews()
-                store.add(episode.id, encode_episode(episode))
+                disk.insist(functools.partial(keep, episode, labels), station.waiting)
                 demos.append(episode.without_images())
                 progress.update(tally.count(), tally.status()["tally"])
     return {
@@ -62,6 +75,16 @@ def record(
         "near_misses": tally.near_misses.total(),
         "helped_resets": sum(episode.reset_helped for episode in demos),
     }
+
+
+def hand_in(run: RunDirectory, settings: Settings) -> None:
+    """To a learner on another machine."""
+    with ActorEnd(run.link_address(settings), settings.link.keys) as link, StopRequest() as stop:
+        patience_s = min(_PATIENCE_S, settings.link.timeout_s / 2)
+        if Uplink(link, run, settings, stop.requested, None).hand_in(patience_s):
+            say(f"The learner at {link.address} has the demonstrations.")
+        elif not stop.requested():
+            say(f"No learner answers at {link.address}. `robot-rl actor` will send them up.")
 
 
 class _Tally:

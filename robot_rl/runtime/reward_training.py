@@ -9,11 +9,11 @@ import numpy as np
 from robot_rl.core.bundle import joined
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
-from robot_rl.core.files import write_json
+from robot_rl.core.files import write_sealed_json
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 from robot_rl.data.verdicts import Verdicts, load_verdicts, save_scores
 from robot_rl.reward_classifiers.rejudging import rejudge
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
@@ -66,7 +66,7 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
             run.remember(settings)
         save_scores(run, *scores)
         save_bundle(run.classifier_file, model)
-        write_json(run.classifier_report_file, report)
+        write_sealed_json(run.classifier_report_file, report, FORMAT_VERSION)
     return report
 
 

@@ -1,26 +1,33 @@
 """The learner's work, without the link: episodes in, updates at a fixed ratio, weights out."""
 
+import itertools
 from collections import deque
+from collections.abc import Iterator
 
 import numpy as np
 
+from robot_rl import __version__
 from robot_rl.agents.agent import Agent
 from robot_rl.agents.inputs import Heads, agent_inputs, head_view
 from robot_rl.agents.policy import heads_from_arrays, heads_to_arrays, policy_bundle
 from robot_rl.core.bundle import Bundle
 from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
-from robot_rl.data.metrics import online_steps
+from robot_rl.data.episode_file import Outline
+from robot_rl.data.metrics import RECENT_EPISODES, is_unaided_success, online_steps
 from robot_rl.data.replay import Replay
 from robot_rl.data.verdicts import Verdicts
 from robot_rl.runtime.checkpoints import Checkpoint
 from robot_rl.runtime.features import FeatureCache
-from robot_rl.runtime.head_training import HeadTraining
+from robot_rl.runtime.head_training import RECENT_SUCCESSES, HeadTraining
 from robot_rl.runtime.progress import Progress
+from robot_rl.runtime.replay_cache import restore_replay, save_replay
 from robot_rl.runtime.seeds import stream
 
 _REFIT_GROWTH = 0.1  # A refit rebuilds replay, so refits thin out as replay grows.
+_LEAST_CACHED_STEPS = 5000
 
 
 class Training:
@@ -33,7 +40,7 @@ class Training:
         self,
         settings: Settings,
         cache: FeatureCache,
-        episodes: list[Episode],
+        episodes: list[Outline],
         checkpoint: Checkpoint | None,
         verdicts: Verdicts,
         direction: Direction = "forward",
@@ -44,30 +51,20 @@ class Training:
         self._pretrain_updates = max(settings.agent.pretrain_updates, least)
         self._copies = 1 + settings.vision.augmented_copies
         self._settings, self._seed, self._cache = settings.agent, settings.seed, cache
-        demos = next((i for i, e in enumerate(episodes) if e.kind == "online"), len(episodes))
-        taken = checkpoint.episodes if checkpoint else demos
-        self._episodes, self._waiting = episodes[:taken], deque(episodes[taken:])
-        self._taken_steps = online_steps(self._episodes)
-        if not (checkpoint or any(e.end == "success" for e in self._usable(episodes[:demos]))):
-            way = f" going {direction}" if self._task.backward else ""
-            raise InputError(
-                f"the run has no successful demonstration{way}. Run `robot-rl record`."
-            )
+        self._replay_file = cache.directory / "replay" / f"{direction}.safetensors"
         self._heads: Heads = {}
         self.head_error_m: float | None = None
-        self.learned_steps = self._head_fitted_at_steps = 0
+        self.learned_steps = self._head_fitted_at_steps = self._owed_steps = self._cached = 0
         if checkpoint:
-            if len(episodes) < taken or self._taken_steps < checkpoint.learned_steps:
-                raise InputError("episodes that the checkpoint learned from are missing.")
-            self._heads = heads_from_arrays(checkpoint.head)
-            self.head_error_m = checkpoint.head_error_m
-            self.learned_steps = checkpoint.learned_steps
-            self._head_fitted_at_steps = checkpoint.head_fitted_at_steps
-        elif self._settings.use_cameras:
-            shown, rng = self._usable(self._episodes), stream(self._seed, "first head")
-            self._heads, self.head_error_m = self._head_training.first(shown, rng)
-        self._rebuild_replay()
-        input_size = self._inputs(episodes[0], cache.get(episodes[0])).shape[1]
+            self._take_up(checkpoint, episodes)
+        else:
+            self._begin(episodes, direction)
+        self._waiting = deque(episode for episode in episodes if episode.id not in self._taken)
+        self._replay = self._empty_replay()
+        self._cached = restore_replay(self._replay_file, self._replay, *self._replay_sources())
+        self._fill_replay(self._episodes[self._cached :])
+        first = self._load(episodes[0])
+        input_size = self._inputs(first, cache.get(first)).shape[1]
         rng = stream(self._seed, "agent")
         self._agent = Agent(self._settings, self._task.layout, input_size, rng)
         self._metrics: dict[str, float] = {}
@@ -85,19 +82,27 @@ class Training:
 
     @property
     def between_episodes(self) -> bool:
-        return self.learned_steps == self._taken_steps
+        return not self._owed_steps
+
+    @property
+    def steps_behind(self) -> int:
+        return self._owed_steps + online_steps(self._waiting)
 
     @property
     def has_work(self) -> bool:
         return bool(self._waiting) or not self.between_episodes
 
-    def add(self, episode: Episode) -> None:
-        self._waiting.append(episode)
+    def add(self, episode: Outline) -> None:
+        if episode.id in self._taken:  # It was damaged, and is restored. Its updates are done.
+            self._taken[episode.id] = episode
+            self._rebuild_replay()
+        else:
+            self._waiting.append(episode)
 
     def follow(self, verdicts: Verdicts) -> None:
         """Rewards in replay change at once, and dropped episodes leave it."""
         old, self._verdicts = self._verdicts, verdicts
-        if any(
+        if old is not verdicts and any(
             _standing(old, episode) != _standing(verdicts, episode) for episode in self._episodes
         ):
             self._rebuild_replay()
@@ -110,6 +115,7 @@ class Training:
         if not self._replay.is_empty:  # Everything may have been dropped.
             self._update(stream(self._seed, "replay", self.learned_steps))
         self.learned_steps += 1
+        self._owed_steps -= 1
 
     def metrics(self) -> dict[str, float]:
         """Of the latest update."""
@@ -118,16 +124,58 @@ class Training:
     def policy(self) -> Bundle:
         return policy_bundle(self._agent.to_arrays(), heads_to_arrays(self._heads))
 
+    def cache_replay(self) -> None:
+        """Once enough of it would otherwise have to be rebuilt on resuming."""
+        uncached_steps = online_steps(self._episodes[self._cached :])
+        if uncached_steps > max(_LEAST_CACHED_STEPS, _REFIT_GROWTH * self.learned_steps):
+            save_replay(self._replay_file, self._replay, *self._replay_sources())
+            self._cached = len(self._episodes)
+
     def checkpoint(self) -> Checkpoint:
+        online = (self._verdicts.standing(e) for e in self._episodes[::-1] if e.kind == "online")
+        recent = itertools.islice((e for e in online if e.end != "abort"), RECENT_EPISODES)
         return Checkpoint(
             agent=self._agent.to_arrays(),
             head=heads_to_arrays(self._heads),
             updates=self.updates,
             learned_steps=self.learned_steps,
-            episodes=len(self._episodes),
+            episodes=list(self._taken),
             head_fitted_at_steps=self._head_fitted_at_steps,
             head_error_m=self.head_error_m,
+            owed_steps=self._owed_steps,
+            recent_successes=sum(map(is_unaided_success, recent)),
         )
+
+    @property
+    def _episodes(self) -> list[Outline]:
+        """Those in replay, in the order in which they were taken."""
+        return [episode for episode in self._taken.values() if episode]
+
+    def _begin(self, episodes: list[Outline], direction: Direction) -> None:
+        demos = itertools.takewhile(lambda episode: episode.kind == "demo", episodes)
+        self._taken: dict[str, Outline | None] = {episode.id: episode for episode in demos}
+        if not (shown := self._successes()):
+            way = f" going {direction}" if self._task.backward else ""
+            raise InputError(
+                f"the run has no successful demonstration{way}. Run `robot-rl record`."
+            )
+        if self._settings.use_cameras:
+            rng = stream(self._seed, "first head")
+            self._heads, self.head_error_m = self._head_training.first(shown, rng)
+
+    def _take_up(self, checkpoint: Checkpoint, episodes: list[Outline]) -> None:
+        if not episodes:
+            raise InputError("the episodes that the checkpoint learned from are missing.")
+        present, taken = {episode.id: episode for episode in episodes}, checkpoint.episodes
+        names = list(present)[:taken] if isinstance(taken, int) else taken
+        self._taken = {name: present.get(name) for name in names}
+        if missing := len(names) - len(self._episodes):
+            say(f"Warning: {missing} of the episodes that the checkpoint learned from are missing.")
+        self._heads, self.head_error_m = heads_from_arrays(checkpoint.head), checkpoint.head_error_m
+        self.learned_steps, owed_steps = checkpoint.learned_steps, checkpoint.owed_steps
+        self._head_fitted_at_steps = checkpoint.head_fitted_at_steps
+        unlearned_steps = max(0, online_steps(self._episodes) - self.learned_steps)
+        self._owed_steps = unlearned_steps if owed_steps is None else owed_steps
 
     def _update(self, rng: np.random.Generator) -> None:
         agent = self._settings
@@ -136,25 +184,39 @@ class Training:
         if not np.isfinite(list(self._metrics.values())).all():
             raise RobotRlError("training diverged: its loss is not finite. Episodes are kept.")
 
-    def _take_in(self, episode: Episode) -> None:
-        self._episodes.append(episode)
-        self._taken_steps += online_steps([episode])
+    def _take_in(self, episode: Outline) -> None:
+        self._taken[episode.id], self._owed_steps = episode, online_steps([episode])
+        taken_steps = self.learned_steps + self._owed_steps
         keypoints, fitted_at = self._settings.keypoints, self._head_fitted_at_steps
         due_at = fitted_at + max(keypoints.refit_every_steps, _REFIT_GROWTH * fitted_at)
-        if self._heads and keypoints.refit_updates and self._taken_steps >= due_at:
-            rng = stream(self._seed, "refit head", self._taken_steps)
-            self._heads = self._head_training.refit(self._heads, self._usable(self._episodes), rng)
-            self._head_fitted_at_steps = self._taken_steps
+        if self._heads and keypoints.refit_updates and taken_steps >= due_at:
+            rng = stream(self._seed, "refit head", taken_steps)
+            self._heads = self._head_training.refit(self._heads, self._successes(), rng)
+            self._head_fitted_at_steps = taken_steps
             self._rebuild_replay()  # Every row must show what the new head sees.
         else:
             self._fill_replay([episode])
 
-    def _rebuild_replay(self) -> None:
+    def _successes(self) -> list[Episode]:
+        """All that were shown, and the recent ones of practice."""
+        found = [e for e in self._episodes if self._verdicts.standing(e).end == "success"]
+        online = [episode for episode in found if episode.kind == "online"][-RECENT_SUCCESSES:]
+        return list(self._usable([episode for episode in found if episode.kind == "demo"] + online))
+
+    def _empty_replay(self) -> Replay:
         agent = self._settings
-        self._replay = Replay(agent.replay_steps, agent.n_step, agent.discount, self._task.layout)
+        return Replay(agent.replay_steps, agent.n_step, agent.discount, self._task.layout)
+
+    def _rebuild_replay(self) -> None:
+        self._replay, self._cached = self._empty_replay(), 0
         self._fill_replay(self._episodes)
 
-    def _fill_replay(self, episodes: list[Episode]) -> None:
+    def _replay_sources(self) -> tuple[str, list]:
+        heads = Bundle(heads_to_arrays(self._heads), {}).sha256()
+        maker = f"{__version__} {self._settings} {self._copies} {heads}"
+        return maker, [(e.id, _standing(self._verdicts, e)) for e in self._episodes]
+
+    def _fill_replay(self, episodes: list[Outline]) -> None:
         for episode in self._usable(episodes):
             if self._settings.method == "rlpd":
                 self._replay.add(episode, self._inputs(episode, self._cache.get(episode)))
@@ -166,15 +228,19 @@ class Training:
                 for _ in range(1 if is_shown else self._copies):
                     self._replay.add_for_cloning(episode, rows)
 
-    def _usable(self, episodes: list[Episode]) -> list[Episode]:
-        return [usable for episode in episodes if (usable := self._verdicts.for_learning(episode))]
+    def _usable(self, episodes: list[Outline]) -> Iterator[Episode]:
+        """Read from disk as they are needed, so that memory does not grow with the run."""
+        return filter(None, (self._verdicts.for_learning(self._load(e)) for e in episodes))
+
+    def _load(self, episode: Outline) -> Episode:
+        return self._cache.store.load_without_images(episode.id, self._task)
 
     def _inputs(self, episode: Episode, features: np.ndarray) -> np.ndarray:
         view = head_view(self._task, episode.state, episode.tool_poses, features)
         return agent_inputs(self._task, self._heads, episode.state, view)
 
 
-def _standing(verdicts: Verdicts, episode: Episode) -> tuple:
+def _standing(verdicts: Verdicts, episode: Outline) -> tuple:
     """All that replay takes from an episode's verdicts."""
     outcome = verdicts.outcome(episode.id, episode.end, episode.steps)
     return outcome, verdicts.review(episode.id).dropped

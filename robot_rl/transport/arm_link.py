@@ -8,7 +8,7 @@ import zmq
 from robot_rl.core.errors import InputError
 from robot_rl.transport.arm_messages import Reply, Request
 from robot_rl.transport.messages import Refusal
-from robot_rl.transport.sockets import End, checked_address
+from robot_rl.transport.sockets import ClientEnd, End
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
 
 ADDRESS_KEY = "rig.bridge.address"
@@ -17,13 +17,13 @@ _HEARTBEAT_MS, _FROZEN_MS = 500, 3000
 
 
 class Server(End):
-    def __init__(self, address: str | None) -> None:
+    def __init__(self, address: str | None, keys: str | None = None) -> None:
         """With no address it takes a free port."""
         super().__init__(zmq.ROUTER, _MAX_BYTES, flush_ms=100)
         self._socket.router_mandatory = True  # Sending to a client that has gone then fails.
         self._socket.heartbeat_ivl, self._socket.heartbeat_timeout = _HEARTBEAT_MS, _FROZEN_MS
         if address:
-            self._bind(address, ADDRESS_KEY)
+            self._bind(address, ADDRESS_KEY, keys)
         else:
             self._socket.bind("tcp://127.0.0.1:*")
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
@@ -53,12 +53,9 @@ class Server(End):
         return True
 
 
-class Client(End):
-    def __init__(self, address: str) -> None:
-        self.address = checked_address(address, ADDRESS_KEY)
-        super().__init__(zmq.DEALER, _MAX_BYTES, flush_ms=0)
-        self._socket.immediate = True  # Nothing is queued for a server that may start later.
-        self._socket.connect(self.address)
+class Client(ClientEnd):
+    def __init__(self, address: str, keys: str | None = None) -> None:
+        super().__init__(address, ADDRESS_KEY, keys, _MAX_BYTES, flush_ms=0)
         self._asked = 0
 
     def ask(self, request: Request, timeout_s: float) -> Reply | None:

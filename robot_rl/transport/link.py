@@ -1,20 +1,36 @@
 """The two ends of the link between actor and learner."""
 
+import contextlib
+
 import zmq
 
 from robot_rl.core.errors import InputError
 from robot_rl.transport.messages import Message, Refusal
-from robot_rl.transport.sockets import End, checked_address
+from robot_rl.transport.sockets import ClientEnd, End
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
+
+MOST_MESSAGE_BYTES = 2**28
+_QUEUED_OUT, _QUEUED_IN = 64, 4  # Messages for each actor. These bound the learner's memory.
+_FLUSH_MS = 200
+
+
+class ActorGone(Exception):
+    pass
 
 
 class LearnerEnd(End):
-    def __init__(self, address: str) -> None:
-        super().__init__(zmq.ROUTER)
-        self._bind(address, "link.address")
+    def __init__(self, address: str, keys: str | None = None) -> None:
+        super().__init__(zmq.ROUTER, MOST_MESSAGE_BYTES, _FLUSH_MS)
+        self._socket.router_mandatory = True
+        self._socket.sndhwm, self._socket.rcvhwm = _QUEUED_OUT, _QUEUED_IN
+        self._bind(address, "link.address", keys)
 
-    def send(self, actor: bytes, message: Message) -> None:
-        self._send(actor, encode(message))
+    def send(self, actor: bytes, message: Message) -> bool:
+        """False if that actor has too much unread. Raises `ActorGone` if it has disconnected."""
+        try:
+            return self._send(actor, encode(message))
+        except zmq.ZMQError:
+            raise ActorGone from None
 
     def receive(self, timeout_s: float) -> tuple[bytes, Message] | None:
         """The sender and its message. What cannot be read is refused, and gives None."""
@@ -24,18 +40,18 @@ class LearnerEnd(End):
         try:
             return frames[0], decode(frames[-1], Message)
         except MalformedMessage as error:
-            self.send(frames[0], Refusal(str(error)))
+            with contextlib.suppress(ActorGone):
+                self.send(frames[0], Refusal(str(error)))
             return None
 
 
-class ActorEnd(End):
-    def __init__(self, address: str) -> None:
-        self.address = checked_address(address, "link.address")
-        super().__init__(zmq.DEALER)
-        self._socket.connect(self.address)
+class ActorEnd(ClientEnd):
+    def __init__(self, address: str, keys: str | None = None) -> None:
+        super().__init__(address, "link.address", keys, MOST_MESSAGE_BYTES, _FLUSH_MS)
 
-    def send(self, message: Message) -> None:
-        self._send(encode(message))
+    def send(self, message: Message) -> bool:
+        """False if no learner is connected, or it has too much unread."""
+        return self._send(encode(message))
 
     def receive(self, timeout_s: float) -> Message | None:
         frames = self._receive(timeout_s)

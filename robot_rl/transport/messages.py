@@ -9,21 +9,13 @@ from robot_rl.core.bundle import Bundle
 
 @dataclass(frozen=True)
 class Hello:
-    """An actor asks to join. It is answered by `Welcome` and `Weights`, or by `Refusal`."""
+    """An actor asks to join. It is answered by `Status`, or by `Refusal`."""
 
-    task: dict
-
-
-@dataclass(frozen=True)
-class Welcome:
-    """Sent again when the classifier has been retrained."""
-
-    encoder: Bundle
-    classifier: Bundle  # Empty if the reward needs none.
-    actor_number: int
-    stored_steps: int
-    budget_steps: int
-    direction: str = "forward"  # Of the episode that follows those stored.
+    specs: dict  # What both ends must have in common.
+    name: str
+    process: str  # The same when it reconnects.
+    demos: list  # The ids of those on its disk.
+    drives: bool = True  # Otherwise it only hands demonstrations in.
 
 
 @dataclass(frozen=True)
@@ -32,11 +24,52 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class Ping:
+    """Messages keep their order. So what is unanswered when its `Status` comes was lost."""
+
+    number: int
+    has_handed_in_all: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    """The answer to a `Ping`. Actors also get one each second, numbered 0."""
+
+    ping: int
+    is_known: bool  # Otherwise the actor must say hello, and the rest is empty.
+    stored_steps: int = 0
+    direction: str = "forward"  # Of this actor's next episode.
+    wanted: list | None = None  # Ids: demonstrations that the run lacks, and damaged episodes.
+    paused: str | None = None  # Why it stores nothing now.
+
+
+@dataclass(frozen=True)
+class Welcome:
+    """Sent once the learner has weights, and again when the classifier has been retrained."""
+
+    encoder: Bundle
+    classifier: Bundle  # Empty if the reward needs none.
+    actor_name: str
+    actor_number: int
+    budget_steps: int
+
+
+@dataclass(frozen=True)
+class Weights:
+    policy: Bundle
+    version: int
+    learned_steps: int
+
+
+@dataclass(frozen=True)
 class Upload:
     """A finished episode. Its features spare the learner a second pass through the trunk."""
 
+    episode_id: str
     episode: bytes
-    features: np.ndarray | None
+    features: np.ndarray | None = None
+    labels: dict | None = None  # These two come with a demonstration.
+    review: dict | None = None
 
 
 @dataclass(frozen=True)
@@ -57,15 +90,12 @@ class Amendment:
 
 
 @dataclass(frozen=True)
-class Weights:
-    policy: Bundle
-    version: int
-    learned_steps: int
+class Rejection:
+    """Of an `Upload` or an `Amendment` that it would be no use to send again."""
+
+    episode_id: str
+    is_review: bool
+    reason: str
 
 
-@dataclass(frozen=True)
-class Finished:
-    """The budget is spent and the learner is leaving."""
-
-
-Message = Hello | Welcome | Refusal | Upload | Ack | Amendment | Weights | Finished
+Message = Hello | Refusal | Ping | Status | Welcome | Weights | Upload | Ack | Amendment | Rejection

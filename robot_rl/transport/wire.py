@@ -8,8 +8,10 @@ import numpy as np
 
 from robot_rl.core.bundle import Bundle
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 _ARRAY, _BUNDLE = 1, 2
+_MOST_ITEMS = 100_000  # In all of a message's lists and maps. Each takes far more room unpacked.
+_GARBLED = (ValueError, TypeError, KeyError, OverflowError, RecursionError, msgpack.UnpackException)
 
 
 class MalformedMessage(ValueError):
@@ -29,14 +31,15 @@ def decode(content: bytes, kinds: Any) -> Any:
     """`kinds` is the union of the dataclasses that are expected."""
     types = {kind.__name__: kind for kind in get_args(kinds)}
     try:
-        version, name, fields = _unpack(content)
-        if version == PROTOCOL_VERSION:
+        version, name, fields = _Unpacker().unpack(content)
+        if is_ours := bool(version == PROTOCOL_VERSION):
             message = types[name](**fields)
-    except (ValueError, TypeError, KeyError, RecursionError, msgpack.UnpackException) as error:
+    except _GARBLED as error:
         raise MalformedMessage(f"not a robot-rl message ({type(error).__name__})") from None
-    if version != PROTOCOL_VERSION:
+    if not is_ours:
+        theirs = version if type(version) is int else "?"
         raise OtherProtocol(
-            f"the two ends speak link protocols {version!r:.20} and {PROTOCOL_VERSION}. "
+            f"the two ends speak link protocols {theirs} and {PROTOCOL_VERSION}. "
             "Install the same robot-rl on both."
         )
     for field in dataclasses.fields(message):
@@ -57,19 +60,37 @@ def _pack_extension(value: object) -> msgpack.ExtType:
     raise TypeError(f"cannot send a {type(value).__name__}")
 
 
-def _unpack(content: bytes) -> Any:
-    return msgpack.unpackb(content, ext_hook=_unpack_extension)
+class _Unpacker:
+    """For one message."""
 
+    def __init__(self) -> None:
+        self._items = 0
 
-def _unpack_extension(code: int, content: bytes) -> object:
-    if code == _BUNDLE:
-        arrays, facts = msgpack.unpackb(content, ext_hook=_unpack_array)
-        return Bundle(dict(arrays), dict(facts))
-    return _unpack_array(code, content)
+    def unpack(self, content: bytes, depth: int = 0) -> Any:
+        return msgpack.unpackb(
+            content,
+            ext_hook=lambda code, inner: self._extension(code, inner, depth + 1),
+            list_hook=self._counted,
+            object_hook=self._counted,
+            max_array_len=_MOST_ITEMS,
+            max_map_len=_MOST_ITEMS,
+        )
 
+    def _counted(self, container: Any) -> Any:
+        self._items += len(container)
+        if self._items > _MOST_ITEMS:
+            raise ValueError("too many items")
+        return container
 
-def _unpack_array(code: int, content: bytes) -> np.ndarray:
-    dtype, shape, raw = msgpack.unpackb(content)
-    if code != _ARRAY or dtype not in ("<f2", "<f4", "<f8", "<i4", "<i8", "<u4", "|u1", "|b1"):
-        raise ValueError("only arrays of plain numbers travel")
-    return np.frombuffer(raw, dtype).reshape(shape).copy()
+    def _extension(self, code: int, content: bytes, depth: int) -> object:
+        if depth > 2:  # An array in a bundle.
+            raise ValueError("nested too deeply")
+        if code == _BUNDLE:
+            arrays, facts = map(dict, self.unpack(content, depth))
+            if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+                raise ValueError("a bundle holds only arrays")
+            return Bundle(arrays, facts)
+        dtype, shape, raw = self.unpack(content, depth)
+        if code != _ARRAY or dtype not in ("<f2", "<f4", "<f8", "<i4", "<i8", "<u4", "|u1", "|b1"):
+            raise ValueError("only arrays of plain numbers travel")
+        return np.frombuffer(raw, dtype).reshape(shape).copy()

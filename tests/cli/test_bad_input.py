@@ -71,10 +71,9 @@ def test_a_folder_of_other_files(tmp_path):
     assert "holds files but is not a run" in refused(tmp_path, "record", "run=.")
 
 
-def test_a_damaged_checkpoint(trained_run):
-    newest = max((trained_run / "checkpoints").iterdir())
-    newest.write_bytes(newest.read_bytes()[:1000])
-    assert f"{newest.name} is damaged" in refused(trained_run, "train", "run=.", "steps=300")
+def test_a_damaged_classifier_with_no_spare(classified_run):
+    os.truncate(classified_run / "classifier" / "model.safetensors", 1000)
+    assert "model.safetensors is damaged" in refused(classified_run, "train", "run=.")
 
 
 @pytest.mark.parametrize("command", ["demo", "train", "learner"])

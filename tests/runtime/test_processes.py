@@ -1,21 +1,17 @@
 """Actor and learner as real processes on real sockets, stopped and killed."""
 
-import dataclasses
-import json
-import os
+import shutil
 import signal
 import subprocess
 
 import psutil
 import pytest
 
-from builders import COMMAND, episode, free_address, robot_rl, run_command, settings, wait_for
-from robot_rl.core.stopping import LAUNCHER_PID_VARIABLE
-from robot_rl.core.trees import as_tree
-from robot_rl.data.episode_file import decode_episode, encode_episode
-from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.transport.link import ActorEnd, LearnerEnd
-from robot_rl.transport.messages import Ack, Amendment, Hello, Refusal, Upload, Weights, Welcome
+from builders import COMMAND, DEADLINE_S, Process, free_address, robot_rl, run_command, wait_for
+from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.episode_file import decode_episode
+from robot_rl.data.episode_store import EpisodeStore, episode_files
+from robot_rl.transport.keys import make_keys
 
 
 @pytest.fixture
@@ -37,12 +33,6 @@ def online(run):
     return [e for e in EpisodeStore(run / "episodes").without_images() if e.kind == "online"]
 
 
-def finished(process):
-    output = process.communicate(timeout=300)[0]
-    assert process.returncode == 0
-    return json.loads(output)
-
-
 def test_an_interrupted_train_saves_stops_both_halves_and_resumes(trained_run, start):
     before = len(online(trained_run))
     launcher = start("train", f"run={trained_run}", "robot_minutes=10")
@@ -50,7 +40,7 @@ def test_an_interrupted_train_saves_stops_both_halves_and_resumes(trained_run, s
     halves = psutil.Process(launcher.pid).children()
     assert len(halves) == 2
     launcher.send_signal(signal.SIGINT)
-    assert launcher.wait(300) == 130
+    assert launcher.wait(DEADLINE_S) == 130
     assert not any(half.is_running() for half in halves)
     kept = online(trained_run)
     unsent = map(decode_episode, trained_run.glob("outbox/*.npz"))  # If the learner was slow.
@@ -65,12 +55,19 @@ def test_an_interrupted_train_saves_stops_both_halves_and_resumes(trained_run, s
     assert new.weights_versions.min() >= 2 * 230  # Never fresh weights.
 
 
-def test_the_halves_end_when_their_launcher_is_killed(trained_run, start):
+def half(launcher, name, but=None):
+    def find():
+        children = psutil.Process(launcher.pid).children()
+        return next((c for c in children if c != but and name in c.cmdline()), None)
+
+    return wait_for(find)
+
+
+def test_the_halves_end_when_their_launcher_is_killed_even_if_frozen(trained_run, start):
     launcher = start("train", f"run={trained_run}", "robot_minutes=10")
-    wait_for(
-        lambda: sum("robot_rl" in c.cmdline() for c in psutil.Process(launcher.pid).children()) == 2
-    )
-    halves = psutil.Process(launcher.pid).children()
+    halves = [half(launcher, name) for name in ("actor", "learner")]
+    wait_for(lambda: halves[0].num_threads() > 1)  # It has got to robot-rl's own code.
+    halves[0].suspend()
     launcher.kill()
 
     def is_gone(half):
@@ -83,71 +80,44 @@ def test_the_halves_end_when_their_launcher_is_killed(trained_run, start):
     assert sum(e.steps for e in online(trained_run)) < 1000
 
 
-def test_each_episode_arrives_once_though_learner_and_actor_are_killed(
-    trained_run, tmp_path, start
-):
-    link, outbox = f"link.address={free_address()}", tmp_path / "robot" / "outbox"
-    learner_words = "learner", f"run={trained_run}", link, "steps=480"
-    actor_words = "actor", f"run={outbox.parent}", link
-    before = len(online(trained_run))
-    learner, actor = start(*learner_words), start(*actor_words)
-    wait_for(lambda: len(online(trained_run)) > before)
-    learner.kill()
-    unacknowledged = wait_for(lambda: [path.stem for path in outbox.glob("*.npz")])
-    actor.kill()
-
-    learner, actor = start(*learner_words), start(*actor_words)
-    report = finished(learner)
-    finished(actor)
-    ids = [e.id for e in online(trained_run)]
-    assert set(unacknowledged) <= set(ids) and len(set(ids)) == len(ids)
-    assert (report["steps"], report["updates"]) == (480, 960)
-    assert not list(outbox.glob("*.npz"))
+def test_train_restarts_a_crashed_half_but_only_so_often(trained_run, tmp_path):
+    words = [*COMMAND, "train", f"run={trained_run}", "robot_minutes=10", "link.restarts=1"]
+    launcher = Process(words, tmp_path / "log")
+    (first := half(launcher.popen, "learner")).kill()
+    half(launcher.popen, "learner", but=first).kill()
+    assert launcher.popen.wait(DEADLINE_S) == 1
+    assert "Restart 1 of 1" in launcher.said and "after 1 restarts (link.restarts)" in launcher.said
 
 
-def test_in_real_time_the_actor_practises_on_while_the_learner_is_away(
-    trained_run, tmp_path, start
-):
-    link, outbox = f"link.address={free_address()}", tmp_path / "robot" / "outbox"
-    learner = start("learner", f"run={trained_run}", link, "robot_minutes=10")
-    before = len(online(trained_run))
-    start("actor", f"run={outbox.parent}", link, "pace=realtime")
-    wait_for(lambda: len(online(trained_run)) > before)
-    learner.send_signal(signal.SIGSTOP)
-    left = {path.stem for path in outbox.glob("*.npz")}
-    waiting = wait_for(lambda: {path.stem for path in outbox.glob("*.npz")} - left)
-    learner.send_signal(signal.SIGCONT)
-    wait_for(lambda: waiting <= {e.id for e in online(trained_run)})
-
-
-def test_the_learner_stores_a_repeat_once_and_refuses_what_does_not_fit(trained_run, start):
-    address, store = free_address(), EpisodeStore(trained_run / "episodes")
-    new = dataclasses.replace(store.load(online(trained_run)[0].id), id="feedbeef")
-    start("learner", f"run={trained_run}", f"link.address={address}", "robot_minutes=10")
-    with ActorEnd(address) as link:
-
-        def answer(message):
-            link.send(message)
-            while isinstance(reply := wait_for(lambda: link.receive(1)), Weights):
-                pass
-            return reply
-
-        refusal = answer(Hello(as_tree(settings("task.step_m=0.01").task)))
-        assert "task.step_m is 0.02, not 0.01" in refusal.reason
-        assert isinstance(answer(Hello(as_tree(settings().task))), Welcome)
-        for misfit in (b"junk", encode_episode(episode())):
-            assert isinstance(answer(Upload(misfit, None)), Refusal)
-        for _ in range(2):
-            assert answer(Upload(encode_episode(new), None)) == Ack("feedbeef", 230 + new.steps)
-        assert isinstance(answer(Amendment("feedbeef", {"verdict": 7})), Refusal)
-        for name in ("feedbeef", "../../elsewhere"):
-            assert answer(sent := Amendment(name, {"dropped": True})) == sent
-    assert len(EpisodeStore(trained_run / "episodes")) == len(store) + 1
-    assert [
-        path.name
-        for path in trained_run.parent.rglob("*")
-        if path.stem in ("feedbeef", "elsewhere")
-    ] == ["feedbeef.json"]
+def test_two_robots_serve_a_learner_that_began_with_nothing(classified_run, tmp_path, start):
+    lab, one, two = (tmp_path / name for name in ("lab", "one", "two"))
+    shutil.copytree(classified_run / "episodes", one / "episodes")
+    config = shutil.copy(classified_run / "config.yaml", one)
+    make_keys(tmp_path / "keys", "robot")
+    keys = f"link.address={free_address()}", f"link.keys={tmp_path / 'keys'}", "--config", config
+    first = Process([*COMMAND, "actor", f"run={one}", *keys, "pace=realtime"], tmp_path / "log")
+    try:
+        learner = start("learner", f"run={lab}", *keys, "robot_minutes=10")
+        wait_for(lambda: first.says("") or online(lab))
+        assert "another robot-rl command is writing" in run_command("learner", f"run={lab}").stderr
+        learner.kill()
+        first.says("The learner is silent. The actor carries on with weights")
+        left = set(episode_files(one / "outbox"))
+        alone = wait_for(lambda: set(episode_files(one / "outbox")) - left)
+        learner = start("learner", f"run={lab}")
+        second = start("actor", f"run={two}", *keys, "link.actor_name=two")
+        wait_for(lambda: alone <= {e.id for e in online(lab)})
+        wait_for(lambda: "two" in {e.actor for e in online(lab)})
+        info = robot_rl("info", f"run={lab}", "verify=true")
+    finally:
+        assert first.stop() == 130
+    assert second.poll() is None and learner.poll() is None
+    assert len(info["actors"]) == 2 and info["actors"]["two"]["steps"] > 0
+    ids = [each["id"] for each in info["episodes"]]
+    assert len(set(ids)) == len(ids) and ids[:7] == list(episode_files(one / "episodes"))
+    assert {e.classifier_sha256 for e in online(lab)} == {
+        load_bundle(lab / "classifier" / "model.safetensors").sha256()
+    }
 
 
 def test_an_actor_with_no_learner_gives_up_and_says_what_it_waited_for(tmp_path):
@@ -155,17 +125,6 @@ def test_an_actor_with_no_learner_gives_up_and_says_what_it_waited_for(tmp_path)
     done = run_command("actor", f"run={tmp_path}", f"link.address={address}", "link.timeout_s=0.2")
     assert done.returncode == 1
     assert f"no word from a learner at {address}" in done.stderr
-
-
-def test_under_train_the_actor_waits_for_a_learner_that_is_slow_to_start(
-    tmp_path, start, monkeypatch
-):
-    monkeypatch.setenv(LAUNCHER_PID_VARIABLE, str(os.getpid()))
-    with LearnerEnd(address := free_address()) as link:
-        actor = start("actor", f"run={tmp_path}", f"link.address={address}", "link.timeout_s=0.2")
-        for _ in range(2):  # The second hello comes long after the timeout.
-            wait_for(lambda: link.receive(1) or actor.poll() is not None)
-    assert actor.poll() is None
 
 
 def test_a_killed_recording_keeps_its_finished_episodes(tmp_path, start):

@@ -1,18 +1,19 @@
+import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from builders import robot_rl
+from builders import run_command
 from robot_rl.agents.inputs import agent_inputs, head_view
 from robot_rl.agents.networks import squashed_gaussian
 from robot_rl.agents.policy import NeuralPolicy, heads_from_arrays
 from robot_rl.cli.arguments import parse
 from robot_rl.core.bundle import under
-from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.verdicts import Review, Verdicts
+from robot_rl.runtime import training as training_module
 from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoints, save_checkpoints
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.training import Training
@@ -27,10 +28,10 @@ def latest(directory):
 def opened(path):
     call = parse(["info", f"run={path}"])
     store = EpisodeStore(call.run.episodes_dir)
-    return call.settings, FeatureCache(call.run, call.settings, store), store.without_images()
+    return call.settings, FeatureCache(call.run, call.settings, store), store.outlines()
 
 
-def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run):
+def test_resuming_in_a_new_process_past_damaged_files_gives_the_very_same_state(trained_run):
     checkpoints = trained_run / "checkpoints"
     uninterrupted = latest(checkpoints)
     training = Training(*opened(trained_run), None, Verdicts())
@@ -39,13 +40,19 @@ def test_resuming_in_a_new_process_gives_the_very_same_state(trained_run):
     assert training.checkpoint().head_fitted_at_steps > 0
     shutil.rmtree(checkpoints)
     save_checkpoints(checkpoints, {"forward": training.checkpoint()})
-    robot_rl("learner", f"run={trained_run}")
+    damaged = checkpoints / "000000440.safetensors"
+    damaged.write_bytes(checkpoint_files(checkpoints)[0].read_bytes()[:1000])
+    os.truncate(trained_run / "classifier" / "model.safetensors", 1000)
+    (trained_run / "encoder.safetensors").write_bytes(b"")
+    done = run_command("learner", f"run={trained_run}")
+    assert done.returncode == 0 and f"{damaged} is damaged" in done.stderr
+    assert (trained_run / "damaged" / "checkpoints" / damaged.name).exists()
     assert_equal(vars(latest(checkpoints)), vars(uninterrupted))
 
 
 def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     settings, cache, episodes = opened(trained_run)
-    checkpoint, last = latest(trained_run / "checkpoints"), episodes[-1]
+    checkpoint, last = latest(trained_run / "checkpoints"), cache.store.load(episodes[-1].id)
     sent = encode(
         Weights(Training(settings, cache, episodes, checkpoint, Verdicts()).policy(), 0, 0)
     )
@@ -77,11 +84,10 @@ def test_replay_follows_the_verdicts_while_training_runs(trained_run):
     assert online_returns({first.id: Review(dropped=True)}) == before[first.steps :]
     assert online_returns({}) == before
     nothing_left = Verdicts({episode.id: Review(dropped=True) for episode in episodes})
-    training = Training(settings, cache, episodes, checkpoint, nothing_left)
-    training.add(first)
+    training = Training(settings, cache, episodes, replace(checkpoint, owed_steps=5), nothing_left)
     while training.has_work:
         training.work()
-    assert training.learned_steps == 230 + first.steps
+    assert training.learned_steps == 235
 
 
 def test_the_cache_is_safe_to_delete(trained_run):
@@ -92,16 +98,59 @@ def test_the_cache_is_safe_to_delete(trained_run):
     assert_allclose(cache.get(episodes[-1]), before[1], atol=0.02)  # The actor made these, live.
 
 
-def test_a_checkpoint_whose_episodes_are_gone_is_refused(trained_run):
+def test_features_that_are_cut_or_not_finite_are_made_again(trained_run):
+    _, cache, (first, second, *_) = opened(trained_run)
+    before = cache.get(first), cache.get(second)
+    np.save(cache.directory / f"{first.id}-0.npy", np.full_like(before[0], np.inf))
+    os.truncate(cache.directory / f"{second.id}-0.npy", 200)
+    assert_equal((cache.get(first), cache.get(second)), before)
+
+
+def test_a_lost_episode_leaves_replay_and_returns_without_more_updates(trained_run):
     settings, cache, episodes = opened(trained_run)
-    with pytest.raises(InputError, match="episodes that the checkpoint learned from are missing"):
-        Training(
-            settings,
-            cache,
-            episodes[:-1],
-            latest(trained_run / "checkpoints"),
-            Verdicts(),
+    checkpoint, lost = latest(trained_run / "checkpoints"), episodes[-2]
+    whole = Training(settings, cache, episodes, checkpoint, Verdicts())._replay.to_arrays()
+    training = Training(settings, cache, [*episodes[:-2], episodes[-1]], checkpoint, Verdicts())
+    assert len(training._replay.online) == 230 - lost.steps
+    training.add(lost)
+    assert not training.has_work
+    assert_equal(training._replay.to_arrays(), whole)
+
+
+def test_cached_replay_equals_a_rebuilt_one_and_is_not_used_once_stale(trained_run, monkeypatch):
+    monkeypatch.setattr(training_module, "_LEAST_CACHED_STEPS", 0)
+    settings, cache, episodes = opened(trained_run)
+    settings = replace(settings, agent=replace(settings.agent, replay_steps=70))  # It wraps round.
+    checkpoint = latest(trained_run / "checkpoints")
+
+    def resumed(verdicts=None, **changes):
+        return Training(
+            settings, cache, episodes, replace(checkpoint, **changes), verdicts or Verdicts()
         )
+
+    rebuilt = resumed()
+    resumed(episodes=checkpoint.episodes[:-1]).cache_replay()
+    cached = resumed()
+    assert cached._cached == len(episodes) - 1
+    assert_equal(cached._replay.to_arrays(), rebuilt._replay.to_arrays())
+    assert resumed(Verdicts({episodes[0].id: Review(dropped=True)}))._cached == 0
+    assert resumed(head={name: 2 * array for name, array in checkpoint.head.items()})._cached == 0
+
+
+def test_a_checkpoint_that_is_not_finite_is_passed_over(trained_run, capsys):
+    sound = latest(directory := trained_run / "checkpoints")
+    agent = sound.agent | {"log_temperature": np.array(np.nan)}
+    save_checkpoints(directory, {"forward": replace(sound, agent=agent, updates=999)})
+    assert latest(directory).updates == sound.updates
+    assert "000000999.safetensors is damaged (it holds numbers" in capsys.readouterr().err
+
+
+def test_the_best_checkpoint_stays_when_later_ones_are_worse(trained_run):
+    best, directory = latest(trained_run / "checkpoints"), trained_run / "checkpoints" / "best"
+    assert latest(directory).updates == best.updates
+    save_checkpoints(directory, {"forward": replace(best, updates=2, recent_successes=20)}, kept=1)
+    assert run_command("learner", f"run={trained_run}").returncode == 0
+    assert [file.stem for file in checkpoint_files(directory)] == ["000000002"]
 
 
 def test_old_checkpoints_go_but_the_users_copy_stays(trained_run):
@@ -112,4 +161,4 @@ def test_old_checkpoints_go_but_the_users_copy_stays(trained_run):
         later = type(checkpoint)(**vars(checkpoint) | {"updates": updates})
         save_checkpoints(directory, {"forward": later})
     names = sorted(path.stem for path in directory.iterdir())
-    assert names == ["000001000", "000002000", "000003000", "best"]
+    assert names == ["000001000", "000002000", "000003000", "best", "best"]

@@ -14,10 +14,10 @@ from robot_rl.core.errors import InputError
 from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.transport.messages import (
     Ack,
-    Finished,
     Hello,
     Message,
     Refusal,
+    Status,
     Upload,
     Weights,
     Welcome,
@@ -27,14 +27,14 @@ from robot_rl.transport.wire import MalformedMessage, decode, encode
 
 BUNDLE = Bundle({"w": np.arange(6, dtype="f4").reshape(2, 3).T}, {"threshold": 0.5})
 MESSAGES = [
-    Hello({"name": "peg"}),
-    Welcome(BUNDLE, BUNDLE, 0, 10, 600),
+    Hello({"name": "peg"}, "arm", "1", ["abcdef12"]),
+    Status(1, True, 10, "forward", ["abcdef12"], "full"),
+    Welcome(BUNDLE, BUNDLE, "arm", 0, 600),
     Refusal("no"),
-    Upload(b"episode", np.ones((2, 3), np.float16)),
-    Upload(b"episode", None),
+    Upload("abcdef12", b"episode", np.ones((2, 3), np.float16)),
+    Upload("abcdef12", b"episode", None, {"success_frames": [1]}),
     Ack("abcdef12", 10),
     Weights(BUNDLE, 20, 10),
-    Finished(),
 ]
 
 
@@ -42,7 +42,7 @@ def test_every_message_crosses_a_socket_unchanged_both_ways():
     address = free_address()
     with LearnerEnd(address) as learner, ActorEnd(address) as actor:
         for message in MESSAGES:
-            actor.send(message)
+            wait_for(lambda message=message: actor.send(message))
             learner.send(*wait_for(lambda: learner.receive(1)))
             echo = wait_for(lambda: actor.receive(1))
             assert type(echo) is type(message)
@@ -64,7 +64,7 @@ def test_wrong_types_and_arrays_of_objects_are_malformed():
     with pytest.raises(MalformedMessage, match=r"Ack\.stored_steps has the wrong type"):
         decode(encode(Ack("abcdef12", "ten")), Message)
     with pytest.raises(MalformedMessage):
-        decode(encode(Upload(b"", np.array([object()]))), Message)
+        decode(encode(Upload("", b"", np.array([object()]))), Message)
 
 
 def test_another_protocol_version_is_refused_with_the_fix():
@@ -79,14 +79,15 @@ def test_another_protocol_version_is_refused_with_the_fix():
 def test_sending_with_no_learner_returns():
     with ActorEnd(free_address()) as actor:
         for _ in range(3000):  # Past ZeroMQ's queue, where a blocking send would hang.
-            actor.send(Finished())
+            assert not actor.send(MESSAGES[0])
         assert actor.receive(0) is None
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "*", "192.0.2.1", "localhost.example", "eth0"])
-def test_only_loopback_is_accepted(host):
-    with pytest.raises(InputError, match=r"not on loopback.*ssh -N -L 5555"):
+def test_any_address_beyond_loopback_needs_keys(host):
+    with pytest.raises(InputError, match=r"not on loopback.*robot-rl keys.*link\.keys="):
         checked_address(f"tcp://{host}:5555", "link.address")
+    assert checked_address(f"tcp://{host}:5555", "link.address", "keys").endswith(":5555")
 
 
 @pytest.mark.parametrize("address", ["5555", "tcp://127.0.0.1", "tcp://127.0.0.1:70000"])

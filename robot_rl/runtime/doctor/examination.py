@@ -1,6 +1,5 @@
 """All the checks, in order, and those of the cameras and the two links."""
 
-import contextlib
 import dataclasses
 import importlib.util
 import time
@@ -14,10 +13,11 @@ from robot_rl.runtime.doctor.finding import Finding, failure
 from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Identity, Probe
 from robot_rl.transport.link import ActorEnd
-from robot_rl.transport.messages import Hello, Refusal
+from robot_rl.transport.messages import Ping, Status
 from robot_rl.transport.ros import require_ros
 
 _ANSWER_S, _LEARNER_ANSWER_S, _CAMERA_WAIT_S, _COUNT_S = 1.0, 5.0, 10.0, 1.0
+_ASK_EVERY_S = 0.1
 
 
 def examine(settings: Settings) -> list[Finding]:
@@ -43,13 +43,15 @@ def _second_arm(settings: Settings) -> list[Finding]:
 
 def _bridge(settings: Settings) -> Finding:
     bridge, _ = settings.rig.on_ros()
-    with Client(bridge.address) as link:
-        try:
-            identity = link.ask(Probe(), _ANSWER_S)
-        except RobotRlError as error:
-            return failure("bridge", error)
+    try:
+        with Client(bridge.address, bridge.keys) as link:
+            identity, why = link.ask(Probe(), _ANSWER_S), link.turned_away()
+    except RobotRlError as error:
+        return failure("bridge", error)
+    if why:
+        return Finding("bridge", "fail", f"{bridge.address} turns this machine away", why)
     if not isinstance(identity, Identity):
-        fix = "Start `robot-rl bridge` with this rig, or the tunnel to its machine."
+        fix = "Start `robot-rl bridge` with this rig."
         return Finding("bridge", "warn", f"nothing answers at {bridge.address}", fix)
     if different := difference(identity.rig, settings.rig.agreed(), "rig"):
         return Finding("bridge", "fail", f"its {different}", "Give both the same rig.")
@@ -99,9 +101,16 @@ def _camera(settings: Settings, name: str) -> Finding:
 def _learner(settings: Settings) -> Finding:
     if (address := settings.link.address) is None:
         return Finding("learner", "skip", "train starts its own; give link.address to check one")
-    with ActorEnd(address) as link, contextlib.suppress(RobotRlError):
-        link.send(Hello({}))  # A learner refuses this task, so doctor does not become an actor.
-        if isinstance(link.receive(_LEARNER_ANSWER_S), Refusal):
-            return Finding("learner", "ok", f"answers at {address}")
-    fix = "Start `robot-rl learner` with that link.address, or the tunnel to its machine."
+    try:
+        with ActorEnd(address, settings.link.keys) as link:
+            deadline_s = time.monotonic() + _LEARNER_ANSWER_S
+            while time.monotonic() < deadline_s:
+                link.send(Ping(1))
+                if isinstance(link.receive(_ASK_EVERY_S), Status):
+                    return Finding("learner", "ok", f"answers at {address}")
+                if why := link.turned_away():
+                    return Finding("learner", "fail", f"{address} turns this machine away", why)
+    except RobotRlError as error:
+        return failure("learner", error)
+    fix = "Start `robot-rl learner` with that link.address."
     return Finding("learner", "fail", f"none answers at {address}", fix)

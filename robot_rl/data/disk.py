@@ -1,0 +1,56 @@
+"""A nearly full disk pauses the work, before a write can fail."""
+
+import errno
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from robot_rl.core.log import say
+
+_POLL_S, _RETRY_S = 0.1, 2.0
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+class Disk:
+    def __init__(self, folder: Path, min_free_mb: float) -> None:
+        self._folder, self._min_free_mb = folder.absolute(), min_free_mb
+
+    def trouble(self) -> str | None:
+        existing = next(path for path in (self._folder, *self._folder.parents) if path.exists())
+        if shutil.disk_usage(existing).free >= self._min_free_mb * 1e6:
+            return None
+        return (
+            f"the disk of {self._folder} is nearly full, with under {self._min_free_mb:g} MB "
+            "left (min_free_mb)"
+        )
+
+    def wait_for_space(self, stop: Callable[[], bool] = lambda: False) -> None:
+        if not (trouble := self.trouble()):
+            return
+        say(f"Paused: {trouble}. Free some space, and it goes on.")
+        while self.trouble():
+            if stop():
+                return
+            time.sleep(_POLL_S)
+        say("The disk has space again.")
+
+    def insist(self, write: Callable[[], object], stop: Callable[[], bool]) -> None:
+        """Repeats a write that found the disk full. After a stop, it has one more try."""
+        has_said = False
+        while not stop():
+            try:
+                write()
+                return
+            except OSError as error:
+                if not is_full(error):
+                    raise
+            if not has_said:
+                say(f"Paused: the disk of {self._folder} is full. Free some space, and it goes on.")
+            has_said, deadline_s = True, time.monotonic() + _RETRY_S
+            while time.monotonic() < deadline_s and not stop():
+                time.sleep(_POLL_S)
+        write()

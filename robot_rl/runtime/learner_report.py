@@ -1,0 +1,65 @@
+"""The learner's figures as it goes: on the terminal, for TensorBoard and for the console."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.summary import scalar
+
+from robot_rl.core.settings import Settings
+from robot_rl.data import metrics
+from robot_rl.data.episode_file import Outline
+from robot_rl.data.learner_log import log_learning
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import Verdicts
+from robot_rl.runtime.progress import Progress
+
+_LOOK_BACK = 400  # Episodes, among which each actor's recent ones are sought.
+
+
+class LearnerReport(Progress):
+    def __init__(self, run: RunDirectory, settings: Settings) -> None:
+        super().__init__("train", settings.budget_steps)
+        self._run, self._task_settings = run, settings.task
+
+    def __enter__(self) -> Self:
+        self._run.metrics_dir.mkdir(exist_ok=True)
+        # SummaryWriter writes in a thread, which a full disk would kill, and then it would block.
+        self._events = EventsWriter(str(self._run.metrics_dir / "events"))
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__(*exception)
+        self._events.close()
+
+    def show(
+        self, steps: int, learning: dict[str, float], online: Sequence[Outline], verdicts: Verdicts
+    ) -> None:
+        if "value" in learning:  # Cloning has no critic.
+            log_learning(self._run.learner_log_file, steps, learning["value"])
+        finished = [e for e in map(verdicts.standing, online[-_LOOK_BACK:]) if e.end != "abort"]
+        if not finished or not learning:
+            return
+        recent = metrics.shares(finished[-metrics.RECENT_EPISODES :])
+        groups: dict[str, Any] = {
+            "recent": recent,
+            "classifier": metrics.classifier_errors(online),
+            "learner": learning,
+        }
+        names = {episode.actor for episode in finished}
+        for name in names if len(names) > 1 else ():
+            own = [episode for episode in finished if episode.actor == name]
+            groups[f"actor_{name}"] = metrics.shares(own[-metrics.RECENT_EPISODES :])
+        for group, values in groups.items():
+            for key, value in values.items():
+                summary = scalar(f"{group}/{key}", value)
+                self._events.write_event(Event(wall_time=time.time(), step=steps, summary=summary))
+        self._events.flush()
+        self.update(
+            steps,
+            f"{self._task_settings.robot_minutes(steps):.1f} min  "
+            f"unaided {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}"
+            + (f"  value {learning['value']:.2f}" if "value" in learning else ""),
+        )

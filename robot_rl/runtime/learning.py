@@ -1,0 +1,229 @@
+"""The learner's thread that learns: it resumes, updates, publishes and saves."""
+
+import contextlib
+import math
+import threading
+import time
+from typing import Any
+
+from robot_rl.core.bundle import Bundle
+from robot_rl.core.errors import Damaged, InputError, RobotRlError
+from robot_rl.core.files import stamp
+from robot_rl.core.log import say
+from robot_rl.core.settings import Settings
+from robot_rl.data import metrics
+from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.disk import Disk, is_full
+from robot_rl.data.episode_file import Outline
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import load_verdicts, verdicts_stamp
+from robot_rl.runtime.checkpoints import (
+    Checkpoints,
+    load_latest_checkpoints,
+    recent_successes,
+    save_checkpoints,
+)
+from robot_rl.runtime.directions import Trainings
+from robot_rl.runtime.features import FeatureCache, fit_features
+from robot_rl.runtime.intake import Intake
+from robot_rl.runtime.learner_report import LearnerReport
+from robot_rl.runtime.learning_curve import draw_learning_curve
+from robot_rl.runtime.mending import keep_spares
+from robot_rl.runtime.reception import Reception
+from robot_rl.transport.messages import Weights
+
+_CHECKPOINT_EVERY_S, _FOLLOW_EVERY_S = 30.0, 1.0
+_IDLE_WAIT_S, _FULL_WAIT_S, _SAVE_WAIT_S = 0.01, 5.0, 0.5
+
+
+class Learning:
+    def __init__(
+        self, run: RunDirectory, settings: Settings, intake: Intake, link: Reception, disk: Disk
+    ) -> None:
+        self._run, self._settings, self._intake = run, settings, intake
+        self._reception, self._disk = link, disk
+        self.stop = threading.Event()
+        self.error: Exception | None = None
+        self._saving = threading.Lock()
+        self._settled: Checkpoints | None = None  # As at the end of the last episode.
+        self._busy_s, self._most_steps_behind = 0.0, 0
+
+    def run(self) -> None:
+        """Until the budget is spent and learned from, or `stop` is set."""
+        try:
+            while not (self.stop.is_set() or self._attempt()):
+                pass
+        except Exception as error:
+            self.error = error
+
+    def save_as_last_settled(self) -> None:
+        """From another thread, while this one is held up by a refit or the like."""
+        if self._settled and self._saving.acquire(timeout=_SAVE_WAIT_S):
+            with contextlib.suppress(OSError):
+                save_checkpoints(self._run.checkpoints_dir, self._settled)
+
+    def summary(self) -> dict[str, Any]:
+        online = self._online()
+        judged = [self._intake.verdicts.standing(episode) for episode in online]
+        return metrics.tally(judged) | {
+            "robot_minutes": self._settings.task.robot_minutes(self._intake.stored_steps),
+            "updates": self._training.updates,
+            "classifier": metrics.classifier_errors(online),
+            "actors": metrics.by_actor(judged),
+            "damaged_episodes": len(self._intake.store.lost),
+            "learner_busy_s": round(self._busy_s, 1),
+            "most_steps_behind": self._most_steps_behind,
+        }
+
+    def _attempt(self) -> bool:
+        """False if it must begin again from the last checkpoint, which loses nothing."""
+        try:
+            if self._await_demos():
+                self._resume()
+                with LearnerReport(self._run, self._settings) as report:
+                    self._serve(report)
+                self._finish()
+            return True
+        except Damaged as error:
+            if not self._intake.set_aside(error):
+                raise
+        except OSError as error:
+            if not is_full(error):
+                raise
+            say(f"Paused: the disk of {self._run.path} is full. Free some space, and it goes on.")
+            self.stop.wait(_FULL_WAIT_S)
+            self._disk.wait_for_space(self.stop.is_set)
+        return False
+
+    def _await_demos(self) -> bool:
+        """A run that lacks them, or its classifier, gets both once an actor has joined."""
+        run, settings = self._run, self._settings
+        needs_classifier = settings.task.reward.classifier and not run.classifier_file.exists()
+        if not settings.link.address or (self._intake.store and not needs_classifier):
+            return True
+        run.remember(settings)
+        say(f"Waiting at {settings.link.address} for an actor, and the demonstrations that it has.")
+        while not self._reception.has_demos.wait(_IDLE_WAIT_S):
+            if self.stop.is_set():
+                return False
+        if settings.task.reward.classifier and not run.classifier_file.exists():
+            from robot_rl.runtime.reward_training import train_reward  # It loads PyTorch.
+
+            train_reward(run, settings)
+        return True
+
+    def _resume(self) -> None:
+        run, settings, intake = self._run, self._settings, self._intake
+        episodes = intake.take_all()
+        if not run.encoder_file.exists():  # With a classifier, that command has made it.
+            fit_features(run, settings, intake.store, episodes)
+        intake.cache = cache = FeatureCache(run, settings, intake.store)
+        self._stamps = self._take_stamps()
+        intake.verdicts, models = load_verdicts(run), (cache.encoder, self._load_classifier())
+        # Cloning is fitted anew each time, since the demonstrations may have changed.
+        resumes = settings.agent.method != "bc"
+        checkpoints = load_latest_checkpoints(run.checkpoints_dir) if resumes else None
+        self._best = recent_successes(load_latest_checkpoints(run.best_dir))
+        self._training = Trainings(settings, cache, episodes, checkpoints, intake.verdicts)
+        run.remember(settings)
+        keep_spares(run)
+        if checkpoints:
+            minutes = settings.task.robot_minutes(intake.stored_steps)
+            say(f"Resuming at {minutes:.1f} robot minutes.")
+        elif (error_m := self._training.head_error_m) is not None:
+            say(
+                f"The cameras place the goal to {error_m * 1e3:.1f} mm (median, held-out episodes)."
+            )
+        self._save()
+        self._reception.models = models
+        self._publish()
+
+    def _serve(self, report: LearnerReport) -> None:
+        training, intake, settings = self._training, self._intake, self._settings
+        followed_s, leave_s = time.monotonic(), math.inf
+        while not self.stop.is_set():
+            if (now_s := time.monotonic()) - followed_s > _FOLLOW_EVERY_S:
+                self._disk.wait_for_space(self.stop.is_set)
+                self._follow_run()
+                followed_s = now_s
+            is_spent, was_alone = (
+                intake.stored_steps >= settings.budget_steps,
+                self._reception.is_empty,
+            )
+            while intake.arrivals:
+                self._most_steps_behind = max(self._most_steps_behind, training.steps_behind)
+                training.add(intake.arrivals.popleft())
+            if training.has_work:
+                self._work(report)
+                self._busy_s += time.monotonic() - now_s
+                continue
+            if is_spent:  # Actors may still be in their last episodes.
+                leave_s = min(leave_s, now_s + settings.link.timeout_s)
+                if was_alone or now_s > leave_s:
+                    return
+            self.stop.wait(_IDLE_WAIT_S)
+
+    def _work(self, report: LearnerReport) -> None:
+        training = self._training
+        training.work()
+        if not training.between_episodes:
+            return
+        self._publish()
+        learning = training.metrics()
+        learning = learning and learning | {"steps_behind": training.steps_behind}
+        report.show(training.learned_steps, learning, self._online(), self._intake.verdicts)
+        if time.monotonic() - self._saved_at_s > _CHECKPOINT_EVERY_S:
+            self._save()
+            training.cache_replay()
+
+    def _finish(self) -> None:
+        self._save()
+        if not self.stop.is_set():
+            self._training.cache_replay()
+        self._follow_run()
+        if online := [self._intake.verdicts.standing(episode) for episode in self._online()]:
+            draw_learning_curve(self._settings.task.name, online, self._run.curve_file)
+
+    def _follow_run(self) -> None:
+        """Takes up reviews and a retrained classifier, which other processes write."""
+        old, self._stamps = self._stamps, self._take_stamps()
+        try:
+            if old[0] != self._stamps[0]:
+                self._intake.verdicts = load_verdicts(self._run)
+            if old[1] != self._stamps[1] and self._reception.models:
+                self._reception.models = self._reception.models[0], self._load_classifier()
+                keep_spares(self._run)
+        except InputError as error:  # A slip in a file is no reason to stop a robot.
+            say(f"Training goes on without this change: {error}")
+        self._training.follow(self._intake.verdicts)
+
+    def _publish(self) -> None:
+        training = self._training
+        self._settled = self._checked()
+        weights = Weights(training.policy(), training.updates, training.learned_steps)
+        self._reception.publications.append(weights)
+
+    def _save(self) -> None:
+        with self._saving:
+            self._settled = checkpoints = self._checked()
+            save_checkpoints(self._run.checkpoints_dir, checkpoints)
+            if recent_successes(checkpoints) >= self._best:
+                save_checkpoints(self._run.best_dir, checkpoints, kept=1)
+                self._best = recent_successes(checkpoints)
+        self._saved_at_s = time.monotonic()
+
+    def _checked(self) -> Checkpoints:
+        checkpoints = self._training.checkpoints()
+        if not all(Bundle(own.agent | own.head, {}).is_finite() for own in checkpoints.values()):
+            raise RobotRlError("training diverged: its weights are not finite. Episodes are kept.")
+        return checkpoints
+
+    def _online(self) -> list[Outline]:
+        return [episode for episode in self._intake.outlines() if episode.kind == "online"]
+
+    def _load_classifier(self) -> Bundle:
+        is_used = self._settings.task.reward.classifier
+        return load_bundle(self._run.classifier_file) if is_used else Bundle({}, {})
+
+    def _take_stamps(self) -> tuple[list, list]:
+        return verdicts_stamp(self._run), stamp([self._run.classifier_file])
