@@ -1,8 +1,8 @@
 """What the learner costs once a run is long. Prints a JSON line for each length.
 
-python benchmarks/long_run.py --steps 5000 300000 -- task.image_size_px=32
+python benchmarks/long_run.py runs/peg --steps 5000 30000
 
-The runs are made up: 20 real demonstrations, copied under new ids as practice. The real learner
+The long runs are made up: the demonstrations, copied under new ids as practice. The real learner
 then works through one whole cycle, from a refit of its head to the end of the next.
 """
 
@@ -10,7 +10,6 @@ import argparse
 import dataclasses
 import itertools
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -113,16 +112,14 @@ def measure(run: RunDirectory, steps: int) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="with a classifier; it is left as it is")
     parser.add_argument("--steps", type=int, nargs="+", required=True)
-    parser.add_argument("keys", nargs="*", metavar="KEY=VALUE", help="given to record")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        start = Path(folder, "start")
-        robot_rl("record", f"run={start}", "seed=1", *options.keys)
-        robot_rl("classifier", f"run={start}")
+        start = shutil.copytree(options.run, Path(folder, "start"))
         robot_rl("learner", f"run={start}", "steps=0")
         for steps in options.steps:
-            path = shutil.copytree(start, Path(folder, str(steps)), copy_function=os.link)
+            path = shutil.copytree(start, Path(folder, str(steps)))
             print(json.dumps(measure(RunDirectory(path), steps)), flush=True)
 
 

@@ -5,6 +5,7 @@ use_one_thread()
 import json
 import os
 import shutil
+from pathlib import Path
 
 import filelock
 import hypothesis
@@ -83,6 +84,12 @@ def classified_run(_classified, tmp_path):
 def trained_run(_trained, tmp_path):
     """The same, after 230 online steps."""
     return shutil.copytree(_trained[0], tmp_path / "trained")
+
+
+@pytest.fixture
+def tiny_run(tmp_path):
+    """Three demonstrations and 60 online steps, with small images. Far quicker to work on."""
+    return shutil.copytree(Path(__file__).parent / "data" / "formats" / "v1", tmp_path / "tiny")
 
 
 @pytest.fixture

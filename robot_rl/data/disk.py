@@ -39,18 +39,17 @@ class Disk:
         say("The disk has space again.")
 
     def insist(self, write: Callable[[], object], stop: Callable[[], bool]) -> None:
-        """Repeats a write that found the disk full. After a stop, it has one more try."""
+        """Repeats a write that found the disk full, until it succeeds or a stop is asked for."""
         has_said = False
-        while not stop():
+        while True:
             try:
                 write()
                 return
             except OSError as error:
-                if not is_full(error):
+                if not is_full(error) or stop():
                     raise
             if not has_said:
                 say(f"Paused: the disk of {self._folder} is full. Free some space, and it goes on.")
             has_said, deadline_s = True, time.monotonic() + _RETRY_S
             while time.monotonic() < deadline_s and not stop():
                 time.sleep(_POLL_S)
-        write()

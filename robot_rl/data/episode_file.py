@@ -38,8 +38,8 @@ _LATER_FACTS: dict[str, Any] = {  # A file may lack these,
 }
 _LATER_ARRAYS = ("success_probabilities", "stage_rewards")  # and these.
 _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", "rewards")
-_COMMENT_MARK, _MOST_COMMENT_BYTES = b"robot-rl outline 2 ", 16_000
-_TAIL_BYTES = len(_COMMENT_MARK) + _MOST_COMMENT_BYTES
+_COMMENT_MARK, _UNSEALED_MARK, _TAIL_BYTES = b"robot-rl outline 2 ", b"robot-rl outline 1 ", 16_000
+_END_RECORD, _END_RECORD_BYTES, _NO_COMMENT = b"PK\x05\x06", 22, bytes(2)  # Of a zip archive.
 _DAMAGE = (
     *(OSError, EOFError, LookupError, TypeError, ValueError, OverflowError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error, struct.error),
@@ -80,11 +80,15 @@ def encode_episode(episode: Episode) -> bytes:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-        outline = outline_of(episode)._asdict()
-        comment = json.dumps([outline, json_crc32(outline)]).encode()
-        if len(comment) <= _MOST_COMMENT_BYTES:
-            archive.comment = _COMMENT_MARK + comment
-    return content.getvalue()
+    return _commented(content.getvalue().removesuffix(_NO_COMMENT), episode)
+
+
+def _commented(body: bytes, episode: Episode) -> bytes:
+    """The archive's comment holds a checksum of all before it, and the outline if that fits."""
+    outline = outline_of(episode)._asdict()
+    text = _COMMENT_MARK + json.dumps([outline, json_crc32(outline)]).encode()
+    comment = b"crc32 %08x " % zlib.crc32(body) + (text if len(text) <= _TAIL_BYTES else b"")
+    return body + len(comment).to_bytes(2, "little") + comment
 
 
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
@@ -132,13 +136,15 @@ def outline_of(episode: Episode) -> Outline:
 
 
 def verify_episode(source: Path | bytes) -> Episode:
-    """Reads every byte, and holds the comment against the rest."""
+    """Reads every byte. A file with no comment of ours has only its arrays' checksums."""
     episode = decode_episode(source)
-    content = source.read_bytes() if isinstance(source, Path) else source
     with _opened(source):
-        outline, commented = outline_of(episode), _commented_outline(content)
-        if _COMMENT_MARK in content[-_TAIL_BYTES:] and repr(commented) != repr(outline):
-            raise ValueError("its comment does not match it")
+        content = source.read_bytes() if isinstance(source, Path) else source
+        comment_at = content.rindex(_END_RECORD) + _END_RECORD_BYTES
+        comment, body = content[comment_at:], content[: comment_at - len(_NO_COMMENT)]
+        is_unsealed = not comment or comment.startswith(_UNSEALED_MARK)
+        if not is_unsealed and content != _commented(body, episode):
+            raise ValueError("it does not match its checksum")
     return episode
 
 

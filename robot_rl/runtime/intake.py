@@ -45,9 +45,10 @@ class Intake:
             self.arrivals.clear()
             return self.outlines()
 
-    def wanted(self, demos: set[str]) -> list[str]:
+    def wanted(self, demos: list[str]) -> list[str]:
         with self._lock:
-            return [*self.store.lost, *sorted(demos - self._outlines.keys() - set(self.store.lost))]
+            new = (name for name in demos if name not in self.store)
+            return list(dict.fromkeys([*self.store.lost, *new]))
 
     def direction_for(self, actor: str) -> Direction:
         """Each robot's scene lies as its own last episode left it."""

@@ -103,13 +103,25 @@ class Learning:
             return True
         run.remember(settings)
         say(f"Waiting at {settings.link.address} for an actor, and the demonstrations that it has.")
-        while not self._reception.has_demos.wait(_IDLE_WAIT_S):
-            if self.stop.is_set():
-                return False
-        if settings.task.reward.classifier and not run.classifier_file.exists():
-            from robot_rl.runtime.reward_training import train_reward  # It loads PyTorch.
+        tried_with = 0
+        while not self.stop.wait(_IDLE_WAIT_S):
+            if self._reception.is_awaited and len(self._intake.store) > tried_with:
+                tried_with = len(self._intake.store)
+                if self._get_classifier():
+                    return True
+        return False
 
-            train_reward(run, settings)
+    def _get_classifier(self) -> bool:
+        from robot_rl.runtime.reward_training import train_reward  # It loads PyTorch.
+
+        try:
+            if self._settings.task.reward.classifier and not self._run.classifier_file.exists():
+                train_reward(self._run, self._settings)
+        except Damaged:
+            raise
+        except InputError as error:  # Another actor may bring more.
+            say(f"Still waiting: {error}")
+            return False
         return True
 
     def _resume(self) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import threading
 import time
 from collections import deque
 
@@ -40,7 +39,8 @@ class Seat:
     hello: Hello
     name: str
     number: int
-    demos: set[str]
+    demos: list[str]
+    has_handed_in_all: bool = False
     models: tuple[Bundle, Bundle] | None = None  # These two as last sent.
     weights: Weights | None = None
 
@@ -54,14 +54,19 @@ class Reception:
         self._seats: dict[bytes, Seat] = {}
         self._weights: Weights | None = None
         self._status_due_s = 0.0
-        # The learning thread sets the first two, and waits for the third.
+        # The learning thread sets these two.
         self.models: tuple[Bundle, Bundle] | None = None  # The encoder and the classifier.
         self.publications: deque[Weights] = deque()
-        self.has_demos = threading.Event()
 
     @property
     def is_empty(self) -> bool:
         return not self._seats
+
+    @property
+    def is_awaited(self) -> bool:
+        """An actor wants to drive, and no demonstration is still on its way."""
+        seats = list(self._seats.values())
+        return any(s.hello.drives for s in seats) and all(s.has_handed_in_all for s in seats)
 
     def answer(self) -> None:
         if received := self._link.receive(_POLL_S):
@@ -81,8 +86,8 @@ class Reception:
             case Hello():
                 self._send(route, self._greet(route, message))
             case Ping():
-                if seat and seat.hello.drives and message.has_handed_in_all:
-                    self.has_demos.set()
+                if seat:
+                    seat.has_handed_in_all = message.has_handed_in_all
                 self._send(route, self._status(route, message.number))
             case Upload() | Amendment() if seat and not self._disk.trouble():
                 self._send(route, self._store(route, seat, message))
@@ -98,7 +103,7 @@ class Reception:
             intake.keep(message)
             return Ack(message.episode_id, intake.stored_steps, intake.direction_for(seat.name))
         except InputError as error:
-            seat.demos.discard(message.episode_id)
+            seat.demos = [name for name in seat.demos if name != message.episode_id]
             return Rejection(message.episode_id[:32], isinstance(message, Amendment), str(error))
         except OSError as error:
             if not is_full(error):
@@ -115,7 +120,7 @@ class Reception:
         for other, seat in list(self._seats.items()):
             if seat.hello.process == hello.process:  # It has reconnected, and may have missed some.
                 del self._seats[other]
-                self._seats[route] = Seat(hello, seat.name, seat.number, set(hello.demos))
+                self._seats[route] = Seat(hello, seat.name, seat.number, hello.demos)
                 return self._status(route)
             self._send(other, self._status(other))  # Frees the name of one that has gone.
         if len(self._seats) >= _MOST_ACTORS:
@@ -125,7 +130,7 @@ class Reception:
         variants = (f"{hello.name[:60]}-{n}" if n > 1 else hello.name for n in itertools.count(1))
         name = next(name for name in variants if name not in names)
         number = next(number for number in itertools.count() if number not in numbers)
-        self._seats[route] = Seat(hello, name, number, set(hello.demos))
+        self._seats[route] = Seat(hello, name, number, hello.demos)
         say(f"Actor {name} joined.")
         return self._status(route)
 

@@ -10,7 +10,7 @@ from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
 from robot_rl.data import bundle_file, episode_file
 from robot_rl.data.bundle_file import load_bundle, save_bundle
-from robot_rl.data.episode_file import decode_episode, encode_episode
+from robot_rl.data.episode_file import decode_episode, encode_episode, verify_episode
 from robot_rl.data.episode_store import EpisodeStore
 
 
@@ -48,6 +48,14 @@ def test_a_cut_episode_is_named_as_damaged(tmp_path, kept_bytes):
 def test_an_inconsistent_episode_cannot_exist(change):
     with pytest.raises(ValueError, match="episode|unknown"):  # noqa: RUF043
         dataclasses.replace(episode("ppp"), **change)
+
+
+def test_verifying_notices_a_flipped_bit_anywhere():
+    content = encode_episode(episode())
+    verify_episode(content)
+    for at in [*range(0, len(content), 13), *range(len(content) - 400, len(content))]:
+        with pytest.raises(InputError):
+            verify_episode(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
 
 
 def test_files_of_a_later_release_are_refused(tmp_path, monkeypatch):

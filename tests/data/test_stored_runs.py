@@ -27,7 +27,7 @@ def test_it_opens_whole_and_trains_on_past_a_damaged_episode(run):
     assert (before["updates"], before["damaged"]) == (120, {})
     last = max(run.glob("episodes/*.npz"))
     content = bytearray(last.read_bytes())
-    content[len(content) // 2] ^= 1  # Only reading its images finds this.
+    content[content.index(b"images/") + 300] ^= 1  # Only reading its images finds this.
     last.write_bytes(content)
     report = robot_rl("train", f"run={run}")
     assert (report["steps"], report["damaged_episodes"]) == (60, 1) and report["updates"] > 120

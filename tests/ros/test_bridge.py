@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -15,12 +16,18 @@ from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.ros_conversions import set_pose
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
+from robot_rl.transport.keys import make_keys
 
 LIMITS = settings().task.limits
 
 
-def test_the_arm_conforms_through_ros(cell):
-    check_arm(cell.start().arm(), faults=True)
+def test_the_arm_conforms_through_ros_and_a_link_with_keys(cell, tmp_path):
+    make_keys(keys := tmp_path / "keys", "client")
+    make_keys(tmp_path / "other", "client")
+    check_arm(cell.start(f"rig.bridge.keys={keys}").arm(), faults=True)
+    shutil.copy(keys / "server.key", tmp_path / "other")
+    with pytest.raises(InputError, match="does not know this machine's key"):
+        cell.arm(f"rig.bridge.keys={tmp_path / 'other'}")
 
 
 def test_it_starts_without_a_jump_and_sets_the_robot_up(cell):

@@ -161,7 +161,7 @@ def test_demonstrations_go_up_with_their_labels_and_reviews(lab):
     lab.start_learner()
     for _ in range(2):
         assert lab.actor(trunk=None).hand_in(DEADLINE_S)
-    assert lab.stored() == [demo.id] and not lab.reception.has_demos.is_set()
+    assert lab.stored() == [demo.id] and not lab.reception.is_awaited
     assert lab.intake.store.read_labels(demo.id) == store.read_labels(demo.id)
     assert load_verdicts(lab.run).review(demo.id).note == "très bien"
 

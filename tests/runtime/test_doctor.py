@@ -4,14 +4,14 @@ from builders import COMMAND, free_address, run_command, settings, wait_for
 from robot_rl.runtime.doctor.examination import examine
 
 
-def test_it_finds_a_learner(trained_run):
+def test_it_finds_a_learner(tiny_run):
     address = f"link.address={free_address()}"
 
     def findings():
         return {finding.name: finding for finding in examine(settings(address))}
 
     assert "robot-rl learner" in findings()["learner"].fix
-    learner = subprocess.Popen([*COMMAND, "learner", f"run={trained_run}", address, "steps=999"])
+    learner = subprocess.Popen([*COMMAND, "learner", f"run={tiny_run}", address, "steps=999"])
     try:
         found = wait_for(lambda: (found := findings())["learner"].status == "ok" and found)
     finally:

@@ -33,26 +33,26 @@ def online(run):
     return [e for e in EpisodeStore(run / "episodes").without_images() if e.kind == "online"]
 
 
-def test_an_interrupted_train_saves_stops_both_halves_and_resumes(trained_run, start):
-    before = len(online(trained_run))
-    launcher = start("train", f"run={trained_run}", "robot_minutes=10")
-    wait_for(lambda: len(online(trained_run)) > before)
+def test_an_interrupted_train_saves_stops_both_halves_and_resumes(tiny_run, start):
+    before = len(online(tiny_run))
+    launcher = start("train", f"run={tiny_run}", "robot_minutes=100")
+    wait_for(lambda: len(online(tiny_run)) > before)
     halves = psutil.Process(launcher.pid).children()
     assert len(halves) == 2
     launcher.send_signal(signal.SIGINT)
     assert launcher.wait(DEADLINE_S) == 130
     assert not any(half.is_running() for half in halves)
-    kept = online(trained_run)
-    unsent = map(decode_episode, trained_run.glob("outbox/*.npz"))  # If the learner was slow.
-    kept += [e for e in unsent if e.id not in EpisodeStore(trained_run / "episodes")]
+    kept = online(tiny_run)
+    unsent = map(decode_episode, tiny_run.glob("outbox/*.npz"))  # If the learner was slow.
+    kept += [e for e in unsent if e.id not in EpisodeStore(tiny_run / "episodes")]
 
     steps = sum(e.steps for e in kept) + 5
-    words = f"run={trained_run}", f"steps={steps}", "pace=realtime", "operator=none"
+    words = f"run={tiny_run}", f"steps={steps}", "pace=realtime", "operator=none"
     report = robot_rl("train", *words)
     assert (report["steps"], report["updates"]) == (steps, 2 * steps)
-    *old, new = online(trained_run)
+    *old, new = online(tiny_run)
     assert [e.id for e in old] == [e.id for e in kept]
-    assert new.weights_versions.min() >= 2 * 230  # Never fresh weights.
+    assert new.weights_versions.min() >= 2 * 60  # Never fresh weights.
 
 
 def half(launcher, name, but=None):
@@ -63,8 +63,8 @@ def half(launcher, name, but=None):
     return wait_for(find)
 
 
-def test_the_halves_end_when_their_launcher_is_killed_even_if_frozen(trained_run, start):
-    launcher = start("train", f"run={trained_run}", "robot_minutes=10")
+def test_the_halves_end_when_their_launcher_is_killed_even_if_frozen(tiny_run, start):
+    launcher = start("train", f"run={tiny_run}", "robot_minutes=100")
     halves = [half(launcher, name) for name in ("actor", "learner")]
     wait_for(lambda: halves[0].num_threads() > 1)  # It has got to robot-rl's own code.
     halves[0].suspend()
@@ -77,11 +77,11 @@ def test_the_halves_end_when_their_launcher_is_killed_even_if_frozen(trained_run
             return True
 
     wait_for(lambda: all(map(is_gone, halves)))
-    assert sum(e.steps for e in online(trained_run)) < 1000
+    assert sum(e.steps for e in online(tiny_run)) < 1000
 
 
-def test_train_restarts_a_crashed_half_but_only_so_often(trained_run, tmp_path):
-    words = [*COMMAND, "train", f"run={trained_run}", "robot_minutes=10", "link.restarts=1"]
+def test_train_restarts_a_crashed_half_but_only_so_often(tiny_run, tmp_path):
+    words = [*COMMAND, "train", f"run={tiny_run}", "robot_minutes=100", "link.restarts=1"]
     launcher = Process(words, tmp_path / "log")
     (first := half(launcher.popen, "learner")).kill()
     half(launcher.popen, "learner", but=first).kill()
@@ -89,15 +89,15 @@ def test_train_restarts_a_crashed_half_but_only_so_often(trained_run, tmp_path):
     assert "Restart 1 of 1" in launcher.said and "after 1 restarts (link.restarts)" in launcher.said
 
 
-def test_two_robots_serve_a_learner_that_began_with_nothing(classified_run, tmp_path, start):
+def test_two_robots_serve_a_learner_that_began_with_nothing(tiny_run, tmp_path, start):
     lab, one, two = (tmp_path / name for name in ("lab", "one", "two"))
-    shutil.copytree(classified_run / "episodes", one / "episodes")
-    config = shutil.copy(classified_run / "config.yaml", one)
+    shutil.copytree(tiny_run / "episodes", one / "episodes")
+    config = shutil.copy(tiny_run / "config.yaml", one)
     make_keys(tmp_path / "keys", "robot")
     keys = f"link.address={free_address()}", f"link.keys={tmp_path / 'keys'}", "--config", config
     first = Process([*COMMAND, "actor", f"run={one}", *keys, "pace=realtime"], tmp_path / "log")
     try:
-        learner = start("learner", f"run={lab}", *keys, "robot_minutes=10")
+        learner = start("learner", f"run={lab}", *keys, "robot_minutes=100")
         wait_for(lambda: first.says("") or online(lab))
         assert "another robot-rl command is writing" in run_command("learner", f"run={lab}").stderr
         learner.kill()
@@ -114,7 +114,7 @@ def test_two_robots_serve_a_learner_that_began_with_nothing(classified_run, tmp_
     assert second.poll() is None and learner.poll() is None
     assert len(info["actors"]) == 2 and info["actors"]["two"]["steps"] > 0
     ids = [each["id"] for each in info["episodes"]]
-    assert len(set(ids)) == len(ids) and ids[:7] == list(episode_files(one / "episodes"))
+    assert len(set(ids)) == len(ids) and ids[:3] == list(episode_files(one / "episodes"))[:3]
     assert {e.classifier_sha256 for e in online(lab)} == {
         load_bundle(lab / "classifier" / "model.safetensors").sha256()
     }
