@@ -77,6 +77,11 @@ class Process:
 
         wait_for(heard)
 
+    def has_died(self):
+        """False, or a failure that shows why, so that no wait outlasts the process."""
+        assert self.popen.poll() is None, self.said
+        return False
+
     def type(self, line, answer=None):
         times = self.said.count(answer or "") + 1
         print(line, file=self.popen.stdin, flush=True)

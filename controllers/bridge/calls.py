@@ -37,6 +37,18 @@ class Calls:
             client.remove_pending_request(response)
         return response.result()
 
+    async def query(self, type_name: str, name: str, /, **fields: Any) -> Any:
+        """A service that changes nothing, and so is asked twice: a busy machine can lose a call."""
+        asked = [asyncio.ensure_future(self.service(type_name, name, **fields))]
+        try:
+            if not (await asyncio.wait(asked, timeout=self.timeout_s / 2))[0]:
+                asked.append(asyncio.ensure_future(self.service(type_name, name, **fields)))
+            done, _ = await asyncio.wait(asked, return_when=asyncio.FIRST_COMPLETED)
+            return done.pop().result()
+        finally:
+            for call in asked:
+                call.cancel()
+
     async def action(
         self, type_name: str, name: str, timeout_s: float, **fields: Any
     ) -> tuple[bool, Any]:

@@ -45,7 +45,7 @@ class Controller:
 
     async def read(self, node: str, names: Iterable[str]) -> dict[str, Any]:
         names = list(names)
-        response = await self._calls.service(
+        response = await self._calls.query(
             "rcl_interfaces/srv/GetParameters", f"{node}/get_parameters", names=names
         )
         values = [parameter_value_to_python(value) for value in response.values]
@@ -60,7 +60,7 @@ class Controller:
 
     async def states(self) -> dict[str, str]:
         """Of all that are loaded, by name."""
-        response = await self._calls.service(
+        response = await self._calls.query(
             "controller_manager_msgs/srv/ListControllers",
             f"{self._settings.manager}/list_controllers",
         )

@@ -60,12 +60,12 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
         while not (ended := [e for e in online(run) if cause in (e.fault or "")]):
             for stiffness in (3000, 2000):  # A reset, and its end.
                 wait_for(
-                    lambda k=stiffness: actor.says("") or cell.parameters("task.k_pos_x") == [k]
+                    lambda k=stiffness: actor.has_died() or cell.parameters("task.k_pos_x") == [k]
                 )
             sent, stored = len(cell.targets()), len(online(run))
-            wait_for(lambda sent=sent: len(cell.targets()) > sent + 2)
+            wait_for(lambda sent=sent: actor.has_died() or len(cell.targets()) > sent + 2)
             inject()
-            wait_for(lambda stored=stored: len(online(run)) > stored)
+            wait_for(lambda stored=stored: actor.has_died() or len(online(run)) > stored)
             mend()
         return ended[0]
 

@@ -98,7 +98,7 @@ def test_two_robots_serve_a_learner_that_began_with_nothing(tiny_run, tmp_path, 
     first = Process([*COMMAND, "actor", f"run={one}", *keys, "pace=realtime"], tmp_path / "log")
     try:
         learner = start("learner", f"run={lab}", *keys, "robot_minutes=100")
-        wait_for(lambda: first.says("") or online(lab))
+        wait_for(lambda: first.has_died() or online(lab))
         assert "another robot-rl command is writing" in run_command("learner", f"run={lab}").stderr
         learner.kill()
         first.says("The learner is silent. The actor carries on with weights")
