@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import sys
+import threading
 from typing import NoReturn, Self
 
 from robot_rl.core.errors import Stopped
@@ -12,6 +13,7 @@ from robot_rl.core.errors import Stopped
 LAUNCHER_PID_VARIABLE = "ROBOT_RL_LAUNCHER_PID"
 CRASH_EXIT_CODE = 70  # Tells a launcher a bug from a failure that was meant to end the command.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_REPEAT_AFTER_S = 0.02
 _SHOW_CURSOR = "\x1b[?25h"
 # Imports and foreign calls can swallow a KeyboardInterrupt, so the signal is noted too.
 signals_heard: list[int] = []
@@ -22,6 +24,15 @@ def interrupt_on_signals() -> None:
         signals_heard.append(number)
         raise KeyboardInterrupt
 
+    def repeat_if_swallowed(lost: "sys.UnraisableHookArgs") -> None:
+        """As by a finaliser, or JAX's callback for the garbage collector."""
+        if lost.exc_type is KeyboardInterrupt and signals_heard:
+            again = threading.main_thread().ident, signals_heard[-1]
+            threading.Timer(_REPEAT_AFTER_S, signal.pthread_kill, again).start()
+        else:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = repeat_if_swallowed
     for number in _SIGNALS:
         signal.signal(number, interrupt)
 
