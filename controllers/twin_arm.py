@@ -60,6 +60,7 @@ class TwinArm:
         whole_jacobian = np.zeros((6, model.nv))
         self._jacobian_halves, self._jacobian = np.split(whole_jacobian, 2), whole_jacobian[:, dofs]
         self._joint_target_rad: np.ndarray | None = None
+        self.wrench_error: Callable[[], np.ndarray] = lambda: np.zeros(6)
         self.braked = False  # While the physics runs on, the joints stay as they are.
         self.restart()
 
@@ -124,7 +125,7 @@ class TwinArm:
         mujoco.mj_jacBody(self._model, self._data, *self._jacobian_halves, self._tool)
         twist = self._jacobian @ self.joints_rad_s
         # As on the real arm, the wrench is estimated from joint torques, so friction blurs it.
-        wrench = wrench_from_torques(self._jacobian, -self._external_nm)
+        wrench = wrench_from_torques(self._jacobian, -self._external_nm) + self.wrench_error()
         linear, angular, force, torque = pose.rotation.apply(
             np.concatenate([twist, wrench]).reshape(4, 3), inverse=True
         )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from robot_rl.core.task_settings import SceneName, SceneSettings
 from robot_rl.envs.scenes.bins import BinsScene
 from robot_rl.envs.scenes.cable import CableScene
+from robot_rl.envs.scenes.clutter import ClutteredPegScene
 from robot_rl.envs.scenes.handover import HandoverScene
 from robot_rl.envs.scenes.pcb import PcbScene
 from robot_rl.envs.scenes.peg import PegScene
@@ -25,6 +26,7 @@ class Entry(NamedTuple):
 
 SUITE: dict[SceneName, Entry] = {
     "peg_insert": Entry(PegScene, PegSkill),
+    "peg_insert_cluttered": Entry(ClutteredPegScene, PegSkill),
     "pcb_insert": Entry(PcbScene, PcbSkill),
     "cable_route": Entry(CableScene, CableSkill),
     "usb_pick_insert": Entry(UsbScene, UsbSkill),

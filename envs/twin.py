@@ -1,11 +1,13 @@
 """The simulated rig: arms, cameras, clock and scene, all in this process."""
 
+import functools
+
 import numpy as np
 
 from robot_rl.controllers.twin_arm import HOME_RAD, TwinArm
 from robot_rl.core.episode import Direction, Observation
 from robot_rl.core.metronome import Metronome
-from robot_rl.core.protocols import Reward
+from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.rig_settings import RigSettings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.rig import Rig
@@ -13,6 +15,7 @@ from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.envs.scenes.scene import TwinScene
 from robot_rl.envs.suite import make_scene
 from robot_rl.envs.twin_cameras import Canvas, TwinCamera
+from robot_rl.envs.twin_flaws import LateCamera, with_pixel_noise, wrench_error
 
 
 class Twin:
@@ -30,12 +33,15 @@ class Twin:
         self.arm = TwinArm(model, data, rig)
         second = TwinArm(model, data, rig, beside=self.arm) if task.second_arm else None
         self.arms = [self.arm, second] if second else [self.arm]
-        self.cameras = {
-            name: TwinCamera(
-                model, data, canvas, name, task.image_size_px, task.crops.get(name), keeps_uncropped
-            )
-            for name in task.cameras
-        }
+        self.cameras: dict[str, Camera] = {}
+        for name in task.cameras:
+            size_px, crop = task.image_size_px, task.crops.get(name)
+            camera = TwinCamera(model, data, canvas, name, size_px, crop, keeps_uncropped)
+            if self.scene.flaws:
+                camera.degrade = functools.partial(with_pixel_noise, scene=self.scene)
+            self.cameras[name] = LateCamera(camera, task.period_s) if self.scene.flaws else camera
+        if self.scene.flaws:
+            self.arm.wrench_error = functools.partial(wrench_error, self.scene)
         self.rig = Rig(
             task, self.arm, self.cameras, self, self, self.scene, second, rig.home_every_episodes
         )
@@ -49,6 +55,7 @@ class Twin:
 
     def tick(self) -> None:
         self.arm.advance(self._task.period_s)
+        self.scene.slip()
         if self._metronome:
             self._metronome.tick()
 

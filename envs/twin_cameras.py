@@ -3,6 +3,7 @@
 import atexit
 import importlib
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -62,6 +63,7 @@ class TwinCamera:
             raise unknown("camera", name, names)
         self._model, self._data, self._canvas, self._size_px = model, data, canvas, size_px
         self._crop, self._keeps_uncropped = crop, keeps_uncropped
+        self.degrade: Callable[[np.ndarray], np.ndarray] = lambda pixels: pixels
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 16)
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
@@ -78,7 +80,7 @@ class TwinCamera:
         mujoco.mjv_updateScene(
             self._model, self._data, self._options, None, self._camera, everything, self._scene
         )
-        pixels = self._canvas.draw(self._scene, self._size_px)
+        pixels = self.degrade(self._canvas.draw(self._scene, self._size_px))
         if self._crop is None:  # The frame is its own uncropped copy.
             return Frame(pixels, self._data.time)
         whole = compressed(pixels) if self._keeps_uncropped else None

@@ -37,7 +37,7 @@ class TwinMirror:
 
     def tick(self) -> None:
         self._metronome.tick()
-        self._look(Look())
+        self._look(Look(self.scene.fixtures() if self.scene.slip() else None))
 
     def restart(self) -> None:
         """A twin in real time runs on."""

@@ -46,3 +46,6 @@ scene:  # The twin's world, and how far its socket moves each episode.
   name: peg_insert
   spread_m: 0.02
   spread_rad: 0.15
+  # For `eval`, which may change these keys.
+  unfamiliar: false  # In the cluttered scene: other shapes, and dimmer or brighter light.
+  slip_m: 0          # How far the socket jumps as the peg comes down.

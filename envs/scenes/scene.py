@@ -1,6 +1,7 @@
 """What the twin's scenes share. Poses here are in the world's frame, the first arm's base."""
 
 import abc
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -19,17 +20,27 @@ RELEASED_OPENING = 0.6
 _WIDE_TILT_RAD, _WIDE_FOVY_DEG = 0.7, 75
 
 
+class SensorFlaws(NamedTuple):
+    """With any, the cameras are also one frame late."""
+
+    pixel_noise: float  # Standard deviation, of 255.
+    wrench_noise: tuple[float, float]  # The same, in N and Nm.
+    wrench_bias: tuple[float, float]  # The most on each axis. It changes with each episode.
+
+
 class TwinScene(abc.ABC):
-    """Only `shuffle` and `put_back` set state. All else happens by contact."""
+    """Only `shuffle`, `slip` and `put_back` set state. All else happens by contact."""
 
     arm_prefixes: tuple[str, ...] = ("",)
     held_width_m: float | None = None  # Of a part that is fixed in the hand. None: fingers move.
+    flaws: SensorFlaws | None = None
     overview_m = (0.83, -0.33, 0.38)
     overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # Its right, and its up.
 
     def __init__(self, settings: SceneSettings) -> None:
         self._settings = settings
         self.direction: Direction = "forward"
+        self.noise, self.wrench_bias = np.random.default_rng(0), np.zeros(6)
         spec = self.robot_spec()
         _add_room(spec)
         # For videos. No packaged task shows it to a policy or a classifier.
@@ -56,6 +67,10 @@ class TwinScene(abc.ABC):
     @abc.abstractmethod
     def succeeded(self) -> bool:
         """The simulator's truth."""
+
+    def slip(self) -> bool:
+        """Moves the fixture by `slip_m` if the moment has come, and says whether it did."""
+        return False
 
     def is_in_order(self) -> bool:
         return True

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from robot_rl.envs.scenes.pcb import PIN_LENGTH_M, PcbScene
-from robot_rl.envs.scenes.peg import HOLE_DEPTH_M, SOCKET_WIDTH_M, PegScene
+from robot_rl.envs.scenes.peg import HOLE_DEPTH_M, PegScene
 from robot_rl.envs.scripted.skill import METRES_PER_RAD, Move, Skill, carrying, shifted
 
 _ENTERED_M = 0.001
@@ -13,7 +13,7 @@ _ENTERED_M = 0.001
 
 class PegSkill(Skill):
     scene: PegScene | PcbScene
-    _mouth_m = SOCKET_WIDTH_M / 4  # Further out, a tip that is low is beside the fixture.
+    _mouth_m = 0.015  # Further out, a tip that is low is beside the fixture.
     _press_m, _funnel_slope = 0.005, 2.0
 
     def move(self) -> Move:
@@ -34,8 +34,9 @@ class PegSkill(Skill):
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
         """Rests on the rim, then goes down beside the socket, or stops halfway in."""
         outwards = _bearing(rng)
+        assert isinstance(self.scene, PegScene)
         rim_m = outwards * rng.uniform(0.002, 0.012)
-        beside_m = outwards / np.abs(outwards).max() * (SOCKET_WIDTH_M / 2 + 0.015)
+        beside_m = outwards / np.abs(outwards).max() * (self.scene.socket_width_m / 2 + 0.015)
         askew_rad = rng.uniform(-1, 1, 3) * [0.05, 0.05, 0.15]
         plan = [(1.2, [*rim_m, -0.003, *askew_rad]), (0.8, [*rim_m, 0.01, *askew_rad])]
         if rng.random() < 0.5:

@@ -37,8 +37,9 @@ def settings_for(
     retrain = "Give that to `robot-rl classifier`, which trains it anew."
     if any(run.episodes_dir.glob("*.npz")):
         # Demonstrations keep their whole frames. Practice does not.
-        recropped = new | {"task": new["task"] | {"crops": old["task"]["crops"]}}
-        _require_same(old, recropped, "task", f"{run.path} was made for another task", anew)
+        free = ("crops", "scene") if command == "eval" else ("crops",)
+        rest = new | {"task": new["task"] | {key: old["task"][key] for key in free}}
+        _require_same(old, rest, "task", f"{run.path} was made for another task", anew)
     if checkpoint_files(run.checkpoints_dir):
         _require_same(old, new, "task.crops", f"{run.path} was trained with other crops", anew)
     if run.encoder_file.exists():

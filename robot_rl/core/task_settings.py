@@ -25,11 +25,18 @@ from robot_rl.core.reset_settings import ResetSettings, ResetStep, StartSettings
 from robot_rl.core.rig_settings import CellLimits
 
 SceneName = Literal[
-    "peg_insert", "pcb_insert", "cable_route", "usb_pick_insert", "object_relocate", "handover"
+    "peg_insert",
+    "peg_insert_cluttered",
+    "pcb_insert",
+    "cable_route",
+    "usb_pick_insert",
+    "object_relocate",
+    "handover",
 ]
 # For each arm of the twin's scene, whether its fingers move. Known here without loading MuJoCo.
 SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
     "peg_insert": (False,),
+    "peg_insert_cluttered": (False,),
     "pcb_insert": (False,),
     "cable_route": (False,),
     "usb_pick_insert": (True,),
@@ -63,6 +70,14 @@ class SceneSettings:
     name: SceneName
     spread_m: Spread
     spread_rad: Annotated[float, Range(0, 0.75)]
+    unfamiliar: bool = False
+    slip_m: Annotated[float, Range(0, 0.02)] = 0.0
+
+    def __post_init__(self) -> None:
+        if self.unfamiliar and self.name != "peg_insert_cluttered":
+            raise InputError("task.scene.unfamiliar needs the scene peg_insert_cluttered.")
+        if self.slip_m and not self.name.startswith("peg_insert"):
+            raise InputError("task.scene.slip_m needs a scene with the peg.")
 
 
 @dataclass(frozen=True)

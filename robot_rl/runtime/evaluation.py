@@ -113,7 +113,7 @@ def evaluate(
             names = ("end", "steps", "human_steps", "judge", "direction", "reset_helped")
             ends = [{name: getattr(trial, name) for name in names} for trial in trials]
             details = {"seed": settings.seed, "rig": settings.rig.name, "trials_asked": count}
-            details |= {"trials": ends}
+            details |= {"scene": vars(task.scene), "trials": ends}
             write_sealed_json(folder / "result.json", result | details, FORMAT_VERSION)
     write_video(folder / "video.mp4", film, task.control_hz)
     return Evaluation(result, sum(trial.human_steps > 0 for trial in trials), folder / "video.mp4")

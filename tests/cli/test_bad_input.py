@@ -43,6 +43,7 @@ def test_a_bad_line_makes_no_run(tmp_path, line, cause):
     ("line", "cause"),
     [
         ("train task.step_m=0.01", "made for another task: its task.step_m is 0.02, not 0.01"),
+        ("train task.scene.slip_m=0.01", "made for another task: its task.scene.slip_m is 0"),
         ("train agent=redq", "was trained with another agent"),
         ("train classifier.confirm_frames=3", "Give that to `robot-rl classifier`"),
         ("info episode=999", "there is no episode=999"),
