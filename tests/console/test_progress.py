@@ -89,7 +89,7 @@ def test_an_outline_is_the_same_from_the_comment_and_from_the_arrays(run, steps)
     (first,) = RunIndex(run).entries()
     assert (first.recorded.human_steps, first.probabilities) == (steps // 2, [0.123] * steps)
     with zipfile.ZipFile(first.path, "a") as archive:
-        assert bool(archive.comment) == (steps == 2)
+        assert (b"{" in archive.comment) == (steps == 2)  # A long one keeps only its checksum.
         archive.comment = b""
     assert RunIndex(run).entries() == [first]
 
