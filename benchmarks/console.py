@@ -3,9 +3,9 @@
 python benchmarks/console.py RUN     # a trained run, such as `robot-rl demo` leaves; it is copied
 """
 
-from robot_rl.cli.main import use_one_thread
+from robot_rl.cli.environment import set_up_libraries
 
-use_one_thread()
+set_up_libraries()
 
 import contextlib
 import dataclasses

@@ -5,9 +5,9 @@
 A scripted operator drives through the gamepad's path, and calls each success 0.3 to 1.5 s late.
 """
 
-from robot_rl.cli.main import use_one_thread
+from robot_rl.cli.environment import set_up_libraries
 
-use_one_thread()
+set_up_libraries()
 
 import subprocess
 import sys

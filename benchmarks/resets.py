@@ -6,9 +6,9 @@ Between them the scripted operator plays in turn: to a success, to a near miss, 
 moment, followed by a second of random actions. So a reset meets worse than a trained policy leaves.
 """
 
-from robot_rl.cli.main import use_one_thread
+from robot_rl.cli.environment import set_up_libraries
 
-use_one_thread()
+set_up_libraries()
 
 import argparse
 import json

@@ -9,6 +9,8 @@ seed: 0
 pace: fast          # fast: as fast as the learner allows. realtime: the wall clock.
 robot_minutes: 10   # The total of online practice at which training stops,
 steps: null         # or the same in control steps.
+init: null          # An earlier run, whose weights training starts from.
+reuse: null         # [RUN, ...]: earlier runs, whose episodes join the demonstrations.
 
 record:
   hold_frames: 5                # Frames held at success: the classifier's positives.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -123,7 +124,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self.executed = self.layout.joined(motions, self._grip(np.asarray(action)))
         try:
             self._clock.tick()
-            self._observe()
+            self._observe(self.observation.tool_poses)
         except Interrupted:
             self._steps = None
             self.arms.hold()
@@ -222,12 +223,12 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._steps, self._on_beat = 0, False
         self._max_steps = self.task.max_steps
 
-    def _observe(self) -> None:
+    def _observe(self, tool_poses_before: tuple[Pose, ...] = ()) -> None:
         """Keeps the reading in `observation`, with its times and the absolute poses."""
         observation, fault = self._read_sensors(), self.arms.fault
         if fault and not fault.terminal:
             raise Interrupted(fault.reason)
-        self.observation = observation
+        self.observation = replace(observation, tool_poses_before=tool_poses_before)
 
     def _as_gym(self) -> GymObservation:
         return {"images": dict(self.observation.images), "state": dict(self.observation.state)}

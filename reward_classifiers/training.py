@@ -21,6 +21,7 @@ from robot_rl.reward_classifiers.calibration import (
     episode_scores,
 )
 from robot_rl.reward_classifiers.model import SuccessNet
+from robot_rl.vision.device import best_device
 
 MIN_SUCCESSES = 3  # One each to fit, calibrate and test.
 _HELD_OUT_SHARE = 0.2  # For calibration, and as much again for the test.
@@ -110,23 +111,28 @@ def _fit(
     labels = np.concatenate([item.labels for item in episodes for _ in item.copies])
     disputed = np.concatenate([item.disputed for item in episodes for _ in item.copies])
     classes = [(rows, _odds(disputed[rows])) for rows in map(np.flatnonzero, (~labels, labels))]
-    targets = torch.tensor([0.0, 1.0]).repeat_interleave(_FRAMES_PER_CLASS)
+    device = best_device()
+    resident = None if device.type == "cpu" else torch.from_numpy(np.stack(frames)).to(device)
+    targets = torch.tensor([0.0, 1.0], device=device).repeat_interleave(_FRAMES_PER_CLASS)
     torch.manual_seed(int(rng.integers(2**31)))
-    net = SuccessNet(cameras=frames[0].shape[0], channels=frames[0].shape[-1])
+    net = SuccessNet(cameras=frames[0].shape[0], channels=frames[0].shape[-1]).to(device)
     optimiser = torch.optim.AdamW(net.parameters(), lr=1e-3, weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
     for update in range(updates):
         rows = np.concatenate(
             [rng.choice(each, _FRAMES_PER_CLASS, p=odds) for each, odds in classes]
         )
-        logits = net(torch.from_numpy(np.stack([frames[row] for row in rows])))
+        if resident is None:  # On the CPU, that would only be a second copy.
+            logits = net(torch.from_numpy(np.stack([frames[row] for row in rows])))
+        else:
+            logits = net(resident[rows.tolist()])
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
         on_update(update + 1)
-    return net.eval()
+    return net.cpu().eval()  # One frame at a time is no work for a GPU.
 
 
 def _odds(disputed: np.ndarray) -> np.ndarray | None:

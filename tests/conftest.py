@@ -1,6 +1,6 @@
-from robot_rl.cli.main import use_one_thread
+from robot_rl.cli.environment import set_up_libraries
 
-use_one_thread()
+set_up_libraries()
 
 import json
 import os
@@ -45,7 +45,6 @@ def _shared(tmp_path_factory):
     folder = tmp_path_factory.getbasetemp()
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "jax")
-    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
     return folder
 
 

@@ -123,7 +123,6 @@ def main() -> None:
         enter_namespaces()
     top = Path(tempfile.mkdtemp(prefix="faults-"))
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(top / "jax"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     print(f"Runs and logs are in {top}.", file=sys.stderr)
     recording = top / "recording"
     robot_rl("record", f"run={recording}", "episodes=3", f"seed={options.seed}", *SMALL.split())

@@ -12,14 +12,19 @@ n_step: 3
 learning_rate: 5.0e-4
 target_rate: 0.01
 initial_temperature: 0.01
-target_entropy: -3   # For each arm.
+target_entropy: -1   # For each arm. The jitter finds a hole that the cameras just miss.
 # Two pulls on the policy. With both at 0 this is plain RLPD.
 imitation_weight: 0.02  # Towards the operator's actions in successful episodes.
 guidance_weight: 0.05   # Towards the goal, as the keypoint head places it.
 use_cameras: true       # false trains a blind policy, to see whether a task needs sight.
+use_demos: true         # false leaves them to the classifier, to see what they add.
+vision: keypoints       # Or pooling: see hil_serl.
+warm_up_steps: 200      # With init=, the earlier weights practise this long before any update.
 
 keypoints:
   per_camera: 24
+  focus: 3             # Of each keypoint's window, at first. 0, as with a gripper, is no window.
+  readings: 2          # Of the features under each keypoint. With a gripper, 0.
   first_updates: 2000  # On the demonstrations, before the arm moves.
   refit_updates: 400   # On those and recent successes, during training.
   refit_every_steps: 450

@@ -8,6 +8,7 @@ import numpy as np
 
 from robot_rl.agents import cloning, gripper_critic, rlpd
 from robot_rl.agents.inputs import blurred, gripper_inputs
+from robot_rl.agents.pooling import embedded, init_pooling
 from robot_rl.core.actions import ActionLayout
 from robot_rl.core.bundle import Arrays, prefixed
 from robot_rl.core.errors import InputError
@@ -17,14 +18,23 @@ from robot_rl.data.replay import Transitions
 
 class Agent:
     def __init__(
-        self, settings: AgentSettings, layout: ActionLayout, inputs: int, rng: np.random.Generator
+        self,
+        settings: AgentSettings,
+        layout: ActionLayout,
+        inputs: int,
+        rng: np.random.Generator,
+        maps_shape: tuple[int, int, int] | None = None,
     ) -> None:
+        """With a `maps_shape`, such maps follow a row's `inputs`, and it learns to pool them."""
         self._settings, self._layout = settings, layout
         self._method: Any = rlpd if settings.method == "rlpd" else cloning
-        self._motion = self._method.init_agent(settings, inputs, len(layout.motion_columns), rng)
+        vision = {"pooling": init_pooling(rng, *maps_shape)} if maps_shape else {}
+        self._motion = self._method.init_agent(
+            settings, inputs, len(layout.motion_columns), rng, **vision
+        )
         self._grip = None
         if grippers := len(layout.gripper_arms):
-            size = len(self._for_gripper(np.zeros(inputs)))
+            size = len(self._for_gripper(np.zeros(inputs + int(np.prod(maps_shape or 0)))))
             self._grip = gripper_critic.init_critic(settings, size, grippers, rng)
 
     def update(self, batches: Transitions, rng: np.random.Generator) -> dict[str, float]:
@@ -45,8 +55,15 @@ class Agent:
         self._motion = state_from_arrays(self._motion, arrays)
         self._grip = state_from_arrays(self._grip, arrays, "grip/")
 
+    def start_from(self, arrays: Arrays) -> None:
+        """Another run's networks, with this one's fresh optimisers and random state."""
+        fresh = {n: a for n, a in self.to_arrays().items() if "optimiser/" in n or n == "key"}
+        self.restore(arrays | fresh)
+
     def _for_gripper(self, inputs: np.ndarray) -> np.ndarray:
-        return gripper_inputs(inputs, self._layout, self._settings.use_cameras)
+        if self._settings.sees_by("pooling"):
+            inputs = np.asarray(embedded(self._motion.pooling, inputs))
+        return gripper_inputs(inputs, self._layout, self._settings.sees_by("keypoints"))
 
 
 def state_to_arrays(state: Any) -> Arrays:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from robot_rl.agents.key_poses import grips, offsets_to
+from robot_rl.agents.key_poses import grips, last_motions, offsets_to
 from robot_rl.agents.keypoints import OFFSET_UNIT, PLACE_UNIT_M, View, locate
 from robot_rl.agents.networks import Params
 from robot_rl.core.actions import MOTION_SIZE, ActionLayout, state_key
@@ -40,13 +40,15 @@ _GUIDE_EFFORT = 0.6  # A full push would pin the part against the fixture by fri
 def head_view(
     task: TaskSettings, state: State, tool_poses: np.ndarray, features: np.ndarray
 ) -> View:
-    arms = task.layout.arms
+    """`tool_poses` may begin with one more than there are frames: that of the frame before."""
+    motions = last_motions(tool_poses)[-len(features) :] / np.tile(OFFSET_UNIT, len(task.arms))
+    arms, tool_poses = task.layout.arms, tool_poses[-len(features) :]
     rotations_rad = np.hstack([state[state_key(arm, "rotation_rad")] for arm in arms])
     positions_m = tool_poses.reshape(len(tool_poses), -1, 7)[..., :3]
     places = (positions_m - [arm.reset.position_m for arm in task.arms]) / PLACE_UNIT_M
     columns = 3 * len(arms) if task.layout.gripper_arms else 0
     places = places.reshape(len(places), -1)[:, :columns].astype("f4")
-    return View(features, rotations_rad, places, tool_poses.astype("f4"))
+    return View(features, rotations_rad, places, motions, tool_poses.astype("f4"))
 
 
 def agent_inputs(task: TaskSettings, heads: Heads, state: State, view: View) -> np.ndarray:

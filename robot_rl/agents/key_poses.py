@@ -57,11 +57,18 @@ def goal_offsets(tool_poses: np.ndarray) -> np.ndarray:
     return np.hstack([offsets_to(poses[-1], poses) for poses in arms], dtype=np.float32)
 
 
+def last_motions(tool_poses: np.ndarray) -> np.ndarray:
+    """From the pose before to each pose, and zero for the first. Six an arm."""
+    arms = np.split(tool_poses, tool_poses.shape[1] // 7, axis=1)
+    backwards = [offsets_to(np.r_[poses[:1], poses[:-1]], poses) for poses in arms]
+    return -np.hstack(backwards, dtype=np.float32)
+
+
 def offsets_to(goal: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """Along the tool's axes, in metres and radians."""
     back = Rotation.from_quat(poses[:, 3:]).inv()
-    turns_rad = (back * Rotation.from_quat(goal[3:])).as_rotvec()
-    return np.hstack([back.apply(goal[:3] - poses[:, :3]), turns_rad])
+    turns_rad = (back * Rotation.from_quat(goal[..., 3:])).as_rotvec()
+    return np.hstack([back.apply(goal[..., :3] - poses[:, :3]), turns_rad])
 
 
 def fixed_key_poses(

@@ -6,6 +6,7 @@ import numpy as np
 from robot_rl.agents.gripper_critic import best_grips
 from robot_rl.agents.inputs import Heads, agent_inputs, fingers_move, gripper_inputs, head_view
 from robot_rl.agents.networks import squashed_gaussian
+from robot_rl.agents.pooling import embedded
 from robot_rl.core.bundle import Arrays, Bundle, prefixed, under
 from robot_rl.core.episode import Observation
 from robot_rl.core.task_settings import TaskSettings
@@ -15,7 +16,8 @@ _act = jax.jit(squashed_gaussian)
 
 def policy_bundle(agent: Arrays, heads: Arrays) -> Bundle:
     """The parts of a checkpoint that acting needs."""
-    needed = {name: a for name, a in agent.items() if name.startswith(("actor/", "grip/critic/"))}
+    parts = ("actor/", "grip/critic/", "pooling/")
+    needed = {name: array for name, array in agent.items() if name.startswith(parts)}
     return Bundle(needed | prefixed("head", heads), {})
 
 
@@ -37,13 +39,24 @@ class NeuralPolicy:
         self._actor = jax.device_put(under("actor", bundle.arrays))
         self._gripper_critic = jax.device_put(under("grip/critic", bundle.arrays))
         self._heads = jax.device_put(heads_from_arrays(under("head", bundle.arrays)))
+        self._pooling = jax.device_put(under("pooling", bundle.arrays))
+        self.pools = bool(self._pooling)
 
-    def act(self, seen: Observation, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def act(
+        self,
+        seen: Observation,
+        features: np.ndarray,
+        rng: np.random.Generator,
+        maps: np.ndarray | None = None,
+    ) -> np.ndarray:
         """A sample, in evaluation too: its jitter finds a hole that the cameras just miss."""
         state = {name: values[None] for name, values in seen.state.items()}
-        poses = np.hstack([pose.as_array() for pose in seen.tool_poses])[None]
+        both = seen.tool_poses_before or seen.tool_poses, seen.tool_poses
+        poses = np.array([np.hstack([pose.as_array() for pose in arms]) for arms in both])
         view = head_view(self._task, state, poses, features[None])
         inputs = agent_inputs(self._task, self._heads, state, view)[0]
+        if maps is not None:
+            inputs = np.asarray(embedded(self._pooling, np.append(inputs, maps)))
         noise = rng.normal(size=len(self._layout.motion_columns)).astype(np.float32)
         motions = np.asarray(_act(self._actor, inputs, noise)[0])
         if not (grippers := len(self._layout.gripper_arms)):

@@ -17,6 +17,7 @@ from robot_rl.agents.networks import (
     q_values,
     squashed_gaussian,
 )
+from robot_rl.agents.pooling import embedded, embedded_size
 from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.settings import AgentSettings
 from robot_rl.data.replay import Transitions
@@ -31,11 +32,19 @@ class AgentState(NamedTuple):
     critic_optimiser: Any
     temperature_optimiser: Any
     key: jax.Array
+    pooling: Params | None = None  # Only with `agent.vision=pooling`. The critics train it.
+    target_pooling: Params | None = None
+    pooling_optimiser: Any = None
 
 
 def init_agent(
-    settings: AgentSettings, input_size: int, action_size: int, rng: np.random.Generator
+    settings: AgentSettings,
+    input_size: int,
+    action_size: int,
+    rng: np.random.Generator,
+    pooling: Params | None = None,
 ) -> AgentState:
+    input_size += embedded_size(pooling)
     actor = init_mlp(rng, [input_size, *settings.hidden_sizes, 2 * action_size])
     critic_sizes = [input_size + action_size, *settings.hidden_sizes, 1]
     members = [init_mlp(rng, critic_sizes) for _ in range(settings.critics)]
@@ -44,7 +53,12 @@ def init_agent(
     adam = optax.adam(settings.learning_rate)
     optimisers = adam.init(actor), adam.init(critics), adam.init(log_temperature)
     key = jax.random.PRNGKey(int(rng.integers(2**31)))
-    return jax.device_put(AgentState(actor, critics, critics, log_temperature, *optimisers, key))
+    state = AgentState(actor, critics, critics, log_temperature, *optimisers, key)
+    if pooling:
+        state = state._replace(
+            pooling=pooling, target_pooling=pooling, pooling_optimiser=adam.init(pooling)
+        )
+    return jax.device_put(state)
 
 
 def critic_target(
@@ -55,18 +69,20 @@ def critic_target(
     There is no entropy term. With one reward that ends the episode, it would pay for dawdling.
     """
     noise_key, subset_key = jax.random.split(key)
-    next_inputs = jnp.asarray(batch.next_inputs)
+    next_inputs = embedded(state.pooling, batch.next_inputs)
     noise = jax.random.normal(noise_key, batch.actions.shape)
     next_actions, _, _ = squashed_gaussian(state.actor, next_inputs, noise)
-    subset = state.target_critics
+    next_inputs, subset = embedded(state.target_pooling, batch.next_inputs), state.target_critics
     if settings.target_critics < settings.critics:
         chosen = jax.random.permutation(subset_key, settings.critics)[: settings.target_critics]
         subset = {name: array[chosen] for name, array in subset.items()}
     return q_values(subset, next_inputs, next_actions).min(0) * batch.discounts + batch.returns
 
 
-def critic_loss(critics: Params, batch: Any, target: jax.Array) -> tuple[jax.Array, Metrics]:
-    values = q_values(critics, batch.inputs, batch.actions)
+def critic_loss(
+    critics: Params, batch: Any, target: jax.Array, pooling: Params | None = None
+) -> tuple[jax.Array, Metrics]:
+    values = q_values(critics, embedded(pooling, batch.inputs), batch.actions)
     loss = jnp.mean((values - target) ** 2)
     return loss, {"critic_loss": loss, "value": values.mean()}
 
@@ -114,7 +130,9 @@ def update(
     state, critic_metrics = jax.lax.scan(
         functools.partial(_update_critics, settings), state, batches, unroll=2
     )
-    state, metrics = _update_actor(settings, state, batches.last())
+    batch = batches.last()
+    batch = batch._replace(inputs=embedded(state.pooling, batch.inputs))
+    state, metrics = _update_actor(settings, state, batch)
     return state, metrics | {name: values.mean() for name, values in critic_metrics.items()}
 
 
@@ -123,12 +141,20 @@ def _update_critics(
 ) -> tuple[AgentState, Metrics]:
     key, target_key = jax.random.split(state.key)
     target = critic_target(settings, state, batch, target_key)
-    gradient, metrics = jax.grad(critic_loss, has_aux=True)(state.critics, batch, target)
+    (gradient, of_pooling), metrics = jax.grad(critic_loss, argnums=(0, 3), has_aux=True)(
+        state.critics, batch, target, state.pooling
+    )
     critics, optimiser = descend(
         settings.learning_rate, state.critics, gradient, state.critic_optimiser
     )
     targets = optax.incremental_update(critics, state.target_critics, settings.target_rate)
     changes = {"critics": critics, "target_critics": targets, "critic_optimiser": optimiser}
+    if state.pooling:
+        pooling, optimiser = descend(
+            settings.learning_rate, state.pooling, of_pooling, state.pooling_optimiser
+        )
+        targets = optax.incremental_update(pooling, state.target_pooling, settings.target_rate)
+        changes |= {"pooling": pooling, "target_pooling": targets, "pooling_optimiser": optimiser}
     return state._replace(key=key, **changes), metrics
 
 
@@ -143,7 +169,7 @@ def _update_actor(
         settings.learning_rate, state.actor, gradient, state.actor_optimiser
     )
     each = settings.gripper.target_entropy if batch.grips.shape[-1] else settings.target_entropy
-    target = each * (batch.actions.shape[-1] // MOTION_SIZE)
+    target = each * batch.actions.shape[-1] / MOTION_SIZE
     gradient = jax.grad(temperature_loss)(state.log_temperature, metrics["entropy"], target)
     log_temperature, temperature_optimiser = descend(
         settings.learning_rate, state.log_temperature, gradient, state.temperature_optimiser

@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command
-from robot_rl.cli.config import is_task_file, key_type, parse_value
+from robot_rl.cli.config import compose, is_task_file, key_type, parse_value
+from robot_rl.cli.earlier_runs import require_fitting
 from robot_rl.cli.help import command_help, overview
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.cli.remembered import require_existing, require_usable, settings_for
@@ -40,7 +41,10 @@ def parse(words: list[str]) -> Invocation:
     name = _command_name(words)
     command = COMMANDS[name]
     line = _command_parser(name).parse_intermixed_args(words[1:])
-    overrides = _overrides(line.pairs, ["run", *command.options])
+    of_hydra = [pair.partition("=")[0].lstrip("+") for pair in line.pairs if pair[:5] == "hydra"]
+    overrides = _overrides(
+        line.pairs, [*command.options, *(of_hydra if name == "bench" else ["run"])]
+    )
     options = {}
     for key, option in command.options.items():
         options[key] = option.default
@@ -50,6 +54,9 @@ def parse(words: list[str]) -> Invocation:
     run_text = overrides.pop("run", None)
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
     file = line.config.expanduser() if line.config else None
+    if name == "bench":  # Its keys may have several values, so it composes its own settings.
+        options |= {"keys": overrides, "config": file}
+        return Invocation(command, run, compose({}), options, line.json)
     settings = settings_for(run, overrides, file, command.defaults, name)
     require_allowed(name, settings, _task_source(run, overrides, file, settings))
     if run_text == "" or (run_text is None and command.needs_run):
@@ -59,6 +66,8 @@ def parse(words: list[str]) -> Invocation:
         require_usable(run)
     elif run_text:
         require_existing(run)
+    if name in ("demo", "record", "classifier", "train", "learner"):
+        require_fitting(run, settings)
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)

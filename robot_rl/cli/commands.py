@@ -8,7 +8,7 @@ from robot_rl.cli import work
 from robot_rl.cli.work import Options, Outcome
 from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
-from robot_rl.core.quantities import Count, PositiveCount, Range
+from robot_rl.core.quantities import Count, NonNegative, PositiveCount, Range
 from robot_rl.core.settings import Settings
 from robot_rl.data.run_directory import RunDirectory
 
@@ -88,6 +88,8 @@ COMMANDS = {
             "rig",
             "operator",
             "agent",
+            "init",
+            "reuse",
             "seed",
             *_LINK,
             "link.restarts",
@@ -99,7 +101,7 @@ COMMANDS = {
         work.learner,
         "the half of train that owns the run and learns",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
-        keys=(*_BUDGET, "task", "agent", "seed", *_LINK),
+        keys=(*_BUDGET, "task", "agent", "init", "reuse", "seed", *_LINK),
     ),
     "actor": Command(
         work.actor,
@@ -130,6 +132,20 @@ COMMANDS = {
             ),
         },
         ("seed", "pace", "rig", "operator", "vision.weights", "console"),
+    ),
+    "bench": Command(
+        work.bench,
+        "train and evaluate every combination of keys in the twin, and report them all",
+        "task=peg_insert,pcb_insert seed=1,2,3 minutes=[2,5]",
+        {
+            "to": Option("runs/bench", str, "the folder; run it again to go on, or to add to it"),
+            "minutes": Option([10], tuple[NonNegative, ...], "robot minutes at which to evaluate"),
+            "demos": Option(20, Annotated[int, Range(3)], "successful demonstrations to record"),
+            "episodes": Option(100, PositiveCount, "trials in each evaluation"),
+            "report": Option(False, bool, "true only makes the table and the plot anew"),
+        },
+        ("task", "seed", "agent", "operator", "init", "reuse", "hydra/launcher"),
+        needs_run=False,
     ),
     "console": Command(
         work.console,

@@ -73,7 +73,10 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     if rig.bridge:
         rig = replace(rig, bridge=replace(rig.bridge, keys=absolute(rig.bridge.keys)))
     vision = replace(vision, weights=absolute(vision.weights))
-    return replace(settings, vision=vision, link=replace(link, keys=absolute(link.keys)), rig=rig)
+    link = replace(link, keys=absolute(link.keys))
+    reuse = settings.reuse and tuple(str(absolute(path)) for path in settings.reuse)
+    init = absolute(settings.init)
+    return replace(settings, vision=vision, link=link, rig=rig, init=init, reuse=reuse)
 
 
 def is_task_file(name: str) -> bool:
@@ -99,6 +102,9 @@ def parse_value(key: str, text: str, kind: Any) -> Any:
     """By Hydra's grammar, except that names and paths stay as they were typed."""
     if kind in (str, str | None) and text != "null":
         return text
+    if key == "reuse" and text != "null":
+        paths = (path.strip(" '\"") for path in text.removeprefix("[").removesuffix("]").split(","))
+        return list(filter(None, paths)) or None
     try:
         override = OverridesParser.create().parse_override(f"{key}={text}")
     except HydraException:

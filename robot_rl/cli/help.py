@@ -12,6 +12,9 @@ _KEYS = {
     "pace": "fast, or realtime to follow the wall clock, as a rig on ROS 2 always does",
     "robot_minutes": "the total of online practice at which to stop (10; demo: 6)",
     "steps": "the same budget in control steps",
+    "init": "an earlier run, whose weights to start from",
+    "reuse": "[RUN,...]: earlier runs, whose episodes to learn from too",
+    "hydra/launcher": "submitit_local or submitit_slurm, in place of one job after another",
     "console": "true serves the console, as a person's operator= always does",
     "console.port": "(a free one)",
     "console.host": "(127.0.0.1)",
@@ -38,6 +41,8 @@ def command_help(name: str) -> str:
     rows = {"run": "the run's directory" if command.needs_run else "a run to take settings from"}
     if name == "demo":
         rows["run"] = "the run's directory (a new one under runs/)"
+    if name == "bench":
+        del rows["run"]
     for key, option in command.options.items():
         rows[key] = option.help + ("" if option.default is None else f" ({option.default})")
     for key in command.keys:

@@ -6,27 +6,13 @@ import signal
 import sys
 import traceback
 
+from robot_rl.cli.environment import set_up_libraries
 from robot_rl.core import stopping
 from robot_rl.core.errors import RobotRlError, Stopped
 
-# One thread a process: the networks are small, and actor and learner must not fight for cores.
-_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
-    "PJRT_NPROC": "1",
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-}
-
-
-def use_one_thread() -> None:
-    """Takes effect only before numpy, JAX and PyTorch are imported."""
-    for name, value in _ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-
 
 def main() -> int:
-    use_one_thread()
+    set_up_libraries()
     stopping.interrupt_on_signals()
     try:
         if stopping.has_launcher():

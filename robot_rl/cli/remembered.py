@@ -46,6 +46,8 @@ def settings_for(
         _require_same(old, new, "vision.channels", f"{run.path} has its features", anew)
     if checkpoint_files(run.checkpoints_dir):
         _require_same(old, new, "agent", f"{run.path} was trained with another agent", anew)
+        for key in ("init", "reuse"):
+            _require_same(old, new, key, f"{run.path} has begun training", anew)
     if run.classifier_file.exists() and command != "classifier":
         for key in ("classifier", "task.crops"):
             _require_same(old, new, key, f"{run.path} has its classifier", retrain)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robot_rl.cli import summaries
 from robot_rl.cli.task_file import validated_task
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import has_launcher
@@ -108,6 +108,23 @@ def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome
             run, settings, plan, options["episodes"], page
         )
     return Outcome(result, summaries.evaluation(result, assisted), f"Video: {video}")
+
+
+def bench(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.cli import sweep
+    from robot_rl.runtime.bench.report import report
+
+    folder = Path(options["to"]).expanduser()
+    jobs = [] if options["report"] else sweep.planned_jobs(folder, options)
+    if waiting := [job for job in jobs if not job.is_done()]:
+        sweep.launch(waiting, folder, options["keys"])
+    if failed := [job.name for job in jobs if not job.is_done()]:
+        raise RobotRlError(
+            f"{len(failed)} of {len(jobs)} jobs did not finish: {', '.join(failed)}. A launcher's "
+            f"logs are under {folder / 'hydra'}. Run it again to go on."
+        )
+    rows, table = report(folder)
+    return Outcome({"rows": rows}, table, f"Table and plot: {folder}/table.md, curves.png")
 
 
 def console(run: RunDirectory, settings: Settings, options: Options) -> Outcome:

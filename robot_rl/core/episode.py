@@ -40,6 +40,7 @@ class Observation:
     tool_poses: tuple[Pose, ...]  # Each in its own arm's base frame.
     uncropped: dict[str, bytes] = field(default_factory=dict)  # Image files, where they are kept.
     direction: Direction = "forward"
+    tool_poses_before: tuple[Pose, ...] = ()  # A step ago. Empty at the start of an episode.
 
     @property
     def tool_pose(self) -> Pose:
@@ -157,12 +158,16 @@ class Episode:
         return min(self.steps, int(np.flatnonzero(unsettled).max(initial=0)) + 1)
 
     def observation(self, frame: int) -> Observation:
+        def poses(row: int) -> tuple[Pose, ...]:
+            return tuple(map(Pose.from_array, self.tool_poses[row].reshape(-1, 7)))
+
         return Observation(
             images={name: frames[frame] for name, frames in self.images.items()},
             image_times_s={name: float(times[frame]) for name, times in self.image_times_s.items()},
             state={name: values[frame] for name, values in self.state.items()},
-            tool_poses=tuple(map(Pose.from_array, self.tool_poses[frame].reshape(-1, 7))),
+            tool_poses=poses(frame),
             direction=self.direction,
+            tool_poses_before=poses(frame - 1) if frame else (),
         )
 
 

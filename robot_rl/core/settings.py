@@ -83,6 +83,8 @@ class KeypointSettings:
     refit_updates: Count
     refit_every_steps: PositiveCount
     max_disagreement_m: Reach
+    focus: NonNegative = 3.0
+    readings: Count = 2
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,21 @@ class AgentSettings:
     method: Literal["rlpd", "bc", "hg_dagger"] = "rlpd"
     pretrain_updates: Count = 0
     gripper: GraspSettings = GraspSettings()
+    vision: Literal["keypoints", "pooling"] = "keypoints"
+    use_demos: bool = True
+    warm_up_steps: Count = 200
+
+    def sees_by(self, vision: str) -> bool:
+        return self.use_cameras and self.vision == vision
 
     def __post_init__(self) -> None:
+        if self.vision == "pooling" and (self.guidance_weight or self.method != "rlpd"):
+            raise InputError(
+                "agent.vision=pooling is trained by a critic and places no goal, so it needs "
+                "agent.method=rlpd and agent.guidance_weight=0. agent=hil_serl sets all three."
+            )
+        if not self.use_demos and self.method != "rlpd":
+            raise InputError(f"agent.method={self.method} needs agent.use_demos=true.")
         if self.target_critics > self.critics:
             raise InputError(
                 f"agent.target_critics ({self.target_critics}) cannot exceed agent.critics "
@@ -165,6 +180,8 @@ class Settings:
     link: LinkSettings
     min_free_mb: NonNegative = 200.0
     console: ConsoleSettings = ConsoleSettings()
+    init: str | None = None
+    reuse: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         for (key, spring), arm in itertools.product(self.rig.springs().items(), self.task.arms):
@@ -175,6 +192,8 @@ class Settings:
                     f"a shorter leash), so any contact would trip {arm.key}.limits.force_n "
                     f"({arm.limits.force_n:g} N). Lower the first or raise the second."
                 )
+        if self.reuse and self.agent.method != "rlpd":
+            raise InputError(f"reuse= is for RL, and agent.method is {self.agent.method}.")
         if self.classifier.condition:
             self.task.require_readable("classifier.condition", self.classifier.condition)
         if not (self.rig.impedance.rate_hz / self.task.control_hz).is_integer():

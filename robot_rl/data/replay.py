@@ -123,6 +123,12 @@ class Replay:
                 self.online.add(rows)
             self.demo.add(rows.rows(episode.by_operator))
 
+    def add_prior(self, episode: Episode, inputs: np.ndarray) -> None:
+        """An earlier run's. All its steps go beside the demonstrations."""
+        rows = transitions(episode, inputs, self._n_step, self._discount, self._layout)
+        with self._lock:
+            self.demo.add(rows)
+
     def add_for_cloning(self, episode: Episode, inputs: np.ndarray) -> None:
         """Only the operator's steps: in a successful demonstration, or in any takeover."""
         if episode.kind == "online" or episode.end == "success":

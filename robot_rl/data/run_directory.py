@@ -25,6 +25,7 @@ class RunDirectory:
         self.path = path
         self.config_file = path / "config.yaml"
         self.episodes_dir = path / "episodes"
+        self.prior_dir = path / "prior"
         self.reviews_dir = path / "reviews"
         self.encoder_file = path / "encoder.safetensors"
         self.classifier_file = path / "classifier" / "model.safetensors"
@@ -65,11 +66,7 @@ class RunDirectory:
             lock.release()
 
     def remember(self, settings: Settings) -> None:
-        libraries = {name: metadata.version(name) for name in _RECORDED_LIBRARIES}
-        stamp = {
-            "format_version": FORMAT_VERSION,
-            "versions": {"robot-rl": __version__} | libraries,
-        }
+        stamp = {"format_version": FORMAT_VERSION, "versions": versions()}
         write_atomically(self.config_file, as_yaml(stamp) + _remembered(settings))
 
     def remembers(self, settings: Settings) -> bool:
@@ -86,6 +83,11 @@ class RunDirectory:
                 f"{self.path} has no reward classifier. Run `robot-rl record`, then "
                 f"`robot-rl classifier`, with run={self.path}."
             )
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _RECORDED_LIBRARIES}
+    return {"robot-rl": __version__} | libraries
 
 
 def _remembered(settings: Settings) -> bytes:

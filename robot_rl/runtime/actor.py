@@ -127,7 +127,7 @@ class Actor:
 
     def _features(self) -> LiveFeatures:
         encoder = Encoder(self._pretrained, self._uplink.welcome.encoder)
-        return LiveFeatures(encoder, self._settings.task.cameras)
+        return LiveFeatures(encoder, self._settings)
 
     def _scripted_key(self) -> bool:
         """The scripted operator presses its key when it sees a success."""

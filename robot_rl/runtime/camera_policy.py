@@ -26,4 +26,6 @@ class CameraPolicy:
 
     def act(self, observation: Observation) -> np.ndarray:
         network = self._networks[observation.direction]
-        return network.act(observation, self._features(observation), self._rng)
+        features = self._features(observation)
+        maps = self._features.maps(observation) if network.pools else None
+        return network.act(observation, features, self._rng, maps)

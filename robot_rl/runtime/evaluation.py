@@ -64,7 +64,7 @@ def evaluate(
     run: RunDirectory, settings: Settings, plan: Plan, count: int, page: PageLink | None = None
 ) -> Evaluation:
     task, (judge, checkpoints, encoder) = settings.task, plan
-    features = LiveFeatures(encoder, task.cameras)
+    features = LiveFeatures(encoder, settings)
     weights = joined({way: policy_bundle(own.agent, own.head) for way, own in checkpoints.items()})
     learned_steps = sum(checkpoint.learned_steps for checkpoint in checkpoints.values())
     noise = stream(settings.seed, "evaluation actions")

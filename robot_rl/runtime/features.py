@@ -68,11 +68,25 @@ def fit_features(
     save_bundle(run.encoder_file, fit_encoder(pretrained, np.concatenate(samples), channels))
 
 
+def whole_trunk(local_weights: str | None) -> Encode:
+    """All four stages, on (..., H, W, 3) frames."""
+    from robot_rl.vision.trunk import Trunk
+
+    trunk = Trunk(load_pretrained(local_weights, stages=4))
+
+    def encode(frames: np.ndarray) -> np.ndarray:
+        maps = trunk(frames.reshape(-1, *frames.shape[-3:])).cpu().numpy()
+        return maps.reshape(*frames.shape[:-3], *maps.shape[1:])
+
+    return encode
+
+
 class FeatureCache:
     """Features of stored episodes, of shape (T+1, cameras, height, width, channels)."""
 
     def __init__(self, run: RunDirectory, settings: Settings, store: EpisodeStore) -> None:
         self._settings, self.store = settings, store
+        self.prior = EpisodeStore(run.prior_dir)  # Those of earlier runs.
         self.encoder = load_bundle(run.encoder_file)
         crops = zlib.crc32(json.dumps(settings.task.crops, sort_keys=True).encode())
         self.directory = run.cache_dir / f"{self.encoder.sha256()[:16]}-{crops:08x}"
@@ -83,7 +97,7 @@ class FeatureCache:
             features = np.load(self.directory / f"{episode.id}-{copy}.npy")[: episode.steps + 1]
             if self._fits(episode, features):
                 return features
-        whole, task = self.store.load(episode.id), self._settings.task
+        whole, task = self.whole(episode), self._settings.task
         frames = stacked(as_cropped(whole, task), task.cameras)
         if copy:  # Seeded by content, so that a rebuilt cache equals the lost one.
             rng = np.random.default_rng([zlib.crc32(whole.actions.tobytes()), copy])
@@ -91,6 +105,10 @@ class FeatureCache:
         features = self._encode(frames)
         self._put(episode, features, copy)
         return features[: episode.steps + 1]
+
+    def whole(self, episode: Episode) -> Episode:
+        """As it is stored, with its images."""
+        return (self.prior if episode.id in self.prior else self.store).load(episode.id)
 
     def copies(self, episode: Episode) -> list[np.ndarray]:
         return [
@@ -126,8 +144,9 @@ class FeatureCache:
 class LiveFeatures:
     """Features of the episode under way, shared by the policy and the classifier."""
 
-    def __init__(self, encode: Encode, cameras: Sequence[str]) -> None:
-        self._encode, self._cameras = encode, cameras
+    def __init__(self, encode: Encode, settings: Settings) -> None:
+        self._encode, self._cameras = encode, settings.task.cameras
+        self._whole_trunk = functools.cache(lambda: whole_trunk(settings.vision.weights))
         self._latest: Observation | None = None
         self._features: list[np.ndarray] = []
 
@@ -136,6 +155,10 @@ class LiveFeatures:
             self._latest = observation
             self._features.append(self._encode(stacked(observation.images, self._cameras)))
         return self._features[-1]
+
+    def maps(self, observation: Observation) -> np.ndarray:
+        """The whole trunk's, which only a policy with learned pooling reads."""
+        return self._whole_trunk()(stacked(observation.images, self._cameras))
 
     def take(self) -> np.ndarray:
         """All since the last call."""

@@ -1,6 +1,7 @@
 """Which episodes teach the keypoint heads, and when."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,22 +21,35 @@ RECENT_SUCCESSES = 100  # Bounds the memory and the time of a refit.
 
 
 class HeadTraining:
-    def __init__(self, settings: Settings, cache: FeatureCache) -> None:
+    def __init__(
+        self, settings: Settings, cache: FeatureCache, prior: Sequence[Episode] = ()
+    ) -> None:
+        self._prior = [e for e in prior if e.end == "success"][-RECENT_SUCCESSES:]
         self._task, self._settings, self._cache = settings.task, settings.agent.keypoints, cache
+        self._uses_demos = settings.agent.use_demos
+        if self._task.layout.gripper_arms:  # A loose part may lie anywhere, and any way up.
+            self._settings = replace(self._settings, focus=0, readings=0)
 
-    def first(self, demos: Sequence[Episode], rng: np.random.Generator) -> tuple[Heads, float]:
+    def first(
+        self, demos: Sequence[Episode], rng: np.random.Generator, earlier: Heads
+    ) -> tuple[Heads, float]:
         """The heads, and their median error in metres on demonstrations not yet seen."""
         settings, successes = self._settings, [e for e in demos if e.end == "success"]
         usual, held_out = usual_grips(successes), successes[::_HELD_OUT_EVERY]
         fitted = self._examples([e for e in successes if e not in held_out], usual, augmented=True)
-        unseen = self._examples(held_out, usual)
+        unseen, reused = self._examples(held_out, usual), self._examples(self._prior, usual)
+        updates = settings.first_updates if self._uses_demos else 0
         heads: Heads = {}
         for grip in dict.fromkeys(usual):
             examples = fitted[grip] or unseen[grip]
-            head = init_head(rng, examples[0].view, settings.per_camera)
-            with Progress("keypoints", updates := settings.first_updates) as progress:
-                heads[grip] = fit_head(head, examples, updates, _FIRST_RATE, rng, progress.update)
-        for (grip, arm), pose in fixed_key_poses(successes, usual).items():
+            head = init_head(rng, examples[0].view, settings)
+            # Gently, or the keypoints would lose the meaning that the earlier policy relies on.
+            head, rate = (earlier[grip], _REFIT_RATE) if grip in earlier else (head, _FIRST_RATE)
+            with Progress("keypoints", settings.first_updates) as progress:
+                heads[grip] = fit_head(
+                    head, examples + reused[grip], updates, rate, rng, progress.update
+                )
+        for (grip, arm), pose in fixed_key_poses(successes * self._uses_demos, usual).items():
             heads[grip][FIXED_POSE.format(arm=arm)] = pose
         errors_m = [
             position_errors_m(heads[grip], example)
@@ -51,7 +65,8 @@ class HeadTraining:
         if not successes:
             return heads
         usual, heads = usual_grips(demos or online), dict(heads)
-        shown, found = self._examples(demos, usual, augmented=True), self._examples(online, usual)
+        shown = self._examples(demos * self._uses_demos, usual, augmented=True)
+        found = self._examples([*self._prior, *online], usual)
         for grip in sorted(heads.keys() & set(usual)):
             examples = shown[grip] + [
                 e for e in found[grip] if is_credible(heads[grip], e, settings)

@@ -19,6 +19,7 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts, verdicts_stamp
 from robot_rl.runtime.checkpoints import (
     Checkpoints,
+    checkpoint_files,
     load_latest_checkpoints,
     recent_successes,
     save_checkpoints,
@@ -30,6 +31,7 @@ from robot_rl.runtime.learner_report import LearnerReport
 from robot_rl.runtime.learning_curve import draw_learning_curve
 from robot_rl.runtime.mending import keep_spares
 from robot_rl.runtime.reception import Reception
+from robot_rl.runtime.warm_start import copy_prior
 from robot_rl.transport.messages import Weights
 
 _CHECKPOINT_EVERY_S, _FOLLOW_EVERY_S = 30.0, 1.0
@@ -129,6 +131,8 @@ class Learning:
         episodes = intake.take_all()
         if not run.encoder_file.exists():  # With a classifier, that command has made it.
             fit_features(run, settings, intake.store, episodes)
+        if not checkpoint_files(run.checkpoints_dir):
+            copy_prior(run, settings)
         intake.cache = cache = FeatureCache(run, settings, intake.store)
         self._stamps = self._take_stamps()
         intake.verdicts, models = load_verdicts(run), (cache.encoder, self._load_classifier())

@@ -10,7 +10,7 @@ from robot_rl import __version__
 from robot_rl.agents.agent import Agent
 from robot_rl.agents.inputs import Heads, agent_inputs, head_view
 from robot_rl.agents.policy import heads_from_arrays, heads_to_arrays, policy_bundle
-from robot_rl.core.bundle import Bundle
+from robot_rl.core.bundle import Arrays, Bundle
 from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import say
@@ -22,9 +22,11 @@ from robot_rl.data.verdicts import Verdicts
 from robot_rl.runtime.checkpoints import Checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.head_training import RECENT_SUCCESSES, HeadTraining
+from robot_rl.runtime.pixel_replay import PixelReplay
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.replay_cache import restore_replay, save_replay
 from robot_rl.runtime.seeds import stream
+from robot_rl.runtime.warm_start import earlier_weights
 
 _REFIT_GROWTH = 0.1  # A refit rebuilds replay, so refits thin out as replay grows.
 _LEAST_CACHED_STEPS = 5000
@@ -46,31 +48,36 @@ class Training:
         direction: Direction = "forward",
     ) -> None:
         self._verdicts, self._task = verdicts, settings.task
-        self._head_training = HeadTraining(settings, cache)
-        least = settings.agent.gripper.pretrain_updates if self._task.layout.gripper_arms else 0
-        self._pretrain_updates = max(settings.agent.pretrain_updates, least)
+        self._prior = [
+            e for e in cache.prior.without_images(self._task) if e.direction == direction
+        ]
+        self._head_training = HeadTraining(settings, cache, self._prior)
+        self._pixels = PixelReplay(settings, cache) if settings.agent.sees_by("pooling") else None
+        self._pretrain_updates, self._warm_up_steps = _opening(settings)
         self._copies = 1 + settings.vision.augmented_copies
         self._settings, self._seed, self._cache = settings.agent, settings.seed, cache
         self._replay_file = cache.directory / "replay" / f"{direction}.safetensors"
         self._heads: Heads = {}
         self.head_error_m: float | None = None
         self.learned_steps = self._head_fitted_at_steps = self._owed_steps = self._cached = 0
+        earlier: Arrays = {}
         if checkpoint:
             self._take_up(checkpoint, episodes)
         else:
+            if settings.init:
+                earlier, self._heads = earlier_weights(settings.init, direction, cache.encoder)
             self._begin(episodes, direction)
         self._waiting = deque(episode for episode in episodes if episode.id not in self._taken)
         self._replay = self._empty_replay()
         self._cached = restore_replay(self._replay_file, self._replay, *self._replay_sources())
-        self._fill_replay(self._episodes[self._cached :])
-        first = self._load(episodes[0])
-        input_size = self._inputs(first, cache.get(first)).shape[1]
-        rng = stream(self._seed, "agent")
-        self._agent = Agent(self._settings, self._task.layout, input_size, rng)
+        self._fill_replay(self._episodes[self._cached :], with_prior=not self._cached)
+        self._agent = self._new_agent(self._load(episodes[0]))
         self._metrics: dict[str, float] = {}
         if checkpoint:
             self._agent.restore(checkpoint.agent)
-        elif updates := self._pretrain_updates:
+        elif earlier:
+            self._agent.start_from(earlier)
+        if not checkpoint and (updates := self._pretrain_updates):
             with Progress("pretrain", updates) as progress:
                 for done in range(0, updates, self._settings.updates_per_step):
                     self._update(stream(self._seed, "pretraining", done))
@@ -78,7 +85,8 @@ class Training:
 
     @property
     def updates(self) -> int:
-        return self._pretrain_updates + self.learned_steps * self._settings.updates_per_step
+        steps = max(0, self.learned_steps - self._warm_up_steps)
+        return self._pretrain_updates + steps * self._settings.updates_per_step
 
     @property
     def between_episodes(self) -> bool:
@@ -112,7 +120,8 @@ class Training:
         if self.between_episodes:
             self._take_in(self._waiting.popleft())
             return
-        if not self._replay.is_empty:  # Everything may have been dropped.
+        # Everything may have been dropped.
+        if self.learned_steps >= self._warm_up_steps and not self._replay.is_empty:
             self._update(stream(self._seed, "replay", self.learned_steps))
         self.learned_steps += 1
         self._owed_steps -= 1
@@ -127,7 +136,8 @@ class Training:
     def cache_replay(self) -> None:
         """Once enough of it would otherwise have to be rebuilt on resuming."""
         uncached_steps = online_steps(self._episodes[self._cached :])
-        if uncached_steps > max(_LEAST_CACHED_STEPS, _REFIT_GROWTH * self.learned_steps):
+        is_due = uncached_steps > max(_LEAST_CACHED_STEPS, _REFIT_GROWTH * self.learned_steps)
+        if is_due and not self._pixels:  # Its frames' numbers last only as long as this process.
             save_replay(self._replay_file, self._replay, *self._replay_sources())
             self._cached = len(self._episodes)
 
@@ -159,9 +169,9 @@ class Training:
             raise InputError(
                 f"the run has no successful demonstration{way}. Run `robot-rl record`."
             )
-        if self._settings.use_cameras:
+        if self._settings.sees_by("keypoints"):
             rng = stream(self._seed, "first head")
-            self._heads, self.head_error_m = self._head_training.first(shown, rng)
+            self._heads, self.head_error_m = self._head_training.first(shown, rng, self._heads)
 
     def _take_up(self, checkpoint: Checkpoint, episodes: list[Outline]) -> None:
         if not episodes:
@@ -177,9 +187,17 @@ class Training:
         unlearned_steps = max(0, online_steps(self._episodes) - self.learned_steps)
         self._owed_steps = unlearned_steps if owed_steps is None else owed_steps
 
+    def _new_agent(self, example: Episode) -> Agent:
+        inputs = self._inputs(example, self._cache.get(example)).shape[1] - bool(self._pixels)
+        maps_shape = self._pixels.maps_shape if self._pixels else None
+        rng = stream(self._seed, "agent")
+        return Agent(self._settings, self._task.layout, inputs, rng, maps_shape)
+
     def _update(self, rng: np.random.Generator) -> None:
         agent = self._settings
         batches = self._replay.sample(rng, agent.updates_per_step, agent.batch_size)
+        if self._pixels:
+            batches = self._pixels.with_maps(batches, rng)
         self._metrics = self._agent.update(batches, rng)
         if not np.isfinite(list(self._metrics.values())).all():
             raise RobotRlError("training diverged: its loss is not finite. Episodes are kept.")
@@ -209,15 +227,19 @@ class Training:
 
     def _rebuild_replay(self) -> None:
         self._replay, self._cached = self._empty_replay(), 0
-        self._fill_replay(self._episodes)
+        self._fill_replay(self._episodes, with_prior=True)
 
     def _replay_sources(self) -> tuple[str, list]:
         heads = Bundle(heads_to_arrays(self._heads), {}).sha256()
-        maker = f"{__version__} {self._settings} {self._copies} {heads}"
+        maker = f"{__version__} {self._settings} {self._copies} {heads} {len(self._prior)}"
         return maker, [(e.id, _standing(self._verdicts, e)) for e in self._episodes]
 
-    def _fill_replay(self, episodes: list[Outline]) -> None:
-        for episode in self._usable(episodes):
+    def _fill_replay(self, episodes: list[Outline], with_prior: bool = False) -> None:
+        for episode in self._prior if with_prior else ():
+            self._replay.add_prior(episode, self._inputs(episode, self._cache.get(episode)))
+        for episode in self._usable(
+            [e for e in episodes if self._settings.use_demos or e.kind != "demo"]
+        ):
             if self._settings.method == "rlpd":
                 self._replay.add(episode, self._inputs(episode, self._cache.get(episode)))
                 continue
@@ -237,7 +259,17 @@ class Training:
 
     def _inputs(self, episode: Episode, features: np.ndarray) -> np.ndarray:
         view = head_view(self._task, episode.state, episode.tool_poses, features)
-        return agent_inputs(self._task, self._heads, episode.state, view)
+        rows = agent_inputs(self._task, self._heads, episode.state, view)
+        return np.hstack([rows, self._pixels.numbers(episode)]) if self._pixels else rows
+
+
+def _opening(settings: Settings) -> tuple[int, int]:
+    """The updates before the arm moves, and the steps of practice that get none."""
+    agent = settings.agent
+    if settings.init and agent.method == "rlpd":
+        return 0, agent.warm_up_steps  # As in WSRL: replay first fills with what happens here.
+    least = agent.gripper.pretrain_updates if settings.task.layout.gripper_arms else 0
+    return max(agent.pretrain_updates, least) * agent.use_demos, 0
 
 
 def _standing(verdicts: Verdicts, episode: Outline) -> tuple:

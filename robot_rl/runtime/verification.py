@@ -25,6 +25,7 @@ def verify(run: RunDirectory) -> tuple[int, dict[Path, Damaged]]:
     reports = [*run.classifier_file.parent.glob("*.json"), *run.eval_dir.glob("*/result.json")]
     checks: dict[Path, Callable[[Path], object]] = {
         **dict.fromkeys([*store.paths.values(), *run.outbox_dir.glob("*.npz")], verify_episode),
+        **dict.fromkeys(run.prior_dir.glob("*.npz"), verify_episode),
         **dict.fromkeys([*labels, *reports], sealed),
         **dict.fromkeys(models, load_bundle),
         **dict.fromkeys(verdicts.review_files(run), verdicts.load_review),

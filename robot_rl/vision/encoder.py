@@ -12,19 +12,19 @@ class Encoder:
     def __init__(self, pretrained: Bundle, fitted: Bundle) -> None:
         require_same_trunk(pretrained, fitted)
         self._trunk = Trunk(pretrained)
-        self._mean = torch.tensor(fitted.arrays["mean"])
-        self._projection = torch.tensor(fitted.arrays["projection"])
+        self._mean = torch.tensor(fitted.arrays["mean"], device=self._trunk.device)
+        self._projection = torch.tensor(fitted.arrays["projection"], device=self._trunk.device)
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         """(..., H, W, 3) uint8 to (..., H/8, W/8, channels) float16."""
         maps = self._trunk(frames.reshape(-1, *frames.shape[-3:]))
-        features = ((maps - self._mean) @ self._projection).half().numpy()
+        features = ((maps - self._mean) @ self._projection).half().cpu().numpy()
         return features.reshape(*frames.shape[:-3], *features.shape[1:])
 
 
 def fit_encoder(pretrained: Bundle, frames: np.ndarray, channels: int) -> Bundle:
     """Fits the PCA on (N, H, W, 3) frames."""
-    vectors = Trunk(pretrained)(frames).flatten(0, 2)
+    vectors = Trunk(pretrained)(frames).flatten(0, 2).cpu()
     variances, directions = np.linalg.eigh(torch.cov(vectors.T).double().numpy())
     variances, directions = variances[::-1][:channels], directions[:, ::-1][:, :channels]
     # The floor keeps a channel that the recording never excited from being blown up.

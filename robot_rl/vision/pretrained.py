@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Literal
 
 import safetensors
 
@@ -10,16 +11,16 @@ from robot_rl.core.errors import InputError
 
 MODEL = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
-_STAGES = ("conv1.", "bn1.", "layer1.", "layer2.")
-_TENSORS = 50  # In those stages of a ResNet-18, without batch norm's counters.
+_TENSORS = {2: 50, 4: 100}  # Up to that stage of a ResNet-18, without batch norm's counters.
 _LOCAL_COPY = (
     f"Get {_FILE} from https://huggingface.co/{MODEL} and point at the local copy with "
     "vision.weights=PATH."
 )
 
 
-def load_pretrained(local_copy: str | None) -> Bundle:
-    """ResNet-18's stem and first two stages, from a file or folder, or else from the hub."""
+def load_pretrained(local_copy: str | None, stages: Literal[2, 4] = 2) -> Bundle:
+    """From a file or folder, or else from the hub. Stages beyond 2 lose the millimetres."""
+    parts = ("conv1.", "bn1.", *(f"layer{stage + 1}." for stage in range(stages)))
     path = Path(local_copy) if local_copy else _download()
     if path.is_dir():
         path /= _FILE
@@ -27,12 +28,12 @@ def load_pretrained(local_copy: str | None) -> Bundle:
         raise InputError(f"vision.weights: there is no file {path}. {_LOCAL_COPY}")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            names = [n for n in file.keys() if n.startswith(_STAGES) and "num_batches" not in n]  # noqa: SIM118
+            names = [n for n in file.keys() if n.startswith(parts) and "num_batches" not in n]  # noqa: SIM118
             arrays = {name: file.get_tensor(name) for name in names}
     except (OSError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"vision.weights: cannot read {path} ({error}). {_LOCAL_COPY}") from None
     last = arrays.get("layer2.1.conv2.weight")
-    if len(arrays) != _TENSORS or last is None or last.shape != (128, 128, 3, 3):
+    if len(arrays) != _TENSORS[stages] or last is None or last.shape != (128, 128, 3, 3):
         raise InputError(f"vision.weights: {path} does not hold a ResNet-18. {_LOCAL_COPY}")
     return Bundle(arrays, {})
 

@@ -70,6 +70,10 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
     Path("cell.yaml").write_text(re.search(r"```yaml\n# cell.yaml\n(.*?)```", DOCS, re.S)[1])
     first = parse(["record", "run=runs/peg"])
     first.run.remember(first.settings)
+    earlier = parse(["record", "run=runs/plain"]).run
+    earlier.remember(first.settings)
+    earlier.checkpoints_dir.mkdir()
+    (earlier.checkpoints_dir / "000000000.safetensors").touch()
     shell = "".join(re.findall(r"```sh\n(.*?)```", DOCS, re.S))
     lines = re.findall(r"^robot-rl ([a-z].*)", shell, re.M)
     assert {line.split()[0] for line in lines} == set(COMMANDS)

@@ -100,3 +100,14 @@ def test_too_much_force_terminates_without_pay():
     env, arm, verdict = other_rig()
     arm.force_n, verdict.success = np.array([0, 0, 100.0]), True
     assert env.step(STAY)[1:] == (0, True, False, {"end": "fault"})
+
+
+def test_an_observation_knows_the_pose_before_it_but_not_across_a_reset(env):
+    for _ in range(2):
+        env.reset(seed=0)
+        first = env.observation
+        env.step(np.full(6, 0.2))
+        assert (first.tool_poses_before, env.observation.tool_poses_before) == (
+            (),
+            first.tool_poses,
+        )

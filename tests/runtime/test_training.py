@@ -58,10 +58,10 @@ def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     )
     task, features = settings.task, cache.get(last)
     on_actor = NeuralPolicy(task, decode(sent, Message).policy).act(
-        last.observation(0), features[0], np.random.default_rng(0)
+        last.observation(2), features[2], np.random.default_rng(0)
     )
     view = head_view(task, last.state, last.tool_poses, features)
-    inputs = agent_inputs(task, heads_from_arrays(checkpoint.head), last.state, view)[0]
+    inputs = agent_inputs(task, heads_from_arrays(checkpoint.head), last.state, view)[2]
     noise = np.random.default_rng(0).normal(size=6)
     on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]
     assert_allclose(on_actor, on_learner, atol=1e-4)

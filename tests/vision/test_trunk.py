@@ -20,7 +20,7 @@ def pretrained():
     return load_pretrained(None)
 
 
-def textbook_resnet(arrays, frames):
+def textbook_resnet(arrays, frames, stages):
     weights = {name: torch.tensor(array) for name, array in arrays.items()}
 
     def layer(x, conv, norm, stride, padding):
@@ -31,17 +31,19 @@ def textbook_resnet(arrays, frames):
     x = (frames / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     x = torch.tensor(x).float().permute(0, 3, 1, 2)
     x = functional.max_pool2d(layer(x, "conv1", "bn1", 2, 3).relu(), 3, 2, 1)
-    for block in ("layer1.0", "layer1.1", "layer2.0", "layer2.1"):
-        halves = block == "layer2.0"
+    for block in (f"layer{stage + 1}.{half}" for stage in range(stages) for half in (0, 1)):
+        halves = block in ("layer2.0", "layer3.0", "layer4.0")
         skip = layer(x, f"{block}.downsample.0", f"{block}.downsample.1", 2, 0) if halves else x
         x = layer(x, f"{block}.conv1", f"{block}.bn1", 1 + halves, 1).relu()
         x = (layer(x, f"{block}.conv2", f"{block}.bn2", 1, 1) + skip).relu()
     return x.permute(0, 2, 3, 1)
 
 
-def test_the_folded_trunk_is_resnet_18(pretrained):
-    expected = textbook_resnet(pretrained.arrays, FRAMES)
-    assert_allclose(Trunk(pretrained)(FRAMES), expected, atol=1e-3)
+@pytest.mark.parametrize("stages", [2, 4])
+def test_the_folded_trunk_is_resnet_18(stages):
+    pretrained = load_pretrained(None, stages)
+    expected = textbook_resnet(pretrained.arrays, FRAMES, stages)
+    assert_allclose(Trunk(pretrained)(FRAMES).cpu(), expected, atol=1e-3)
 
 
 def test_features_are_white_on_the_frames_that_fitted_them(pretrained):

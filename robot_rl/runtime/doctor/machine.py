@@ -14,6 +14,11 @@ from robot_rl.core.settings import Settings
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.runtime.doctor.finding import Finding, failure
 
+_GPU_PROBES = (
+    ("JAX", "import jax; jax.devices('gpu')", "run: pip install 'jax[cuda12]'"),
+    ("PyTorch", "import torch; print(torch.cuda.get_device_name())", "install its CUDA build."),
+)
+
 
 def versions() -> Finding:
     missing, wrong = [], []
@@ -51,12 +56,12 @@ def gpu() -> Finding:
     if not shutil.which("nvidia-smi"):
         return Finding("GPU", "ok", "none; the learner uses the CPU")
     # In a process of its own, so that doctor holds no GPU memory and survives a broken driver.
-    script = "import jax; print(jax.devices('gpu')[0].device_kind)"
-    probe = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
-    if probe.returncode == 0:
-        return Finding("GPU", "ok", f"the learner uses {probe.stdout.strip()}")
-    fix = "Check nvidia-smi, and run: pip install 'jax[cuda12]'"
-    return Finding("GPU", "warn", "NVIDIA's tools are here, but JAX finds no GPU", fix)
+    for library, script, fix in _GPU_PROBES:
+        probe = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
+        if probe.returncode:
+            detail = f"NVIDIA's tools are here, but {library} finds no GPU"
+            return Finding("GPU", "warn", detail, f"Check nvidia-smi, and {fix}")
+    return Finding("GPU", "ok", f"the learner and the trunk use {probe.stdout.strip()}")
 
 
 def realtime_kernel(settings: Settings) -> Finding:

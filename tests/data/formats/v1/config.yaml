@@ -41,6 +41,8 @@ task:
     name: peg_insert
     spread_m: 0.02
     spread_rad: 0.15
+    unfamiliar: false
+    slip_m: 0.0
   crops: {}
   gripper: false
   reward:
@@ -114,6 +116,8 @@ agent:
     refit_updates: 400
     refit_every_steps: 450
     max_disagreement_m: 0.006
+    focus: 3.0
+    readings: 2
   method: rlpd
   pretrain_updates: 0
   gripper:
@@ -124,6 +128,9 @@ agent:
     guidance_reach_m: 0.03
     guidance_gain: 2.5
     pretrain_updates: 3000
+  vision: keypoints
+  use_demos: true
+  warm_up_steps: 200
 link:
   address: null
   timeout_s: 300.0
@@ -131,3 +138,5 @@ link:
   actor_name: null
   restarts: 3
 min_free_mb: 200.0
+init: null
+reuse: null

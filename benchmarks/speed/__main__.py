@@ -1,0 +1,143 @@
+"""Times the parts of acting and learning on a trained run, and prints a JSON line for each.
+
+python benchmarks/speed runs/peg --lerobot LEROBOT_VENV/bin/python
+"""
+
+from robot_rl.cli.environment import set_up_libraries
+
+set_up_libraries()
+
+import argparse
+import dataclasses
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+from arithmetic import matmuls_alone, mean_ms, peak_gflop_s, torch_gflop
+
+from robot_rl.agents import rlpd
+from robot_rl.agents.agent import Agent
+from robot_rl.cli.arguments import parse
+from robot_rl.core.settings import Settings
+from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import Verdicts
+from robot_rl.envs.twin import SimulatorJudge, Twin
+from robot_rl.reward_classifiers.reward import ClassifierReward
+from robot_rl.runtime.camera_policy import CameraPolicy
+from robot_rl.runtime.features import FeatureCache, LiveFeatures, stacked
+from robot_rl.runtime.training import Training
+from robot_rl.vision.device import best_device
+from robot_rl.vision.encoder import Encoder
+from robot_rl.vision.pretrained import load_pretrained
+
+_STEPS = 300
+
+
+def show(work: str, **figures: object) -> None:
+    rounded = {k: round(v, 2) if isinstance(v, float) else v for k, v in figures.items()}
+    print(json.dumps({"work": work} | rounded), flush=True)
+
+
+def time_whole_learner(run: RunDirectory, settings: Settings) -> Training:
+    """All of the run again, from pixels: encoding, the head's fits, compiling and the updates."""
+    shutil.rmtree(run.cache_dir, ignore_errors=True)
+    store, started_s = EpisodeStore(run.episodes_dir), time.perf_counter()
+    cache = FeatureCache(run, settings, store)
+    training = Training(settings, cache, store.outlines(), None, Verdicts())
+    while training.has_work:
+        training.work()
+    spent_ms, updates = (time.perf_counter() - started_s) * 1e3, training.updates
+    show("whole learner", updates=updates, update_ms=spent_ms / updates)
+    row, features = training._replay.online.take(np.arange(1)), cache.get(training._successes()[0])
+    show("a step", replay_bytes=sum(c.nbytes for c in row), cached_bytes=features[0].nbytes)
+    return training
+
+
+def time_update(settings: Settings, training: Training, hidden_sizes: tuple[int, ...]) -> None:
+    """For each critic update, with sampling and its share of the policy's."""
+    agent, rng = (
+        dataclasses.replace(settings.agent, hidden_sizes=hidden_sizes),
+        np.random.default_rng(0),
+    )
+    sample = functools.partial(
+        training._replay.sample, rng, agent.updates_per_step, agent.batch_size
+    )
+    learner = Agent(agent, settings.task.layout, sample().inputs.shape[-1], rng)
+    gflop, alone_ms = matmuls_alone(
+        functools.partial(rlpd.update, agent), learner._motion, sample()
+    )
+    step_ms, ratio = mean_ms(lambda: learner.update(sample(), rng), _STEPS), agent.updates_per_step
+    figures = {"update_ms": step_ms / ratio, "matmuls_alone_ms": alone_ms / ratio}
+    show("update", hidden_sizes=hidden_sizes, **figures, gflop_s=gflop / step_ms * 1e3)
+
+
+def time_acting(run: RunDirectory, settings: Settings, training: Training) -> None:
+    """In real episodes, so that contacts count."""
+    encoder = Encoder(load_pretrained(settings.vision.weights), load_bundle(run.encoder_file))
+    features = LiveFeatures(encoder, settings)
+    policy = CameraPolicy(settings.task, training.policy(), 0, features, np.random.default_rng(0))
+    reward = ClassifierReward(load_bundle(run.classifier_file), features)
+    twin = Twin(settings.task, settings.rig)
+    env, times_s = twin.env(SimulatorJudge(twin.scene)), []
+    env.reset(seed=0)
+    for _ in range(1 + _STEPS):
+        marks_s = [time.perf_counter()]
+        reward.succeeded(env.observation)
+        action = policy.act(env.observation)
+        marks_s.append(time.perf_counter())
+        end = env.step(action)[4]["end"]
+        times_s.append(np.diff([*marks_s, time.perf_counter()]))
+        if end:
+            env.reset()
+            features.take()
+    for work, ms in zip(
+        ("action and reward", "twin step"), 1e3 * np.array(times_s[1:]).T, strict=True
+    ):
+        show(work, ms=ms.mean(), p99_ms=np.percentile(ms, 99))
+    show("rendering", ms=mean_ms(lambda: [each.read() for each in twin.cameras.values()], _STEPS))
+    trunk = functools.partial(encoder, stacked(env.observation.images, settings.task.cameras))
+    trunk_ms = mean_ms(trunk, _STEPS)
+    show("trunk", ms=trunk_ms, gflop_s=torch_gflop(trunk) / trunk_ms * 1e3)
+
+
+def time_start(run: RunDirectory, steps: int) -> None:
+    """Of a `train` that takes one more step, without and then with JAX's compiled code."""
+    compiled = {"JAX_COMPILATION_CACHE_DIR": str(run.path.parent / "compiled")}
+    for more, work in enumerate(("first start", "later start"), 1):
+        words = "-m", "robot_rl", "train", f"run={run.path}", f"steps={steps + more}", "pace=fast"
+        started_s, line = time.perf_counter(), [sys.executable, "-P", *words]
+        subprocess.run(line, env=os.environ | compiled, capture_output=True, check=True)
+        show(work, s=time.perf_counter() - started_s)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="of the default agent, with no gripper")
+    parser.add_argument("--lerobot", help="a Python that has lerobot[hilserl], to time it too")
+    options = parser.parse_args()
+    devices = {"jax": jax.devices()[0].device_kind, "torch": best_device().type}
+    show("matrix multiply", gflop_s=peak_gflop_s(), **devices)
+    with tempfile.TemporaryDirectory() as folder:
+        call = parse(["info", f"run={shutil.copytree(options.run, Path(folder, 'run'))}"])
+        training = time_whole_learner(call.run, call.settings)
+        for sizes in (call.settings.agent.hidden_sizes, (256, 256)):  # The second are LeRobot's.
+            time_update(call.settings, training, sizes)
+        time_acting(call.run, call.settings, training)
+        time_start(call.run, training.learned_steps)
+    if options.lerobot:
+        script = Path(__file__).parents[1] / "peers" / "lerobot_cost.py"
+        subprocess.run([options.lerobot, script], check=True)
+
+
+if __name__ == "__main__":
+    main()

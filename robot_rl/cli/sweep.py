@@ -1,0 +1,92 @@
+"""`bench`: keys with several values become jobs, which one of Hydra's launchers runs."""
+
+import contextlib
+import importlib.util
+import itertools
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from robot_rl.cli.config import GROUPS, compose, key_type
+from robot_rl.cli.earlier_runs import require_fitting
+from robot_rl.cli.refusals import require_allowed
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import say
+from robot_rl.core.trees import as_tree, difference
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.runtime.bench.job import Job
+
+_FOLDER_VARIABLE = "ROBOT_RL_SWEEP_DIR"  # Hydra's grammar cannot spell every path.
+
+
+def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
+    """Every combination is checked before the first one runs."""
+    keys = {key: text for key, text in options["keys"].items() if not key.startswith("hydra")}
+    if budget := keys.keys() & {"robot_minutes", "steps"}:
+        raise InputError(f"bench takes its budgets as minutes=[5,10], not as {min(budget)}=.")
+    jobs: dict[str, Job] = {}
+    for values in itertools.product(*(_values(key, text) for key, text in keys.items())):
+        own = dict(zip(keys, values, strict=True))
+        settings = compose(own, options["config"])
+        if settings.rig.bridge or settings.has_console or settings.link.address:
+            raise InputError("bench runs unattended, in the twin, with no bridge or link.address.")
+        require_allowed("train", settings)
+        budgets = options["minutes"], options["demos"], options["episodes"]
+        job = Job(folder, own, options["config"], settings, *budgets)
+        require_fitting(RunDirectory(folder / "runs" / job.name), settings)
+        other = jobs.setdefault(job.name, job)
+        if different := difference(as_tree(other.settings.task), as_tree(settings.task), "task"):
+            raise InputError(f"two tasks are named {settings.task.name}: in one, {different}.")
+    return list(jobs.values())
+
+
+def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
+    """A job that fails says why, and the others go on."""
+    own = [f"{key}={text}" for key, text in keys.items() if key.startswith("hydra")]
+    wants_submitit = "submitit" in keys.get("hydra/launcher", "")
+    if wants_submitit and not importlib.util.find_spec("submitit"):
+        raise InputError("that launcher needs: pip install 'robot-rl[sweeps]'")
+
+    @hydra.main(version_base="1.3")
+    def work(config: Any) -> None:
+        try:
+            jobs[config.job].work()
+        except (RobotRlError, OSError) as error:
+            say(f"bench: {error}")
+
+    os.environ |= {_FOLDER_VARIABLE: str(folder.absolute() / "hydra"), "HYDRA_FULL_ERROR": "1"}
+    sys.argv[1:] = [
+        "--multirun",
+        f"+job=range({len(jobs)})",
+        f"hydra.sweep.dir=${{oc.env:{_FOLDER_VARIABLE}}}",
+        "hydra/hydra_logging=disabled",
+        "hydra/job_logging=disabled",
+        *own,
+    ]
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            work()
+    except HydraException as error:
+        raise InputError(f"Hydra refuses {' '.join(own)}: {str(error).splitlines()[0]}") from None
+    except RuntimeError as error:  # Such as a job that Slurm has ended.
+        raise RobotRlError(f"the launcher failed: {error}") from None
+
+
+def _values(key: str, text: str) -> list[str]:
+    if key in GROUPS or key_type(key) in (str, str | None):
+        return text.split(",")
+    try:
+        override = OverridesParser.create().parse_override(f"{key}={text}")
+    except HydraException:
+        return [text]  # A list of paths, or else `compose` says what is wrong.
+    if not override.is_sweep_override():
+        return [text]
+    if not override.is_discrete_sweep():
+        raise InputError(f"{key}={text} is no list of values. Write them as 1,2,3 or range(1,4).")
+    return list(override.sweep_string_iterator())

@@ -1,0 +1,1 @@
+"""`bench`: many runs in the twin, and one report of them."""

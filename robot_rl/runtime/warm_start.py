@@ -1,0 +1,61 @@
+"""What a run takes from earlier ones: weights with `init=`, and episodes with `reuse=`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from robot_rl.agents.inputs import FIXED_POSE, Heads
+from robot_rl.agents.policy import heads_from_arrays
+from robot_rl.core.bundle import Arrays, Bundle
+from robot_rl.core.episode import Direction
+from robot_rl.core.errors import InputError
+from robot_rl.core.files import write_atomically
+from robot_rl.core.log import say
+from robot_rl.core.settings import Settings
+from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import load_verdicts
+from robot_rl.runtime.checkpoints import load_latest_checkpoints
+
+
+def earlier_weights(path: str, direction: Direction, encoder: Bundle) -> tuple[Arrays, Heads]:
+    """The agent's arrays, and the heads as they read the features of `encoder`."""
+    earlier = RunDirectory(Path(path))
+    if (checkpoints := load_latest_checkpoints(earlier.checkpoints_dir)) is None:
+        raise InputError(f"init={path} has no checkpoint. Train that run first.")
+    own, its_encoder = checkpoints[direction], load_bundle(earlier.encoder_file)
+    if its_encoder.facts["trunk_sha256"] != encoder.facts["trunk_sha256"]:
+        raise InputError(f"init={path} was trained on other pretrained weights (vision.weights).")
+    # Each run fits a PCA of its own. A detector is carried over through the trunk's channels.
+    change = np.linalg.pinv(encoder.arrays["projection"]) @ its_encoder.arrays["projection"]
+    heads = heads_from_arrays(own.head)
+    for grip, head in heads.items():
+        kept = {n: a for n, a in head.items() if not n.startswith(FIXED_POSE.format(arm=""))}
+        heads[grip] = kept | {name: head[name] @ change.T for name in ("detectors", "readers")}
+    return own.agent, heads
+
+
+def copy_prior(run: RunDirectory, settings: Settings) -> None:
+    """Once, as they are judged now, so that the run never needs the earlier ones again."""
+    sources, done_file = json.dumps(settings.reuse).encode(), run.prior_dir / "sources.txt"
+    if done_file.exists() and done_file.read_bytes() == sources:
+        return
+    shutil.rmtree(run.prior_dir, ignore_errors=True)
+    if not settings.reuse:
+        return
+    own, prior = EpisodeStore(run.episodes_dir), EpisodeStore(run.prior_dir)
+    for path in settings.reuse:
+        earlier = RunDirectory(Path(path))
+        store, verdicts = EpisodeStore(earlier.episodes_dir), load_verdicts(earlier)
+        if not store:
+            raise InputError(f"reuse: there are no episodes at {path}.")
+        for found in store.without_images(settings.task):
+            is_new = found.id not in own and found.id not in prior
+            if is_new and (episode := verdicts.for_learning(store.load(found.id))):
+                prior.add(episode.id, encode_episode(episode))
+    write_atomically(done_file, sources)
+    say(f"Reusing {len(prior)} episodes, copied to {run.prior_dir}.")

@@ -1,0 +1,78 @@
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+from builders import robot_rl, settings
+from robot_rl.agents.agent import Agent
+from robot_rl.agents.pooling import embedded, init_pooling
+from robot_rl.cli.arguments import parse
+from robot_rl.core.errors import InputError
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.replay import Transitions
+from robot_rl.data.verdicts import load_verdicts
+from robot_rl.runtime.checkpoints import load_latest_checkpoints
+from robot_rl.runtime.features import FeatureCache
+from robot_rl.runtime.training import Training
+from robot_rl.vision.augmentation import shifted
+
+SMALL = "agent=hil_serl", "agent.hidden_sizes=[16]", "agent.batch_size=4"
+
+
+def test_a_shift_moves_all_cameras_alike_by_up_to_four_pixels():
+    frames = np.zeros((300, 2, 16, 16, 3), np.uint8)
+    frames[:, :, 8, 8] = 255
+    moved = shifted(frames, np.random.default_rng(0))
+    assert_equal(moved[:, 0], moved[:, 1])
+    _, rows, columns = np.nonzero(moved[:, 0, :, :, 0])
+    assert set(rows) == set(columns) == set(range(4, 13)) and (rows != columns).any()
+
+
+def test_pooling_keeps_the_state_and_each_camera_apart():
+    rng = np.random.default_rng(0)
+    pooling, rows = init_pooling(rng, 2, 4, 3), np.tile(rng.normal(size=5 + 24), (2, 1))
+    rows[1, -12:] = rows[1, -12:][::-1].copy()
+    first, second = embedded(pooling, rows)
+    assert_allclose(first[:5], rows[0, :5], atol=1e-6)
+    assert_allclose(first[:261], second[:261], atol=1e-6)
+    assert np.abs(first[261:] - second[261:]).mean() > 0.1
+
+
+def test_the_critic_learns_a_reward_that_shows_only_in_the_maps():
+    chosen, rng = settings(*SMALL, "task=usb_pick_insert"), np.random.default_rng(0)
+    agent = Agent(chosen.agent, chosen.task.layout, 24, rng, maps_shape=(1, 4, 2))
+    before, none = agent.to_arrays(), np.zeros((2, 32), "f4")
+    for _ in range(200):
+        rows = np.pad(rng.normal(size=(2, 32, 8)), ((0, 0), (0, 0), (24, 0))).astype("f4")
+        paid, motions = (rows[..., -1] > 0).astype("f4"), np.zeros((2, 32, 6), "f4")
+        batches = Transitions(rows, motions, paid, rows, none, none, none[..., None], none, none)
+        metrics = agent.update(batches, rng)
+    assert metrics["critic_loss"] < 0.1 and metrics["gripper_loss"] < 0.17  # Blind, 0.25.
+    for name in ("pooling/kernels", "target_pooling/kernels"):
+        assert np.abs(agent.to_arrays()[name] - before[name]).max() > 1e-3
+
+
+def test_it_practises_and_resumes_exactly(tiny_run):
+    shutil.rmtree(tiny_run / "checkpoints")
+    for file in sorted(tiny_run.glob("episodes/*.npz"))[3:]:
+        file.unlink()
+    assert robot_rl("train", f"run={tiny_run}", *SMALL, "steps=6")["updates"] == 12
+    call, store = parse(["info", f"run={tiny_run}"]), EpisodeStore(tiny_run / "episodes")
+    cache, checkpoint = FeatureCache(call.run, call.settings, store), None
+    for steps in (3, 6):
+        training = Training(
+            call.settings, cache, store.outlines(), checkpoint, load_verdicts(call.run)
+        )
+        while training.learned_steps < steps:
+            training.work()
+        checkpoint = training.checkpoint()
+    assert checkpoint.agent["pooling/kernels"].shape == (2, 1, 512, 8) and not checkpoint.head
+    assert_equal(
+        checkpoint.agent, load_latest_checkpoints(call.run.checkpoints_dir)["forward"].agent
+    )
+
+
+def test_guidance_without_keypoints_is_refused():
+    with pytest.raises(InputError, match="agent=hil_serl sets"):
+        settings("agent.vision=pooling")
