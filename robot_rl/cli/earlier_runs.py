@@ -17,8 +17,8 @@ def require_fitting(run: RunDirectory, settings: Settings) -> None:
     """A run that has begun training no longer needs them."""
     if checkpoint_files(run.checkpoints_dir):
         return
-    named = [("reuse", path) for path in settings.reuse or ()]
-    for key, path in named + [("init", settings.init or "")] * bool(settings.init):
+    named = [("init", settings.init)] if settings.init else []
+    for key, path in named + [("reuse", path) for path in settings.reuse or ()]:
         earlier = RunDirectory(Path(path))
         if not earlier.config_file.is_file():
             raise InputError(f"{key}: there is no run at {path} (no config.yaml).")

@@ -49,7 +49,7 @@ class HeadTraining:
                 heads[grip] = fit_head(
                     head, examples + reused[grip], updates, rate, rng, progress.update
                 )
-        for (grip, arm), pose in fixed_key_poses(successes * self._uses_demos, usual).items():
+        for (grip, arm), pose in fixed_key_poses(successes if updates else [], usual).items():
             heads[grip][FIXED_POSE.format(arm=arm)] = pose
         errors_m = [
             position_errors_m(heads[grip], example)
@@ -65,7 +65,7 @@ class HeadTraining:
         if not successes:
             return heads
         usual, heads = usual_grips(demos or online), dict(heads)
-        shown = self._examples(demos * self._uses_demos, usual, augmented=True)
+        shown = self._examples(demos if self._uses_demos else [], usual, augmented=True)
         found = self._examples([*self._prior, *online], usual)
         for grip in sorted(heads.keys() & set(usual)):
             examples = shown[grip] + [

@@ -237,9 +237,8 @@ class Training:
     def _fill_replay(self, episodes: list[Outline], with_prior: bool = False) -> None:
         for episode in self._prior if with_prior else ():
             self._replay.add_prior(episode, self._inputs(episode, self._cache.get(episode)))
-        for episode in self._usable(
-            [e for e in episodes if self._settings.use_demos or e.kind != "demo"]
-        ):
+        wanted = [e for e in episodes if self._settings.use_demos or e.kind != "demo"]
+        for episode in self._usable(wanted):
             if self._settings.method == "rlpd":
                 self._replay.add(episode, self._inputs(episode, self._cache.get(episode)))
                 continue
@@ -269,7 +268,7 @@ def _opening(settings: Settings) -> tuple[int, int]:
     if settings.init and agent.method == "rlpd":
         return 0, agent.warm_up_steps  # As in WSRL: replay first fills with what happens here.
     least = agent.gripper.pretrain_updates if settings.task.layout.gripper_arms else 0
-    return max(agent.pretrain_updates, least) * agent.use_demos, 0
+    return (max(agent.pretrain_updates, least) if agent.use_demos else 0), 0
 
 
 def _standing(verdicts: Verdicts, episode: Outline) -> tuple:
