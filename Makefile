@@ -14,7 +14,7 @@ CAN_ISOLATE := PATH=$$PATH:/usr/sbin unshare -rnm sh -c \
 apt_install = sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y --no-install-recommends $(1)
 
-.PHONY: demo test test-browser test-faults test-ros lint install install-browser install-ros
+.PHONY: demo test test-browser test-faults test-ros test-slow lint install install-browser install-ros
 
 demo: install
 	$(BIN)/robot-rl demo $(ARGS)
@@ -24,7 +24,10 @@ test: install
 		echo "The RealSense SDK does not load here. Installing libusb-1.0-0."; \
 		$(call apt_install,libusb-1.0-0); \
 	fi
-	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m 'not slow' $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m slow $(ARGS)
 
 test-browser: install install-browser
 	$(BIN)/pytest -n 2 --dist loadfile tests/browser $(ARGS)

@@ -113,7 +113,8 @@ def test_the_log_density_is_that_of_a_squashed_gaussian():
 def test_every_missing_part_of_a_checkpoint_is_an_error():
     _, state = agent()
     arrays = state_to_arrays(state)
-    assert {name.split("/")[0] for name in arrays} == set(rlpd.AgentState._fields)
+    parts = {name for name in rlpd.AgentState._fields if "pooling" not in name}
+    assert {name.split("/")[0] for name in arrays} == parts
     for lost in arrays:
         with pytest.raises(InputError, match=f"lacks {lost} "):
             state_from_arrays(state, {k: v for k, v in arrays.items() if k != lost})

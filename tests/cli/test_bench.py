@@ -20,6 +20,7 @@ def planned(folder, line):
     return planned_jobs(folder, parse(["bench", *line.split()]).options)
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_through_submitit_and_a_second_call_only_reports(tmp_path):
     (tmp_path / "tiny.yaml").write_text(TINY)
     folder = tmp_path / "é, bench"

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 DOCS = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
 
 
+@pytest.mark.slow
 def test_demo_runs_from_nothing_and_says_where_its_pictures_are(tmp_path):
     words = "demo", "demos=3", "steps=30", "episodes=1", *SMALL_RUN
     done = run_command(*words, cwd=tmp_path)

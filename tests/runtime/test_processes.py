@@ -89,6 +89,7 @@ def test_train_restarts_a_crashed_half_but_only_so_often(tiny_run, tmp_path):
     assert "Restart 1 of 1" in launcher.said and "after 1 restarts (link.restarts)" in launcher.said
 
 
+@pytest.mark.slow
 def test_two_robots_serve_a_learner_that_began_with_nothing(tiny_run, tmp_path, start):
     lab, one, two = (tmp_path / name for name in ("lab", "one", "two"))
     shutil.copytree(tiny_run / "episodes", one / "episodes")

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pytest
 from numpy.testing import assert_equal
 
 from builders import SMALL_RUN, robot_rl, run_command
@@ -14,6 +15,7 @@ from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoin
 TINY = (*SMALL_RUN, "task.image_size_px=64", "vision.augmented_copies=0")
 
 
+@pytest.mark.slow
 def test_a_reset_free_run_trains_two_policies_and_resumes_exactly(tmp_path):
     run, folder = f"run={tmp_path}", tmp_path / "checkpoints"
     keys = (
