@@ -109,7 +109,8 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=20_000, help="for each decoder")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    rng, task = random.Random(options.seed), compose({"task.image_size_px": "32"}).task
+    settings = compose({"task.image_size_px": "32"})
+    rng, task = random.Random(options.seed), settings.task
     bundle, episode = Bundle({"w": np.ones((2, 3), "f4")}, {"n": 1}), sound_episode(task)
     said = [
         messages.Hello(specs(task, "0"), "robot", "1", ["feedbeef"]),
@@ -124,7 +125,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     np.seterr(all="ignore")
     with tempfile.TemporaryDirectory() as folder:
-        intake = Intake(RunDirectory(Path(folder)), task)
+        intake = Intake(RunDirectory(Path(folder)), settings)
         for case in range(options.cases):
             name = f"{case:08x}"
             content = encode_episode(dataclasses.replace(episode, id=name))
@@ -148,7 +149,10 @@ def main() -> None:
             except InputError:
                 outcomes["episodes_refused"] += 1
             signal.setitimer(signal.ITIMER_PROF, 0)
-        if len(Intake(RunDirectory(Path(folder)), task).outlines()) != outcomes["episodes_read"]:
+        if (
+            len(Intake(RunDirectory(Path(folder)), settings).outlines())
+            != outcomes["episodes_read"]
+        ):
             raise SystemExit("An episode was stored that cannot be read back.")
     print(json.dumps({"seed": options.seed} | dict(sorted(outcomes.items()))))
 

@@ -11,6 +11,7 @@ robot_minutes: 10   # The total of online practice at which training stops,
 steps: null         # or the same in control steps.
 init: null          # An earlier run, whose weights training starts from.
 reuse: null         # [RUN, ...]: earlier runs, whose episodes join the demonstrations.
+code: null          # [FOLDER, ...] with your own modules. A file that has a _target_ adds its own.
 
 record:
   hold_frames: 5                # Frames held at success: the classifier's positives.
@@ -21,11 +22,30 @@ vision:
   weights: null        # A local model.safetensors of timm/resnet18.a1_in1k; null downloads it.
   channels: 48         # Kept of the trunk's 128, by a whitening PCA.
   augmented_copies: 2  # Of each recorded episode, for the classifier and the keypoint head.
+  trunk: null          # Your own, as {_target_: my_module.MyTrunk}.
 
 classifier:
   updates: 600
   confirm_frames: 2  # In a row above the threshold, before a success counts.
   condition: null    # Such as {field: tool_position_m, axis: z, high: 0.06}.
+
+guide:  # A policy of yours that helps in training, and never in eval.
+  policy: null     # {_target_: my_module.MyGuide}
+  first_steps: 20  # It starts each episode for this long,
+  share: 0         # and then has this chance at each step.
+  fade_minutes: 3  # Both fall to zero over these robot minutes.
+
+imported:  # How imported episodes are read as the task's. What has the task's name needs no entry.
+  cameras: {}           # The task's, then the source's: {wrist_front: wrist_1}.
+  fields: {}            # {position_m: "state[0:3] * 0.001", torque_nm: zeros}
+  action_columns: null  # For each number of the task's action, the source's column, or null for 0.
+  action_scale: null    # Then times these: one for each number of the task's, or one for all.
+  action_offset: null   # Then plus these, and clipped to the task's bounds.
+
+wandb:
+  project: null  # Naming one also logs to Weights & Biases.
+  entity: null
+  mode: null     # online or offline. null leaves that to wandb's own settings.
 
 link:
   address: null     # tcp://HOST:PORT; null takes a port on loopback, derived from the run's path.

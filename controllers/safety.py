@@ -1,6 +1,7 @@
 """Limits between every caller and the arm."""
 
 import abc
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.geometry import Pose
+from robot_rl.core.geometry import Pose, Twist
 from robot_rl.core.protocols import ArmState, Drive, Fault, Gripping
+from robot_rl.core.rig_settings import CellLimits
 from robot_rl.core.task_settings import LimitSettings
 
 _HALF_TURN_FADE_RAD = 0.5
+_OVERSPEED = 2.0
 
 
 class Guarded(abc.ABC):
@@ -147,6 +150,17 @@ class SafeArms:
             for arm in self._arms:
                 arm.trip(named)
                 arm.fault = named
+
+
+def overspeed(twist: Twist, cell: CellLimits) -> Fault | None:
+    for velocity, limit, unit in (
+        (twist.linear_m_s, cell.speed_m_s, "m/s"),
+        (twist.angular_rad_s, cell.speed_rad_s, "rad/s"),
+    ):
+        if (speed := math.hypot(*velocity)) > _OVERSPEED * limit:
+            reason = f"a speed of {speed:.2f} {unit} is far over the limit of {limit:g} {unit}"
+            return Fault(reason, terminal=True)
+    return None
 
 
 def clip_rotation(rotation: Rotation, reference: Rotation, limit_rad: np.ndarray) -> Rotation:

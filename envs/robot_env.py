@@ -18,7 +18,7 @@ from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, Scene
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.reset import ResetScript, Surroundings
 
-GymObservation = dict[str, dict[str, np.ndarray]]
+GymObservation = dict[str, Any]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
 _MOST_STRETCH = 6  # Times task.max_steps, in an episode that a person drives.
 _GRIP_THRESHOLD = 0.5
@@ -80,8 +80,10 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             name: spaces.Box(-_STATE_BOUND, _STATE_BOUND, (size,), np.float32)
             for name, size in task.state_sizes.items()
         }
-        self.observation_space = spaces.Dict(  # type: ignore[assignment]
-            images=spaces.Dict(dict.fromkeys(task.cameras, image)), state=spaces.Dict(fields)
+        self.observation_space = spaces.Dict(
+            images=spaces.Dict(dict.fromkeys(task.cameras, image)),
+            state=spaces.Dict(fields),
+            tool_poses=spaces.Box(-_STATE_BOUND, _STATE_BOUND, (len(task.arms), 7), np.float64),
         )
         self.action_space = spaces.Box(-1, 1, (self.layout.size,), np.float32)
 
@@ -143,7 +145,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             self._steps, self._end = None, end
             self.arms.hold()
         reward = float(end == "success") + self.stage_reward
-        return self._as_gym(), reward, end in ("success", "fault"), end == "timeout", {"end": end}
+        info = {"end": end, "is_success": end == "success"}
+        return self._as_gym(), reward, end in ("success", "fault"), end == "timeout", info
 
     def await_beat(self) -> None:
         """Does the next `step`'s waiting now, so that an input can be read at the last moment."""
@@ -231,7 +234,9 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self.observation = replace(observation, tool_poses_before=tool_poses_before)
 
     def _as_gym(self) -> GymObservation:
-        return {"images": dict(self.observation.images), "state": dict(self.observation.state)}
+        seen = self.observation
+        poses = np.array([pose.as_array() for pose in seen.tool_poses])
+        return {"images": dict(seen.images), "state": dict(seen.state), "tool_poses": poses}
 
 
 def _state_fields(arm: ArmState, start: Pose) -> dict[str, np.ndarray]:

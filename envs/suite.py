@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from robot_rl.core import parts
 from robot_rl.core.task_settings import SceneName, SceneSettings
 from robot_rl.envs.scenes.bins import BinsScene
 from robot_rl.envs.scenes.cable import CableScene
@@ -13,6 +14,7 @@ from robot_rl.envs.scenes.scene import TwinScene
 from robot_rl.envs.scenes.usb import UsbScene
 from robot_rl.envs.scripted.bins import BinsSkill
 from robot_rl.envs.scripted.cable import CableSkill
+from robot_rl.envs.scripted.following import FollowingSkill
 from robot_rl.envs.scripted.handover import HandoverSkill
 from robot_rl.envs.scripted.insertion import PcbSkill, PegSkill
 from robot_rl.envs.scripted.skill import Skill
@@ -36,4 +38,10 @@ SUITE: dict[SceneName, Entry] = {
 
 
 def make_scene(settings: SceneSettings) -> TwinScene:
+    if settings.custom:
+        return parts.build(settings.custom, "task.scene.custom", parts.SCENE, settings)
     return SUITE[settings.name].scene(settings)
+
+
+def skill_for(settings: SceneSettings) -> type[Skill]:
+    return FollowingSkill if settings.custom else SUITE[settings.name].skill

@@ -6,6 +6,7 @@ import numpy as np
 
 from robot_rl.controllers.twin_arm import HOME_RAD, TwinArm
 from robot_rl.core.episode import Direction, Observation
+from robot_rl.core.errors import unknown
 from robot_rl.core.metronome import Metronome
 from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.rig_settings import RigSettings
@@ -35,6 +36,8 @@ class Twin:
         self.arms = [self.arm, second] if second else [self.arm]
         self.cameras: dict[str, Camera] = {}
         for name in task.cameras:
+            if name not in (names := [model.camera(index).name for index in range(model.ncam)]):
+                raise unknown("camera in task.cameras", name, names)
             size_px, crop = task.image_size_px, task.crops.get(name)
             camera = TwinCamera(model, data, canvas, name, size_px, crop, keeps_uncropped)
             if self.scene.flaws:

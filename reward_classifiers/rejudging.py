@@ -32,7 +32,7 @@ def rejudge(
         probabilities[episode.id] = expit(logits[1:])
         if episode.kind == "demo" or episode.judge == "operator" or episode.end == "fault":
             continue
-        if reward.key or not reward.classifier:  # Its word alone decides nothing.
+        if reward.key or reward.custom or not reward.classifier:  # Its word alone decides nothing.
             continue
         scores = episode_scores(logits, episode, own.condition, own.confirm_frames, reward)
         passing = np.flatnonzero(scores[1:] > own.threshold_logit) + 1

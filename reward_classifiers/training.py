@@ -41,6 +41,11 @@ class Labelled:
         return self.episode.kind == "online"
 
     @property
+    def is_loose_frames(self) -> bool:
+        """Imported for the classifier alone. With no whole episode to test on, they are fitted."""
+        return bool(self.episode.origin and self.episode.origin.labelled)
+
+    @property
     def disputed(self) -> np.ndarray:
         """The frames of a correction that either the operator or the classifier passed."""
         live = self.episode.success_probabilities
@@ -87,8 +92,8 @@ def split(
     recording: Sequence[Labelled], rng: np.random.Generator
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled]]:
     """Whole episodes, since neighbouring frames are near copies. Each part gets both outcomes."""
-    fit = [item for item in recording if item.is_correction]
-    demos = [item for item in recording if not item.is_correction]
+    fit = [item for item in recording if item.is_correction or item.is_loose_frames]
+    demos = [item for item in recording if not (item.is_correction or item.is_loose_frames)]
     calibration: list[Labelled] = []
     test: list[Labelled] = []
     for outcome in (True, False):

@@ -12,6 +12,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from robot_rl.cli.arguments import parse
 from robot_rl.cli.config import compose
 from robot_rl.core.episode import STATE_FIELDS, Episode
 from robot_rl.core.geometry import Pose, Twist, Wrench
@@ -47,6 +48,11 @@ def robot_rl(*words, **options):
     assert done.returncode == 0, done.stderr + done.stdout
     assert "Traceback" not in done.stderr
     return json.loads(done.stdout)
+
+
+def in_process(*words):
+    """Quicker than `robot_rl`, for a command that starts no process."""
+    return json.loads(json.dumps(parse([str(word) for word in words]).carry_out().json))
 
 
 def wait_for(condition):

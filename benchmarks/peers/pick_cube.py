@@ -87,6 +87,7 @@ class Ours:
             is_terminal=played.done,
             end="success" if played.rewards[-1] else "timeout",
             state={},
+            is_imported=False,
         )
         self._replay.add(episode, rows)
 

@@ -17,6 +17,7 @@ reward:  # A success needs all that is given here.
   pose: null        # Such as {position_m: [0.5, 0, 0.055], within_m: [0.02, 0.02, 0.003]}.
   conditions: null  # Such as [{field: force_n, axis: z, low: 5}].
   stages: null      # Earlier poses or conditions, each with its pay. See usb_pick_insert.
+  custom: null      # Your own test, as {_target_: my_module.MyReward}.
 
 reset:
   position_m: [0.5, 0.0, 0.135]  # The peg's tip is 5 cm above the socket.
@@ -46,6 +47,7 @@ scene:  # The twin's world, and how far its socket moves each episode.
   name: peg_insert
   spread_m: 0.02
   spread_rad: 0.15
+  custom: null  # Your own in its place, as {_target_: my_module.MyScene}.
   # For `eval`, which may change these keys.
   unfamiliar: false  # In the cluttered scene: other shapes, and dimmer or brighter light.
   slip_m: 0          # How far the socket jumps as the peg comes down.

@@ -17,7 +17,7 @@ from robot_rl.controllers.bridge.franka import Mode
 from robot_rl.controllers.bridge.recovery import Recovery
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.controllers.bridge.targets import Targets
-from robot_rl.controllers.safety import SafeArm
+from robot_rl.controllers.safety import SafeArm, overspeed
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import say
@@ -25,7 +25,6 @@ from robot_rl.core.protocols import Fault
 from robot_rl.core.task_settings import LimitSettings
 
 _SLOW_CHECKS_EVERY_S = 0.05
-_OVERSPEED = 2.0
 _BY_A_PERSON = {Mode.USER_STOPPED: "the user stop is down", Mode.GUIDING: "the arm is being guided"}
 _ANY_TURN_RAD = (math.pi,) * 3
 
@@ -55,18 +54,10 @@ class Guard:
 
     def limit_to(self, limits: LimitSettings, reference: Rotation) -> None:
         """A task's limits, if they are within the cell's. The arm must then be engaged anew."""
-        cell, gains = self._robot.bridge.limits, self._robot.rig.impedance
-        limits.require_within(cell)
-        # An arm follows a leash at its length over the controller's lag.
-        springs = self._robot.rig.springs().values()
-        drag_s = min(spring.damping_n_s_m / spring.stiffness_n_m for spring in springs)
-        turn_drag_s = min(spring.damping_nm_s_rad / spring.stiffness_nm_rad for spring in springs)
+        limits.require_within(self._robot.bridge.limits)
+        leash_m, leash_rad = self._robot.rig.leash_at_top_speed()
         limits = dataclasses.replace(
-            limits,
-            leash_m=min(limits.leash_m, cell.speed_m_s * (gains.target_filter_s + drag_s)),
-            leash_rad=min(
-                limits.leash_rad, cell.speed_rad_s * (gains.target_filter_s + turn_drag_s)
-            ),
+            limits, leash_m=min(limits.leash_m, leash_m), leash_rad=min(limits.leash_rad, leash_rad)
         )
         self._arm = SafeArm(self.targets, limits, reference)
         self._arm.trip(Fault("the arm is not engaged"))
@@ -117,16 +108,11 @@ class Guard:
 
     def _check_motion(self) -> None:
         settings = self._robot.bridge
-        twist, cell = self._arm.read().twist, settings.limits  # Reading checks the force.
+        twist = self._arm.read().twist  # Reading checks the force.
         if self.fault:
             say(f"Holding: {self.fault.reason}.")
-        for velocity, limit, unit in (
-            (twist.linear_m_s, cell.speed_m_s, "m/s"),
-            (twist.angular_rad_s, cell.speed_rad_s, "rad/s"),
-        ):
-            if (speed := math.hypot(*velocity)) > _OVERSPEED * limit:
-                reason = f"a speed of {speed:.2f} {unit} is far over the limit of {limit:g} {unit}"
-                self.trip(Fault(reason, terminal=True))
+        if fault := overspeed(twist, settings.limits):
+            self.trip(fault)
         if not self.targets.holding and self.still_for_s > settings.watchdog_s:
             self.trip(Fault(f"the actor sent no target for {settings.watchdog_s:g} s"))
 

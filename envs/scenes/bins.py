@@ -20,7 +20,7 @@ class BinsScene(TwinScene):
         """A cube that lies in a bin goes along with it, as on a tray."""
         holder = next((name for name in _CENTRES_M if self._is_in(name)), None)
         inside = self._body("cube").relative_to(self._body(holder or "green"))
-        fixtures = np.array([self._scattered(rng, centre_m) for centre_m in _CENTRES_M.values()])
+        fixtures = np.array([self.scattered(rng, centre_m) for centre_m in _CENTRES_M.values()])
         fixtures[:, 1] *= _SIDEWAYS_SPREAD
         self.place(fixtures)
         if holder:
@@ -29,7 +29,7 @@ class BinsScene(TwinScene):
 
     def put_back(self, rng: np.random.Generator) -> None:
         middle_m = self.source().position_m + np.array([0, 0, CUBE_HALF_M])
-        self.set_loose(self._scattered(rng, middle_m))
+        self.set_loose(self.scattered(rng, middle_m))
 
     def cube(self) -> Pose:
         return self.part("cube")
@@ -63,7 +63,7 @@ class BinsScene(TwinScene):
         off_m = self.part(name).offset_to(self.cube())[:3]
         return bool(np.all(np.abs(off_m[:2]) < _INSIDE_HALF_M) and -off_m[2] < CUBE_HALF_M + 0.003)
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
+    def furnish(self, spec: mujoco.MjSpec) -> None:
         add_board(spec)
         cube = spec.worldbody.add_body(name="cube", pos=_CENTRES_M["green"] + [0, 0, CUBE_HALF_M])
         cube.add_freejoint()

@@ -22,7 +22,7 @@ class CableScene(TwinScene):
     overview_axes = (1.0, -0.35, 0.0, 0.1, 0.28, 1.0)
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        self.place(self._scattered(rng, _SEAT_M)[None])
+        self.place(self.scattered(rng, _SEAT_M)[None])
 
     def seat(self) -> Pose:
         """x runs along the slot, and z down."""
@@ -44,7 +44,7 @@ class CableScene(TwinScene):
         crossing_m = self.crossing_m()
         return crossing_m is not None and bool(np.all(np.abs(crossing_m) < [_SLOT_M / 2, 0.0045]))
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
+    def furnish(self, spec: mujoco.MjSpec) -> None:
         aim_cameras_at_fingers(spec)
         add_board(spec)
         _add_cable(spec.body("tool"))

@@ -29,7 +29,7 @@ class ClutteredPegScene(PegScene):
     flaws = SensorFlaws(pixel_noise=5.0, wrench_noise=(0.5, 0.03), wrench_bias=(2.0, 0.15))
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        rows = [self._scattered(rng, SOCKET_CENTRE_M)]
+        rows = [self.scattered(rng, SOCKET_CENTRE_M)]
         while len(rows) < self.model.nmocap:
             place_m = SOCKET_CENTRE_M + np.append(rng.uniform(-_AREA_M, _AREA_M, 2), 0)
             gaps_m = np.linalg.norm(np.array(rows)[:, :3] - place_m, axis=1)
@@ -59,8 +59,8 @@ class ClutteredPegScene(PegScene):
         model.vis.headlight.ambient, model.vis.headlight.diffuse = 0.35 * light, 0.3 * light
         self.wrench_bias = rng.uniform(-1, 1, 6) * np.repeat(self.flaws.wrench_bias, 3)
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
-        super()._furnish(spec)
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        super().furnish(spec)
         for index, (kind, size_mm) in enumerate(
             _UNFAMILIAR if self._settings.unfamiliar else _USUAL
         ):

@@ -21,10 +21,10 @@ class HandoverScene(TwinScene):
     overview_m = (1.02, -0.42, 0.42)
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        self.place(self._scattered(rng, _REST_M)[None])
+        self.place(self.scattered(rng, _REST_M)[None])
 
     def put_back(self, rng: np.random.Generator) -> None:
-        self.set_loose(self._scattered(rng, _BAR_M))
+        self.set_loose(self.scattered(rng, _BAR_M))
 
     def bar(self) -> Pose:
         return self.part("bar")
@@ -52,7 +52,7 @@ class HandoverScene(TwinScene):
         off_m, along = np.abs(bar.position_m - _BAR_M), bar.rotation.apply([1, 0, 0])
         return bool(np.all(off_m < [reach_m, reach_m, 0.002]) and along[0] > np.cos(turn_rad))
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
+    def furnish(self, spec: mujoco.MjSpec) -> None:
         second = self.robot_spec()
         for one in (spec, second):
             for geom in one.geoms:

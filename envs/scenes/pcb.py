@@ -26,7 +26,7 @@ class PcbScene(TwinScene):
     overview_m = (0.7, -0.2, 0.21)
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        self.place(self._scattered(rng, _BOARD_CENTRE_M)[None])
+        self.place(self.scattered(rng, _BOARD_CENTRE_M)[None])
 
     def tip(self) -> Pose:
         """Midway between the pins' tips."""
@@ -40,7 +40,7 @@ class PcbScene(TwinScene):
         in_holes = max(abs(x_m), abs(y_m)) < HOLE_WIDTH_M
         return bool(in_holes and depth_m >= PIN_LENGTH_M - SEATED_WITHIN_M)
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
+    def furnish(self, spec: mujoco.MjSpec) -> None:
         header = spec.body("tool").add_body(name="header", gravcomp=1)
         foot_m, radius_m = PIN_REACH_M - PIN_LENGTH_M, PIN_WIDTH_M / 2
         header.add_geom(

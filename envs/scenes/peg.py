@@ -22,7 +22,7 @@ class PegScene(TwinScene):
     _slip_m: np.ndarray | None = None  # Yet to come in this episode.
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        self.place(self._scattered(rng, SOCKET_CENTRE_M)[None])
+        self.place(self.scattered(rng, SOCKET_CENTRE_M)[None])
         self._allow_a_slip(rng)
 
     def slip(self) -> bool:
@@ -55,7 +55,7 @@ class PegScene(TwinScene):
             self._slip_m = self._settings.slip_m * way / np.linalg.norm(way)
             self._is_coming_down = False
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
+    def furnish(self, spec: mujoco.MjSpec) -> None:
         half_width_m, half_length_m = PEG_WIDTH_M / 2, 0.035
         peg = spec.body("tool").add_body(name="peg", gravcomp=1)
         peg.add_geom(

@@ -47,7 +47,7 @@ class TwinScene(abc.ABC):
         spec.worldbody.add_camera(
             name="overview", pos=self.overview_m, xyaxes=self.overview_axes, fovy=42
         )
-        self._furnish(spec)
+        self.furnish(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.is_loose = np.ones(self.model.nq, bool)  # Which of qpos is no arm's.
@@ -58,7 +58,8 @@ class TwinScene(abc.ABC):
         mujoco.mj_forward(self.model, self.data)
 
     @abc.abstractmethod
-    def _furnish(self, spec: mujoco.MjSpec) -> None: ...
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        """Adds to the arm and the table."""
 
     @abc.abstractmethod
     def shuffle(self, rng: np.random.Generator) -> None:
@@ -67,6 +68,10 @@ class TwinScene(abc.ABC):
     @abc.abstractmethod
     def succeeded(self) -> bool:
         """The simulator's truth."""
+
+    def next_pose(self) -> Pose:
+        """In a user's scene, where the scripted operator should take the tool from here."""
+        raise NotImplementedError
 
     def slip(self) -> bool:
         """Moves the fixture by `slip_m` if the moment has come, and says whether it did."""
@@ -122,7 +127,7 @@ class TwinScene(abc.ABC):
         body = self.data.body(name)
         return Pose(body.xpos.copy(), Rotation.from_quat(body.xquat, scalar_first=True))
 
-    def _scattered(self, rng: np.random.Generator, centre_m: ArrayLike) -> np.ndarray:
+    def scattered(self, rng: np.random.Generator, centre_m: ArrayLike) -> np.ndarray:
         """xyz and wxyz, within the scene's spread."""
         shift_m = np.append(rng.uniform(-1, 1, 2) * self._settings.spread_m, 0)
         yaw = Rotation.from_rotvec([0, 0, rng.uniform(-1, 1) * self._settings.spread_rad])

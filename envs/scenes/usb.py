@@ -22,10 +22,10 @@ class UsbScene(TwinScene):
     overview_m = (0.75, -0.28, 0.29)
 
     def shuffle(self, rng: np.random.Generator) -> None:
-        self.place(self._scattered(rng, _MOUTH_M)[None])
+        self.place(self.scattered(rng, _MOUTH_M)[None])
 
     def put_back(self, rng: np.random.Generator) -> None:
-        self.set_loose(self._scattered(rng, _PLUG_M))
+        self.set_loose(self.scattered(rng, _PLUG_M))
 
     def plug(self) -> Pose:
         return self.part("plug")
@@ -54,7 +54,7 @@ class UsbScene(TwinScene):
         off = np.abs(Pose.from_array([*_PLUG_M, 1, 0, 0, 0]).offset_to(self.plug()))
         return bool(np.all(off < [reach_m, reach_m, 0.002, 0.1, 0.1, turn_rad]))
 
-    def _furnish(self, spec: mujoco.MjSpec) -> None:
+    def furnish(self, spec: mujoco.MjSpec) -> None:
         add_board(spec)
         plug = spec.worldbody.add_body(name="plug", pos=_PLUG_M)
         plug.add_freejoint()

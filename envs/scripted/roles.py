@@ -11,7 +11,7 @@ from robot_rl.core.settings import ScriptedSettings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.scenes.scene import TwinScene
 from robot_rl.envs.scripted.skill import Move
-from robot_rl.envs.suite import SUITE
+from robot_rl.envs.suite import skill_for
 
 _GAIN = 0.55  # More would oscillate, given the reaction time.
 _NUDGE = np.array([0.0006] * 3 + [0.003] * 3)  # Friction would swallow a smaller correction.
@@ -31,10 +31,7 @@ class Demonstrator:
         rng: np.random.Generator,
     ) -> None:
         self._scene, self._task, self._settings, self._rng = scene, task, settings, rng
-        self._skill, self._layout = (
-            SUITE[task.scene.name].skill(scene, task.control_hz),
-            task.layout,
-        )
+        self._skill, self._layout = skill_for(task.scene)(scene, task.control_hz), task.layout
         self._seen: deque[tuple[Move, np.ndarray]] = deque(
             maxlen=1 + self._steps(settings.reaction_s)
         )

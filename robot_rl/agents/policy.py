@@ -46,7 +46,7 @@ class NeuralPolicy:
         self,
         seen: Observation,
         features: np.ndarray,
-        rng: np.random.Generator,
+        rng: np.random.Generator | None,
         maps: np.ndarray | None = None,
     ) -> np.ndarray:
         """A sample, in evaluation too: its jitter finds a hole that the cameras just miss."""
@@ -57,7 +57,8 @@ class NeuralPolicy:
         inputs = agent_inputs(self._task, self._heads, state, view)[0]
         if maps is not None:
             inputs = np.asarray(embedded(self._pooling, np.append(inputs, maps)))
-        noise = rng.normal(size=len(self._layout.motion_columns)).astype(np.float32)
+        size = len(self._layout.motion_columns)
+        noise = (rng.normal(size=size) if rng else np.zeros(size)).astype(np.float32)
         motions = np.asarray(_act(self._actor, inputs, noise)[0])
         if not (grippers := len(self._layout.gripper_arms)):
             return motions

@@ -66,17 +66,20 @@ def critic_target(
 ) -> jax.Array:
     """The n-step return, plus the least value among a random subset of the target critics.
 
-    There is no entropy term. With one reward that ends the episode, it would pay for dawdling.
+    A robot's has no entropy term. With one reward that ends the episode, it would pay for dawdling.
     """
     noise_key, subset_key = jax.random.split(key)
     next_inputs = embedded(state.pooling, batch.next_inputs)
     noise = jax.random.normal(noise_key, batch.actions.shape)
-    next_actions, _, _ = squashed_gaussian(state.actor, next_inputs, noise)
+    next_actions, log_density, _ = squashed_gaussian(state.actor, next_inputs, noise)
     next_inputs, subset = embedded(state.target_pooling, batch.next_inputs), state.target_critics
     if settings.target_critics < settings.critics:
         chosen = jax.random.permutation(subset_key, settings.critics)[: settings.target_critics]
         subset = {name: array[chosen] for name, array in subset.items()}
-    return q_values(subset, next_inputs, next_actions).min(0) * batch.discounts + batch.returns
+    next_values = q_values(subset, next_inputs, next_actions).min(0)
+    if settings.entropy_backup:
+        next_values -= jnp.exp(state.log_temperature) * log_density
+    return next_values * batch.discounts + batch.returns
 
 
 def critic_loss(
@@ -93,7 +96,8 @@ def actor_loss(
     """SAC's loss, with two weak pulls for where the critic cannot yet tell actions apart."""
     noise = jax.random.normal(key, batch.actions.shape)
     actions, log_density, mode = squashed_gaussian(actor, batch.inputs, noise)
-    value = q_values(state.critics, batch.inputs, actions).mean()
+    values = q_values(state.critics, batch.inputs, actions)
+    value = (values.min(0) if settings.actor_follows == "least" else values).mean()
     entropy = -log_density.mean()
     # Over a long task the critic is too flat to narrow the policy, so the pulls must do that too.
     has_gripper = batch.grips.shape[-1] > 0

@@ -9,27 +9,39 @@ from typing import NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command
-from robot_rl.cli.config import compose, is_task_file, key_type, parse_value
+from robot_rl.cli.config import compose, is_task_file
 from robot_rl.cli.earlier_runs import require_fitting
 from robot_rl.cli.help import command_help, overview
+from robot_rl.cli.key_values import key_type, parse_value
+from robot_rl.cli.own_parts import require_parts
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.cli.remembered import require_existing, require_usable, settings_for
 from robot_rl.cli.task_file import file_to_teach
 from robot_rl.cli.validation import validated
-from robot_rl.cli.work import Options
+from robot_rl.cli.work import Options, Outcome
 from robot_rl.cli.yaml_file import read_yaml
 from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.extras import require_extra
+from robot_rl.core.gym_settings import AnySettings, GymSettings
 from robot_rl.core.settings import Settings
 from robot_rl.data.run_directory import RunDirectory
+
+_LEARNING = ("demo", "record", "classifier", "train", "learner")
 
 
 @dataclass(frozen=True)
 class Invocation:
     command: Command
     run: RunDirectory
-    settings: Settings
+    settings: AnySettings
     options: Options
     as_json: bool
+
+    def carry_out(self) -> Outcome:
+        if not isinstance(self.settings, GymSettings):
+            return self.command.run(self.run, self.settings, self.options)
+        assert self.command.for_gym
+        return self.command.for_gym(self.run, self.settings, self.options)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,22 +64,33 @@ def parse(words: list[str]) -> Invocation:
             value = parse_value(key, overrides.pop(key), option.kind)
             options[key] = validated(option.kind, value, key)
     run_text = overrides.pop("run", None)
-    run = RunDirectory(Path(run_text).expanduser() if run_text else _new_demo_path())
+    run = RunDirectory(Path(run_text).expanduser() if run_text else _new_run_path(name))
     file = line.config.expanduser() if line.config else None
     if name == "bench":  # Its keys may have several values, so it composes its own settings.
         options |= {"keys": overrides, "config": file}
         return Invocation(command, run, compose({}), options, line.json)
     settings = settings_for(run, overrides, file, command.defaults, name)
-    require_allowed(name, settings, _task_source(run, overrides, file, settings))
-    if run_text == "" or (run_text is None and command.needs_run):
+    trains_gym = name == "train" and isinstance(settings, GymSettings)
+    doing = "rollouts" if options.get("rollouts") else name
+    if isinstance(settings, Settings):
+        require_allowed(doing, settings, _task_source(run, overrides, file, settings))
+    elif not command.for_gym:
+        names = ", ".join(key for key, each in COMMANDS.items() if each.for_gym)
+        raise InputError(f"{name} is for a robot's task. With task=gym there are {names}.")
+    if run_text == "" or (run_text is None and command.needs_run and not trains_gym):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
     # Either half may begin with an empty folder, when the other brings what it needs.
-    if name in ("demo", "record") or (name in ("actor", "learner") and settings.link.address):
+    is_linked = isinstance(settings, Settings) and settings.link.address
+    is_half = name in ("actor", "learner") and is_linked
+    if name in ("demo", "record", "import") or trains_gym or is_half:
         require_usable(run)
     elif run_text:
         require_existing(run)
-    if name in ("demo", "record", "classifier", "train", "learner"):
+    if name in _LEARNING and isinstance(settings, Settings):
         require_fitting(run, settings)
+    if name in ("demo", "train", "learner") and settings.wandb.project:
+        require_extra("wandb", "wandb.project")
+    require_parts(doing, settings)
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)
@@ -131,6 +154,6 @@ def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
     return overrides
 
 
-def _new_demo_path() -> Path:
-    path = Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
+def _new_run_path(command: str) -> Path:
+    path = Path("runs", time.strftime(f"{command}-%Y%m%d-%H%M%S"))
     return path.with_name(f"{path.name}-{os.getpid()}") if path.exists() else path

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
-from robot_rl.cli import work
+from robot_rl.cli import exchange_work, gym_work, work
 from robot_rl.cli.work import Options, Outcome
 from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
+from robot_rl.core.gym_settings import GymSettings
 from robot_rl.core.quantities import Count, NonNegative, PositiveCount, Range
 from robot_rl.core.settings import Settings
 from robot_rl.data.run_directory import RunDirectory
@@ -30,6 +31,7 @@ class Command:
     keys: tuple[str, ...] = ()  # The settings that its help explains.
     defaults: Mapping[str, str] = field(default_factory=dict)  # In place of the packaged ones.
     needs_run: bool = True
+    for_gym: Callable[[RunDirectory, GymSettings, Options], Outcome] | None = None
 
 
 _BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")
@@ -95,7 +97,11 @@ COMMANDS = {
             "link.restarts",
             "vision.weights",
             "console",
+            "task",
+            "task.id",
+            "wandb.project",
         ),
+        for_gym=gym_work.train,
     ),
     "learner": Command(
         work.learner,
@@ -125,13 +131,52 @@ COMMANDS = {
         {
             "episodes": Option(100, PositiveCount, "trials"),
             "judge": Option(
-                None, Judge, "simulator (the twin), operator (a real rig), classifier or pose"
+                None,
+                Judge,
+                "simulator (the twin), operator (a real rig), classifier, pose or custom",
             ),
             "checkpoint": Option(
                 "latest", Literal["latest", "best"], "latest, or best in practice"
             ),
         },
         ("seed", "pace", "rig", "operator", "vision.weights", "console"),
+        for_gym=gym_work.evaluate,
+    ),
+    "import": Command(
+        exchange_work.import_,
+        "add SERL's or HIL-SERL's pickles, or a LeRobot data set, to a run",
+        "source=demo_data run=runs/ram",
+        {
+            "source": Option(None, str, "a pickle, a folder of them, or a data set's folder"),
+            "size_px": Option(256, Annotated[int, Range(32)], "larger frames are shrunk to this"),
+            "frames": Option(
+                None,
+                Literal["success", "failure"],
+                "success or failure: the label of a classifier's pickle (from its name)",
+            ),
+            "all_succeeded": Option(False, bool, "true, for demonstrations that have no rewards"),
+        },
+        for_gym=exchange_work.import_,
+    ),
+    "export": Command(
+        exchange_work.export,
+        "save episodes or rollouts for LeRobot, an episode as MP4, or the policy",
+        "run=runs/peg format=policy to=peg_policy",
+        {
+            "to": Option(None, str, "a new folder, or a file that ends in .mp4"),
+            "format": Option(None, Literal["lerobot", "mp4", "policy"], "lerobot, mp4 or policy"),
+            "episodes": Option(
+                None, Literal["all", "demos", "successes"], "lerobot: all, demos or successes (all)"
+            ),
+            "rollouts": Option(
+                None, PositiveCount, "lerobot: run the policy for this many new successes instead"
+            ),
+            "episode": Option(None, Count, "mp4: which one (0, the oldest)"),
+            "judge": Option(None, Judge, "of rollouts, as in eval"),
+            "checkpoint": Option(None, Literal["latest", "best"], "latest or best (latest)"),
+        },
+        ("seed", "rig", "operator", "vision.weights"),
+        for_gym=exchange_work.export,
     ),
     "bench": Command(
         work.bench,
@@ -161,6 +206,7 @@ COMMANDS = {
             "episode": Option(None, Count, "show this episode's steps; the oldest is 0"),
             "verify": Option(False, bool, "true reads every file, and checks its checksum"),
         },
+        for_gym=work.info,
     ),
     "keys": Command(
         work.keys,
@@ -170,6 +216,13 @@ COMMANDS = {
             "to": Option("keys", str, "the folder; run it again to add an actor to it"),
             "name": Option("client", str, "of the actor's key"),
         },
+        needs_run=False,
+    ),
+    "completion": Command(
+        work.completion,
+        "print the script with which a shell completes commands and keys",
+        "shell=bash",
+        {"shell": Option("bash", Literal["bash", "zsh"], "bash or zsh")},
         needs_run=False,
     ),
     "doctor": Command(

@@ -5,7 +5,9 @@ from robot_rl.cli.config import GROUPS, choices
 
 _KEYS = {
     "task": "what to learn; a file from teach, or one of",
-    "rig": "the arm and its controller",
+    "task.id": "with task=gym, the Gymnasium environment; its agents are sac and redq",
+    "wandb.project": "also log to Weights & Biases",
+    "rig": "the arm and its controller; a file, or one of",
     "agent": "the learning algorithm",
     "operator": "who demonstrates and corrects",
     "seed": "of scenes, exploration and initial weights",
@@ -41,7 +43,7 @@ def command_help(name: str) -> str:
     rows = {"run": "the run's directory" if command.needs_run else "a run to take settings from"}
     if name == "demo":
         rows["run"] = "the run's directory (a new one under runs/)"
-    if name == "bench":
+    if name in ("bench", "completion"):
         del rows["run"]
     for key, option in command.options.items():
         rows[key] = option.help + ("" if option.default is None else f" ({option.default})")

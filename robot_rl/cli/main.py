@@ -20,7 +20,7 @@ def main() -> int:
         from robot_rl.cli.arguments import parse
 
         call = parse(sys.argv[1:])
-        outcome = call.command.run(call.run, call.settings, call.options)
+        outcome = call.carry_out()
         print(json.dumps(outcome.json) if call.as_json else outcome.text, flush=True)
         if outcome.files:
             print(outcome.files, file=sys.stderr if call.as_json else sys.stdout, flush=True)

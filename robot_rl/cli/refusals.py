@@ -1,5 +1,7 @@
 """What a command may not do with a rig, found before anything starts."""
 
+import dataclasses
+
 from robot_rl.core.errors import InputError, suggestion
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import SCENE_HANDS
@@ -7,6 +9,7 @@ from robot_rl.transport.arm_link import ADDRESS_KEY
 from robot_rl.transport.sockets import checked_address
 
 _WITH_OPERATOR = ("demo", "record", "train", "actor")
+_WITH_TRIALS = ("eval", "rollouts")
 _PEOPLE = "operator=keyboard, gamepad or spacemouse"
 
 
@@ -47,20 +50,24 @@ def require_allowed(command: str, settings: Settings, task_source: str = "the ta
             raise InputError(f"{task_source}: task.reward.key needs an operator to press it.")
         if settings.agent.method == "hg_dagger":
             raise InputError("agent=hg_dagger learns from takeovers, so it needs an operator.")
-    if rig.real and (practises or command == "eval") and not settings.operator.person:
+    if rig.real and (practises or command in _WITH_TRIALS) and not settings.operator.person:
         for index, step in enumerate(settings.task.reset.script or ()):
             if step.do == "ask":
                 raise InputError(
                     f"{task_source}: task.reset.script[{index}] asks a person. Use {_PEOPLE}."
                 )
-    if command in (*_WITH_OPERATOR, "eval", "teach", "twin"):
+    if command in (*_WITH_OPERATOR, *_WITH_TRIALS, "teach", "twin"):
         misfit = None if rig.real else _misfit_with_twin(command, settings)
+        if rig.limits:
+            misfit = _misfit_with_direct_arm(command, settings)
         if misfit := misfit or (_misfit_with_cell(command, settings) if rig.bridge else None):
             raise InputError(f"{task_source}: {misfit}")
 
 
 def _misfit_with_twin(command: str, settings: Settings) -> str | None:
     task, hands = settings.task, SCENE_HANDS[settings.task.scene.name]
+    if task.scene.custom:  # It has checks of its own, and may have more cameras.
+        return None
     scene = f"the twin's scene {task.scene.name} (task.scene.name)"
     if len(hands) != len(task.arms):
         arms = "two arms" if len(hands) == 2 else "one arm"
@@ -93,11 +100,25 @@ def _misfit_with_cell(command: str, settings: Settings) -> str | None:
     return None if command == "twin" else _missing_camera(settings, [*rig.cameras], "rig.cameras")
 
 
+def _misfit_with_direct_arm(command: str, settings: Settings) -> str | None:
+    task, rig = settings.task, settings.rig
+    assert rig.limits
+    if task.second_arm:
+        return f"task.second_arm needs a rig on ROS 2, and rig={rig.name} drives one arm."
+    try:
+        # Teaching starts from any task, but takes its box from the cell.
+        box: dict = {"low_m": rig.limits.low_m, "high_m": rig.limits.high_m}
+        limits = dataclasses.replace(task.limits, **box) if command == "teach" else task.limits
+        limits.require_within(rig.limits, rig.cell_key)
+    except InputError as error:
+        return str(error)
+    return _missing_camera(settings, [*rig.cameras], "rig.cameras")
+
+
 def _missing_camera(settings: Settings, cameras: list[str], owner: str) -> str | None:
     for name in settings.task.cameras:
         if name not in cameras:
             advice = suggestion(name, cameras) or " Change the task, or the rig."
-            return (
-                f"task.cameras needs '{name}', and {owner} has only {', '.join(cameras)}.{advice}"
-            )
+            has = f"only {', '.join(cameras)}" if cameras else "none"
+            return f"task.cameras needs '{name}', and {owner} has {has}.{advice}"
     return None

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from robot_rl.core.gym_settings import GymTaskSettings
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import TaskSettings
 
@@ -65,17 +66,67 @@ def evaluation(result: Result, assisted: int) -> str:
     ) + (f"\nThe operator took over in {assisted}, which count as failures." if assisted else "")
 
 
-def run(result: Result, task: TaskSettings) -> str:
+def gym_training(result: Result) -> str:
+    recent = result["mean_return"]
+    return f"Trained for {result['steps']} steps and {result['updates']} updates." + (
+        "" if recent is None else f" The last episodes' mean return is {recent:.4g}."
+    )
+
+
+def gym_evaluation(result: Result) -> str:
+    return (
+        f"After {result['steps']} steps, the mean return of {result['episodes']} trials is "
+        f"{result['mean_return']:.4g}, with a standard deviation of {result['return_std']:.3g}."
+        + f" {result['successes']} succeeded."
+        * result["reports_success"]
+    )
+
+
+def importing(result: Result) -> str:
+    lines = [
+        f"Imported {result['episodes']} episodes of {result['steps']} steps in all, with "
+        f"{result['successes']} successes."
+        + f" {result['already_there']} were there already."
+        * bool(result["already_there"])
+    ]
+    if frames := result["classifier_frames"]:
+        lines.append(f"{frames} of the steps are labelled frames, which only the classifier uses.")
+    lines.append(f"Cameras: {', '.join(result['cameras']) or 'none'}.")
+    if result["action_sizes"]:
+        fields = ", ".join(f"{name} ({size})" for name, size in result["fields"].items())
+        sizes = " or ".join(map(str, result["action_sizes"]))
+        lines.append(f"Fields: {fields or 'none'}. Actions: {sizes} numbers.")
+        lines.append(
+            "Where these or the actions' scale differ from the task's, map them: imported.*"
+        )
+    return "\n".join(lines)
+
+
+def exporting(result: Result) -> str:
+    if result["format"] == "policy":
+        return f"Saved the policy. Load it with robot_rl.load_policy({result['to']!r})."
+    trials = f", from {result['trials']} trials" if "trials" in result else ""
+    count = "an episode" if result["episodes"] == 1 else f"{result['episodes']} episodes"
+    return f"Saved {count} of {result['steps']} steps{trials}: {result['to']}"
+
+
+def run(result: Result, task: TaskSettings | GymTaskSettings) -> str:
     lines = [f"{'episode':>7}  {'id':<16}  {'kind':<6}  {'steps':>5}  {'operator':>8}  end"]
     for index, e in enumerate(result["episodes"]):
         counts = f"{e['steps']:>5}  {e['human_steps']:>8}"
         end = "dropped" if e.get("dropped") else e["end"]
         end += " (backward)" if "direction" in e else ""
+        end += " (imported)" if "imported" in e else ""
         lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {end}")
     steps = sum(e["steps"] for e in result["episodes"] if e["kind"] == "online")
+    if isinstance(task, GymTaskSettings):
+        name, spent = task.id, f"{steps} steps of practice"
+    else:
+        name, spent = task.name, f"{task.robot_minutes(steps):.1f} robot minutes"
+    if result["episodes"] and all("imported" in e for e in result["episodes"]):
+        name = "Imported"
     lines.append(
-        f"{task.name}: {len(result['episodes'])} episodes, {task.robot_minutes(steps):.1f} robot "
-        f"minutes, {result['updates']} updates."
+        f"{name}: {len(result['episodes'])} episodes, {spent}, {result['updates']} updates."
     )
     lines += [*_actors(result), *result["damaged"].values()]
     lines += [f"Set aside as damaged: {file}" for file in result["set_aside"]]
@@ -94,15 +145,20 @@ def keys(folder: Path, name: str) -> str:
 
 
 def episode(result: Result) -> str:
-    width = 6 * len(result["actions"][0]) - 1
-    lines = [f"step  {'action':<{width}}  {'then at (mm)':<20}  force (N)  reward"]
-    state = result["state"]
-    for step, action in enumerate(result["actions"]):
+    actions = [" ".join(f"{value:5.2f}" for value in action) for action in result["actions"]]
+    state, after = result["state"], [""] * len(actions)
+    has_tool = "position_m" in state and "force_n" in state
+    for step in range(len(state["force_n"]) - 1 if has_tool else 0):
         position = " ".join(f"{metres * 1e3:6.1f}" for metres in state["position_m"][step + 1])
-        lines.append(
-            f"{step:>4}  {' '.join(f'{value:5.2f}' for value in action)}  {position}  "
-            f"{math.hypot(*state['force_n'][step + 1]):9.1f}  {result['rewards'][step]:6g}"
-        )
+        after[step] = f"{position}  {math.hypot(*state['force_n'][step + 1]):9.1f}"
+    heading = f"{'then at (mm)':<20}  force (N)" if has_tool else ""
+    width = max(len("action"), *map(len, actions))
+    lines = [f"step  {'action':<{width}}  {heading}  reward"]
+    for step, (action, reward) in enumerate(zip(actions, result["rewards"], strict=True)):
+        lines.append(f"{step:>4}  {action:<{width}}  {after[step]:<{len(heading)}}  {reward:6g}")
+    if origin := result.get("origin"):
+        missing = " Its last observation is missing." * origin["last_frame_missing"]
+        lines.append(f"Imported from {origin['source']}.{missing}")
     lines.append(f"Episode {result['id']} ({result['kind']}) ended as {result['end']}.")
     return "\n".join(lines)
 

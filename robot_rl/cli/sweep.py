@@ -13,8 +13,10 @@ import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from robot_rl.cli.config import GROUPS, compose, key_type
+from robot_rl.cli.config import GROUPS, compose
 from robot_rl.cli.earlier_runs import require_fitting
+from robot_rl.cli.key_values import key_type
+from robot_rl.cli.own_parts import require_parts
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import say
@@ -34,9 +36,10 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
     for values in itertools.product(*(_values(key, text) for key, text in keys.items())):
         own = dict(zip(keys, values, strict=True))
         settings = compose(own, options["config"])
-        if settings.rig.bridge or settings.has_console or settings.link.address:
+        if settings.rig.cell or settings.has_console or settings.link.address:
             raise InputError("bench runs unattended, in the twin, with no bridge or link.address.")
         require_allowed("train", settings)
+        require_parts("train", settings)
         budgets = options["minutes"], options["demos"], options["episodes"]
         job = Job(folder, own, options["config"], settings, *budgets)
         require_fitting(RunDirectory(folder / "runs" / job.name), settings)

@@ -31,6 +31,6 @@ def validated_task(settings: Settings, tree: dict[str, Any]) -> TaskSettings:
     task = validated(Settings, as_tree(settings) | {"task": tree}).task
     if not task.name.strip():
         raise InputError("task.name is empty.")
-    if settings.rig.bridge:
-        task.limits.require_within(settings.rig.bridge.limits)
+    if settings.rig.cell:
+        task.limits.require_within(settings.rig.cell, settings.rig.cell_key)
     return task

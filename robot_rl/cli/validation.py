@@ -3,15 +3,21 @@
 import contextlib
 import dataclasses
 import math
+import re
 import types
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from robot_rl.cli.yaml_file import Digits
 from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.parts import TARGET, Arguments, Part
 from robot_rl.core.quantities import Range
 
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+_SLIPS = (
+    (("_m", "_m_s"), 1e-3, "It is in metres, not millimetres."),
+    (("_rad", "_rad_s"), math.pi / 180, "It is in radians, not degrees."),
+)
 
 
 def validated(kind: Any, value: Any, key: str = "") -> Any:
@@ -33,6 +39,8 @@ def validated(kind: Any, value: Any, key: str = "") -> Any:
         if not isinstance(value, dict):
             raise InputError(f"{key} must be a section of names and values, not {value!r}.")
         return {str(name): validated(arguments[1], value[name], f"{key}.{name}") for name in value}
+    if kind in (Arguments, Part):
+        return _arguments(kind, value, key)
     if dataclasses.is_dataclass(kind):
         return _section(kind, value, key)
     return _scalar(kind, value, key)
@@ -41,7 +49,8 @@ def validated(kind: Any, value: Any, key: str = "") -> Any:
 def keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every dotted key under a dataclass, sections included, with its type.
 
-    A name that the user chooses, such as a camera's, is given as NAME.
+    A name that the user chooses, such as a camera's, is given as NAME, and anything that is
+    handed on unchecked as ARGUMENT.
     """
     for field in dataclasses.fields(kind):
         key, inner_kind = prefix + field.name, field.type
@@ -50,6 +59,8 @@ def keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             key, inner_kind = f"{key}.NAME", get_args(inner_kind)[1]
             yield key, inner_kind
         for inner in (inner_kind, *get_args(inner_kind)):
+            if inner in (Arguments, Part):
+                yield f"{key}.ARGUMENT", Any
             if isinstance(inner, type) and dataclasses.is_dataclass(inner):
                 yield from keys(inner, f"{key}.")
 
@@ -70,7 +81,29 @@ def _section(kind: Any, value: Any, key: str) -> Any:
     )
 
 
+def _arguments(kind: type[Arguments], value: Any, key: str) -> Arguments:
+    if not isinstance(value, dict):
+        example = f"{TARGET}: module.Class" if kind is Part else "name: value"
+        raise InputError(f"{key} must be a section, such as {{{example}}}, not {value!r}.")
+    if kind is Part and not re.fullmatch(r"\w+(\.\w+)+", str(value.get(TARGET))):
+        raise InputError(f"{key}.{TARGET} must name a class, as module.Class.")
+    return kind(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold. Digits with a leading zero are a serial number."""
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Digits):
+        return value.text if re.match(r"0\d", value.text) else int(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
 def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
+    if kinds == (float, ...) and isinstance(value, int | float):  # One for all.
+        value = [value]
     if not isinstance(value, list | tuple) or not value:
         raise InputError(f"{key} must be a list with something in it, not {value!r}.")
     if kinds[-1] is Ellipsis:
@@ -100,4 +133,8 @@ def _within(bounds: Range, value: float, key: str) -> float:
     wanted = f"{'at least' if bounds.low_allowed else 'above'} {bounds.low}"
     if bounds.high < math.inf:
         wanted += f" and at most {bounds.high}"
+    for ending, factor, hint in _SLIPS:
+        is_meant = key.partition("[")[0].endswith(ending) and abs(value) > bounds.high
+        if is_meant and bounds.low <= value * factor <= bounds.high:
+            raise InputError(f"{key} must be {wanted}, not {value}. {hint}")
     raise InputError(f"{key} must be {wanted}, not {value}.")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from robot_rl.cli import summaries
 from robot_rl.cli.task_file import validated_task
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import has_launcher
@@ -44,14 +45,14 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     say(train(run, settings, {}).text)
     result = evaluate(run, settings, options | {"judge": None, "checkpoint": "latest"})
     whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
-    return result._replace(files="\n".join(filter(None, [result.files, _curve(run), whole])))
+    return result._replace(files="\n".join(filter(None, [result.files, curve_line(run), whole])))
 
 
 def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     from robot_rl.runtime import teaching
 
     file: Path = options["to"]
-    with _console("teach", None, settings) as page:
+    with open_page("teach", None, settings) as page:
         assert page  # It has a person.
         task = teaching.teach(settings, page, file, functools.partial(validated_task, settings))
     return Outcome({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
@@ -60,7 +61,7 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 def record(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     from robot_rl.runtime import recording
 
-    with _console("record", run, settings) as page:
+    with open_page("record", run, settings) as page:
         result = recording.record(run, settings, options["episodes"], page)
     if settings.link.address and not options.get("is_local"):
         recording.hand_in(run, settings)
@@ -79,7 +80,7 @@ def train(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 
     _check_console(settings)
     result = launcher.train(run, settings)
-    return Outcome(result, summaries.training(result), _curve(run))
+    return Outcome(result, summaries.training(result), curve_line(run))
 
 
 def learner(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
@@ -93,17 +94,17 @@ def actor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
     from robot_rl.runtime.actor import act
 
-    with _console("train" if has_launcher() else "actor", run, settings) as page:
+    with open_page("train" if has_launcher() else "actor", run, settings) as page:
         result = act(run, settings, page)
     return Outcome(result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps.")
 
 
 def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
-    from robot_rl.runtime import evaluation
+    from robot_rl.runtime import evaluation, trials
 
-    plan = evaluation.prepare(run, settings, options["judge"], options["checkpoint"] == "best")
-    with _console("eval", run, settings) as page:
+    plan = trials.prepare(run, settings, options["judge"], options["checkpoint"] == "best")
+    with open_page("eval", run, settings) as page:
         result, assisted, video = evaluation.evaluate(
             run, settings, plan, options["episodes"], page
         )
@@ -137,7 +138,7 @@ def console(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     raise KeyboardInterrupt  # Nothing else ends it.
 
 
-def info(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def info(run: RunDirectory, settings: AnySettings, options: Options) -> Outcome:
     from robot_rl.runtime.inspection import describe_episode, describe_run
 
     if options["episode"] is None:
@@ -158,6 +159,13 @@ def keys(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     folder = Path(options["to"]).expanduser()
     files = [file.name for file in make_keys(folder, options["name"])]
     return Outcome({"folder": str(folder), "files": files}, summaries.keys(folder, options["name"]))
+
+
+def completion(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.cli.completion import script
+
+    text = script(options["shell"])
+    return Outcome({"script": text}, text)
 
 
 def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
@@ -187,7 +195,7 @@ def doctor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     return Outcome(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
 
 
-def _console(
+def open_page(
     command: str, run: RunDirectory | None, settings: Settings
 ) -> "contextlib.AbstractContextManager[PageLink | None]":
     if not settings.has_console:
@@ -217,5 +225,5 @@ def _choose_gl_backend() -> None:
     choose_gl_backend()
 
 
-def _curve(run: RunDirectory) -> str:
+def curve_line(run: RunDirectory) -> str:
     return f"Learning curve: {run.curve_file}" if run.curve_file.exists() else ""

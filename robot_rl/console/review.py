@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from robot_rl.console.run_index import Entry
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.devices.pictures import compressed
+from robot_rl.devices.pictures import compressed, side_by_side
 
 _UNSURE_WITHIN = 0.35  # Of even odds.
 
@@ -51,7 +49,7 @@ def details(entry: Entry, episode: Episode, store: EpisodeStore) -> dict[str, An
 
 def picture(episode: Episode, frame: int) -> bytes:
     """The cameras side by side."""
-    return compressed(np.hstack([frames[frame] for frames in episode.images.values()]), lossy=True)
+    return compressed(side_by_side([each[frame] for each in episode.images.values()]), lossy=True)
 
 
 def _doubt(entry: Entry) -> dict[str, Any] | None:

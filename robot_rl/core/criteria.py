@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 import numpy as np
 
 from robot_rl.core.actions import ARM_NAMES, ArmName, state_key
-from robot_rl.core.episode import Observation
+from robot_rl.core.episode import Judge, Observation
 from robot_rl.core.errors import InputError
 from robot_rl.core.geometry import Pose
+from robot_rl.core.parts import Part
 from robot_rl.core.quantities import Point, Quaternion, Range, Reach, Turn
 
 _Field = Literal[
@@ -115,13 +116,21 @@ class RewardSettings(Criterion):
     classifier: bool = True
     key: bool = False
     stages: tuple[Stage, ...] | None = None
+    custom: Part | None = None
 
     def __post_init__(self) -> None:
-        if self.is_empty and not (self.classifier or self.key):
-            raise InputError("task.reward needs at least one of classifier, key, pose, conditions.")
+        if self.is_empty and not (self.classifier or self.key or self.custom):
+            raise InputError(
+                "task.reward needs at least one of classifier, key, pose, conditions, custom."
+            )
         for index, stage in enumerate(self.stages or ()):
             if stage.is_empty:
                 raise InputError(f"task.reward.stages[{index}] needs a pose, conditions or both.")
+
+    @property
+    def judge(self) -> Judge:
+        """The name that its verdicts go by."""
+        return "classifier" if self.classifier else "custom" if self.custom else "pose"
 
     def all_parts(self) -> dict[str, PoseThreshold | Condition]:
         found = self.parts("task.reward")
@@ -132,4 +141,4 @@ class RewardSettings(Criterion):
 
 def require_unit(quaternion: tuple[float, ...], key: str) -> None:
     if abs(math.hypot(*quaternion) - 1) > 1e-2:
-        raise InputError(f"{key} must have length 1.")
+        raise InputError(f"{key} must have length 1, not {math.hypot(*quaternion):.3g}.")

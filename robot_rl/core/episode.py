@@ -12,7 +12,7 @@ from robot_rl.core.quantities import Crop
 Kind = Literal["demo", "online"]
 End = Literal["success", "failure", "timeout", "abort", "fault"]
 Source = Literal["policy", "human", "script"]
-Judge = Literal["classifier", "simulator", "operator", "pose"]
+Judge = Literal["classifier", "simulator", "operator", "pose", "custom"]
 Direction = Literal["forward", "backward"]
 
 # Three numbers each. The first two are relative to the pose at which the episode began;
@@ -48,6 +48,19 @@ class Observation:
         return self.tool_poses[0]
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where an imported episode came from, and what to know in order to use it."""
+
+    format: str
+    source: str
+    last_frame_missing: bool = False  # The one before stands in its place.
+    has_frame_bug: bool | None = False  # SERL's, up to October 2025. None: it cannot be told.
+    # Only for the classifier, and its label holds for the frames before or after each step.
+    labelled: Literal["before", "after"] | None = None
+    names: dict[str, list[str]] = field(default_factory=dict)  # Of the numbers in each field.
+
+
 @dataclass(frozen=True, eq=False)
 class Episode:
     """T steps, and the T+1 observations around them: step t leads from t to t+1."""
@@ -60,7 +73,7 @@ class Episode:
     images: dict[str, np.ndarray]  # T+1 frames a camera; empty if loaded without them.
     image_times_s: dict[str, np.ndarray]
     state: dict[str, np.ndarray]
-    tool_poses: np.ndarray  # T+1 rows of xyz and xyzw for each arm, in its base frame.
+    tool_poses: np.ndarray  # T+1 rows of xyz and xyzw for each arm, in its base frame, if known.
     proposals: np.ndarray  # What the policy chose; NaN where there was no policy.
     actions: np.ndarray  # What was executed.
     sources: np.ndarray  # Who chose it: a `Source` a step.
@@ -78,6 +91,7 @@ class Episode:
     reset_helped: bool = False  # Somebody had to put the scene right before it.
     actor: str | None = None  # The name of the one that practised it.
     classifier_sha256: str | None = None  # Of the one that judged it live.
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         if not is_episode_id(self.id):
@@ -115,6 +129,10 @@ class Episode:
         return int(self.by_operator.sum())
 
     @property
+    def is_imported(self) -> bool:
+        return self.origin is not None
+
+    @property
     def is_terminal(self) -> bool:
         """Whether nothing more could have been earned. Other ends bootstrap."""
         return self.end in ("success", "failure") or self.fault_is_terminal
@@ -122,7 +140,7 @@ class Episode:
     @property
     def forces_n(self) -> np.ndarray:
         """For each frame, the largest force on any arm."""
-        return largest_force_n(self.state)
+        return np.broadcast_to(largest_force_n(self.state), self.steps + 1)
 
     def ended(self, end: End, reward_frame: int | None = None) -> "Episode":
         """A success pays the step into `reward_frame`, by default the last. Stages stay paid."""
@@ -137,12 +155,19 @@ class Episode:
 
     def until(self, frame: int) -> "Episode":
         """As if it had ended at that frame."""
+        return self._rows(slice(frame + 1), slice(frame))
+
+    def at(self, frames: np.ndarray) -> "Episode":
+        """Only those frames, each with the step that followed it."""
+        return self._rows(frames, np.minimum(frames[:-1], self.steps - 1))
+
+    def _rows(self, frames: slice | np.ndarray, steps: slice | np.ndarray) -> "Episode":
         cut: dict = {}
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray):
-                cut[name] = value[: frame + len(value) - self.steps]
+                cut[name] = value[steps if len(value) == self.steps else frames]
             elif isinstance(value, dict) and name != "crops":
-                cut[name] = {key: frames[: frame + 1] for key, frames in value.items()}
+                cut[name] = {key: rows[frames] for key, rows in value.items()}
         return replace(self, **cut)
 
     def settled_frame(self, within_m: float) -> int:
@@ -182,4 +207,4 @@ def is_actor_name(text: object) -> bool:
 
 def largest_force_n(state: dict[str, np.ndarray]) -> np.ndarray:
     forces_n = [values for name, values in state.items() if name.endswith("force_n")]
-    return np.linalg.norm(forces_n, axis=-1).max(axis=0)
+    return np.linalg.norm(forces_n, axis=-1).max(axis=0) if forces_n else np.zeros(())

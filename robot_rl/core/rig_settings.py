@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.parts import Part
 from robot_rl.core.quantities import (
     NonNegative,
     Point,
@@ -58,13 +59,14 @@ class ImpedanceSettings(Spring):
 
 @dataclass(frozen=True)
 class CameraSettings:
-    driver: Literal["realsense", "opencv", "ros"]
-    source: str | None  # A serial number, a device or a topic.
+    driver: Literal["realsense", "opencv", "ros", "custom"]
+    source: str | None = None  # A serial number, a device or a topic.
     width_px: PositiveCount = 640
     height_px: PositiveCount = 480
     fps: PositiveCount = 30
     exposure_us: Positive | None = None
     stale_s: Seconds = 0.25
+    custom: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,21 @@ class CellLimits:
     speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
     speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
 
+
+@dataclass(frozen=True)
+class SerlServerSettings:
+    url: str
+    timeout_s: Seconds
+    stuck_s: Seconds
+    open_position: float
+    closed_position: float
+    gripper_travel_s: Seconds
+
     def __post_init__(self) -> None:
-        _require_box("rig.bridge.limits", self.low_m, self.high_m)
+        if not re.fullmatch(r"(?a)http://([\w.-]+|\[[\da-fA-F:]+\]):[1-5]?\d{1,4}/?", self.url):
+            raise InputError(f"rig.server.url must be http://HOST:PORT, not '{self.url}'.")
+        if self.open_position == self.closed_position:
+            raise InputError("rig.server.open_position must differ from its closed_position.")
 
 
 @dataclass(frozen=True)
@@ -231,14 +246,48 @@ class RigSettings:
     cameras: dict[str, CameraSettings] = field(default_factory=dict)
     home_every_episodes: PositiveCount | None = None
     second_arm: SecondArmLink | None = None
+    # With one of these two, the actor drives the arm itself, within `limits`.
+    server: SerlServerSettings | None = None
+    arm: Part | None = None
+    limits: CellLimits | None = None
 
     def __post_init__(self) -> None:
+        for name, camera in self.cameras.items():
+            if (camera.driver == "custom") != (camera.custom is not None):
+                raise InputError(f"rig.cameras.{name}: driver: custom and custom go together.")
+            if camera.custom and not self.cell:
+                raise InputError(f"rig.cameras.{name} is for a cell. The twin's are in its scene.")
+        if cell := self.cell:
+            _require_box(self.cell_key, cell.low_m, cell.high_m)
+        if self.limits or self.server or self.arm:
+            self._check_direct()
+            return
         if self.home_every_episodes and self.ros and not self.ros.franka:
             raise InputError("rig.home_every_episodes must be null: homing needs a Franka.")
         if self.bridge and self.ros:
             self._check_gains(self.bridge.limits, self.ros)
         elif self.bridge or self.ros or self.real:
             raise InputError("that needs a rig on ROS 2. Start from rig=ros2_twin, fr3 or ur.")
+
+    @property
+    def cell(self) -> CellLimits | None:
+        """Only the twin in the actor's process has none."""
+        return self.bridge.limits if self.bridge else self.limits
+
+    @property
+    def cell_key(self) -> str:
+        return "rig.bridge.limits" if self.bridge else "rig.limits"
+
+    def leash_at_top_speed(self) -> tuple[float, float]:
+        """In metres and radians. An arm follows a leash at its length over the controller's lag."""
+        assert self.cell
+        springs, filter_s = self.springs().values(), self.impedance.target_filter_s
+        drag_s = min(spring.damping_n_s_m / spring.stiffness_n_m for spring in springs)
+        turn_drag_s = min(spring.damping_nm_s_rad / spring.stiffness_nm_rad for spring in springs)
+        return (
+            self.cell.speed_m_s * (filter_s + drag_s),
+            self.cell.speed_rad_s * (filter_s + turn_drag_s),
+        )
 
     def gains(self, purpose: Purpose) -> ImpedanceSettings:
         stiff = self.reset_gains if purpose == "reset" else None
@@ -273,6 +322,17 @@ class RigSettings:
         """By config key."""
         springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_gains}
         return {key: spring for key, spring in springs.items() if spring}
+
+    def _check_direct(self) -> None:
+        if self.bridge or self.ros or not self.limits or (self.server and self.arm):
+            raise InputError("rig.arm needs rig=custom, and rig.server needs rig=serl_http.")
+        if not (self.server or self.arm):
+            raise InputError("rig.arm is missing. Name your class, as rig.arm._target_=my.Arm.")
+        if not self.real or self.second_arm or self.home_every_episodes:
+            raise InputError(
+                f"rig={self.name} is one real arm with no homing, so rig.real must be true, and "
+                "rig.second_arm and rig.home_every_episodes null."
+            )
 
     def _check_gains(self, limits: CellLimits, ros: RosSettings) -> None:
         for name in ros.controller.gains:

@@ -1,12 +1,14 @@
 """Every config key, typed and bounded. Values and their meaning are in configs/."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from robot_rl.core.criteria import Condition
 from robot_rl.core.episode import is_actor_name
 from robot_rl.core.errors import InputError
+from robot_rl.core.exchange_settings import ImportedSettings, WandbSettings
+from robot_rl.core.parts import Part
 from robot_rl.core.quantities import (
     Count,
     NonNegative,
@@ -67,6 +69,15 @@ class VisionSettings:
     weights: str | None
     channels: Annotated[int, Range(1, 128)]
     augmented_copies: Annotated[int, Range(0, 20)]
+    trunk: Part | None = None
+
+
+@dataclass(frozen=True)
+class GuideSettings:
+    policy: Part | None = None
+    first_steps: Count = 20
+    share: Share = 0.0
+    fade_minutes: Positive = 3.0
 
 
 @dataclass(frozen=True)
@@ -125,6 +136,8 @@ class AgentSettings:
     vision: Literal["keypoints", "pooling"] = "keypoints"
     use_demos: bool = True
     warm_up_steps: Count = 200
+    entropy_backup: bool = False
+    actor_follows: Literal["mean", "least"] = "mean"  # Of the critics.
 
     def sees_by(self, vision: str) -> bool:
         return self.use_cameras and self.vision == vision
@@ -182,6 +195,10 @@ class Settings:
     console: ConsoleSettings = ConsoleSettings()
     init: str | None = None
     reuse: tuple[str, ...] | None = None
+    imported: ImportedSettings = field(default_factory=ImportedSettings)
+    guide: GuideSettings = GuideSettings()
+    wandb: WandbSettings = field(default_factory=WandbSettings)
+    code: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         for (key, spring), arm in itertools.product(self.rig.springs().items(), self.task.arms):
@@ -211,8 +228,8 @@ class Settings:
 
     @property
     def realtime(self) -> bool:
-        """A person, or an arm behind a bridge, lives by the wall clock, whatever the pace."""
-        return bool(self.pace == "realtime" or self.rig.bridge or self.operator.person)
+        """A person, or an arm outside this process, lives by the wall clock, whatever the pace."""
+        return bool(self.pace == "realtime" or self.rig.cell or self.operator.person)
 
     @property
     def has_console(self) -> bool:

@@ -11,6 +11,7 @@ from robot_rl.core.criteria import Condition, PoseThreshold, RewardSettings, req
 from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, STATE_FIELDS, Direction, Episode
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.geometry import Pose
+from robot_rl.core.parts import Part
 from robot_rl.core.quantities import (
     Crop,
     Point,
@@ -55,12 +56,12 @@ class LimitSettings:
     leash_rad: Turn
     force_n: Positive
 
-    def require_within(self, cell: CellLimits) -> None:
+    def require_within(self, cell: CellLimits, key: str = "rig.bridge.limits") -> None:
         for name in ("low_m", "high_m", "leash_m", "leash_rad", "force_n"):
             asked, most = getattr(self, name), getattr(cell, name)
             if not np.all((np.greater_equal if name == "low_m" else np.less_equal)(asked, most)):
                 raise InputError(
-                    f"task.limits.{name} is {asked}, beyond the bridge's rig.bridge.limits.{name} "
+                    f"task.limits.{name} is {asked}, beyond the cell's {key}.{name} "
                     f"of {most}. Narrow the task's limits, or widen the cell's."
                 )
 
@@ -72,8 +73,11 @@ class SceneSettings:
     spread_rad: Annotated[float, Range(0, 0.75)]
     unfamiliar: bool = False
     slip_m: Annotated[float, Range(0, 0.02)] = 0.0
+    custom: Part | None = None  # In place of the scene that `name` gives.
 
     def __post_init__(self) -> None:
+        if self.custom and (self.unfamiliar or self.slip_m):
+            raise InputError("task.scene.custom takes neither unfamiliar nor slip_m.")
         if self.unfamiliar and self.name != "peg_insert_cluttered":
             raise InputError("task.scene.unfamiliar needs the scene peg_insert_cluttered.")
         if self.slip_m and not self.name.startswith("peg_insert"):
@@ -262,12 +266,15 @@ class TaskSettings:
                 arm.require_inside(f"{key} ends", *places[arm.key][1:])
 
     def _check_reward(self) -> None:
-        for key, part in self.reward.all_parts().items():
+        reward = self.reward
+        for key, part in reward.all_parts().items():
             self.require_readable(key, part)
-        if self.backward and (self.reward.pose or not (self.reward.classifier or self.reward.key)):
+        if self.backward and (
+            reward.pose or not (reward.classifier or reward.key or reward.custom)
+        ):
             raise InputError(
-                "task.reward serves both directions of task.backward, so it needs the classifier "
-                "or the key, and can have no pose."
+                "task.reward serves both directions of task.backward, so it needs the classifier, "
+                "the key or a custom one, and can have no pose."
             )
 
     def _check_crops(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robot_rl.core.bundle import prefixed, under
-from robot_rl.core.episode import Direction, End, Episode, Judge, Kind
+from robot_rl.core.episode import Direction, End, Episode, Judge, Kind, Origin
 from robot_rl.core.errors import Damaged, InputError, require_known_format
 from robot_rl.core.files import json_crc32
 from robot_rl.data.npz_reader import NpzReader
@@ -61,10 +61,13 @@ class Outline(NamedTuple):
     simulator_success: bool | None = None
     reset_helped: bool = False
     actor: str | None = None
+    is_imported: bool = False
 
 
 def encode_episode(episode: Episode) -> bytes:
     facts = {name: getattr(episode, name) for name in (*_FACTS, *_LATER_FACTS, "crops")}
+    if episode.origin:
+        facts["origin"] = vars(episode.origin)
     arrays = {
         "facts": np.array(json.dumps({"format_version": FORMAT_VERSION} | facts)),
         **{name: getattr(episode, name) for name in _ARRAYS},
@@ -86,6 +89,8 @@ def encode_episode(episode: Episode) -> bytes:
 def _commented(body: bytes, episode: Episode) -> bytes:
     """The archive's comment holds a checksum of all before it, and the outline if that fits."""
     outline = outline_of(episode)._asdict()
+    if not episode.is_imported:  # So that the seal of a file without that key still holds.
+        del outline["is_imported"]
     text = _COMMENT_MARK + json.dumps([outline, json_crc32(outline)]).encode()
     comment = b"crc32 %08x " % zlib.crc32(body) + (text if len(text) <= _TAIL_BYTES else b"")
     return body + len(comment).to_bytes(2, "little") + comment
@@ -107,6 +112,7 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
             images=under("images", file) if images else {},
             crops={name: tuple(crop) for name, crop in dict(facts.get("crops", {})).items()},
             uncropped=under("uncropped", file) if images else {},
+            origin=Origin(**facts["origin"]) if "origin" in facts else None,
         )
 
 

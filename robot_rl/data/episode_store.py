@@ -26,6 +26,15 @@ def episode_files(directory: Path) -> dict[str, Path]:
     return {episode_id: directory / file for _, episode_id, file in numbered}
 
 
+def has_own_episodes(directory: Path) -> bool:
+    """Any that were not imported. A damaged one counts."""
+    try:
+        files = reversed(episode_files(directory).values())
+        return any(not decode_outline(file).is_imported for file in files)
+    except InputError:
+        return True
+
+
 def next_number(files: Iterable[Path]) -> int:
     return max((int(file.name.partition("-")[0]) for file in files), default=-1) + 1
 
@@ -33,8 +42,9 @@ def next_number(files: Iterable[Path]) -> int:
 class EpisodeStore:
     """Has one writer at a time. An episode's file is never changed once it is written."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, directory: Path, adapt: Callable[[Episode], Episode] | None = None) -> None:
+        """Imported episodes are loaded through `adapt`, or with none, as they were recorded."""
+        self._directory, self._adapt = directory, adapt
         self.paths = episode_files(directory)
         set_apart = episode_files(aside(directory))
         self.lost = {name: path for name, path in set_apart.items() if name not in self.paths}
@@ -58,23 +68,37 @@ class EpisodeStore:
         else:
             self._next_number += 1
 
+    def take_over(self, other: "EpisodeStore") -> None:
+        """Moves its episodes here, each after its labels."""
+        self._directory.mkdir(exist_ok=True)
+        for episode_id, path in other.paths.items():
+            other.labels_path(episode_id).replace(self.labels_path(episode_id))
+            name = f"{self._next_number:06d}-{episode_id}.npz"
+            self.paths[episode_id] = path.replace(self._directory / name)
+            self._next_number += 1
+
     def set_aside(self, episode_id: str) -> Path:
         self.lost[episode_id] = set_aside(self.paths[episode_id])
         del self.paths[episode_id]
         return self.lost[episode_id]
 
     def load(self, episode_id: str) -> Episode:
-        return decode_episode(self.paths[episode_id])
+        return self.adapted(decode_episode(self.paths[episode_id]))
 
     def load_without_images(self, episode_id: str, task: TaskSettings | None = None) -> Episode:
         """Given a task, it refuses an episode that was made for another."""
         episode = decode_episode(self.paths[episode_id], images=False)
+        if episode.is_imported:
+            return self.adapted(episode)
         if task and (misfit := layout_misfit(episode, task)):
             raise InputError(
                 f"{self.paths[episode_id]} {misfit}. Move it out of the run, or use the task "
                 "that it was recorded for."
             )
         return episode
+
+    def adapted(self, episode: Episode) -> Episode:
+        return self._adapt(episode) if self._adapt and episode.is_imported else episode
 
     def without_images(self, task: TaskSettings | None = None) -> list[Episode]:
         episodes = self._readable(lambda name: self.load_without_images(name, task))

@@ -16,6 +16,12 @@ def is_unaided_success(episode: Episode | Outline) -> bool:
     return episode.end == "success" and episode.human_steps == 0
 
 
+def wilson_interval(successes: int, trials: int) -> list[float]:
+    from scipy.stats import binomtest  # Slow to import.
+
+    return list(map(float, binomtest(successes, trials).proportion_ci(0.95, method="wilson")))
+
+
 def shares(episodes: Sequence[Episode | Outline]) -> dict[str, float]:
     """Of some online episodes, by the ends that they are given."""
     unaided = sum(map(is_unaided_success, episodes))

@@ -117,6 +117,9 @@ class Replay:
         return not (self.online or self.demo)
 
     def add(self, episode: Episode, inputs: np.ndarray) -> None:
+        if episode.is_imported:
+            self.add_prior(episode, inputs)
+            return
         rows = transitions(episode, inputs, self._n_step, self._discount, self._layout)
         with self._lock:
             if episode.kind == "online":
@@ -124,7 +127,7 @@ class Replay:
             self.demo.add(rows.rows(episode.by_operator))
 
     def add_prior(self, episode: Episode, inputs: np.ndarray) -> None:
-        """An earlier run's. All its steps go beside the demonstrations."""
+        """An earlier run's or another tool's. All its steps go beside the demonstrations."""
         rows = transitions(episode, inputs, self._n_step, self._discount, self._layout)
         with self._lock:
             self.demo.add(rows)

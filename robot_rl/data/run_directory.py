@@ -1,6 +1,7 @@
 """Where a run keeps things."""
 
 import contextlib
+import itertools
 import os
 import zlib
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ import filelock
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError
-from robot_rl.core.files import DAMAGED_FOLDER, write_atomically
+from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_sealed_json
+from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree
 from robot_rl.core.yaml_text import as_yaml
@@ -25,6 +27,7 @@ class RunDirectory:
         self.path = path
         self.config_file = path / "config.yaml"
         self.episodes_dir = path / "episodes"
+        self.importing_dir = path / ".importing"
         self.prior_dir = path / "prior"
         self.reviews_dir = path / "reviews"
         self.encoder_file = path / "encoder.safetensors"
@@ -65,12 +68,21 @@ class RunDirectory:
         finally:
             lock.release()
 
-    def remember(self, settings: Settings) -> None:
+    def remember(self, settings: AnySettings) -> None:
         stamp = {"format_version": FORMAT_VERSION, "versions": versions()}
         write_atomically(self.config_file, as_yaml(stamp) + _remembered(settings))
 
     def remembers(self, settings: Settings) -> bool:
         return self.config_file.read_bytes().endswith(_remembered(settings))
+
+    def keep_evaluation(self, result: dict) -> Path:
+        """In a new folder, which is returned."""
+        for number in itertools.count():
+            with contextlib.suppress(FileExistsError):
+                (folder := self.eval_dir / f"{number:03d}").mkdir(parents=True)
+                break
+        write_sealed_json(folder / "result.json", result, FORMAT_VERSION)
+        return folder
 
     def link_address(self, settings: Settings) -> str:
         """By default each run has a port of its own, below those that the system hands out."""
@@ -90,7 +102,7 @@ def versions() -> dict[str, str]:
     return {"robot-rl": __version__} | libraries
 
 
-def _remembered(settings: Settings) -> bytes:
+def _remembered(settings: AnySettings) -> bytes:
     tree = as_tree(settings)
-    del tree["console"]  # Who may reach the robot is decided anew each time.
+    tree.pop("console", None)  # Who may reach the robot is decided anew each time.
     return as_yaml(tree)

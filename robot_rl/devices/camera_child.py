@@ -7,11 +7,12 @@ import sys
 
 import cv2
 
+from robot_rl.core import parts
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.quantities import Crop
 from robot_rl.core.rig_settings import CameraSettings, RosNetwork
 from robot_rl.core.stopping import end_with_parent
-from robot_rl.devices import opencv_camera, realsense, ros_camera
+from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera
 from robot_rl.devices.capture import CaptureClock, Captures
 from robot_rl.devices.frame_post import FramePost
 from robot_rl.devices.pictures import compressed, crop_and_resize
@@ -23,6 +24,7 @@ def main(order_json: str) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Lets the driver close its device.
     cv2.setNumThreads(1)
     order = json.loads(order_json)
+    parts.look_in(order["code"])
     settings = CameraSettings(**order["settings"])
     network = RosNetwork(**order["network"]) if order["network"] else None
     post = FramePost(order["size_px"], order["descriptors"])
@@ -36,6 +38,8 @@ def main(order_json: str) -> int:
 
 
 def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:
+    if settings.custom:
+        return custom_camera.captures(parts.Part(settings.custom))
     if settings.driver == "realsense":
         return realsense.captures(settings)
     if settings.driver == "opencv":

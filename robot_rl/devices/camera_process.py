@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
+from robot_rl.core import parts
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Frame
@@ -37,7 +38,8 @@ class CameraProcess:
         keeps_uncropped: bool = False,
     ) -> None:
         """`stop` ends a wait with `Stopped`."""
-        self._label = f"camera {name} ({settings.driver} {settings.source or 'with no source'})"
+        source = settings.custom[parts.TARGET] if settings.custom else settings.source
+        self._label = f"camera {name} ({settings.driver} {source or 'with no source'})"
         self._settings, self._size_px, self._network = settings, size_px, network
         self._wait_s, self._stop = wait_s, stop
         self._crop, self._keeps_uncropped = crop, keeps_uncropped
@@ -119,6 +121,7 @@ class CameraProcess:
         order = {
             "settings": vars(self._settings),
             "network": vars(self._network) if self._network else None,
+            "code": parts.folders,
             "size_px": self._size_px,
             "crop": self._crop,
             "keeps_uncropped": self._keeps_uncropped,

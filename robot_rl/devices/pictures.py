@@ -1,5 +1,7 @@
 """Cropping a camera's whole frame, and compressing it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -19,6 +21,14 @@ def crop_and_resize(pixels: np.ndarray, crop: Crop | None, size_px: int) -> np.n
     cropped = pixels[top : top + height, left : left + width]
     method = cv2.INTER_AREA if width * height >= size_px**2 else cv2.INTER_LINEAR
     return cv2.resize(cropped, (size_px, size_px), interpolation=method)
+
+
+def side_by_side(frames: Sequence[np.ndarray], height_px: int | None = None) -> np.ndarray:
+    """By default as high as the first. With no frames, a black square."""
+    frames = frames or [np.zeros((64, 64, 3), np.uint8)]
+    height_px = height_px or len(frames[0])
+    sizes = [(max(2, round(f.shape[1] * height_px / len(f) / 2) * 2), height_px) for f in frames]
+    return np.hstack([cv2.resize(frame, size) for frame, size in zip(frames, sizes, strict=True)])
 
 
 def compressed(pixels: np.ndarray, lossy: bool = False) -> bytes:

@@ -17,6 +17,7 @@ from robot_rl.devices.page_link import PageLink
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.features import LiveFeatures
+from robot_rl.runtime.guide import Guided
 from robot_rl.runtime.referee import Referee, deaf_steps
 from robot_rl.runtime.seeds import stream
 from robot_rl.runtime.station import Station, open_station
@@ -24,11 +25,11 @@ from robot_rl.runtime.task_reward import TaskReward
 from robot_rl.runtime.uplink import Uplink
 from robot_rl.transport.link import ActorEnd
 from robot_rl.vision.encoder import Encoder
-from robot_rl.vision.pretrained import load_pretrained
+from robot_rl.vision.pretrained import load_trunk
 
 
 def act(run: RunDirectory, settings: Settings, page: PageLink | None = None) -> dict[str, Any]:
-    pretrained = load_pretrained(settings.vision.weights)
+    pretrained = load_trunk(settings.vision)
     with (
         ActorEnd(run.link_address(settings), settings.link.keys) as link,
         open_station(settings, page) as station,
@@ -67,12 +68,14 @@ class Actor:
             ClassifierReward(welcome.classifier, features) if task.reward.classifier else None
         )
         reward = TaskReward(task.reward, classifier, self._scripted_key)
-        judge: Judge | None = "classifier" if classifier else None if task.reward.key else "pose"
+        judge: Judge | None = None if task.reward.key and not classifier else task.reward.judge
         env = station.env(reward)
         env.np_random, station.first_direction = scenes, uplink.direction
-        station.referee = Referee(
-            self._operator(hand), settings.record.settled_m, deaf_steps=deaf_steps(task)
-        )
+        driver = self._operator(hand)
+        if settings.guide.policy:
+            turns = stream(settings.seed, "guide", uplink.steps_done, welcome.actor_number)
+            driver = Guided(settings, driver, lambda: uplink.steps_done, turns)
+        station.referee = Referee(driver, settings.record.settled_m, deaf_steps=deaf_steps(task))
         if task.reward.key:
             station.referee.allows_success = lambda: reward.awaits_key
         station.view.extras = lambda: reward.status() | {"tally": self._tally()}

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from robot_rl.core.bundle import Arrays, Bundle, by_direction, joined, prefixed, under
 from robot_rl.core.episode import Direction
-from robot_rl.core.errors import Damaged
+from robot_rl.core.errors import Damaged, InputError
 from robot_rl.core.log import say
 from robot_rl.data.bundle_file import load_bundle, save_bundle
+from robot_rl.data.run_directory import RunDirectory
 
 _KEPT = 3
 
@@ -71,6 +72,14 @@ def load_latest_checkpoints(
             for way, own in bundles.items()
         }
     return None
+
+
+def require_checkpoints(run: RunDirectory, best: bool = False) -> Checkpoints:
+    if checkpoints := load_latest_checkpoints(run.best_dir if best else run.checkpoints_dir):
+        return checkpoints
+    if best and checkpoint_files(run.checkpoints_dir):
+        raise InputError(f"{run.path} keeps no best checkpoint. Leave checkpoint= out.")
+    raise InputError(f"{run.path} has no checkpoint. Run `robot-rl train run={run.path}`.")
 
 
 def checkpoint_files(directory: Path) -> list[Path]:

@@ -7,22 +7,25 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from robot_rl.core.bundle import Bundle
 from robot_rl.core.episode import Episode, Observation
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_atomically
-from robot_rl.core.settings import Settings
+from robot_rl.core.settings import Settings, VisionSettings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_file import Outline
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.pictures import crop_and_resize, decompressed
+from robot_rl.runtime.imported import for_task
 from robot_rl.runtime.seeds import stream
 from robot_rl.vision.augmentation import augmented
-from robot_rl.vision.pretrained import load_pretrained
+from robot_rl.vision.pretrained import load_trunk
 
 Encode = Callable[[np.ndarray], np.ndarray]
 _PCA_EPISODES, _PCA_FRAMES_EACH = 20, 4
@@ -64,15 +67,19 @@ def fit_features(
     for index in rng.permutation(len(demos))[:_PCA_EPISODES]:
         frames = stacked(as_cropped(store.load(demos[index].id), task), task.cameras)
         samples += [*rng.choice(frames, _PCA_FRAMES_EACH), augmented(rng.choice(frames), rng)]
-    pretrained, channels = load_pretrained(settings.vision.weights), settings.vision.channels
+    pretrained, channels = load_trunk(settings.vision), settings.vision.channels
     save_bundle(run.encoder_file, fit_encoder(pretrained, np.concatenate(samples), channels))
 
 
-def whole_trunk(local_weights: str | None) -> Encode:
+def whole_trunk(vision: VisionSettings) -> Encode:
     """All four stages, on (..., H, W, 3) frames."""
-    from robot_rl.vision.trunk import Trunk
+    return trunk_maps(load_trunk(vision, stages=4))
 
-    trunk = Trunk(load_pretrained(local_weights, stages=4))
+
+def trunk_maps(pretrained: Bundle) -> Encode:
+    from robot_rl.vision.custom_trunk import make_trunk
+
+    trunk = make_trunk(pretrained)
 
     def encode(frames: np.ndarray) -> np.ndarray:
         maps = trunk(frames.reshape(-1, *frames.shape[-3:])).cpu().numpy()
@@ -86,7 +93,7 @@ class FeatureCache:
 
     def __init__(self, run: RunDirectory, settings: Settings, store: EpisodeStore) -> None:
         self._settings, self.store = settings, store
-        self.prior = EpisodeStore(run.prior_dir)  # Those of earlier runs.
+        self.prior = EpisodeStore(run.prior_dir, for_task(settings))  # Those of earlier runs.
         self.encoder = load_bundle(run.encoder_file)
         crops = zlib.crc32(json.dumps(settings.task.crops, sort_keys=True).encode())
         self.directory = run.cache_dir / f"{self.encoder.sha256()[:16]}-{crops:08x}"
@@ -94,7 +101,7 @@ class FeatureCache:
     def get(self, episode: Episode, copy: int = 0) -> np.ndarray:
         """Copy 0 is plain; the others are augmented. The episode may have been cut short."""
         with contextlib.suppress(Exception):  # A damaged header fails in many ways.
-            features = np.load(self.directory / f"{episode.id}-{copy}.npy")[: episode.steps + 1]
+            features = np.load(self._path(episode, copy))[: episode.steps + 1]
             if self._fits(episode, features):
                 return features
         whole, task = self.whole(episode), self._settings.task
@@ -123,7 +130,9 @@ class FeatureCache:
     def _fits(self, episode: Episode, features: np.ndarray) -> bool:
         task, channels = self._settings.task, self._settings.vision.channels
         side = math.ceil(task.image_size_px / _TRUNK_STRIDE_PX)
-        shape = (episode.steps + 1, len(task.cameras), side, side, channels)
+        answer = self.encoder.arrays.get("answer")  # Of a user's own trunk.
+        cells = (side, side) if answer is None else answer.shape[1:3]
+        shape = (episode.steps + 1, len(task.cameras), *cells, channels)
         if (features.shape, features.dtype) != (shape, np.float16):
             return False
         # numpy.isfinite is slow on half floats.
@@ -132,13 +141,18 @@ class FeatureCache:
     def _put(self, episode: Episode, features: np.ndarray, copy: int = 0) -> None:
         content = io.BytesIO()
         np.save(content, features)
-        write_atomically(self.directory / f"{episode.id}-{copy}.npy", content.getvalue())
+        write_atomically(self._path(episode, copy), content.getvalue())
+
+    def _path(self, episode: Episode, copy: int) -> Path:
+        cameras = json.dumps(self._settings.imported.cameras, sort_keys=True).encode()
+        mapped = f"-{zlib.crc32(cameras):08x}" if episode.is_imported else ""
+        return self.directory / f"{episode.id}{mapped}-{copy}.npy"
 
     @functools.cached_property
     def _encode(self) -> Encode:
         from robot_rl.vision.encoder import Encoder  # With a full cache, PyTorch never loads.
 
-        return Encoder(load_pretrained(self._settings.vision.weights), self.encoder)
+        return Encoder(load_trunk(self._settings.vision), self.encoder)
 
 
 class LiveFeatures:
@@ -146,7 +160,7 @@ class LiveFeatures:
 
     def __init__(self, encode: Encode, settings: Settings) -> None:
         self._encode, self._cameras = encode, settings.task.cameras
-        self._whole_trunk = functools.cache(lambda: whole_trunk(settings.vision.weights))
+        self._whole_trunk = functools.cache(lambda: whole_trunk(settings.vision))
         self._latest: Observation | None = None
         self._features: list[np.ndarray] = []
 

@@ -26,6 +26,8 @@ class HalfRefused(InputError):
 class Half:
     def __init__(self, name: str, run: RunDirectory, settings: Settings) -> None:
         self.name, self.restarts, self._most_restarts = name, 0, settings.link.restarts
+        if name == "actor" and settings.rig.limits and not settings.operator.person:
+            self._most_restarts = 0  # Nothing would ask before the arm moved again.
         keys = [f"console.{key}={value}" for key, value in vars(settings.console).items()]
         self._words = [name, f"run={run.path.absolute()}", *keys, "--json"]
         self._start()

@@ -41,24 +41,40 @@ def describe_run(run: RunDirectory, verifies: bool = False) -> dict[str, Any]:
 
 def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
     store = EpisodeStore(run.episodes_dir)
+    verdicts = load_verdicts(run)
+    episode = verdicts.judged(store.load_without_images(nth_outline(run, store, index).id))
+    frames = episode.steps + 1
+    imported: dict[str, Any] = {}
+    if origin := episode.origin:
+        frames -= origin.last_frame_missing
+        imported = {"origin": vars(origin), "task": episode.task}
+        imported["success_frames"] = store.read_labels(episode.id)["success_frames"]
+    return (
+        _outline(episode, verdicts)
+        | imported
+        | {
+            "actions": episode.actions.tolist(),
+            "sources": episode.sources.tolist(),
+            "rewards": episode.rewards.tolist(),
+            "state": {name: values[:frames].tolist() for name, values in episode.state.items()},
+        }
+    )
+
+
+def nth_outline(run: RunDirectory, store: EpisodeStore, index: int) -> Outline:
     if index >= len(outlines := store.outlines()):
         raise InputError(
             f"there is no episode={index}: {run.path} holds {len(outlines)}, counted from 0."
         )
-    verdicts = load_verdicts(run)
-    episode = verdicts.judged(store.load_without_images(outlines[index].id))
-    return _outline(episode, verdicts) | {
-        "actions": episode.actions.tolist(),
-        "rewards": episode.rewards.tolist(),
-        "state": {name: values.tolist() for name, values in episode.state.items()},
-    }
+    return outlines[index]
 
 
 def _outline(episode: Episode | Outline, verdicts: Verdicts) -> dict[str, Any]:
     names = ("id", "kind", "steps", "human_steps", "end")
     dropped = {"dropped": True} if verdicts.review(episode.id).dropped else {}
+    imported = {"imported": True} if episode.is_imported else {}
     backward = {"direction": "backward"} if episode.direction == "backward" else {}
-    return {name: getattr(episode, name) for name in names} | dropped | backward
+    return {name: getattr(episode, name) for name in names} | dropped | backward | imported
 
 
 def _named(run: RunDirectory, path: Path) -> str:

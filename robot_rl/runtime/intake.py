@@ -4,18 +4,21 @@ import contextlib
 import threading
 from collections import deque
 
+import cv2
 import numpy as np
 
 from robot_rl.core.episode import Direction, Episode, is_actor_name
 from robot_rl.core.errors import Damaged, InputError
 from robot_rl.core.log import say
+from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data import metrics
 from robot_rl.data.episode_file import Outline, outline_of, verify_episode
-from robot_rl.data.episode_store import EpisodeStore, layout_misfit, shows_success
+from robot_rl.data.episode_store import layout_misfit, shows_success
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import amend_review, load_verdicts
 from robot_rl.runtime.features import FeatureCache, as_cropped
+from robot_rl.runtime.imported import task_store
 from robot_rl.transport.messages import Amendment, Upload
 
 _HUGE = 1e6  # No reading in SI units comes near it, and its square could wreck an update.
@@ -24,9 +27,9 @@ _HUGE = 1e6  # No reading in SI units comes near it, and its square could wreck 
 class Intake:
     """The link's thread adds to it, and the learning thread reads it."""
 
-    def __init__(self, run: RunDirectory, task: TaskSettings) -> None:
-        self._run, self._task, self._lock = run, task, threading.RLock()
-        self.store, self.verdicts = EpisodeStore(run.episodes_dir), load_verdicts(run)
+    def __init__(self, run: RunDirectory, settings: Settings) -> None:
+        self._run, self._task, self._lock = run, settings.task, threading.RLock()
+        self.store, self.verdicts = task_store(run, settings), load_verdicts(run)
         self.cache: FeatureCache | None = None  # Once there is an encoder.
         self.arrivals: deque[Outline] = deque()
         self._outlines = {outline.id: outline for outline in self.store.outlines()}
@@ -65,7 +68,7 @@ class Intake:
         if upload.episode_id in self.store:
             return
         episode = verify_episode(upload.episode)
-        self._require_fit(episode, upload)
+        self._require_fit(self._as_task_episode(episode), upload)
         is_restored = episode.id in self.store.lost
         if episode.kind == "demo" and not is_restored:
             self._keep_labels(episode, upload)
@@ -103,12 +106,18 @@ class Intake:
         say(f"Warning: {error} It is set aside as {moved}, until an actor has a copy.")
         return True
 
+    def _as_task_episode(self, episode: Episode) -> Episode:
+        try:
+            return self.store.adapted(episode)
+        except (LookupError, TypeError, ValueError, AttributeError, cv2.error) as error:
+            raise InputError(f"it cannot be read as the task's ({error!r:.100}).") from None
+
     def _keep_labels(self, episode: Episode, upload: Upload) -> None:
         labels = upload.labels or {}
         try:
             success = shows_success(labels, episode.steps)
-            if labels["labelled_by"] not in ("simulator", "operator"):
-                raise ValueError("labelled_by must be simulator or operator")
+            if labels["labelled_by"] not in ("simulator", "operator", "source"):
+                raise ValueError("labelled_by must be simulator, operator or source")
             if upload.review:
                 amend_review(self._run, episode.id, upload.review)
         except (TypeError, ValueError, LookupError) as error:

@@ -13,9 +13,10 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts
 from robot_rl.envs.gl import choose_gl_backend
 from robot_rl.runtime.halves import Half, end
+from robot_rl.runtime.imported import require_mapped
 from robot_rl.runtime.mending import mend
 from robot_rl.transport.link import ActorEnd, LearnerEnd
-from robot_rl.vision.pretrained import load_pretrained, require_same_trunk
+from robot_rl.vision.pretrained import load_trunk, require_same_trunk
 
 _POLL_S = 0.05
 _LAST_WORDS_S = 10.0  # For the actor to close its rig, once the learner has finished.
@@ -28,12 +29,13 @@ def check_machine(run: RunDirectory, settings: Settings) -> None:
         kind(run.link_address(settings), settings.link.keys).close()
     if not settings.rig.real:
         choose_gl_backend()
-    pretrained = load_pretrained(settings.vision.weights)
+    pretrained = load_trunk(settings.vision)
     if run.encoder_file.exists():
         require_same_trunk(pretrained, load_bundle(run.encoder_file))
 
 
 def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
+    require_mapped(run, settings)
     run.require_classifier(settings)
     Disk(run.path, settings.min_free_mb).wait_for_space()
     with run.writing():

@@ -15,7 +15,7 @@ from robot_rl.runtime.mending import mend
 from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.reception import Reception
 from robot_rl.transport.link import LearnerEnd
-from robot_rl.vision.pretrained import load_pretrained
+from robot_rl.vision.pretrained import load_trunk
 
 _GRACE_S = 1.5  # For the learning to reach a good place to stop.
 
@@ -28,7 +28,7 @@ def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     disk.wait_for_space()
     with run.writing(), LearnerEnd(run.link_address(settings), settings.link.keys) as link:
         mend(run)
-        intake = Intake(run, settings.task)
+        intake = Intake(run, settings)
         reception = Reception(link, settings, intake, disk, _trunk_sha256(run, settings))
         learning = Learning(run, settings, intake, reception, disk)
         thread = threading.Thread(target=learning.run, daemon=True)
@@ -55,4 +55,4 @@ def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
 def _trunk_sha256(run: RunDirectory, settings: Settings) -> str:
     if run.encoder_file.exists():
         return load_bundle(run.encoder_file).facts["trunk_sha256"]
-    return load_pretrained(settings.vision.weights).sha256()
+    return load_trunk(settings.vision).sha256()

@@ -1,12 +1,7 @@
-"""The learner's figures as it goes: on the terminal, for TensorBoard and for the console."""
+"""The learner's figures as it goes: on the terminal, for the loggers and for the console."""
 
-import time
 from collections.abc import Sequence
 from typing import Any, Self
-
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.summary import scalar
 
 from robot_rl.core.settings import Settings
 from robot_rl.data import metrics
@@ -14,6 +9,7 @@ from robot_rl.data.episode_file import Outline
 from robot_rl.data.learner_log import log_learning
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import Verdicts
+from robot_rl.runtime.loggers import Loggers
 from robot_rl.runtime.progress import Progress
 
 _LOOK_BACK = 400  # Episodes, among which each actor's recent ones are sought.
@@ -22,17 +18,15 @@ _LOOK_BACK = 400  # Episodes, among which each actor's recent ones are sought.
 class LearnerReport(Progress):
     def __init__(self, run: RunDirectory, settings: Settings) -> None:
         super().__init__("train", settings.budget_steps)
-        self._run, self._task_settings = run, settings.task
+        self._run, self._settings = run, settings
 
     def __enter__(self) -> Self:
-        self._run.metrics_dir.mkdir(exist_ok=True)
-        # SummaryWriter writes in a thread, which a full disk would kill, and then it would block.
-        self._events = EventsWriter(str(self._run.metrics_dir / "events"))
+        self._loggers = Loggers(self._run, self._settings)
         return super().__enter__()
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)
-        self._events.close()
+        self._loggers.close()
 
     def show(
         self, steps: int, learning: dict[str, float], online: Sequence[Outline], verdicts: Verdicts
@@ -52,14 +46,10 @@ class LearnerReport(Progress):
         for name in names if len(names) > 1 else ():
             own = [episode for episode in finished if episode.actor == name]
             groups[f"actor_{name}"] = metrics.shares(own[-metrics.RECENT_EPISODES :])
-        for group, values in groups.items():
-            for key, value in values.items():
-                summary = scalar(f"{group}/{key}", value)
-                self._events.write_event(Event(wall_time=time.time(), step=steps, summary=summary))
-        self._events.flush()
+        self._loggers.log(steps, groups)
         self.update(
             steps,
-            f"{self._task_settings.robot_minutes(steps):.1f} min  "
+            f"{self._settings.task.robot_minutes(steps):.1f} min  "
             f"unaided {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}"
             + (f"  value {learning['value']:.2f}" if "value" in learning else ""),
         )

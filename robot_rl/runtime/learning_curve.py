@@ -40,7 +40,25 @@ def draw_learning_curve(task: str, online: Sequence[Outline], path: Path) -> Non
     cycles = [(m, e.steps * e.period_s) for m, e in finished if is_unaided_success(e)]
     bottom.plot([m for m, _ in cycles], [s for _, s in cycles], ".", color="tab:blue")
     bottom.set(xlabel="robot minutes", ylabel="unaided cycle (s)", xlim=(0, minutes[-1]), ylim=0)
-    for axes in (top, bottom):
+    _save(figure, path)
+
+
+def draw_returns(task: str, returns: Sequence[tuple[int, float]], path: Path) -> None:
+    """For Gymnasium. Each return comes with the step at which its episode ended."""
+    steps, values = np.transpose(returns)
+    recent = [values[max(0, i + 1 - RECENT_EPISODES) : i + 1].mean() for i in range(len(values))]
+    figure = Figure(figsize=(7, 4), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    axes.plot(steps, values, ".", color="tab:blue", alpha=0.25, label="an episode")
+    axes.plot(steps, recent, color="tab:blue", linewidth=2.5, label=f"the last {RECENT_EPISODES}")
+    axes.set_title(f"{task}: practice, with exploration", parse_math=False)
+    axes.set(xlabel="steps", ylabel="return", xlim=(0, steps[-1]))
+    figure.legend(frameon=False, loc="outside lower center", ncols=2)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    for axes in figure.axes:
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     picture = io.BytesIO()

@@ -22,7 +22,7 @@ class PixelReplay:
 
         task = self._task = settings.task
         self._cache = cache
-        self._trunk = whole_trunk(settings.vision.weights)
+        self._trunk = whole_trunk(settings.vision)
         self._shape = (len(task.cameras), task.image_size_px, task.image_size_px, 3)
         cameras, *cells, channels = self._trunk(np.zeros(self._shape, np.uint8)).shape
         self.maps_shape = (cameras, int(np.prod(cells)), channels)

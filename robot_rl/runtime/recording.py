@@ -44,7 +44,7 @@ def record(
         Progress("record", wanted) as progress,
     ):
         store = EpisodeStore(run.episodes_dir)
-        episodes = store.without_images(settings.task)
+        episodes = [e for e in store.without_images(settings.task) if not e.is_imported]
         demos = [episode for episode in episodes if episode.kind == "demo"]
         tally = _Tally(run, settings, demos, wanted)
         run.remember(settings)

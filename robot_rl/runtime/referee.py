@@ -87,6 +87,8 @@ class Referee:
             return OperatorInput(end=_ENDS[self.call])
         given = self._driver.act(observation) if self._driver else OperatorInput()
         self.has_driven = given.action is not None
+        if self._driver:  # With a guide, it changes from step to step.
+            self.source = self._driver.source
         return given
 
     def close(self, episode: Episode | None, judge: Judge | None) -> Episode | None:

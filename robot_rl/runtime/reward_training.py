@@ -18,30 +18,29 @@ from robot_rl.data.verdicts import Verdicts, load_verdicts, save_scores
 from robot_rl.reward_classifiers.rejudging import rejudge
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
 from robot_rl.runtime.features import FeatureCache, fit_features
+from robot_rl.runtime.imported import task_store, vouched_frames
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.seeds import stream
-from robot_rl.vision.pretrained import load_pretrained, require_same_trunk
+from robot_rl.vision.pretrained import load_trunk, require_same_trunk
 
 
 def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     """It may run beside `record` or `train`, unless it is to change the run's settings."""
-    pretrained, is_changed = load_pretrained(settings.vision.weights), not run.remembers(settings)
+    pretrained, is_changed = load_trunk(settings.vision), not run.remembers(settings)
     task = settings.task
     with (
         run.writing() if is_changed else contextlib.nullcontext(),
         run.writing(run.classifier_file.parent),
     ):
-        store, verdicts = EpisodeStore(run.episodes_dir), load_verdicts(run)
+        store, verdicts = task_store(run, settings), load_verdicts(run)
         episodes = store.without_images(task)
-        labelled = list(_labelled(episodes, store, verdicts, settings.record.hold_frames))
-        demos = [episode for episode, _ in labelled if episode.kind == "demo"]
-        shown = [e.direction for e, labels in labelled if e.kind == "demo" and labels.any()]
-        if (successes := min(map(shown.count, task.directions))) < MIN_SUCCESSES:
-            raise InputError(
-                f"the classifier needs at least {MIN_SUCCESSES} successful demonstrations"
-                f"{' each way' if task.backward else ''}, to hold some out, and {run.path} has "
-                f"{successes}. Run `robot-rl record run={run.path}`."
-            )
+        labelled = [
+            (episode, labels, frames)
+            for episode, labels in _labelled(episodes, store, verdicts, settings.record.hold_frames)
+            if (frames := _frames(episode, labels, settings)) is not None
+        ]
+        demos = [episode for episode, *_ in labelled if episode.kind == "demo"]
+        _require_successes(run, settings, labelled, any(e.is_imported for e in episodes))
         if run.encoder_file.exists():
             require_same_trunk(pretrained, load_bundle(run.encoder_file))
         else:
@@ -49,8 +48,9 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         cache = FeatureCache(run, settings, store)
         recording = []
         with Progress("encode", len(labelled)) as progress:
-            for episode, success in labelled:
-                recording.append(Labelled(episode, success, cache.copies(episode)))
+            for episode, success, frames in labelled:
+                copies = [features[frames] for features in cache.copies(episode)]
+                recording.append(Labelled(episode.at(frames), success[frames], copies))
                 progress.update(len(recording), f"{len(recording)}/{len(labelled)} episodes")
         models, reports, rng = {}, {}, stream(settings.seed, "classifier")
         for direction in task.directions:
@@ -68,6 +68,28 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         save_bundle(run.classifier_file, model)
         write_sealed_json(run.classifier_report_file, report, FORMAT_VERSION)
     return report
+
+
+def _frames(episode: Episode, labels: np.ndarray, settings: Settings) -> np.ndarray | None:
+    if episode.is_imported:
+        return vouched_frames(episode, labels, settings.record)
+    return np.arange(episode.steps + 1)
+
+
+def _require_successes(
+    run: RunDirectory, settings: Settings, labelled: Sequence[tuple], has_imports: bool
+) -> None:
+    task = settings.task
+    demos = [e for e, labels, _ in labelled if e.kind == "demo" and labels.any()]
+    shown = [e.direction for e in demos if not (e.origin and e.origin.labelled)]
+    if (successes := min(map(shown.count, task.directions))) < MIN_SUCCESSES:
+        raise InputError(
+            f"the classifier needs at least {MIN_SUCCESSES} successful demonstrations"
+            f"{' each way' if task.backward else ''}, to hold some out, and {run.path} has "
+            f"{successes}. Run `robot-rl record run={run.path}`."
+            + " An imported one counts only if it has a frame of success."
+            * has_imports
+        )
 
 
 def _labelled(

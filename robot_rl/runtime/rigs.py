@@ -1,16 +1,21 @@
-"""Opens the rig that the settings name: the twin in this process, or an arm behind a bridge."""
+"""Opens the settings' rig: the twin, an arm behind a bridge, or one that is driven directly."""
 
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 
+from robot_rl.controllers.direct_arm import connect
 from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.core.errors import InputError
 from robot_rl.core.metronome import Metronome
+from robot_rl.core.protocols import Arm
 from robot_rl.core.settings import Settings
 from robot_rl.devices.camera_process import CameraProcess
 from robot_rl.envs.gl import choose_gl_backend
 from robot_rl.envs.rig import Rig
 from robot_rl.transport.ros import require_ros
+
+_CAMERA_WAIT_S = 30.0
 
 
 @contextlib.contextmanager
@@ -21,42 +26,50 @@ def open_rig(
     task, rig = settings.task, settings.rig
     if not rig.real:
         choose_gl_backend()
-    if rig.bridge is None:
+    if rig.cell is None:
         from robot_rl.envs.twin import Twin
 
         yield Twin(task, rig, settings.realtime, keeps_uncropped).rig
         return
-    bridge, ros = rig.on_ros()
     if any(rig.cameras[name].driver == "ros" for name in task.cameras):
         require_ros()
+    network = rig.ros.network if rig.ros else None
+    wait_s = rig.bridge.wait_s if rig.bridge else _CAMERA_WAIT_S
     with contextlib.ExitStack() as stack:
         cameras = {}
         for name in task.cameras:
             source, size_px, crop = rig.cameras[name], task.image_size_px, task.crops.get(name)
             camera = CameraProcess(
-                name, source, size_px, ros.network, bridge.wait_s, stop, crop, keeps_uncropped
+                name, source, size_px, network, wait_s, stop, crop, keeps_uncropped
             )
             cameras[name] = stack.enter_context(camera)
-        arm = stack.enter_context(RemoteArm(rig, task, stop))
+        arm: Arm = stack.enter_context(
+            RemoteArm(rig, task, stop) if rig.bridge else _direct_arm(settings)
+        )
         second = None
         if task.second_arm:
             second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
         for camera in cameras.values():
             camera.recover()
-        cell = Rig(
-            task,
-            arm,
-            cameras,
-            Metronome(task.period_s),
-            None,
-            None,
-            second,
-            rig.home_every_episodes,
-        )
+        clock = Metronome(task.period_s)
+        cell = Rig(task, arm, cameras, clock, None, None, second, rig.home_every_episodes)
         if arm.real:
             yield cell
             return
         from robot_rl.envs.twin_mirror import TwinMirror
 
-        mirror = stack.enter_context(TwinMirror(task, arm, bridge.reply_s))
+        assert rig.bridge and isinstance(arm, RemoteArm)
+        mirror = stack.enter_context(TwinMirror(task, arm, rig.bridge.reply_s))
         yield dataclasses.replace(cell, clock=mirror, scene=mirror, truth=mirror.scene)
+
+
+@contextlib.contextmanager
+def _direct_arm(settings: Settings) -> Iterator[Arm]:
+    with connect(settings.rig) as arm:
+        arm.require_at_rest()
+        if settings.task.gripper and arm.read().gripper is None:
+            raise InputError("task.gripper needs a gripper, and this arm reports none.")
+        try:
+            yield arm
+        finally:
+            arm.hold()  # No watchdog will.

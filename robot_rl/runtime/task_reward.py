@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from robot_rl.core import parts
 from robot_rl.core.criteria import RewardSettings
 from robot_rl.core.episode import Observation
 from robot_rl.reward_classifiers.reward import ClassifierReward
@@ -18,15 +19,18 @@ class TaskReward:
         """A person's key goes through the referee, which asks `awaits_key`."""
         self._settings, self.classifier, self._key_is_down = settings, classifier, key_is_down
         self.awaits_key = False  # All the other parts hold.
+        custom = settings.custom
+        self._custom = parts.build(custom, "task.reward.custom", parts.REWARD) if custom else None
 
     def begin_episode(self) -> None:
         self.awaits_key = False
-        if self.classifier:
-            self.classifier.begin_episode()
+        for part in (self.classifier, self._custom):
+            getattr(part, "begin_episode", lambda: None)()
 
     def succeeded(self, observation: Observation) -> bool:
         is_seen = self.classifier is None or self.classifier.succeeded(observation)
-        self.awaits_key = is_seen and self._settings.holds(observation)
+        agrees = self._custom is None or bool(self._custom.succeeded(observation))
+        self.awaits_key = is_seen and agrees and self._settings.holds(observation)
         return self.awaits_key and (not self._settings.key or self._key_is_down())
 
     def shows_success(self, observation: Observation) -> bool | None:

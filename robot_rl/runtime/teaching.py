@@ -45,7 +45,7 @@ def teach(settings: Settings, page: PageLink, file: Path, validate: Validate) ->
 
 def _with_room(settings: Settings) -> TaskSettings:
     """While the task's own limits are being taught, those of the cell apply."""
-    task, cell = settings.task, settings.rig.bridge and settings.rig.bridge.limits
+    task, cell = settings.task, settings.rig.cell
     low_m, high_m = (cell.low_m, cell.high_m) if cell else (_TWIN_LOW_M, _TWIN_HIGH_M)
     box: dict = {"low_m": low_m, "high_m": high_m, "rotation_rad": (_MOST_TURN_RAD,) * 3}
     start: dict = {"position_m": low_m, "spread_m": (0, 0, 0), "waypoints": None, "script": None}

@@ -22,6 +22,7 @@ from robot_rl.data.verdicts import Verdicts
 from robot_rl.runtime.checkpoints import Checkpoint
 from robot_rl.runtime.features import FeatureCache
 from robot_rl.runtime.head_training import RECENT_SUCCESSES, HeadTraining
+from robot_rl.runtime.mapping import as_experience
 from robot_rl.runtime.pixel_replay import PixelReplay
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.replay_cache import restore_replay, save_replay
@@ -47,10 +48,9 @@ class Training:
         verdicts: Verdicts,
         direction: Direction = "forward",
     ) -> None:
-        self._verdicts, self._task = verdicts, settings.task
-        self._prior = [
-            e for e in cache.prior.without_images(self._task) if e.direction == direction
-        ]
+        self._verdicts, self._task, self._imported = verdicts, settings.task, settings.imported
+        prior = filter(None, map(as_experience, cache.prior.without_images(self._task)))
+        self._prior = [episode for episode in prior if episode.direction == direction]
         self._head_training = HeadTraining(settings, cache, self._prior)
         self._pixels = PixelReplay(settings, cache) if settings.agent.sees_by("pooling") else None
         self._pretrain_updates, self._warm_up_steps = _opening(settings)
@@ -216,10 +216,12 @@ class Training:
             self._fill_replay([episode])
 
     def _successes(self) -> list[Episode]:
-        """All that were shown, and the recent ones of practice."""
+        """All that were shown here, and the latest of those imported and of practice."""
         found = [e for e in self._episodes if self._verdicts.standing(e).end == "success"]
         online = [episode for episode in found if episode.kind == "online"][-RECENT_SUCCESSES:]
-        return list(self._usable([episode for episode in found if episode.kind == "demo"] + online))
+        imported = [episode for episode in found if episode.is_imported][-RECENT_SUCCESSES:]
+        shown = [e for e in found if e.kind == "demo" and not e.is_imported]
+        return list(self._usable(imported + shown + online))
 
     def _empty_replay(self) -> Replay:
         agent = self._settings
@@ -232,6 +234,7 @@ class Training:
     def _replay_sources(self) -> tuple[str, list]:
         heads = Bundle(heads_to_arrays(self._heads), {}).sha256()
         maker = f"{__version__} {self._settings} {self._copies} {heads} {len(self._prior)}"
+        maker += f" {self._imported}"
         return maker, [(e.id, _standing(self._verdicts, e)) for e in self._episodes]
 
     def _fill_replay(self, episodes: list[Outline], with_prior: bool = False) -> None:
@@ -251,7 +254,8 @@ class Training:
 
     def _usable(self, episodes: list[Outline]) -> Iterator[Episode]:
         """Read from disk as they are needed, so that memory does not grow with the run."""
-        return filter(None, (self._verdicts.for_learning(self._load(e)) for e in episodes))
+        judged = filter(None, (self._verdicts.for_learning(self._load(e)) for e in episodes))
+        return filter(None, map(as_experience, judged))
 
     def _load(self, episode: Outline) -> Episode:
         return self._cache.store.load_without_images(episode.id, self._task)

@@ -1,4 +1,4 @@
-"""A short film of evaluation trials: the cell, beside what the policy sees."""
+"""Films: of evaluation trials, with the cell beside what the policy sees, and of one episode."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +8,10 @@ import numpy as np
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import RobotRlError
+from robot_rl.devices.pictures import side_by_side
 
 OVERVIEW_PX = 384
+_VIEW_PX, _CAPTION_PX = 256, 28
 _FREEZE_S = 0.6
 
 
@@ -24,13 +26,27 @@ def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) 
         frame = np.hstack([scene, cv2.resize(wrist, (side_px, OVERVIEW_PX))])
         outcome = episode.end if index == episode.steps else ""
         caption = f"trial {number}   {index * episode.period_s:.1f} s   {outcome}"
-        frame[-28:, :OVERVIEW_PX] //= 3
-        origin = (8, OVERVIEW_PX - 9)
-        cv2.putText(
-            frame, caption, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255,) * 3, 1, cv2.LINE_AA
-        )
+        frame[-_CAPTION_PX:, :OVERVIEW_PX] //= 3
+        _caption(frame, caption)
         frames.append(frame)
     return frames + frames[-1:] * round(_FREEZE_S / episode.period_s)
+
+
+def episode_frames(episode: Episode) -> list[np.ndarray]:
+    """Its cameras side by side, over a line that says who drove and how it ended."""
+    count = episode.steps + 1 - bool(episode.origin and episode.origin.last_frame_missing)
+    frames = []
+    for index in range(count):
+        views = side_by_side([each[index] for each in episode.images.values()], _VIEW_PX)
+        frames.append(np.pad(views, ((0, _CAPTION_PX), (0, 0), (0, 0))))
+        word = episode.end if index == count - 1 else episode.sources[index]
+        _caption(frames[-1], f"{index * episode.period_s:.1f} s   {word}")
+    return frames
+
+
+def _caption(frame: np.ndarray, text: str) -> None:
+    origin = (8, len(frame) - 9)
+    cv2.putText(frame, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255,) * 3, 1, cv2.LINE_AA)
 
 
 def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
@@ -43,4 +59,4 @@ def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
             writer.release()
             return
-    raise RobotRlError(f"OpenCV cannot write {path}. The result is saved beside it.")
+    raise RobotRlError(f"OpenCV cannot write {path}.")

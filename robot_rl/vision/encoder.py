@@ -4,14 +4,25 @@ import numpy as np
 import torch
 
 from robot_rl.core.bundle import Bundle
+from robot_rl.core.errors import InputError
+from robot_rl.vision.custom_trunk import make_trunk
 from robot_rl.vision.pretrained import require_same_trunk
-from robot_rl.vision.trunk import Trunk
 
 
 class Encoder:
     def __init__(self, pretrained: Bundle, fitted: Bundle) -> None:
         require_same_trunk(pretrained, fitted)
-        self._trunk = Trunk(pretrained)
+        self._trunk = make_trunk(pretrained)
+        if (answer := fitted.arrays.get("answer")) is not None:
+            now = self._trunk(fitted.arrays["probe"]).numpy()
+            if (
+                now.shape != answer.shape
+                or np.abs(now - answer).max() > 0.02 * np.abs(answer).max()
+            ):
+                raise InputError(
+                    "vision.trunk now gives other features than when this run began. Its weights "
+                    "must be frozen, and the same in every process."
+                )
         self._mean = torch.tensor(fitted.arrays["mean"], device=self._trunk.device)
         self._projection = torch.tensor(fitted.arrays["projection"], device=self._trunk.device)
 
@@ -24,10 +35,15 @@ class Encoder:
 
 def fit_encoder(pretrained: Bundle, frames: np.ndarray, channels: int) -> Bundle:
     """Fits the PCA on (N, H, W, 3) frames."""
-    vectors = Trunk(pretrained)(frames).flatten(0, 2).cpu()
+    maps = make_trunk(pretrained)(frames).cpu()
+    if maps.shape[-1] < channels:
+        raise InputError(f"vision.channels is {channels}, and the trunk has {maps.shape[-1]}.")
+    vectors = maps.flatten(0, 2)
     variances, directions = np.linalg.eigh(torch.cov(vectors.T).double().numpy())
     variances, directions = variances[::-1][:channels], directions[:, ::-1][:, :channels]
     # The floor keeps a channel that the recording never excited from being blown up.
     projection = directions / np.sqrt(variances + 1e-4 * variances[0] + 1e-12)
     arrays = {"mean": vectors.mean(0).numpy(), "projection": projection.astype(np.float32)}
+    if "custom" in pretrained.facts:  # We cannot see its weights, so we keep one of its answers.
+        arrays |= {"probe": frames[:1], "answer": maps[:1].numpy()}
     return Bundle(arrays, {"trunk_sha256": pretrained.sha256()})

@@ -1,13 +1,17 @@
 """Finds and checks the trunk's pretrained weights. There is no falling back to random ones."""
 
+import json
 import logging
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import safetensors
 
 from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
+from robot_rl.core.gym_settings import GymVisionSettings
+from robot_rl.core.settings import VisionSettings
 
 MODEL = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
@@ -16,6 +20,14 @@ _LOCAL_COPY = (
     f"Get {_FILE} from https://huggingface.co/{MODEL} and point at the local copy with "
     "vision.weights=PATH."
 )
+
+
+def load_trunk(vision: VisionSettings | GymVisionSettings, stages: Literal[2, 4] = 2) -> Bundle:
+    """A user's own is known only by its class and arguments."""
+    if vision.trunk is None:
+        return load_pretrained(vision.weights, stages)
+    name = np.frombuffer(json.dumps(vision.trunk, sort_keys=True).encode(), np.uint8)
+    return Bundle({"custom": name}, {"custom": vision.trunk})
 
 
 def load_pretrained(local_copy: str | None, stages: Literal[2, 4] = 2) -> Bundle:

@@ -1,5 +1,7 @@
 import re
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 from builders import SMALL_RUN, fingerprint, robot_rl, run_command
 from robot_rl.cli.arguments import parse
 from robot_rl.cli.commands import COMMANDS
+from robot_rl.core import parts
 from robot_rl.core.episode import STATE_FIELDS
 from robot_rl.data.episode_store import EpisodeStore
 
@@ -67,8 +70,11 @@ def test_help_has_an_example(name, capsys):
 
 def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("mine.yaml").write_text(re.search(r"```yaml\n# mine.yaml\n(.*?)```", DOCS, re.S)[1])
-    Path("cell.yaml").write_text(re.search(r"```yaml\n# cell.yaml\n(.*?)```", DOCS, re.S)[1])
+    for name, text in re.findall(r"```yaml\n# (\S+\.yaml)\n(.*?)```", DOCS, re.S):
+        Path(name).write_text(text)
+    shutil.copytree(ROOT / "examples/press_button", "press_button")
+    monkeypatch.setattr(parts, "folders", [])
+    monkeypatch.setattr(sys, "path", [*sys.path])
     first = parse(["record", "run=runs/peg"])
     first.run.remember(first.settings)
     earlier = parse(["record", "run=runs/plain"]).run
@@ -85,5 +91,14 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
         call = parse(words)
         assert call.command is COMMANDS[words[0]]
         Path("my_task.yaml").write_text("task: {}")  # What teach and record leave behind.
-        if words[0] == "record" and not call.run.path.exists():
+        if words[0] in ("record", "import", "demo", "train") and not call.run.path.exists():
             call.run.remember(call.settings)
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            assert (target := page.parent / path if path else page).exists(), (page.name, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in anchors, (page.name, path, anchor)

@@ -56,7 +56,7 @@ class Lab(contextlib.ExitStack):
         if self.link:
             self.link.close()
         self.link = self.enter_context(LearnerEnd(self.address))
-        self.intake, self.disk = Intake(self.run, TASK), Disk(self.run.path, 0)
+        self.intake, self.disk = Intake(self.run, settings(*SMALL)), Disk(self.run.path, 0)
         self.reception = Reception(self.link, settings(*SMALL), self.intake, self.disk, TRUNK)
         self.reception.models = NOTHING, NOTHING
         self.reception.publications.append(Weights(NOTHING, 1, 0))

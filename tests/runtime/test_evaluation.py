@@ -11,7 +11,8 @@ from robot_rl.core.errors import InputError
 from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.runtime.evaluation import chosen_judge, summarise
+from robot_rl.runtime.evaluation import summarise
+from robot_rl.runtime.trials import chosen_judge
 
 trials = st.builds(
     episode, st.text("ph", min_size=1, max_size=3), st.sampled_from(["success", "timeout"])

@@ -47,7 +47,7 @@ def test_a_task_beyond_the_cell_is_not_saved_but_is_not_lost(tmp_path):
     draft.set("max_steps", 150)
     draft.set("limits.high_m", 0.9, index=0)
     draft.crop("wrist_back", [0, 0, 0.5, 0.5])
-    with pytest.raises(InputError, match=r"beyond the bridge's rig\.bridge\.limits\.high_m"):
+    with pytest.raises(InputError, match=r"beyond the cell's rig\.bridge\.limits\.high_m"):
         draft.save(tmp_path / "task.yaml")
     draft.rescue(tmp_path / "task.yaml")
     assert [path.name for path in tmp_path.iterdir()] == ["task.unsaved.yaml"]

@@ -4,6 +4,7 @@ import dataclasses
 import importlib.util
 import time
 
+from robot_rl.controllers.direct_arm import connect
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import difference
@@ -28,8 +29,21 @@ def examine(settings: Settings) -> list[Finding]:
         findings += [bridge, *_robot(settings, bridge)]
         if settings.task.second_arm:
             findings += _second_arm(settings)
+    elif settings.rig.cell:
+        findings.append(_direct_arm(settings))
+    if settings.rig.cell:
         findings += [_camera(settings, name) for name in settings.task.cameras]
     return [*findings, machine.input_device(settings), _learner(settings)]
+
+
+def _direct_arm(settings: Settings) -> Finding:
+    try:
+        with connect(settings.rig) as arm:
+            arm.require_at_rest()
+            position_m = arm.read().pose.position_m.round(3).tolist()
+    except RobotRlError as error:
+        return failure("arm", error)
+    return Finding("arm", "ok", f"answers, and its tool rests at {position_m} m")
 
 
 def _second_arm(settings: Settings) -> list[Finding]:
@@ -72,14 +86,15 @@ def _robot(settings: Settings, bridge: Finding) -> list[Finding]:
 
 
 def _camera(settings: Settings, name: str) -> Finding:
-    title, task, (_, ros) = f"camera {name}", settings.task, settings.rig.on_ros()
+    title, task, ros = f"camera {name}", settings.task, settings.rig.ros
+    network = ros.network if ros else None
     if name not in settings.rig.cameras:
         return Finding(title, "fail", "the task needs it", "Add it under rig.cameras.")
     if importlib.util.find_spec("cv2") is None:
         return Finding(title, "skip", "needs the full install; run doctor on the actor's machine")
     source, times_s = settings.rig.cameras[name], set()
     try:
-        with CameraProcess(name, source, task.image_size_px, ros.network, _CAMERA_WAIT_S) as camera:
+        with CameraProcess(name, source, task.image_size_px, network, _CAMERA_WAIT_S) as camera:
             camera.recover()
             end_s = time.monotonic() + _COUNT_S
             while time.monotonic() < end_s:

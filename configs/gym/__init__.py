@@ -1,0 +1,1 @@
+"""The configs of `task=gym`, in place of the robot's."""

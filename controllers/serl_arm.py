@@ -1,0 +1,173 @@
+"""A Franka behind SERL's `franka_server`, as an `Arm`.
+
+The server tells neither the age of its state nor of a reflex, so both are inferred from an arm that
+ignores its targets. Errors are never cleared from here: only a person can see that it is safe.
+"""
+
+import contextlib
+import dataclasses
+import json
+import time
+
+import numpy as np
+
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose, Twist, Wrench
+from robot_rl.core.log import say
+from robot_rl.core.protocols import ArmState, Fault, GripperState
+from robot_rl.core.rig_settings import ImpedanceSettings, Purpose, RigSettings
+from robot_rl.transport.http_calls import post
+
+_SIZES = {"pose": 7, "vel": 6, "force": 3, "torque": 3}
+_OPEN_FROM = 0.85
+_LEAST_IGNORED_COMMANDS = 8
+_STILL_M, _OFF_M = 0.0003, 0.001
+_HARD_PULL, _FREE = 0.8, 0.3  # Shares of the spring's strongest push.
+
+
+class SerlArm:
+    """The calls of a control step never raise for the server: losing it is a fault."""
+
+    real = True
+
+    def __init__(self, rig: RigSettings) -> None:
+        """It only reads."""
+        assert rig.server
+        self._rig, self._server = rig, rig.server
+        self._fault: Fault | None = None
+        self._held: Pose | None = None
+        self._closed: bool | None = None
+        self._gripped_at_s = -np.inf
+        try:
+            self._state = self._fetch()
+        except RobotRlError as error:
+            raise InputError(f"{error}. Is franka_server running at rig.server.url?") from None
+        self._watch_afresh()
+
+    def read(self) -> ArmState:
+        try:
+            self._state = self._fetch()
+        except RobotRlError as error:
+            self._trip(Fault(str(error)))
+        return dataclasses.replace(self._state, fault=self._fault)
+
+    def command(self, target: Pose) -> None:
+        if not np.isfinite(target.as_array()).all():
+            self.hold()
+            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        if self._fault is None and (fault := self._ignores(target)):
+            self._trip(fault)
+        if self._fault is None:
+            self._held = None
+            self._order("pose", {"arr": target.as_array().tolist()})
+
+    def hold(self) -> None:
+        """With no fresh pose it sends nothing, and the last target stands, a leash away at most."""
+        if self._held is None:
+            with contextlib.suppress(RobotRlError):
+                self._state = self._fetch()
+                self._post("pose", {"arr": self._state.pose.as_array().tolist()})
+                self._held = self._state.pose
+            self._watch_afresh()
+
+    def grip(self, closed: bool) -> None:
+        if self._fault is None:
+            self._order("close_gripper" if closed else "open_gripper")
+            self._closed, self._gripped_at_s = closed, time.monotonic()
+
+    def recover(self) -> None:
+        """Clears our own fault, and none of the robot's."""
+        self._state = self._fetch()
+        self._fault = self._held = None
+        self.hold()
+
+    def use_gains(self, purpose: Purpose) -> None:
+        self.hold()
+        self._order("update_param", compliance(self._rig.gains(purpose)))
+
+    def _fetch(self) -> ArmState:
+        content = self._post("getstate")
+        try:
+            reply = json.loads(content)
+            pose, twist, force, torque = (
+                np.array(reply[name], float).reshape(size) for name, size in _SIZES.items()
+            )
+            if not np.isfinite([*pose, *twist, *force, *torque]).all():
+                raise ValueError("its numbers are not finite")
+            if abs(np.linalg.norm(pose[3:]) - 1) > 0.01:
+                raise ValueError("its quaternion is not of length 1")
+            tool, gripper = Pose.from_array(pose), self._gripper(reply.get("gripper_pos"))
+        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            raise RobotRlError(
+                f"{self._server.url} gave no state of a franka_server ({error!r:.80})"
+            ) from None
+        # The velocity is along the base's axes. The wrench is the tool's already.
+        along_tool = tool.rotation.apply(twist.reshape(2, 3), inverse=True)
+        return ArmState(tool, Twist(*along_tool), Wrench(force, torque), gripper=gripper)
+
+    def _gripper(self, position: float | None) -> GripperState | None:
+        if position is None:
+            return None
+        low, high = self._server.closed_position, self._server.open_position
+        opening = float(np.clip((float(position) - low) / (high - low), 0, 1))
+        is_moving = time.monotonic() - self._gripped_at_s < self._server.gripper_travel_s
+        closed = opening < _OPEN_FROM if self._closed is None else self._closed
+        return GripperState(opening, closed, is_moving)
+
+    def _ignores(self, target: Pose) -> Fault | None:
+        state, first, gains = self._state, self._watched, self._rig.impedance
+        off_m = state.pose.distance_to(target)[0]
+        is_frozen = off_m > _OFF_M and np.array_equal(state.as_array(), first.as_array())
+        is_stopped = (
+            off_m > _HARD_PULL * gains.error_clip_m
+            and state.pose.distance_to(first.pose)[0] < _STILL_M
+            and np.linalg.norm(state.wrench.force_n) < _FREE * gains.push_n
+        )
+        if not (is_frozen or is_stopped):
+            self._watch_afresh()
+            return None
+        self._ignored += 1
+        is_long = time.monotonic() - self._watched_at_s > self._server.stuck_s
+        if self._ignored < _LEAST_IGNORED_COMMANDS or not is_long:
+            return None
+        return Fault(
+            "the arm ignores its targets, as after a reflex or a user stop, or when the server has "
+            "lost it. Check the cell, and only then clear the robot's error: "
+            f"curl -X POST {self._server.url.rstrip('/')}/clearerr",
+            terminal=True,
+        )
+
+    def _watch_afresh(self) -> None:
+        self._watched, self._watched_at_s, self._ignored = self._state, time.monotonic(), 0
+
+    def _order(self, route: str, body: dict | None = None) -> None:
+        try:
+            self._post(route, body)
+        except RobotRlError as error:
+            self._trip(Fault(str(error)))
+
+    def _post(self, route: str, body: dict | None = None) -> bytes:
+        return post(self._server.url, route, body, self._server.timeout_s)
+
+    def _trip(self, fault: Fault) -> None:
+        if self._fault is None:
+            self._fault = fault
+            say(f"Fault: {fault.reason}.")
+            self.hold()
+
+
+def compliance(gains: ImpedanceSettings) -> dict[str, float]:
+    """SERL's controller measures half the angle: twice the stiffness, and half the clip."""
+    found = {
+        "translational_stiffness": gains.stiffness_n_m,
+        "translational_damping": gains.damping_n_s_m,
+        "rotational_stiffness": 2 * gains.stiffness_nm_rad,
+        "rotational_damping": gains.damping_nm_s_rad,
+    }
+    for kind, clip in (
+        ("translational", gains.error_clip_m),
+        ("rotational", gains.error_clip_rad / 2),
+    ):
+        found |= {f"{kind}_clip_{sign}{axis}": clip for sign in ("", "neg_") for axis in "xyz"}
+        found[f"{kind}_Ki"] = 0.0  # An integral would push beyond the clip's bound.
+    return found

@@ -1,0 +1,46 @@
+"""Which keys there are, and how a value that was typed for one is read."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from robot_rl.cli.validation import keys
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.gym_settings import GymSettings
+from robot_rl.core.settings import Settings
+
+KEY_TYPES = dict(keys(GymSettings)) | dict(keys(Settings))
+_LISTS_OF_PATHS = ("reuse", "code")
+
+
+def key_type(key: str, others: Iterable[str] = ()) -> Any:
+    """`others` are further valid keys, to suggest if this one is misspelt."""
+    for pattern, kind in KEY_TYPES.items():
+        # A controller's parameter may have dots in its name; a camera may not.
+        name = r"[^.]+" if pattern.startswith("rig.cameras") else ".+"
+        if re.fullmatch(re.escape(pattern).replace("NAME", name).replace("ARGUMENT", ".+"), key):
+            return kind
+    raise unknown("key", key, [*others, *KEY_TYPES], listed=False)
+
+
+def parse_value(key: str, text: str, kind: Any) -> Any:
+    """By Hydra's grammar, except that names and paths stay as they were typed."""
+    if kind in (str, str | None) and text != "null":
+        return text
+    if kind is Any and re.fullmatch(r"0\d+", text):  # A serial number.
+        return text
+    if key in _LISTS_OF_PATHS and text != "null":
+        paths = (path.strip(" '\"") for path in text.removeprefix("[").removesuffix("]").split(","))
+        return list(filter(None, paths)) or None
+    try:
+        override = OverridesParser.create().parse_override(f"{key}={text}")
+    except HydraException:
+        if kind is Any:
+            return text
+        raise InputError(f"cannot read the value in {key}={text}.") from None
+    if override.is_sweep_override():
+        raise InputError(f"{key}={text} gives several values. Write a list as [a,b].")
+    return override.value()

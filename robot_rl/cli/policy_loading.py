@@ -1,0 +1,31 @@
+"""`robot_rl.load_policy`. It is here because a task's keys are checked as on the command line."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from robot_rl.cli.validation import validated
+from robot_rl.core.errors import InputError
+from robot_rl.core.files import read_json
+from robot_rl.core.task_settings import TaskSettings
+from robot_rl.data.bundle_file import load_bundle
+from robot_rl.runtime.gym.spaces import Spaces
+from robot_rl.runtime.saved_policy import FACTS_FILE, FORMAT_VERSION, GymPolicy, RobotPolicy
+
+
+def load_policy(
+    path: str | os.PathLike[str], seed: int | np.random.Generator | None = None
+) -> GymPolicy | RobotPolicy:
+    """A folder from `robot-rl export format=policy`. `seed` is that of its sampling."""
+    folder = Path(path).expanduser()
+    if not (folder / FACTS_FILE).is_file():
+        raise InputError(
+            f"{folder} holds no {FACTS_FILE}. Make such a folder with "
+            "`robot-rl export run=RUN format=policy to=FOLDER`."
+        )
+    facts = read_json(folder / FACTS_FILE, FORMAT_VERSION, verify=True)
+    bundles = {name: load_bundle(folder / f"{name}.safetensors") for name in facts["files"]}
+    if "spaces" in facts:
+        return GymPolicy(Spaces.from_tree(facts["spaces"]), bundles, seed)
+    return RobotPolicy(validated(TaskSettings, facts["task"], "task"), bundles, seed)

@@ -1,0 +1,1 @@
+"""Other tools' formats: SERL's pickles, and LeRobot's data sets."""

@@ -1,0 +1,27 @@
+"""A camera behind a user's own class."""
+
+import numpy as np
+
+from robot_rl.core import parts
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.devices.capture import Capture, Captures
+
+
+def captures(part: parts.Part) -> Captures:
+    camera = None
+    try:
+        camera = parts.build(part, "custom", parts.CAMERA)
+        while True:
+            pixels = np.asarray(camera.read())
+            if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
+                raise InputError(
+                    f"read() must return RGB as uint8 of (height, width, 3), not {pixels.dtype} "
+                    f"of {pixels.shape}."
+                )
+            yield Capture(pixels, mark=None, lag_s=None)
+    except RobotRlError:
+        raise
+    except Exception as error:  # Then it is opened anew, like any camera that fails.
+        raise RobotRlError(f"{part[parts.TARGET]} raised {error!r}.") from None
+    finally:
+        getattr(camera, "close", lambda: None)()

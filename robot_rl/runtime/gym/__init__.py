@@ -1,0 +1,1 @@
+"""`task=gym`: the agent on any Gymnasium environment, in one process."""

@@ -1,0 +1,52 @@
+"""A Gymnasium run's episodes, its own and imported ones, as rows of replay."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from robot_rl.core.episode import Episode
+from robot_rl.core.exchange_settings import ImportedSettings
+from robot_rl.data.replay import Transitions
+from robot_rl.runtime import mapping
+from robot_rl.runtime.gym.spaces import Spaces
+from robot_rl.runtime.gym.world import Step
+
+
+def as_env_episode(episode: Episode, spaces: Spaces, rules: ImportedSettings) -> Episode:
+    """An imported one. Its rewards stay, and its actions are in the environment's units."""
+    assert episode.origin
+    if episode.origin.labelled:
+        return episode
+    mapping.require_known_names(rules, spaces.cameras, spaces.field_sizes)
+    sources = mapping.camera_sources(episode, rules, spaces.cameras)
+    frames = {name: episode.images[source] for name, source in sources.items() if episode.images}
+    return replace(
+        episode,
+        images={name: np.stack([*map(spaces.sized, own)]) for name, own in frames.items()},
+        state=mapping.mapped_fields(episode, rules, spaces.field_sizes),
+        tool_poses=episode.tool_poses[:, :0],
+        actions=mapping.mapped_actions(episode, rules, spaces.action_size),
+        origin=replace(episode.origin, names={}),
+    )
+
+
+def episode_rows(
+    episode: Episode, rows: np.ndarray, spaces: Spaces, discount: float
+) -> Transitions:
+    goes_on = np.ones(episode.steps)
+    goes_on[-1] = not episode.is_terminal
+    imitate = episode.by_operator & (episode.end == "success")
+    actions = spaces.from_env(episode.actions)
+    return _rows(rows[:-1], actions, episode.rewards, rows[1:], discount * goes_on, imitate)
+
+
+def step_rows(step: Step, spaces: Spaces, discount: float) -> Transitions:
+    later = discount * (not step.is_terminal)
+    columns = step.row, spaces.from_env(step.action), step.reward, step.next_row, later, 0
+    return _rows(*(np.array([each]) for each in columns))
+
+
+def _rows(*columns: np.ndarray) -> Transitions:
+    count = len(columns[0])
+    no_gripper = np.zeros((count, 0)), np.zeros(count), np.zeros(count)
+    return Transitions(*(column.astype(np.float32) for column in (*columns, *no_gripper)))

@@ -1,0 +1,108 @@
+"""`import`: another tool's episodes into a run, all of them or none."""
+
+import contextlib
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from robot_rl.core.errors import InputError
+from robot_rl.core.extras import require_extra
+from robot_rl.core.gym_settings import AnySettings
+from robot_rl.core.log import say
+from robot_rl.core.stopping import StopRequest
+from robot_rl.data.disk import Disk
+from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.foreign.recorded import Imported, Request
+from robot_rl.data.foreign.serl import pickle_files, read_serl
+from robot_rl.data.run_directory import RunDirectory
+
+_SAY_EVERY_STEPS = 5000
+
+
+def import_into(
+    run: RunDirectory, settings: AnySettings, source: Path, request: Request
+) -> dict[str, Any]:
+    kind, episodes = _detected(source, request)
+    with _unless_in_vain(run), run.writing():
+        shutil.rmtree(run.importing_dir, ignore_errors=True)  # Of an import that was killed.
+        try:
+            store, staged = EpisodeStore(run.episodes_dir), EpisodeStore(run.importing_dir)
+            found = _stage(episodes, store, staged, Disk(run.path, settings.min_free_mb))
+            if not (found["episodes"] or found["already_there"]):
+                raise InputError(f"{source} holds no steps.")
+            with StopRequest():
+                run.remember(settings)
+                store.take_over(staged)
+        finally:
+            shutil.rmtree(run.importing_dir, ignore_errors=True)
+    for warning in request.warnings:
+        say(f"Warning: {warning}")
+    return {"format": kind, **found, "warnings": list(request.warnings)}
+
+
+def _detected(source: Path, request: Request) -> tuple[str, Iterator[Imported]]:
+    if not (source.is_dir() or source.is_file()):
+        raise InputError(f"there is no file or folder at source={source}.")
+    if (source / "meta" / "info.json").is_file():
+        if request.frames:
+            raise InputError("frames= is for a classifier's pickle, and this is LeRobot's format.")
+        require_extra("lerobot", "reading a LeRobot data set")
+        from robot_rl.data.foreign.lerobot_reader import read_lerobot
+
+        return "lerobot", read_lerobot(source, request)
+    if not (files := pickle_files(source)):
+        raise InputError(
+            f"{source} is neither a LeRobot data set (no meta/info.json) nor a folder with "
+            "SERL's .pkl files."
+        )
+    if request.all_succeeded:
+        raise InputError("all_succeeded is for a LeRobot data set. A pickle has its own rewards.")
+    return "serl", (each for file in files for each in read_serl(file, request))
+
+
+def _stage(
+    episodes: Iterator[Imported], store: EpisodeStore, staged: EpisodeStore, disk: Disk
+) -> dict[str, Any]:
+    counts = Counter(episodes=0, steps=0, successes=0, classifier_frames=0, already_there=0)
+    cameras: set[str] = set()
+    fields: dict[str, int] = {}
+    action_sizes = set()
+    for episode, shows_success in episodes:
+        assert episode.origin
+        cameras |= episode.images.keys()
+        if not episode.origin.labelled:
+            fields |= {name: values.shape[1] for name, values in episode.state.items()}
+            action_sizes.add(episode.actions.shape[1])
+        if episode.id in store or episode.id in staged:
+            counts["already_there"] += 1
+            continue
+        if trouble := disk.trouble():
+            raise InputError(f"{trouble}. Nothing was imported.")
+        staged.save_labels(episode.id, shows_success, labelled_by="source")
+        staged.add(episode.id, encode_episode(episode))
+        counts.update(episodes=1, steps=episode.steps, successes=episode.end == "success")
+        counts["classifier_frames"] += episode.steps * bool(episode.origin.labelled)
+        if counts["steps"] % _SAY_EVERY_STEPS < episode.steps:
+            say(f"import: {counts['steps']:,} steps")
+    layout = {"cameras": sorted(cameras), "fields": fields, "action_sizes": sorted(action_sizes)}
+    return {**counts, **layout}
+
+
+@contextlib.contextmanager
+def _unless_in_vain(run: RunDirectory) -> Iterator[None]:
+    """Takes back the folders and the lock that were made only for this."""
+    made = [path for path in (run.path, *run.path.parents) if not path.exists()]
+    lock = run.path / ".lock"
+    had_lock = lock.exists()
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(OSError):
+            if not had_lock:
+                lock.unlink(missing_ok=True)
+            for folder in made:
+                folder.rmdir()
+        raise

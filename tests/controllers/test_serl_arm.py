@@ -1,0 +1,138 @@
+import contextlib
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from builders import in_process, robot_rl, settings
+from franka_server import FrankaServer
+from robot_rl.controllers.conformance import check_arm
+from robot_rl.controllers.direct_arm import connect
+from robot_rl.controllers.serl_arm import SerlArm
+from robot_rl.core.errors import InputError
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "press_button"
+ASIDE = np.array([0.02, 0, 0, 0, 0, 0])
+
+
+@pytest.fixture
+def server(twin):
+    twin.restart()
+    with FrankaServer(twin.arm, settings().rig.impedance) as server:
+        yield server
+    twin.arm.set_gains(settings().rig.impedance)
+    assert not {route for route, _ in server.calls} & {"clearerr", "jointreset", "startimp"}
+
+
+def keys(server):
+    return "rig=serl_http", f"rig.server.url={server.url}", "rig.server.timeout_s=60"
+
+
+def rig(server, *words):
+    return settings(*keys(server), *words).rig
+
+
+def targets(server):
+    return [np.array(body["arr"]) for route, body in server.calls if route == "pose"]
+
+
+def test_it_conforms_and_gives_the_server_serls_gains(server):
+    arm = SerlArm(rig(server, "rig.server.stuck_s=0.001"))
+    arm.real = False
+    check_arm(arm, server.advance, faults=True)
+    sent = next(body for route, body in server.calls if route == "update_param")
+    assert len(sent) == 18 and sent["translational_Ki"] == 0
+    assert (sent["rotational_stiffness"], sent["rotational_clip_neg_y"]) == (150, 0.05)
+
+
+@pytest.mark.parametrize("trouble", ["reflex", "frozen"])
+def test_an_arm_that_ignores_its_targets_is_a_fault_that_a_person_must_clear(server, trouble):
+    arm = SerlArm(rig(server, "rig.server.stuck_s=0.001"))
+    server.has_reflex, server.frozen = (
+        (True, None) if trouble == "reflex" else (False, server.state())
+    )
+    for _ in range(20):
+        arm.command(arm.read().pose.moved(ASIDE * (1 if trouble == "reflex" else 0.1)))
+        server.advance(0.1)
+        time.sleep(0.001)
+    assert arm.read().fault.terminal and "only then clear" in arm.read().fault.reason
+    assert 8 <= len(targets(server)) <= 9
+    assert targets(server)[-1][:3] == pytest.approx(arm.read().pose.position_m, abs=3e-4)
+
+
+def dribble(handler):
+    with contextlib.suppress(OSError):
+        while True:
+            handler.wfile.write(b"H")
+            time.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (lambda handler: handler.rfile.read(1), "did not answer in 0.5 s"),
+        (dribble, "did not answer in 0.5 s"),
+        (lambda handler: handler.send(500, "oops"), "answered 500"),
+        (lambda handler: handler.send(200, "<html>"), "gave no state"),
+        (lambda handler: handler.send(200, '{"pose": [NaN]}'), "gave no state"),
+    ],
+)
+def test_a_server_in_trouble_is_a_fault_and_no_target_follows_until_recovery(server, reply, cause):
+    arm = SerlArm(rig(server))
+    start, patient = arm.read().pose, arm._server
+    if "did not answer" in cause:
+        arm._server = rig(server, "rig.server.timeout_s=0.5").server
+    server.reply_with = reply
+    assert cause in arm.read().fault.reason
+    server.reply_with, arm._server = None, patient
+    arm.command(start.moved(ASIDE))
+    assert arm.read().fault and not targets(server)
+    arm.recover()
+    assert not arm.read().fault and targets(server)[0][:3] == pytest.approx(start.position_m)
+
+
+def test_the_cells_speed_shortens_the_leash_and_overspeed_holds(server):
+    with connect(rig(server, "rig.limits.speed_m_s=0.05")) as arm:
+        start = arm.read().pose
+        arm.command(start.moved(10 * ASIDE))
+        reach_m = np.linalg.norm(targets(server)[0][:3] - start.position_m)
+        assert reach_m == pytest.approx(0.05 * (0.2 + 110 / 3000))
+        server.frozen = server.state() | {"vel": [0.11, 0, 0, 0, 0, 0]}
+        assert "far over the limit" in arm.read().fault.reason
+        arm.command(start.moved(ASIDE))
+        assert targets(server)[-1][:3] == pytest.approx(start.position_m)
+
+
+def test_the_gripper_in_the_servers_units(server):
+    words = "rig.server.open_position=0", "rig.server.closed_position=255"
+    server.gripper_pos = 204
+    arm = SerlArm(rig(server, *words, "rig.server.gripper_travel_s=60"))
+    assert vars(arm.read().gripper) == {"opening": 0.2, "closed": True, "moving": False}
+    arm.grip(False)
+    assert ("open_gripper", {}) in server.calls
+    assert arm.read().gripper.moving and not arm.read().gripper.closed
+
+
+def test_training_keeps_every_target_within_the_limits_and_doctor_moves_nothing(server, tiny_run):
+    camera = "{driver:custom,custom:{_target_:cell_parts.MyCamera,serial:1},stale_s:60}"
+    words = [f"rig.cameras.wrist_{side}={camera}" for side in ("front", "back")]
+    words = f"run={tiny_run}", *keys(server), *words, f"code={EXAMPLE}", "operator=none"
+    checks = {check["name"]: check["status"] for check in in_process("doctor", *words)["checks"]}
+    assert checks["arm"] == "ok" and {route for route, _ in server.calls} == {"getstate"}
+    server.step_s = 0.1
+    assert robot_rl("train", *words, "steps=70")["steps"] == 70
+    limits, positions_m = settings().task.limits, np.array(targets(server))[:, :3]
+    assert len(positions_m) > 12 and np.ptp(positions_m, axis=0).max() > 0.005
+    assert np.all((limits.low_m <= positions_m) & (positions_m <= limits.high_m))
+
+
+def test_what_is_wrong_with_the_cell_is_said_before_any_command(server):
+    server.frozen = server.state() | {"force": [0, 0, 12]}
+    with connect(rig(server)) as arm, pytest.raises(InputError, match="reports 12 N"):
+        arm.require_at_rest()
+    assert not targets(server)
+    with pytest.raises(InputError, match=r"beyond the cell's rig\.limits\.force_n"):
+        in_process("train", "run=x", *keys(server), "operator=none", "rig.limits.force_n=50")
+    with pytest.raises(InputError, match="no scripted operator may drive"):
+        in_process("record", "run=x", *keys(server))
