@@ -35,7 +35,8 @@ def film(policy_folder: Path, title: str) -> list[list[np.ndarray]]:
     settings, policy = compose({}), robot_rl.load_policy(policy_folder, _SEED)
     twin = Twin(settings.task, settings.rig)
     env, model = twin.env(SimulatorJudge(twin.scene)), twin.scene.model
-    model.camera("overview").fovy[0] = 27
+    model.camera("overview").fovy[0] = 25
+    model.camera("overview").pos[2] -= 0.045
     camera, trials = TwinCamera(model, twin.scene.data, Canvas(model), "overview", _SIDE_PX), []
     for trial in range(_TRIALS):
         (observation, _), frames, end = env.reset(seed=trial), [], None

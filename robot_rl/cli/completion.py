@@ -9,31 +9,48 @@ from robot_rl.cli.commands import COMMANDS
 from robot_rl.cli.config import GROUPS, choices
 from robot_rl.cli.key_values import KEY_TYPES
 
-_FOR_ZSH = "autoload -U +X compinit bashcompinit && compinit -i && bashcompinit\n"
-_SCRIPT = r"""_robot_rl() {
-    local line="${COMP_LINE:0:COMP_POINT}" words="" before=""
-    local word="${line##* }"
-    local key="${word%%=*}" value="${word#*=}"
-    # Bash completes only what follows an equals sign, and zsh the whole word.
-    [[ -z $ZSH_VERSION && $COMP_WORDBREAKS == *=* ]] || before="$key="
-    if (( COMP_CWORD == 1 )); then
-        COMPREPLY=($(compgen -W '@COMMANDS@ --help --version' -- "$word"))
-    elif [[ $word == *=* ]]; then
-        case "${COMP_WORDS[1]} $key" in
+# Given the command and the word so far, it sets `offers`.
+_OFFERS = r"""_robot_rl_offers() {
+    if [[ -z $1 ]]; then
+        offers='@COMMANDS@ --help --version'
+    elif [[ $2 == *=* ]]; then
+        case "$1 ${2%%=*}" in
 @VALUES@
         esac
-        COMPREPLY=($(compgen -P "$before" -W "$words" -- "$value"))
-    elif [[ ${COMP_WORDS[COMP_CWORD-1]} != --config ]]; then
-        case "${COMP_WORDS[1]}" in
+    else
+        case "$1" in
 @KEYS@
         esac
-        [[ $word == *.* ]] && words="$words @DOTTED@"
-        COMPREPLY=($(compgen -W "$words --config --json --help" -- "$word"))
-        [[ -z $ZSH_VERSION && ${COMPREPLY[0]} == *[=.] ]] && compopt -o nospace 2>/dev/null
+        offers="$offers --config --json --help"
+        [[ $2 == *.* ]] && offers='@DOTTED@'
     fi
+}
+"""
+_SHELLS = {
+    "bash": r"""_robot_rl() {
+    local line="${COMP_LINE:0:COMP_POINT}" offers="" command="${COMP_WORDS[1]}" before=""
+    local word="${line##* }"
+    (( COMP_CWORD == 1 )) && command=""
+    [[ ${COMP_WORDS[COMP_CWORD-1]} == --config ]] || _robot_rl_offers "$command" "$word"
+    [[ $word == *=* && $COMP_WORDBREAKS != *=* ]] && before="${word%%=*}="
+    COMPREPLY=($(compgen -P "$before" -W "$offers" -- "${word#*=}"))
+    [[ ${COMPREPLY[0]} == *[=.] ]] && compopt -o nospace 2>/dev/null
     return 0
 }
-complete -o default -F _robot_rl robot-rl"""
+complete -o default -F _robot_rl robot-rl""",
+    "zsh": r"""_robot_rl() {
+    local offers="" command="$words[2]"
+    (( CURRENT == 2 )) && command=""
+    [[ $words[CURRENT-1] == --config ]] || _robot_rl_offers "$command" "$PREFIX"
+    compset -P 1 '*='
+    local -a all=(${=offers})
+    compadd -Q -S '' -- ${(M)all:#*[=.]}
+    compadd -- ${all:#*[=.]}
+    (( compstate[nmatches] )) || _files
+}
+(( $+functions[compdef] )) || { autoload -U compinit && compinit -i }
+compdef _robot_rl robot-rl""",
+}
 
 
 def script(shell: str) -> str:
@@ -55,7 +72,7 @@ def script(shell: str) -> str:
         "@KEYS@": _cases(keys),
         "@DOTTED@": " ".join(f"{key}=" for key in dotted),
     }
-    text = _FOR_ZSH * (shell == "zsh") + _SCRIPT
+    text = _OFFERS + _SHELLS[shell]
     for mark, filling in fillings.items():
         text = text.replace(mark, filling)
     return text
@@ -71,4 +88,6 @@ def _words(kind: Any) -> list[str]:
 
 
 def _cases(words: dict[str, list[str]]) -> str:
-    return "\n".join(f"            {key}) words='{' '.join(own)}' ;;" for key, own in words.items())
+    return "\n".join(
+        f"            {key}) offers='{' '.join(own)}' ;;" for key, own in words.items()
+    )

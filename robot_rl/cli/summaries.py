@@ -84,9 +84,9 @@ def gym_evaluation(result: Result) -> str:
 
 def importing(result: Result) -> str:
     lines = [
-        f"Imported {result['episodes']} episodes of {result['steps']} steps in all, with "
-        f"{result['successes']} successes."
-        + f" {result['already_there']} were there already."
+        f"Imported {_counted(result['episodes'], 'episode')}, with "
+        f"{_counted(result['steps'], 'step')} in all. Successes: {result['successes']}."
+        + f" There already: {result['already_there']}."
         * bool(result["already_there"])
     ]
     if frames := result["classifier_frames"]:
@@ -106,7 +106,7 @@ def exporting(result: Result) -> str:
     if result["format"] == "policy":
         return f"Saved the policy. Load it with robot_rl.load_policy({result['to']!r})."
     trials = f", from {result['trials']} trials" if "trials" in result else ""
-    count = "an episode" if result["episodes"] == 1 else f"{result['episodes']} episodes"
+    count = _counted(result["episodes"], "episode")
     return f"Saved {count} of {result['steps']} steps{trials}: {result['to']}"
 
 
@@ -171,6 +171,10 @@ def examination(result: Result) -> str:
         if check["fix"]:
             lines.append(f"{'':<{width + 8}}Fix: {check['fix']}")
     return "\n".join(lines)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _actors(result: Result) -> list[str]:

@@ -130,9 +130,9 @@ def _scalar(kind: type, value: Any, key: str) -> Any:
 def _within(bounds: Range, value: float, key: str) -> float:
     if bounds.low <= value <= bounds.high and (bounds.low_allowed or value > bounds.low):
         return value
-    wanted = f"{'at least' if bounds.low_allowed else 'above'} {bounds.low}"
+    wanted = f"{'at least' if bounds.low_allowed else 'above'} {bounds.low:.10g}"
     if bounds.high < math.inf:
-        wanted += f" and at most {bounds.high}"
+        wanted += f" and at most {bounds.high:.10g}"
     for ending, factor, hint in _SLIPS:
         is_meant = key.partition("[")[0].endswith(ending) and abs(value) > bounds.high
         if is_meant and bounds.low <= value * factor <= bounds.high:

@@ -44,7 +44,7 @@ def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSetting
     sources = mapping.camera_sources(episode, rules, task.cameras)
     if episode.direction not in task.directions:
         raise mapping.misfit(episode, "goes backward, and there is no task.backward.")
-    if episode.origin.labelled:  # Only its frames are used.
+    if origin.labelled:  # Only its frames are used.
         state = {n: np.zeros((episode.steps + 1, s), "f4") for n, s in task.state_sizes.items()}
         actions = np.zeros((episode.steps, task.layout.size), np.float32)
     else:

@@ -85,7 +85,7 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
     lines = re.findall(r"^robot-rl ([a-z].*)", shell, re.M)
     assert {line.split()[0] for line in lines} == set(COMMANDS)
     for line in [*lines, *(f"{name} {command.example}" for name, command in COMMANDS.items())]:
-        words = shlex.split(line, comments=True)
+        words = shlex.split(line.partition(" > ")[0], comments=True)
         if words[0] == "teach":
             Path("my_task.yaml").unlink(missing_ok=True)
         call = parse(words)
@@ -98,7 +98,8 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
 def test_every_link_in_the_docs_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / path if path else page).exists(), (page.name, path)
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in anchors, (page.name, path, anchor)

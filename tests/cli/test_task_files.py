@@ -71,3 +71,49 @@ def test_it_is_refused(tmp_path, section, keys, named, given_as):
     with pytest.raises(InputError) as refusal:
         parse(["record", f"run={tmp_path / 'run'}", f"{given_as}{file}", *keys])
     assert str(refusal.value).startswith(f"{file}: ") and named in str(refusal.value)
+
+
+CELL = """task:
+  name: clé
+  step_m: 0.001
+  limits: {force_n: 70.0}
+rig:
+  name: serl_http
+  server: {timeout_s: 2.0}
+  cameras:
+    wrist_front: {source: "001234"}
+"""
+
+
+def from_cell(path):
+    found = parse(["doctor", f"task={path}", f"rig={path}"]).settings
+    return found.task, found.rig
+
+
+def test_task_and_rig_files_as_people_save_them_equal_a_clean_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "clean.yaml").write_text(CELL, "utf-8")
+    typed = CELL.replace("0.001", "1e-3").replace(".0}", "}").replace('"', "").replace("\n", "\r\n")
+    (tmp_path / "ma cellule é.yaml").write_bytes(typed.encode("utf-8-sig"))
+    task, rig = from_cell("~/ma cellule é.yaml")
+    assert (task, rig) == from_cell(tmp_path / "clean.yaml")
+    assert (task.step_m, rig.cameras["wrist_front"].source) == (0.001, "001234")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("  server", "\tserver", "line 7: use spaces"),
+        ("  server", "  name: fr3\n  server", "the key 'name' is repeated"),
+        ("timeout_s", "timeuot_s", "Did you mean 'rig.server.timeout_s'"),
+        ("step_m: 0.001", "step_m: 20", "task.step_m .* metres, not millimetres"),
+        ("step_m: 0.001", "step_rad: 6", "task.step_rad .* radians, not degrees"),
+        ("step_m: 0.001", "reset: {quaternion_xyzw: [1, 1, 0, 0]}", "xyzw must have length 1"),
+        ("server: {timeout_s: 2.0}", "limits: {high_m: [700, 300, 600]}", "high_m.* millimetres"),
+        ("serl_http", "my_cell", "rig.name must be the rig to start from"),
+    ],
+)
+def test_a_slip_in_either_names_the_file_the_key_and_the_cause(tmp_path, old, new, named):
+    (tmp_path / "cell.yaml").write_text(CELL.replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=rf"cell\.yaml.*{named}"):
+        from_cell(tmp_path / "cell.yaml")

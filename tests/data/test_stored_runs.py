@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from builders import robot_rl, run_command
+from builders import in_process, robot_rl, run_command
+from robot_rl import load_policy
 from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 from robot_rl.runtime.inspection import describe_run
 
@@ -60,3 +61,12 @@ def test_a_run_of_a_later_release_is_refused(run):
     (run / "config.yaml").write_text(f"format_version: {FORMAT_VERSION + 1}\n{config}")
     done = run_command("train", f"run={run}")
     assert done.returncode == 2 and "Upgrade robot-rl" in done.stderr
+
+
+def test_a_gymnasium_run_with_an_imported_episode_and_its_exported_policy(tmp_path):
+    run = f"run={shutil.copytree(RUNS / 'v1-gym', tmp_path / 'run')}"
+    assert in_process("info", run, "verify=true")["damaged"] == {}
+    report = in_process("train", run, "steps=25")
+    assert (report["updates"], report["demo_steps"], report["episodes"]) == (15, 3, 2)
+    action = load_policy(RUNS / "v1-gym-policy").act([0.6, 0.8, -1])
+    assert action == pytest.approx([0.04663], abs=1e-4)

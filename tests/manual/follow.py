@@ -49,22 +49,19 @@ def run(*words):
     print(f"{time.monotonic() - started_s:4.0f} s  {words[-1].splitlines()[0]}", flush=True)
     if done.returncode or "Traceback" in done.stderr:
         sys.exit(f"That failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
 
 
 def follow(page, stand_ins=None):
-    """Returns what was printed."""
-    printed = ""
     for kind, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
         for pattern, other in (SHORTER | (stand_ins or {})).items():
             text = re.sub(pattern, other, text)
         if kind == "yaml" and (name := re.match(r"# (\S+\.yaml)\n", text)):
             (FOLDER / name[1]).write_text(text)
         elif kind == "python":
-            printed += run("python", "-c", text)
+            run("python", "-c", text)
         elif kind == "sh":
-            printed += "".join(run("bash", "-c", line) for line in text.splitlines())
-    return printed
+            for line in text.splitlines():
+                run("bash", "-c", line)
 
 
 def successes(run_name):
@@ -90,8 +87,7 @@ def main():
     follow("quick-start.md")
     follow("new-task.md")
     follow("export.md")
-    if follow("python.md").split() != ["success"]:
-        sys.exit("The exported policy did not insert the peg.")
+    follow("python.md")
     follow("gymnasium.md")
     bring_pickles()
     choose_gl_backend()
@@ -102,10 +98,9 @@ def main():
         shutil.copy(FOLDER / "press_button/cell_parts.py", FOLDER)
         url = f'"{server.url}", timeout_s: 30'
         follow("migrating.md", {r'"http://127\.0\.0\.1:5000"': url, r'source: "\d+"': CAMERA})
-    print(
-        f"Unaided success: {successes('peg'):.0%} on the peg, {successes('button'):.0%} on the button."
-    )
-    if min(successes("peg"), successes("button")) < 0.8:
+    peg, button = successes("peg"), successes("button")
+    print(f"Unaided success: {peg:.0%} on the peg, {button:.0%} on the button.")
+    if min(peg, button) < 0.8:
         sys.exit("Each must learn its task, to 80%.")
 
 

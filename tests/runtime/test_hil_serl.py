@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from builders import robot_rl, settings
+from builders import in_process, robot_rl, settings
+from robot_rl import load_policy
 from robot_rl.agents.agent import Agent
 from robot_rl.agents.pooling import embedded, init_pooling
 from robot_rl.cli.arguments import parse
@@ -12,9 +13,11 @@ from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.replay import Transitions
 from robot_rl.data.verdicts import load_verdicts
+from robot_rl.runtime.camera_policy import CameraPolicy
 from robot_rl.runtime.checkpoints import load_latest_checkpoints
-from robot_rl.runtime.features import FeatureCache
+from robot_rl.runtime.features import FeatureCache, LiveFeatures
 from robot_rl.runtime.training import Training
+from robot_rl.runtime.trials import prepare
 from robot_rl.vision.augmentation import shifted
 
 SMALL = "agent=hil_serl", "agent.hidden_sizes=[16]", "agent.batch_size=4"
@@ -71,6 +74,12 @@ def test_it_practises_and_resumes_exactly(tiny_run):
     assert_equal(
         checkpoint.agent, load_latest_checkpoints(call.run.checkpoints_dir)["forward"].agent
     )
+    in_process("export", f"run={tiny_run}", "format=policy", f"to={tiny_run / 'policy'}")
+    first, noise = store.load(next(iter(store.paths))).observation(0), np.random.default_rng(0)
+    features = LiveFeatures(prepare(call.run, call.settings, None).encoder, call.settings)
+    wanted = CameraPolicy(call.settings.task, training.policy(), 0, features, noise).act(first)
+    saved = load_policy(tiny_run / "policy", seed=0)
+    assert_allclose(saved.act({"images": first.images, "state": first.state}), wanted, atol=1e-6)
 
 
 def test_guidance_without_keypoints_is_refused():

@@ -3,9 +3,13 @@ import pytest
 
 from builders import fingerprint, in_process, robot_rl, settings
 from foreign import as_hil_serl, dump, lerobot_set, transitions
+from robot_rl.console import review
+from robot_rl.console.run_index import RunIndex
 from robot_rl.core.errors import InputError
-from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.episode_store import EpisodeStore, layout_misfit
 from robot_rl.data.replay import Replay
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.pictures import decompressed
 from robot_rl.runtime.imported import for_task, vouched_frames
 from robot_rl.runtime.mapping import as_experience
 
@@ -102,3 +106,29 @@ def test_all_steps_of_a_buffer_are_replayed_and_none_counts_as_robot_time(tmp_pa
     replay.add(for_task(chosen)(stored), np.zeros((5, 1)))
     assert (len(replay.demo), len(replay.online), stored.kind) == (4, 0, "demo")
     assert not replay.demo.take(np.arange(4)).imitate.any()
+
+
+def test_a_handover_maps_onto_two_arms_with_grippers(tmp_path):
+    rows = transitions(3, size=26, action_size=14)
+    for frame, row in enumerate(rows):
+        row["actions"][[6, 13]] = [-0.95, 0.95]  # Held down, as a button is.
+        for step, seen in enumerate((row["observations"], row["next_observations"]), frame):
+            seen["state"][0, [0, 13]] = [1 - 0.3 * step, 0.99]
+    (stored,) = brought(dump(tmp_path / "demos.pkl", rows), tmp_path / "run")
+    unfelt = [f"{arm}{name}" for arm in ("", "second/") for name in ("force_n", "torque_nm")]
+    words = [f"imported.fields.{name}=zeros" for name in unfelt]
+    chosen = settings("task=handover", *ONE_CAMERA, "imported.cameras.wrist_front=wrist_1", *words)
+    mapped = for_task(chosen)(stored)
+    assert layout_misfit(mapped, chosen.task) is None
+    assert mapped.actions[:, [6, 13]].tolist() == [[-1, 0], [0, 0], [0, 0]]
+    assert mapped.state["gripper_closed"][:, 0].tolist() == [0, 1, 1, 1]
+
+
+def test_review_shows_an_episode_with_no_forces(tmp_path):
+    (stored, _) = brought(lerobot_set(tmp_path / "set"), tmp_path / "run")
+    entry, store = RunIndex(RunDirectory(tmp_path / "run")).entries()[0], tmp_path / "run/episodes"
+    shown = review.details(entry, stored, EpisodeStore(store))
+    assert (shown["force_n"], shown["damage"]) == ([0] * 6, None)
+    assert decompressed(review.picture(stored, 1))[9, 9].tolist() == pytest.approx(
+        (20, 60, 200), abs=3
+    )

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from builders import SMALL_RUN, robot_rl, run_command
+from builders import SMALL_RUN, in_process, robot_rl, run_command
+from robot_rl import load_policy
 from robot_rl.core.bundle import by_direction
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
@@ -41,6 +42,14 @@ def test_a_reset_free_run_trains_two_policies_and_resumes_exactly(tmp_path):
     robot_rl("train", run)
     for direction, checkpoint in load_latest_checkpoints(folder).items():
         assert_equal(vars(checkpoint), vars(uninterrupted[direction]))
+
+    in_process("export", run, "format=policy", f"to={tmp_path / 'policy'}")
+    policy = load_policy(tmp_path / "policy")
+    seen = EpisodeStore(tmp_path / "episodes").load(episodes[0].id).observation(0)
+    observation = vars(seen) | {"tool_poses": [seen.tool_pose.as_array()]}
+    forward = policy.act(observation, sample=False)
+    policy.reset("backward")
+    assert forward.shape == (7,) and not np.allclose(forward, policy.act(observation, sample=False))
 
 
 def test_a_pose_threshold_rewards_hg_dagger_with_no_classifier(tmp_path):
