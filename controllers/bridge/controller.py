@@ -8,7 +8,8 @@ from rclpy.parameter import Parameter, parameter_value_to_python
 
 from robot_rl.controllers.bridge.calls import Calls
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.core.rig_settings import ControllerSettings, ImpedanceSettings
+from robot_rl.core.rig_settings import ImpedanceSettings
+from robot_rl.core.ros_settings import ControllerSettings
 
 _STRICT = 2
 

@@ -8,7 +8,7 @@ import numpy as np
 from robot_rl.controllers.bridge.calls import Calls
 from robot_rl.controllers.ros_conversions import floats, vector
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.rig_settings import FrankaSettings
+from robot_rl.core.ros_settings import FrankaSettings
 from robot_rl.transport.ros import Latest, interface
 
 _ACTIVE = 3  # Of lifecycle_msgs/State.

@@ -8,7 +8,7 @@ from typing import Any
 from robot_rl.controllers.bridge.calls import Calls
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.log import say
-from robot_rl.core.rig_settings import GripperSettings
+from robot_rl.core.ros_settings import GripperSettings
 from robot_rl.transport.ros import Latest, interface
 
 _STALE_S = 1.0  # A Franka Hand reports 15 times a second,

@@ -13,7 +13,7 @@ from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.protocols import Fault
-from robot_rl.core.rig_settings import HomingSettings
+from robot_rl.core.ros_settings import HomingSettings
 
 _PATH_STEP_RAD = 0.01
 _SLOWEST_RAD_S = 0.002

@@ -9,7 +9,7 @@ from robot_rl.controllers.fr3_kinematics import tool_twist
 from robot_rl.controllers.ros_conversions import pose_from, vector
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState
-from robot_rl.core.rig_settings import RosSettings
+from robot_rl.core.ros_settings import RosSettings
 from robot_rl.transport.ros import Latest
 
 POSE = "geometry_msgs/msg/PoseStamped"

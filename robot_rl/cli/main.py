@@ -1,5 +1,6 @@
 """The entry point. Exit status: 0 on success, 2 on bad input, 130 when stopped, else 1."""
 
+import io
 import json
 import os
 import signal
@@ -13,6 +14,8 @@ from robot_rl.core.errors import RobotRlError, Stopped
 
 def main() -> int:
     set_up_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal lacks is no failure.
+        sys.stdout.reconfigure(errors="backslashreplace")
     stopping.interrupt_on_signals()
     try:
         if stopping.has_launcher():

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
+from robot_rl.core.errors import InputError
+
 
 @dataclass(frozen=True)
 class Range:
@@ -22,6 +24,13 @@ Coordinate = Annotated[float, Range(-2, 2)]
 Reach = Annotated[float, Range(0, 0.2, low_allowed=False)]
 Spread = Annotated[float, Range(0, 0.2)]
 Turn = Annotated[float, Range(0, 1.4, low_allowed=False)]
+Angle = Annotated[float, Range(-2 * math.pi, 2 * math.pi)]
+Seconds = Annotated[float, Range(0, 60, low_allowed=False)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
 Quaternion = tuple[float, float, float, float]
 Crop = tuple[Share, Share, Share, Share]  # Left, top, width and height, as shares of the frame.
+
+
+def require_box(key: str, low_m: Point, high_m: Point) -> None:
+    if not all(low < high for low, high in zip(low_m, high_m, strict=True)):
+        raise InputError(f"{key}: the low corner must be below the high one on every axis.")

@@ -15,10 +15,11 @@ from robot_rl.core.quantities import (
     Quaternion,
     Range,
     Reach,
+    Seconds,
     Spread,
     Turn,
 )
-from robot_rl.core.rig_settings import Purpose, Seconds
+from robot_rl.core.rig_settings import Purpose
 
 Waypoint = tuple[Coordinate, Coordinate, Coordinate, float, float, float, float]  # xyz and xyzw.
 Shift = Annotated[float, Range(-0.5, 0.5)]

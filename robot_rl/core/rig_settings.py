@@ -14,17 +14,16 @@ from robot_rl.core.quantities import (
     PositiveCount,
     Range,
     Reach,
+    Seconds,
     Turn,
+    require_box,
 )
+from robot_rl.core.ros_settings import RosSettings, SecondArmLink
 from robot_rl.core.trees import as_tree
 
 Purpose = Literal["task", "reset"]
 Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
 TurningStiffness = Annotated[float, Range(0, 300, low_allowed=False)]
-Angle = Annotated[float, Range(-2 * math.pi, 2 * math.pi)]
-Seconds = Annotated[float, Range(0, 60, low_allowed=False)]
-_ROS_NAME = r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
-_NAMES = ("name", "namespace", "manager", "_topic", "_server", "_broadcaster")  # How such keys end.
 
 
 @dataclass(frozen=True)
@@ -120,122 +119,6 @@ class BridgeSettings:
 
 
 @dataclass(frozen=True)
-class StateSettings:
-    pose_topic: str
-    wrench_topic: str
-    wrench_axes: Literal["tool", "base"]
-    wrench_is: Literal["exerted", "felt"]
-    min_rate_hz: Positive
-
-
-@dataclass(frozen=True)
-class ControllerSettings:
-    name: str
-    manager: str
-    target_topic: str
-    pose_topic: str
-    pose_broadcaster: str | None
-    tool_parameter: str
-    gains: dict[str, tuple[str, ...]]
-    fixed: dict[str, bool | float]
-
-
-@dataclass(frozen=True)
-class PayloadSettings:
-    mass_kg: Annotated[float, Range(0, 3)]
-    centre_m: Point
-    inertia_kg_m2: tuple[Positive, Positive, Positive]
-
-
-@dataclass(frozen=True)
-class CollisionSettings:
-    force_n: Positive
-    torque_nm: Positive
-    joints_nm: tuple[Positive, Positive, Positive, Positive, Positive, Positive, Positive]
-
-
-@dataclass(frozen=True)
-class HomingSettings:
-    joints_rad: tuple[Angle, Angle, Angle, Angle, Angle, Angle, Angle]
-    speed_rad_s: Annotated[float, Range(0, 0.5, low_allowed=False)]
-    retract_m: Reach
-    clear_low_m: Point
-    clear_high_m: Point
-
-    def __post_init__(self) -> None:
-        _require_box("rig.ros.franka.homing", self.clear_low_m, self.clear_high_m)
-
-
-@dataclass(frozen=True)
-class FrankaSettings:
-    hardware: str
-    broadcasters: tuple[str, ...]
-    robot_state_topic: str
-    joints_topic: str
-    joints: tuple[str, str, str, str, str, str, str]
-    action_server: str
-    service_server: str
-    auto_recover: bool
-    recoveries_per_minute: PositiveCount
-    payload: PayloadSettings
-    collision: CollisionSettings
-    homing: HomingSettings
-
-
-@dataclass(frozen=True)
-class GripperSettings:
-    driver: Literal["franka_hand", "gripper_command"]
-    name: str
-    open_position: float
-    closed_position: float
-    force_n: Positive
-    speed_m_s: Annotated[float, Range(0, 0.2, low_allowed=False)]
-    timeout_s: Seconds
-    state_topic: str | None = None
-    joints: tuple[str, ...] | None = None  # Their positions add up to the gripper's.
-
-    def __post_init__(self) -> None:
-        if self.open_position == self.closed_position:
-            raise InputError("rig.ros.gripper.open_position must differ from its closed_position.")
-
-
-@dataclass(frozen=True)
-class SecondArmLink:
-    address: str
-    namespace: str
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(_ROS_NAME, self.namespace):
-            raise InputError(f"rig.second_arm.namespace '{self.namespace}' is not a ROS name.")
-
-
-@dataclass(frozen=True)
-class RosNetwork:
-    domain_id: Annotated[int, Range(0, 232)] | None
-    localhost_only: bool
-    namespace: str | None
-
-
-@dataclass(frozen=True)
-class RosSettings:
-    network: RosNetwork
-    base_frame: str
-    state: StateSettings
-    controller: ControllerSettings
-    franka: FrankaSettings | None
-    gripper: GripperSettings | None
-
-    def __post_init__(self) -> None:
-        for section, values in as_tree(self).items():
-            for key, name in values.items() if isinstance(values, dict) else ():
-                if name is not None and key.endswith(_NAMES) and not re.fullmatch(_ROS_NAME, name):
-                    raise InputError(
-                        f"rig.ros.{section}.{key} '{name}' is not a ROS name: use letters, digits "
-                        "and underscores, with single slashes between its parts."
-                    )
-
-
-@dataclass(frozen=True)
 class RigSettings:
     name: str
     impedance: ImpedanceSettings
@@ -258,7 +141,7 @@ class RigSettings:
             if camera.custom and not self.cell:
                 raise InputError(f"rig.cameras.{name} is for a cell. The twin's are in its scene.")
         if cell := self.cell:
-            _require_box(self.cell_key, cell.low_m, cell.high_m)
+            require_box(self.cell_key, cell.low_m, cell.high_m)
         if self.limits or self.server or self.arm:
             self._check_direct()
             return
@@ -355,8 +238,3 @@ class RigSettings:
                     f"({collision.force_n:g} N, {collision.torque_nm:g} Nm). Lower the first or "
                     "raise the second."
                 )
-
-
-def _require_box(key: str, low_m: Point, high_m: Point) -> None:
-    if not all(low < high for low, high in zip(low_m, high_m, strict=True)):
-        raise InputError(f"{key}: the low corner must be below the high one on every axis.")

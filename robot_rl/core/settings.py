@@ -10,16 +10,18 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.exchange_settings import ImportedSettings, WandbSettings
 from robot_rl.core.parts import Part
 from robot_rl.core.quantities import (
+    Angle,
     Count,
     NonNegative,
     Positive,
     PositiveCount,
     Range,
     Reach,
+    Seconds,
     Share,
     Spread,
 )
-from robot_rl.core.rig_settings import Angle, RigSettings, Seconds
+from robot_rl.core.rig_settings import RigSettings
 from robot_rl.core.task_settings import TaskSettings
 
 

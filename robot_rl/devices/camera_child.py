@@ -10,7 +10,8 @@ import cv2
 from robot_rl.core import parts
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.quantities import Crop
-from robot_rl.core.rig_settings import CameraSettings, RosNetwork
+from robot_rl.core.rig_settings import CameraSettings
+from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.core.stopping import end_with_parent
 from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera
 from robot_rl.devices.capture import CaptureClock, Captures

@@ -13,7 +13,8 @@ from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Frame
 from robot_rl.core.quantities import Crop
-from robot_rl.core.rig_settings import CameraSettings, RosNetwork
+from robot_rl.core.rig_settings import CameraSettings
+from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.frame_post import FramePost
 
 _ATTEMPT_S = 10  # An opening that gives no frame in this time is taken to hang.

@@ -114,6 +114,7 @@ def test_the_gripper_in_the_servers_units(server):
     assert arm.read().gripper.moving and not arm.read().gripper.closed
 
 
+@pytest.mark.slow
 def test_training_keeps_every_target_within_the_limits_and_doctor_moves_nothing(server, tiny_run):
     camera = "{driver:custom,custom:{_target_:cell_parts.MyCamera,serial:1},stale_s:60}"
     words = [f"rig.cameras.wrist_{side}={camera}" for side in ("front", "back")]

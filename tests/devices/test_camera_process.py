@@ -12,7 +12,7 @@ import pytest
 
 from builders import wait_for
 from robot_rl.core.errors import InputError, Interrupted
-from robot_rl.core.rig_settings import RosNetwork
+from robot_rl.core.ros_settings import RosNetwork
 
 NETWORK = RosNetwork(domain_id=12, localhost_only=True, namespace=None)
 PARENT = """

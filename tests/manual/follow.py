@@ -81,6 +81,8 @@ def bring_pickles():
 def main():
     FOLDER.mkdir()
     shutil.copytree(ROOT / "examples/press_button", FOLDER / "press_button")
+    cell = FOLDER / "press_button/cell.yaml"  # A busy machine must not make its cameras stale.
+    cell.write_text(cell.read_text().replace("driver: custom", "stale_s: 30, driver: custom"))
     run("python", "-c", "import robot_rl.console as c; open(c.__path__[0] + '/static/index.html')")
     first = "robot-rl train run=runs/hopper task=gym task.id=Hopper-v5 steps=10"
     run("bash", "-c", first)  # While the wheel has no extra.

@@ -28,6 +28,7 @@ def episodes(run):
     return [store.load(name) for name in store.paths]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pixels", [False, True])
 def test_it_learns_and_its_policy_leaves_with_the_same_actions(tmp_path, pixels):
     run = f"run={tmp_path / 'run'}"
@@ -78,6 +79,7 @@ def test_only_a_terminated_episode_ends_the_return(tmp_path):
     assert 0.8 < np.abs(found["timeout"].actions).max() <= 1
 
 
+@pytest.mark.slow
 def test_a_mujoco_task_runs_and_logs_to_wandb_offline(tmp_path):
     words = "task=gym", "task.id=Hopper-v5", *QUICK, "wandb.project=hop", "wandb.mode=offline"
     assert robot_rl("train", "run=run", *words, "steps=150", cwd=tmp_path)["updates"] == 50

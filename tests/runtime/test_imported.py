@@ -47,6 +47,7 @@ def test_our_demonstration_comes_back_from_hil_serls_layout(tiny_run, tmp_path, 
     assert travels_m[0] == pytest.approx(travels_m[1], abs=1e-5 if has_poses else 2e-3)
 
 
+@pytest.mark.slow
 def test_imported_pickles_alone_give_a_classifier_and_a_policy(tiny_run, tmp_path):
     rows = [row for episode in demos(tiny_run) for row in as_hil_serl(episode, has_frame_bug=True)]
     dump(tmp_path / "hil/demos.pkl", rows)
