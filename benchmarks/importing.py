@@ -9,7 +9,6 @@ for each camera, as LeRobot records.
 import argparse
 import itertools
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,13 @@ import pyarrow.parquet as pq
 
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.foreign.lerobot_writer import LeRobotWriter
+
+# A child's peak memory starts at its parent's, so a small process goes between.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-P", "-m", "robot_rl", *sys.argv[1:]], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def write_set(root: Path, episodes: list, steps: int, as_video: bool) -> int:
@@ -70,12 +76,12 @@ def main() -> None:
     for as_video, wanted in itertools.product((False, True), options.steps):
         with tempfile.TemporaryDirectory() as folder:
             steps = write_set(Path(folder, "set"), episodes, wanted, as_video)
-            words = [sys.executable, "-P", "-m", "robot_rl", "import", "source=set", "run=run"]
+            words = [sys.executable, "-c", _MEASURE, "import", "source=set", "run=run", "--json"]
             started_s = time.monotonic()
-            child = subprocess.Popen([*words, "--json"], cwd=folder, stdout=subprocess.PIPE)
-            assert json.load(child.stdout)["steps"] == steps
-            usage, wall_s = os.wait4(child.pid, 0)[2], time.monotonic() - started_s
-        figures = {"wall_s": round(wall_s, 1), "peak_mb": usage.ru_maxrss // 1000}
+            *summary, peak_kb = subprocess.check_output(words, cwd=folder, text=True).splitlines()
+            wall_s = time.monotonic() - started_s
+        assert json.loads("".join(summary))["steps"] == steps
+        figures = {"wall_s": round(wall_s, 1), "peak_mb": int(peak_kb) // 1000}
         print(json.dumps({"video": as_video, "steps": steps} | figures), flush=True)
 
 
