@@ -7,10 +7,14 @@ from robot_rl.core.errors import InputError
 _MODULES = {"lerobot": ("pyarrow", "av"), "wandb": ("wandb",)}
 
 
-def require_extra(extra: str, purpose: str) -> None:
+def is_installed(module: str) -> bool:
     # A mere folder of that name, as wandb leaves one, has no origin.
-    specs = map(importlib.util.find_spec, _MODULES[extra])
-    if not all(spec and spec.origin for spec in specs):
+    spec = importlib.util.find_spec(module)
+    return bool(spec and spec.origin)
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not all(map(is_installed, _MODULES[extra])):
         raise InputError(
             f"{purpose} needs {' and '.join(_MODULES[extra])}: pip install 'robot-rl[{extra}]'"
         )

@@ -1,6 +1,7 @@
 """Films: of evaluation trials, with the cell beside what the policy sees, and of one episode."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import RobotRlError
+from robot_rl.core.extras import is_installed
 from robot_rl.devices.pictures import side_by_side
 
 OVERVIEW_PX = 384
@@ -50,10 +52,31 @@ def _caption(frame: np.ndarray, text: str) -> None:
 
 
 def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
+    """As VP9, which browsers play. PyAV is optional, and its encoder is ten times as quick."""
+    write = _write_with_pyav if is_installed("av") else _write_with_opencv
+    write(path.absolute(), frames, frames_per_s)
+
+
+def _write_with_pyav(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
+    import av
+
+    rate = Fraction(frames_per_s).limit_denominator(1000)
+    options = {"deadline": "realtime", "cpu-used": "8", "crf": "30"}
+    with av.open(str(path), "w", format="mp4") as file:
+        stream = file.add_stream("libvpx-vp9", rate=rate, options=options)
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width, _ = frames[0].shape
+        for frame in frames:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        file.mux(stream.encode())
+
+
+def _write_with_opencv(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
     height, width, _ = frames[0].shape
-    for codec in ("vp09", "mp4v"):  # Browsers play the first; every OpenCV build has the second.
-        fourcc = cv2.VideoWriter.fourcc(*codec)
-        writer = cv2.VideoWriter(str(path.absolute()), fourcc, frames_per_s, (width, height))
+    for codec in ("vp09", "mp4v"):  # Every build has the second.
+        writer = cv2.VideoWriter(
+            str(path), cv2.VideoWriter.fourcc(*codec), frames_per_s, (width, height)
+        )
         if writer.isOpened():
             for frame in frames:
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))

@@ -5,7 +5,7 @@ import pytest
 
 from builders import settings
 from robot_rl.cli.arguments import parse
-from robot_rl.cli.config import GROUPS, choices, compose
+from robot_rl.cli.config import GROUPS, choices, compose, compose_any
 from robot_rl.core.errors import InputError
 from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import RunDirectory
@@ -15,7 +15,8 @@ CLEAN = "# Réglages\nseed: 10\nagent:\n  name: ${é}\n  learning_rate: 0.001\n"
 
 @pytest.mark.parametrize(("group", "name"), [(g, n) for g in GROUPS for n in choices(g)])
 def test_every_packaged_config_loads(group, name):
-    assert getattr(settings(f"{group}={name}"), group).name == name
+    needed = {"gym": {"task.id": "Pendulum-v1"}, "custom": {"rig.arm._target_": "builders.FakeArm"}}
+    assert getattr(compose_any({group: name} | needed.get(name, {})), group).name == name
 
 
 def test_the_line_beats_the_file_which_beats_the_group(tmp_path):
@@ -81,7 +82,7 @@ def test_a_bad_file_is_refused(tmp_path, text, cause):
         ("rig=fr3 rig.ros.franka.collision.force_n=25", "light contact would trip a reflex"),
         ("rig=fr3 rig.reset_gains.error_clip_m=0.03", "rig.reset_gains pushes with 90 N"),
         ("rig=fr3 rig.ros.controller.gains.stifness_n_m=[k]", "Did you mean 'stiffness_n_m'?"),
-        ("rig=fr3 rig.cameras.side.driver=opencv", "rig.cameras.side.source is missing"),
+        ("rig=fr3 rig.cameras.side.source=0", "rig.cameras.side.driver is missing"),
         ("rig=fr3 rig.cameras.side.sorce=1", "Did you mean 'rig.cameras.NAME.source'?"),
         ("rig=fr3 rig.ros.network.namespace=left-arm", "is not a ROS name"),
         ("rig=fr3 rig.ros.franka.homing.speed_rad_s=2", "at most 0.5"),

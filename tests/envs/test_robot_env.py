@@ -48,9 +48,10 @@ def test_the_registered_environment_passes_gymnasiums_check():
     check_env(gymnasium.make("robot_rl.envs:RobotRL/PegInsert-v0").unwrapped)
 
 
-def test_an_observation_holds_only_images_and_proprioception(env):
+def test_an_observation_holds_only_images_and_proprioception(env, twin):
     observation, info = env.reset(seed=0)
-    assert set(observation) == {"images", "state"} and not info
+    assert set(observation) == {"images", "state", "tool_poses"} and not info
+    assert_allclose(observation["tool_poses"], [twin.arm.read().pose.as_array()], atol=1e-6)
     assert list(observation["state"]) == list(STATE_FIELDS)
     assert [image.shape for image in observation["images"].values()] == [(128, 128, 3)] * 2
     assert_allclose(observation["state"]["position_m"], 0, atol=1e-9)
@@ -84,7 +85,8 @@ def test_a_malformed_action_holds_the_arm(action):
 def test_a_timeout_truncates_and_needs_a_reset():
     env, _, _ = other_rig()
     outcomes = [env.step(STAY)[1:] for _ in range(3)]
-    assert outcomes[1:] == [(0, False, False, {"end": None}), (0, False, True, {"end": "timeout"})]
+    assert outcomes[1] == (0, False, False, {"end": None, "is_success": False})
+    assert outcomes[2] == (0, False, True, {"end": "timeout", "is_success": False})
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(STAY)
 
@@ -93,13 +95,13 @@ def test_a_success_pays_and_terminates_even_on_the_last_step():
     env, _, verdict = other_rig()
     env.step(STAY), env.step(STAY)
     verdict.success = True
-    assert env.step(STAY)[1:] == (1, True, False, {"end": "success"})
+    assert env.step(STAY)[1:] == (1, True, False, {"end": "success", "is_success": True})
 
 
 def test_too_much_force_terminates_without_pay():
     env, arm, verdict = other_rig()
     arm.force_n, verdict.success = np.array([0, 0, 100.0]), True
-    assert env.step(STAY)[1:] == (0, True, False, {"end": "fault"})
+    assert env.step(STAY)[1:] == (0, True, False, {"end": "fault", "is_success": False})
 
 
 def test_an_observation_knows_the_pose_before_it_but_not_across_a_reset(env):

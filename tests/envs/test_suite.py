@@ -15,7 +15,7 @@ from robot_rl.envs.scripted.roles import Demonstrator, NearMisser, Supervisor
 from robot_rl.envs.twin import SimulatorJudge, Twin
 from robot_rl.runtime.loop import run_episode
 
-each_task = pytest.mark.parametrize("name", choices("task"))
+each_task = pytest.mark.parametrize("name", [name for name in choices("task") if name != "gym"])
 
 
 @functools.cache
