@@ -20,6 +20,7 @@ from robot_rl.core.protocols import ArmState, GripperState
 
 COMMAND = [sys.executable, "-P", "-m", "robot_rl"]
 SMALL_RUN = (
+    "task.image_size_px=64",
     "vision.augmented_copies=1",
     "classifier.updates=150",
     "agent.hidden_sizes=[32,32]",

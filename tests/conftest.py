@@ -1,9 +1,11 @@
+import os
+
 from robot_rl.cli.environment import set_up_libraries
 
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Tests compile much and compute little.
 set_up_libraries()
 
 import json
-import os
 import shutil
 from pathlib import Path
 

@@ -1,5 +1,7 @@
 """The entry point. Exit status: 0 on success, 2 on bad input, 130 when stopped, else 1."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -14,6 +16,7 @@ from robot_rl.core.errors import RobotRlError, Stopped
 
 def main() -> int:
     set_up_libraries()
+    atexit.register(gc.freeze)  # Else collecting JAX's and PyTorch's objects delays each exit.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal lacks is no failure.
         sys.stdout.reconfigure(errors="backslashreplace")
     stopping.interrupt_on_signals()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from builders import SMALL_RUN, fingerprint, robot_rl, run_command
+from builders import fingerprint, robot_rl
 from robot_rl.cli.arguments import parse
 from robot_rl.cli.commands import COMMANDS
 from robot_rl.core import parts
@@ -16,16 +16,6 @@ from robot_rl.data.episode_store import EpisodeStore
 
 ROOT = Path(__file__).parents[2]
 DOCS = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
-
-
-@pytest.mark.slow
-def test_demo_runs_from_nothing_and_says_where_its_pictures_are(tmp_path):
-    words = "demo", "demos=3", "steps=30", "episodes=1", *SMALL_RUN
-    done = run_command(*words, cwd=tmp_path)
-    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert "of 1 unaided trials succeeded" in done.stdout
-    for label in ("Video", "Learning curve"):
-        assert (tmp_path / re.search(f"{label}: (.*)", done.stdout)[1]).stat().st_size > 10_000
 
 
 def test_train_spends_exactly_its_budget_at_the_update_ratio(trained_run, training_report):
@@ -39,6 +29,7 @@ def test_train_spends_exactly_its_budget_at_the_update_ratio(trained_run, traini
     assert b"recent/unaided_success" in events and b"recent/assisted_success" in events
 
 
+@pytest.mark.slow
 def test_a_fast_run_is_decided_by_its_seed(classified_run, trained_run):
     robot_rl("train", f"run={classified_run}", "steps=230")
     again, first = (EpisodeStore(run / "episodes") for run in (classified_run, trained_run))

@@ -27,8 +27,9 @@ from foreign import as_hil_serl, dump
 from franka_server import FrankaServer
 from robot_rl.data.episode_store import EpisodeStore
 
-# Only these differ from the manual. The quick start and the example run in full.
+# Only these differ from the manual. The quick start and the example train in full.
 SHORTER = {
+    "run=runs/peg episodes=40": "run=runs/peg episodes=20",
     "Hopper-v5 steps=100000": "Hopper-v5 steps=1100",
     "steps=20000": "steps=200",
     "run=runs/ram --config ram.yaml": "run=runs/ram --config ram.yaml vision.augmented_copies=0",
@@ -49,6 +50,9 @@ def run(*words):
     print(f"{time.monotonic() - started_s:4.0f} s  {words[-1].splitlines()[0]}", flush=True)
     if done.returncode or "Traceback" in done.stderr:
         sys.exit(f"That failed:\n{done.stdout}{done.stderr}")
+    if " demo " in words[-1]:
+        for label in ("Video", "Learning curve"):
+            assert (FOLDER / re.search(f"{label}: (.*)", done.stdout)[1]).stat().st_size > 10_000
 
 
 def follow(page, stand_ins=None):

@@ -38,6 +38,7 @@ def test_the_interval_is_wilsons_and_the_cycle_is_of_successes():
     assert summarise([episode()])["mean_cycle_s"] is None
 
 
+@pytest.mark.slow
 def test_the_classifier_pays_in_training_but_the_simulator_judges(classified_run):
     """With a classifier that calls every frame a success, the two part ways."""
     run, file = f"run={classified_run}", classified_run / "classifier" / "model.safetensors"

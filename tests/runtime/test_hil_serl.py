@@ -56,6 +56,7 @@ def test_the_critic_learns_a_reward_that_shows_only_in_the_maps():
         assert np.abs(agent.to_arrays()[name] - before[name]).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_it_practises_and_resumes_exactly(tiny_run):
     shutil.rmtree(tiny_run / "checkpoints")
     for file in sorted(tiny_run.glob("episodes/*.npz"))[3:]:

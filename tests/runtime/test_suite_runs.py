@@ -13,7 +13,7 @@ from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.runtime.checkpoints import checkpoint_files, load_latest_checkpoints
 
-TINY = (*SMALL_RUN, "task.image_size_px=64", "vision.augmented_copies=0")
+TINY = (*SMALL_RUN, "vision.augmented_copies=0")
 
 
 @pytest.mark.slow
@@ -52,6 +52,7 @@ def test_a_reset_free_run_trains_two_policies_and_resumes_exactly(tmp_path):
     assert forward.shape == (7,) and not np.allclose(forward, policy.act(observation, sample=False))
 
 
+@pytest.mark.slow
 def test_a_pose_threshold_rewards_hg_dagger_with_no_classifier(tmp_path):
     run = f"run={tmp_path}"
     reward = "{classifier:false,pose:{position_m:[0.5,0,0.05],within_m:[0.03,0.03,0.008]}}"

@@ -40,6 +40,7 @@ def begun(run, *keys):
     return Training(call.settings, cache, store.outlines(), None, Verdicts())
 
 
+@pytest.mark.slow
 def test_the_earlier_policy_practises_unchanged_and_its_run_is_then_not_needed(tiny_run, new_run):
     before, earlier = fingerprint(tiny_run), latest(tiny_run).agent
     keys = f"init={tiny_run}", f"reuse=[{tiny_run}]", "agent.warm_up_steps=5"
