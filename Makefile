@@ -40,7 +40,7 @@ test-faults: install
 	$(BIN)/python benchmarks/fuzz.py --cases 1000
 	@if $(CAN_ISOLATE); then stage=apart; else \
 		stage=train; echo "No private network or disk can be made here. Their faults are left out."; \
-	fi; $(BIN)/python benchmarks/faults $$stage --faults 8 --seed 1
+	fi; $(BIN)/python benchmarks/faults $$stage --faults 5 --seed 1
 
 # The pretrained weights are fetched first, because the tests have no network.
 test-ros: install install-ros

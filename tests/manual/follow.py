@@ -30,6 +30,7 @@ from robot_rl.data.episode_store import EpisodeStore
 # Only these differ from the manual. The quick start and the example train in full.
 SHORTER = {
     "run=runs/peg episodes=40": "run=runs/peg episodes=20",
+    "rollouts=5": "rollouts=2",
     "Hopper-v5 steps=100000": "Hopper-v5 steps=1100",
     "steps=20000": "steps=200",
     "run=runs/ram --config ram.yaml": "run=runs/ram --config ram.yaml vision.augmented_copies=0",

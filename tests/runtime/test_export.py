@@ -64,7 +64,6 @@ def test_a_wrong_export_writes_nothing(tiny_run, tmp_path, monkeypatch, words, c
     assert list(tmp_path.iterdir()) == [tiny_run]
 
 
-@pytest.mark.slow
 def test_a_saved_policy_acts_as_the_actor_did_with_no_run_beside_it(tiny_run, tmp_path):
     in_process("export", f"run={tiny_run}", "format=policy", f"to={tmp_path / 'policy'}")
     robot_rl("train", f"run={tiny_run}", "steps=75", "seed=7")
