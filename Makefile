@@ -12,7 +12,7 @@ FIND_HEADERS := $(BIN)/python -c 'import os, sysconfig; os.stat(sysconfig.get_pa
 CAN_ISOLATE := PATH=$$PATH:/usr/sbin unshare -rnm sh -c \
 	'mount -t tmpfs none /tmp && unshare -n true && ip link add type veth && tc qdisc add dev lo root tbf rate 1mbit burst 8000 latency 1s'
 apt_install = sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y --no-install-recommends $(1)
+	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y -o DPkg::Lock::Timeout=600 --no-install-recommends $(1)
 
 .PHONY: demo test test-browser test-faults test-ros test-slow lint install install-browser install-ros
 
