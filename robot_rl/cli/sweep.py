@@ -1,7 +1,6 @@
 """`bench`: keys with several values become jobs, which one of Hydra's launchers runs."""
 
 import contextlib
-import importlib.util
 import itertools
 import os
 import sys
@@ -19,6 +18,7 @@ from robot_rl.cli.key_values import key_type
 from robot_rl.cli.own_parts import require_parts
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.extras import is_installed
 from robot_rl.core.log import say
 from robot_rl.core.trees import as_tree, difference
 from robot_rl.data.run_directory import RunDirectory
@@ -53,7 +53,7 @@ def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
     """A job that fails says why, and the others go on."""
     own = [f"{key}={text}" for key, text in keys.items() if key.startswith("hydra")]
     wants_submitit = "submitit" in keys.get("hydra/launcher", "")
-    if wants_submitit and not importlib.util.find_spec("submitit"):
+    if wants_submitit and not is_installed("submitit"):
         raise InputError("that launcher needs: pip install 'robot-rl[sweeps]'")
 
     @hydra.main(version_base="1.3")

@@ -1,11 +1,11 @@
 """All the checks, in order, and those of the cameras and the two links."""
 
 import dataclasses
-import importlib.util
 import time
 
 from robot_rl.controllers.direct_arm import connect
 from robot_rl.core.errors import RobotRlError
+from robot_rl.core.extras import is_installed
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import difference
 from robot_rl.devices.camera_process import CameraProcess
@@ -90,7 +90,7 @@ def _camera(settings: Settings, name: str) -> Finding:
     network = ros.network if ros else None
     if name not in settings.rig.cameras:
         return Finding(title, "fail", "the task needs it", "Add it under rig.cameras.")
-    if importlib.util.find_spec("cv2") is None:
+    if not is_installed("cv2"):
         return Finding(title, "skip", "needs the full install; run doctor on the actor's machine")
     source, times_s = settings.rig.cameras[name], set()
     try:
