@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from builders import fingerprint, robot_rl
+from builders import SMALL_RUN, fingerprint, robot_rl, run_command
 from robot_rl.cli.arguments import parse
 from robot_rl.cli.commands import COMMANDS
 from robot_rl.core import parts
@@ -16,6 +16,16 @@ from robot_rl.data.episode_store import EpisodeStore
 
 ROOT = Path(__file__).parents[2]
 DOCS = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+
+
+@pytest.mark.slow
+def test_demo_runs_from_nothing_and_says_where_its_pictures_are(tmp_path):
+    words = "demo", "demos=3", "steps=30", "episodes=1", *SMALL_RUN
+    done = run_command(*words, cwd=tmp_path)
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    assert "of 1 unaided trials succeeded" in done.stdout
+    for label in ("Video", "Learning curve"):
+        assert (tmp_path / re.search(f"{label}: (.*)", done.stdout)[1]).stat().st_size > 10_000
 
 
 def test_train_spends_exactly_its_budget_at_the_update_ratio(trained_run, training_report):
