@@ -47,7 +47,7 @@ def robot_rl(*words, **options):
     """Runs a command that must succeed, and returns its JSON."""
     done = run_command(*words, "--json", **options)
     assert done.returncode == 0, done.stderr + done.stdout
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
     return json.loads(done.stdout)
 
 

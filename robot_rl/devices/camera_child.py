@@ -12,7 +12,7 @@ from robot_rl.core.errors import RobotRlError
 from robot_rl.core.quantities import Crop
 from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.core.ros_settings import RosNetwork
-from robot_rl.core.stopping import end_with_parent
+from robot_rl.core.stopping import end_with_parent, signals_heard
 from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera
 from robot_rl.devices.capture import CaptureClock, Captures
 from robot_rl.devices.frame_post import FramePost
@@ -22,7 +22,8 @@ from robot_rl.devices.pictures import compressed, crop_and_resize
 def main(order_json: str) -> int:
     end_with_parent(signal.SIGKILL)  # That works even if a driver hangs.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Lets the driver close its device.
+    # The driver is closed between frames. An exception from a signal would corrupt rclpy.
+    signal.signal(signal.SIGTERM, lambda number, _: signals_heard.append(number))
     cv2.setNumThreads(1)
     order = json.loads(order_json)
     parts.look_in(order["code"])
@@ -57,6 +58,8 @@ def _relay(
 ) -> None:
     clock, last_mark = CaptureClock(settings.stale_s), None
     for capture in captures:
+        if signals_heard:
+            return
         if isinstance(capture, str):
             post.complain(capture)
         elif capture.mark is not None and capture.mark == last_mark:

@@ -25,6 +25,27 @@ camera.recover()
 print(camera.pid, flush=True)
 sys.stdin.read()
 """
+SLOW_DRIVER = """
+import pathlib, time
+import numpy as np
+
+HERE = pathlib.Path(__file__).parent
+
+
+class Camera:
+    state = "between reads"
+
+    def read(self):
+        self.state = "within a read"
+        (HERE / "reading").touch()
+        while not (HERE / "go").exists():
+            time.sleep(0.01)
+        self.state = "between reads"
+        return np.zeros((8, 8, 3), np.uint8)
+
+    def close(self):
+        (HERE / "closed").write_text(self.state)
+"""
 
 
 def is_gone(pid):
@@ -119,6 +140,17 @@ def test_a_process_that_hangs_at_opening_is_replaced(open_camera, monkeypatch, t
         recovery.result()
     assert is_gone(hung)
     assert np.allclose(camera.read().pixels, webcam.colour, atol=3)
+
+
+def test_a_driver_is_closed_between_reads(open_camera, monkeypatch, tmp_path, capfd):
+    shadow(monkeypatch, tmp_path, "slow", SLOW_DRIVER)
+    camera = open_camera("custom", None, custom={"_target_": "slow.Camera"})
+    wait_for((tmp_path / "reading").exists)
+    os.kill(camera.pid, signal.SIGTERM)
+    (tmp_path / "go").touch()
+    wait_for(lambda: is_gone(camera.pid))
+    assert (tmp_path / "closed").read_text() == "between reads"
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_stuck_child_dies_with_its_parent(webcam):
