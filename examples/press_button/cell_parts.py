@@ -46,12 +46,12 @@ class MyArm:
 
 class MyCamera:
     def __init__(self, serial: str) -> None:
-        self._rng = np.random.default_rng(int(serial))
+        self._grey = int(serial) % 256
 
     def read(self) -> np.ndarray:
         """Waits for the next frame, and returns it as RGB."""
         time.sleep(1 / 30)
-        return self._rng.integers(256, size=(120, 160, 3), dtype=np.uint8)
+        return np.full((120, 160, 3), self._grey, np.uint8)
 
 
 if __name__ == "__main__":
