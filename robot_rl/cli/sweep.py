@@ -18,7 +18,7 @@ from robot_rl.cli.key_values import key_type
 from robot_rl.cli.own_parts import require_parts
 from robot_rl.cli.refusals import require_allowed
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.core.extras import is_installed
+from robot_rl.core.extras import require_extra
 from robot_rl.core.log import say
 from robot_rl.core.trees import as_tree, difference
 from robot_rl.data.run_directory import RunDirectory
@@ -52,9 +52,8 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
 def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
     """A job that fails says why, and the others go on."""
     own = [f"{key}={text}" for key, text in keys.items() if key.startswith("hydra")]
-    wants_submitit = "submitit" in keys.get("hydra/launcher", "")
-    if wants_submitit and not is_installed("submitit"):
-        raise InputError("that launcher needs: pip install 'robot-rl[sweeps]'")
+    if "submitit" in keys.get("hydra/launcher", ""):
+        require_extra("sweeps", "that launcher")
 
     @hydra.main(version_base="1.3")
     def work(config: Any) -> None:

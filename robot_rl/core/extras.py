@@ -4,7 +4,7 @@ import importlib.util
 
 from robot_rl.core.errors import InputError
 
-_MODULES = {"lerobot": ("pyarrow", "av"), "wandb": ("wandb",)}
+_MODULES = {"lerobot": ("pyarrow", "av"), "sweeps": ("submitit",), "wandb": ("wandb",)}
 
 
 def is_installed(module: str) -> bool:
