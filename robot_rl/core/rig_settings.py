@@ -1,10 +1,10 @@
 """The keys under `rig`: the cell. Values and their meaning are in configs/rig/."""
 
 import math
-import re
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.parts import Part
 from robot_rl.core.quantities import (
@@ -19,6 +19,7 @@ from robot_rl.core.quantities import (
     require_box,
 )
 from robot_rl.core.ros_settings import RosSettings, SecondArmLink
+from robot_rl.core.serl_settings import SerlServerSettings
 from robot_rl.core.trees import as_tree
 
 Purpose = Literal["task", "reset"]
@@ -57,18 +58,6 @@ class ImpedanceSettings(Spring):
 
 
 @dataclass(frozen=True)
-class CameraSettings:
-    driver: Literal["realsense", "opencv", "ros", "custom"]
-    source: str | None = None  # A serial number, a device or a topic.
-    width_px: PositiveCount = 640
-    height_px: PositiveCount = 480
-    fps: PositiveCount = 30
-    exposure_us: Positive | None = None
-    stale_s: Seconds = 0.25
-    custom: Part | None = None
-
-
-@dataclass(frozen=True)
 class CellLimits:
     low_m: Point
     high_m: Point
@@ -78,22 +67,6 @@ class CellLimits:
     resting_force_n: Positive
     speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
     speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
-
-
-@dataclass(frozen=True)
-class SerlServerSettings:
-    url: str
-    timeout_s: Seconds
-    stuck_s: Seconds
-    open_position: float
-    closed_position: float
-    gripper_travel_s: Seconds
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"(?a)http://([\w.-]+|\[[\da-fA-F:]+\]):[1-5]?\d{1,4}/?", self.url):
-            raise InputError(f"rig.server.url must be http://HOST:PORT, not '{self.url}'.")
-        if self.open_position == self.closed_position:
-            raise InputError("rig.server.open_position must differ from its closed_position.")
 
 
 @dataclass(frozen=True)

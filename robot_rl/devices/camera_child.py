@@ -8,9 +8,9 @@ import sys
 import cv2
 
 from robot_rl.core import parts
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.quantities import Crop
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.core.stopping import end_with_parent, signals_heard
 from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera

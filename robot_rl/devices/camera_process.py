@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import Self
 
 from robot_rl.core import parts
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Frame
 from robot_rl.core.quantities import Crop
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.frame_post import FramePost
 

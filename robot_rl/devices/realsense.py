@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.devices.capture import Capture, Captures, mode_name
 
 _SILENCE_MS = 250

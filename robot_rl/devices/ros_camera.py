@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.capture import Capture, Captures
 from robot_rl.transport.ros import interface, qos, ros_node

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from builders import wait_for
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import Interrupted
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.devices.camera_process import CameraProcess
 
 

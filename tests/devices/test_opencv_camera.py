@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.devices.opencv_camera import captures
 
 

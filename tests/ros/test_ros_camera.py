@@ -11,8 +11,8 @@ import pytest
 from sensor_msgs.msg import Image
 
 from builders import wait_for
+from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, Interrupted
-from robot_rl.core.rig_settings import CameraSettings
 from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.camera_process import CameraProcess
 from robot_rl.transport.ros import qos, ros_node
