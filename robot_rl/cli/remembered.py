@@ -1,16 +1,15 @@
-"""A run remembers its settings, and refuses changes that its data would contradict."""
+"""A run remembers its settings."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from robot_rl.cli.config import STAMPS, compose, compose_any, settings_from
+from robot_rl.cli.fixed_settings import require_unchanged
 from robot_rl.cli.yaml_file import read_yaml
 from robot_rl.core.errors import InputError, require_known_format
-from robot_rl.core.gym_settings import AnySettings, GymSettings
-from robot_rl.core.trees import as_tree, difference
-from robot_rl.data.episode_store import has_own_episodes
+from robot_rl.core.gym_settings import AnySettings
+from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
-from robot_rl.runtime.checkpoints import checkpoint_files
 
 
 def settings_for(
@@ -30,31 +29,7 @@ def settings_for(
     except InputError as error:
         raise InputError(f"{run.config_file}: {error}") from None
     settings = compose_any(overrides, file, base=old)
-    if command == "teach":  # It only starts from the run's settings.
-        return settings
-    new = as_tree(settings)
-    anew = "Leave that out, or start another run."
-    retrain = "Give that to `robot-rl classifier`, which trains it anew."
-    is_trained = bool(checkpoint_files(run.checkpoints_dir))
-    # Imported episodes tie a run to no task.
-    if is_trained or run.encoder_file.exists() or has_own_episodes(run.episodes_dir):
-        # Demonstrations keep their whole frames. Practice does not.
-        free = {"crops", "scene"} if command == "eval" else {"crops"}
-        rest = new | {"task": new["task"] | {k: v for k, v in old["task"].items() if k in free}}
-        _require_same(old, rest, "task", f"{run.path} was made for another task", anew)
-    for key in ("vision.channels", "vision.trunk") if run.encoder_file.exists() else ():
-        _require_same(old, new, key, f"{run.path} has its features", anew)
-    if is_trained:
-        _require_same(old, new, "agent", f"{run.path} was trained with another agent", anew)
-    if isinstance(settings, GymSettings):
-        return settings
-    if is_trained:
-        _require_same(old, new, "task.crops", f"{run.path} was trained with other crops", anew)
-        for key in ("init", "reuse"):
-            _require_same(old, new, key, f"{run.path} has begun training", anew)
-    if run.classifier_file.exists() and command != "classifier":
-        for key in ("classifier", "task.crops"):
-            _require_same(old, new, key, f"{run.path} has its classifier", retrain)
+    require_unchanged(run, old, settings, command)
     return settings
 
 
@@ -75,10 +50,3 @@ def require_usable(run: RunDirectory) -> None:
     of_an_actor = (run.outbox_dir, run.sent_dir, run.damaged_dir)
     if any(not p.name.startswith(".") and p not in of_an_actor for p in run.path.iterdir()):
         raise InputError(f"{run.path} holds files but is not a run. Name a new or empty directory.")
-
-
-def _require_same(old: dict, new: dict, key: str, problem: str, fix: str) -> None:
-    for name in key.split("."):
-        old, new = old[name], new[name]
-    if different := difference(old, new, key):
-        raise InputError(f"{problem}: its {different}. {fix}")
