@@ -23,6 +23,7 @@ class ImportedSettings:
     action_columns: tuple[Count | None, ...] | None = None
     action_scale: tuple[float, ...] | None = None
     action_offset: tuple[float, ...] | None = None
+    check_actions: bool = True
 
     def __post_init__(self) -> None:
         for name, rule in self.fields.items():
