@@ -25,6 +25,7 @@ class Server(End):
         if address:
             self._bind(address, ADDRESS_KEY, keys)
         else:
+            self._require_keys(keys)
             self._socket.bind("tcp://127.0.0.1:*")
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 

@@ -1,11 +1,10 @@
-"""ZeroMQ sockets: on loopback, or with keys. Sending never blocks, and receiving has a deadline."""
+"""ZeroMQ sockets, always with keys. Sending never blocks, and receiving has a deadline."""
 
 import contextlib
 import ipaddress
 import math
 import re
 import socket
-from pathlib import Path
 from typing import Self
 
 import zmq
@@ -14,14 +13,16 @@ from zmq.utils.monitor import recv_monitor_message
 
 from robot_rl.core.errors import InputError
 from robot_rl.transport.keys import Doorkeeper, client_pair, server_pair, server_public
+from robot_rl.transport.user_keys import keys_folder
 
 _DEAD_PEER_S = 15  # With no sign of life from its kernel, a connection is dropped and made anew.
 _HANDSHAKE_FAILURES: dict[int, str] = {
     zmq.EVENT_HANDSHAKE_FAILED_AUTH: "it does not know this machine's key. Copy NAME.key to its "
     "folder of keys.",
-    zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL: "only one end has keys, or it is not robot-rl.",
+    zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL: "it uses no keys, so it is an older robot-rl, or another "
+    "program.",
     zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL: "it hung up. Both ends need keys from the same "
-    "`robot-rl keys`, or neither.",
+    "`robot-rl keys`. With none given, they must run as one user, with one home folder.",
 }
 
 
@@ -70,15 +71,18 @@ class End:
             self._authenticator = None
         self._context.destroy(linger=self._flush_ms)
 
+    def _require_keys(self, keys: str | None) -> None:
+        folder = keys_folder(keys)
+        self._socket.curve_publickey, self._socket.curve_secretkey = server_pair(folder)
+        self._socket.curve_server = True
+        self._authenticator = ThreadAuthenticator(self._context)
+        self._authenticator.start()
+        self._authenticator.configure_curve_callback("*", Doorkeeper(folder))
+
     def _bind(self, address: str, key: str, keys: str | None) -> None:
         try:
             host, _, port = checked_address(address, key, keys)[6:].partition(":")
-            if keys:
-                self._socket.curve_publickey, self._socket.curve_secretkey = server_pair(Path(keys))
-                self._socket.curve_server = True
-                self._authenticator = ThreadAuthenticator(self._context)
-                self._authenticator.start()
-                self._authenticator.configure_curve_callback("*", Doorkeeper(Path(keys)))
+            self._require_keys(keys)
             self._socket.bind(f"tcp://{socket.gethostbyname(host)}:{port}")
         except (zmq.ZMQError, OSError) as error:
             self.close()
@@ -109,11 +113,11 @@ class ClientEnd(End):
         self, address: str, key: str, keys: str | None, max_bytes: int, flush_ms: int
     ) -> None:
         self.address = checked_address(address, key, keys)
-        curve = (server_public(Path(keys)), *client_pair(Path(keys))) if keys else None
+        folder = keys_folder(keys)
+        curve = server_public(folder), *client_pair(folder)
         super().__init__(zmq.DEALER, max_bytes, flush_ms)
         own = self._socket
-        if curve:
-            own.curve_serverkey, own.curve_publickey, own.curve_secretkey = curve
+        own.curve_serverkey, own.curve_publickey, own.curve_secretkey = curve
         own.immediate = True  # Nothing is queued for a server that may start later.
         events = sum(_HANDSHAKE_FAILURES) | zmq.EVENT_HANDSHAKE_SUCCEEDED
         self._monitor, self._handshakes = own.get_monitor_socket(events), [0]

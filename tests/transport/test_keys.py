@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 import zmq
+from curve import use_own_keys
 
 from builders import free_address, robot_rl, run_command, wait_for
 from robot_rl.core.errors import InputError
@@ -92,6 +93,7 @@ def test_a_message_over_the_limit_is_dropped_and_the_next_is_heard():
     with LearnerEnd(address) as learner, ActorEnd(address) as actor:
         with zmq.Context() as context, context.socket(zmq.DEALER) as flooder:
             flooder.linger = 0
+            use_own_keys(flooder)
             with flooder.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hung_up:
                 flooder.connect(address)
                 flooder.send(bytes(MOST_MESSAGE_BYTES + 1), copy=False)

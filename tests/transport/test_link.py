@@ -4,6 +4,7 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
+from curve import use_own_keys
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_equal
@@ -70,6 +71,7 @@ def test_wrong_types_and_arrays_of_objects_are_malformed():
 def test_another_protocol_version_is_refused_with_the_fix():
     address = free_address()
     with LearnerEnd(address) as learner, zmq.Context() as c, c.socket(zmq.DEALER) as other:
+        use_own_keys(other)
         other.connect(address)
         other.send(msgpack.packb([99, "Hello", {"new": 1}]))
         wait_for(lambda: learner.receive(0.1) or other.poll(0))
