@@ -10,6 +10,7 @@ from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.devices.capture import Capture, Captures, mode_name
 
 _MODE = (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS)
+_MJPG = cv2.VideoWriter.fourcc(*"MJPG")
 # As V4L2 defines them.
 _MANUAL_EXPOSURE = 1
 _EXPOSURE_UNIT_US = 100
@@ -57,16 +58,28 @@ def _device(source: str | None) -> Path:
 
 
 def _choose_mode(video: cv2.VideoCapture, settings: CameraSettings) -> None:
-    """A device that lacks a mode takes its nearest one without a word."""
+    """OpenCV opens a webcam uncompressed, and over USB 2 its larger modes need MJPG."""
     wanted = (settings.width_px, settings.height_px, settings.fps)
-    for key, value in zip(_MODE, wanted, strict=True):
+    if (taken := _ask_for(video, wanted)) == wanted:
+        return
+    offered = mode_name(*taken)
+    # A change of format resets the rate, so the mode is asked for again after it.
+    video.set(cv2.CAP_PROP_FOURCC, _MJPG)
+    if (compressed := _ask_for(video, wanted)) == wanted:
+        return
+    if compressed != taken:
+        offered += f", or in MJPG {mode_name(*compressed)},"
+    raise InputError(
+        f"it gives {offered} when asked for {mode_name(*wanted)}. Set width_px, height_px and "
+        "fps to a mode that `v4l2-ctl --list-formats-ext` shows."
+    )
+
+
+def _ask_for(video: cv2.VideoCapture, mode: tuple[int, ...]) -> tuple[int, ...]:
+    """Returns the mode that the device took: if it lacks this one, its nearest."""
+    for key, value in zip(_MODE, mode, strict=True):
         video.set(key, value)
-    taken = tuple(round(video.get(key)) for key in _MODE)
-    if taken != wanted:
-        raise InputError(
-            f"it gives {mode_name(*taken)} when asked for {mode_name(*wanted)}. Set width_px, "
-            "height_px and fps to a mode that `v4l2-ctl --list-formats-ext` shows."
-        )
+    return tuple(round(video.get(key)) for key in _MODE)
 
 
 def _fix_exposure(video: cv2.VideoCapture, exposure_us: float) -> None:

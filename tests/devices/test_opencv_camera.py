@@ -43,6 +43,76 @@ def uvc_controls(monkeypatch):
     return controls
 
 
+YUYV, MJPG = (cv2.VideoWriter.fourcc(*name) for name in ("YUYV", "MJPG"))
+
+
+@pytest.fixture
+def uvc_modes(monkeypatch):
+    """Gives the real capture a USB 2 webcam's modes, negotiated as OpenCV's V4L2 backend does."""
+    rates = {
+        YUYV: {(640, 480): [30], (1280, 720): [10]},
+        MJPG: {(640, 480): [60, 30], (1280, 720): [30, 10], (1920, 1080): [30]},
+    }
+    state, real_capture = {}, cv2.VideoCapture
+
+    class WithModes:
+        def __init__(self, *arguments):
+            self._real, self._pending, self._size = real_capture(*arguments), {}, (640, 480)
+            state.update({cv2.CAP_PROP_FOURCC: YUYV, cv2.CAP_PROP_FPS: 30})
+            self._restart()
+
+        def __getattr__(self, name):
+            return getattr(self._real, name)
+
+        def get(self, key):
+            return state[key] if key in state else self._real.get(key)
+
+        def set(self, key, value):
+            if key == cv2.CAP_PROP_FOURCC:
+                state[key] = value if value in rates else YUYV  # It reports success either way.
+                self._restart()
+            elif key == cv2.CAP_PROP_FPS:
+                state[key] = min(self._rates, key=lambda rate: abs(rate - value))
+            else:  # A size takes effect once both of its sides are given.
+                self._pending[key] = value
+                if len(self._pending) == 2:
+                    self._size = tuple(value for _, value in sorted(self._pending.items()))
+                    self._pending = {}
+                    self._restart()
+            return True
+
+        def _restart(self):
+            """The device takes its nearest size, and is asked for the rate that it last gave."""
+            sizes = rates[state[cv2.CAP_PROP_FOURCC]]
+            size = min(sizes, key=lambda size: abs(size[0] - self._size[0]))
+            state[cv2.CAP_PROP_FRAME_WIDTH], state[cv2.CAP_PROP_FRAME_HEIGHT] = size
+            self._rates = sizes[size]
+            self.set(cv2.CAP_PROP_FPS, state[cv2.CAP_PROP_FPS])
+
+    monkeypatch.setattr(cv2, "VideoCapture", WithModes)
+    return state
+
+
+@pytest.mark.parametrize(
+    ("mode", "fourcc"),
+    [
+        ((640, 480, 30), YUYV),
+        ((640, 480, 60), MJPG),
+        ((1280, 720, 30), MJPG),
+        ((1920, 1080, 30), MJPG),
+    ],
+)
+def test_mjpg_is_used_for_the_modes_that_need_it(webcam, uvc_modes, mode, fourcc):
+    first_capture(webcam.path, **dict(zip(("width_px", "height_px", "fps"), mode, strict=True)))
+    keys = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
+    assert (tuple(map(uvc_modes.get, keys)), uvc_modes[cv2.CAP_PROP_FOURCC]) == (mode, fourcc)
+
+
+def test_a_mode_that_neither_format_has_names_the_nearest_of_each(webcam, uvc_modes):
+    with pytest.raises(InputError, match="1280x720 at 10 fps, or in MJPG 1280x720 at 30 fps, when"):
+        first_capture(webcam.path, width_px=1280, height_px=720, fps=60)
+
+
 def test_frames_are_rgb(webcam):
     pixels = first_capture(webcam.path).pixels
     assert pixels.shape == (48, 64, 3)
