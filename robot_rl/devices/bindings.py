@@ -16,7 +16,7 @@ class Button(NamedTuple):
     does: str
     key: str
     pad: tuple[int, str]  # In the browsers' standard layout.
-    spacemouse: tuple[int, str] | None = None
+    spacemouse: str | None = None  # On a model with two buttons. `spacemouse.py` has the others.
 
 
 # Along and about x, y and z, as the operator faces.
@@ -30,11 +30,11 @@ AXES = (
 )
 FINE_KEYS = ("ShiftLeft", "ShiftRight")
 BUTTONS = {
-    "success": Button("success", "Digit1", (0, "A"), (1, "right button")),
+    "success": Button("success", "Digit1", (0, "A"), "right button"),
     "failure": Button("failure", "Digit2", (1, "B")),
     "discard": Button("discard", "Digit3", (2, "X")),
     "overrule": Button("overrule the last episode", "Digit4", (12, "pad ↑")),
-    "gripper": Button("gripper", "KeyG", (3, "Y"), (0, "left button")),
+    "gripper": Button("gripper", "KeyG", (3, "Y"), "left button"),
     "switch_arm": Button("the other arm", "KeyT", (14, "pad ←")),
     # Two buttons, not a toggle: whoever hits pause just after a pause must not start the arm.
     "resume": Button("start or resume", "Enter", (9, "Start")),
@@ -64,8 +64,8 @@ def key_help(device: str) -> dict[str, list[dict]]:
         axes.append({"does": axis.name, "inputs": inputs, "codes": codes})
     buttons = []
     for name, button in BUTTONS.items():
-        own = {"gamepad": button.pad, "spacemouse": button.spacemouse}.get(device)
-        inputs = [_label(button.key), *(own[1:] if own else ())]
+        own = {"gamepad": button.pad[1], "spacemouse": button.spacemouse}.get(device)
+        inputs = [_label(button.key), *([own] if own else [])]
         buttons.append({"name": name, "does": button.does, "inputs": inputs, "codes": [button.key]})
     fine = {"does": "slowly, while held", "inputs": ["Shift"], "codes": FINE_KEYS}
     return {"axes": axes, "modifiers": [fine], "buttons": buttons}

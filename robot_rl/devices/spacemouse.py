@@ -4,6 +4,7 @@ import contextlib
 import io
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,15 @@ from robot_rl.core.errors import InputError
 from robot_rl.devices.bindings import BUTTONS
 
 UDEV_RULE = 'KERNEL=="hidraw*", ATTRS{idVendor}=="%04x", MODE="0660", GROUP="plugdev"'
-_ORDERS = {button.spacemouse[0]: name for name, button in BUTTONS.items() if button.spacemouse}
+# It shows an interface for each device that it could be paired with, whether there is one or not.
+_RECEIVER, _RECEIVER_INTERFACES = "UniversalReceiver", 5
+# By pyspacemouse's names. A model uses the first pair that it has.
+_BUTTON_PAIRS = (
+    {"LEFT": "gripper", "RIGHT": "success"},
+    {"MENU": "gripper", "FIT": "success"},
+    {"BTN_1": "gripper", "BTN_2": "success"},
+)
+_LABELS = {"MENU": "Menu", "FIT": "Fit", "BTN_1": "button 1", "BTN_2": "button 2"}
 _POLL_S, _REOPEN_S = 0.004, 1.0
 _MOST_REPORTS_AT_ONCE = 128
 
@@ -26,14 +35,17 @@ class Sample(NamedTuple):
 
 
 class SpaceMouse:
-    """One for each arm. `path` says which; None takes the only one."""
+    """One for each arm. `path` says which; None takes the only one.
+
+    It listens to all of a receiver's interfaces, and keeps the first that is pushed or clicked.
+    """
 
     def __init__(self, path: str | None, expiry_s: float) -> None:
         self._path, self._expiry_s = path, expiry_s
-        self._device: Any = _open(path)
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._orders: list[str] = []
-        self._forget()
+        self.was_pushed = threading.Event()
+        self._use(_open(path))
         self._reader = threading.Thread(target=self._read_on, daemon=True)
         self._reader.start()
 
@@ -43,54 +55,106 @@ class SpaceMouse:
     def __exit__(self, *exception: object) -> None:
         self._closing.set()
         self._reader.join(_REOPEN_S)
-        if self._device:
-            self._device.close()
+        self._close()
 
     def sample(self) -> Sample:
         """Zero unless the newest report is both known and recent. A pushed cap repeats itself."""
         with self._lock:
             is_newest = self._drain()
-            is_recent = time.monotonic() - self._reported_at_s <= self._expiry_s
             orders, self._orders = self._orders, []
-            is_lost = self._device is None or not self._reader.is_alive()
-            axes = self._axes if is_newest and is_recent and not is_lost else np.zeros(MOTION_SIZE)
-        return Sample(axes, orders, "the SpaceMouse is not connected" if is_lost else None)
+            if not (self._interfaces and self._reader.is_alive()):
+                return Sample(np.zeros(MOTION_SIZE), orders, "the SpaceMouse is not connected")
+            interface = self._interfaces[0]  # While there are several, all are at rest.
+            is_recent = time.monotonic() - interface.moved_at_s <= self._expiry_s
+            axes = interface.axes if is_newest and is_recent else np.zeros(MOTION_SIZE)
+        return Sample(axes, orders, None)
+
+    def _use(self, interfaces: list["_Interface"]) -> None:
+        self._interfaces = interfaces
+        self.button_labels = labels = interfaces[0].button_labels  # By order.
+        buttons = "".join(f"; {label}: {order}" for order, label in labels.items())
+        self.description = f"{interfaces[0].model} at {interfaces[0].path}{buttons}"
 
     def _read_on(self) -> None:
-        while not self._closing.wait(_POLL_S if self._device else _REOPEN_S):
-            if self._device is None:
+        while not self._closing.wait(_POLL_S if self._interfaces else _REOPEN_S):
+            if not self._interfaces:
                 with contextlib.suppress(InputError):
-                    self._device = _open(self._path)
+                    self._use(_open(self._path))
             with self._lock:
                 self._drain()
 
     def _drain(self) -> bool:
-        """Whether the queue was emptied. It gives up early, so that a flood delays nobody."""
+        """Whether the queues were emptied."""
         from easyhid import HIDException
 
-        for _ in range(_MOST_REPORTS_AT_ONCE if self._device else 0):
-            try:
-                state = self._device.read()
-            except HIDException:  # As when it is unplugged.
-                self._device.close()
-                self._device = None
-                self._forget()
-                break
-            if state.t in (self._stamp, -1):  # With no new report, it returns the last again.
+        try:
+            emptied = [each.drain(self._orders.append) for each in self._interfaces]
+        except HIDException:  # As when it is unplugged.
+            self._close()
+            return False
+        if used := next((each for each in self._interfaces if each.was_used), None):
+            if others := [each for each in self._interfaces if each is not used]:
+                for other in others:
+                    other.close()
+                self._use([used])
+            if used.was_pushed:
+                self.was_pushed.set()
+        return all(emptied)
+
+    def _close(self) -> None:
+        interfaces, self._interfaces = self._interfaces, []
+        for interface in interfaces:
+            interface.close()
+
+
+class _Interface:
+    """One hidraw node."""
+
+    def __init__(self, path: str, model: str) -> None:
+        import pyspacemouse
+
+        self.path, self.model = path, model
+        self.axes, self.moved_at_s = np.zeros(MOTION_SIZE), -np.inf
+        self.was_pushed = self.was_used = False
+        self._stamp = -1.0  # pyspacemouse's, until there is a report.
+        self._down: set[str] = set()
+        with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout is for results.
+            self._device = pyspacemouse.open_by_path(
+                path, dof_callback=self._note_axes, axis_convention=pyspacemouse.AxisConvention.ROS
+            )
+        self._names = self._device.info.button_names
+        self._orders = next((pair for pair in _BUTTON_PAIRS if set(pair) <= set(self._names)), {})
+
+    @property
+    def button_labels(self) -> dict[str, str]:
+        labels = {}
+        for name, order in self._orders.items():
+            label = _LABELS.get(name, side := str(BUTTONS[order].spacemouse))
+            # Through a receiver, a two-button model's left and right arrive as Menu and Fit.
+            labels[order] = f"{side} or {label}" if self.model == _RECEIVER else label
+        return labels
+
+    def drain(self, give: Callable[[str], None]) -> bool:
+        """Whether the queue was emptied. It gives up early, so that a flood delays nobody."""
+        for _ in range(_MOST_REPORTS_AT_ONCE):
+            state = self._device.read()
+            if state.t == self._stamp:  # With no new report, it returns the last again.
                 return True
-            self._note(state)
+            down = {name for name, on in zip(self._names, state.buttons, strict=True) if on}
+            for name in sorted((down - self._down) & set(self._orders)):
+                give(self._orders[name])
+            self._stamp, self._down = state.t, down
+            self.was_used |= self.was_pushed or bool(down)
         return False
 
-    def _note(self, state: Any) -> None:
-        self._stamp, self._reported_at_s = state.t, time.monotonic()
-        self._axes = np.clip([state.x, state.y, state.z, state.roll, state.pitch, state.yaw], -1, 1)
-        down = {index for index, is_down in enumerate(state.buttons) if is_down}
-        self._orders += [_ORDERS[index] for index in down - self._down if index in _ORDERS]
-        self._down: set[int] = down
+    def close(self) -> None:
+        self._device.close()
 
-    def _forget(self) -> None:
-        self._axes, self._down = np.zeros(MOTION_SIZE), set()
-        self._stamp, self._reported_at_s = None, -np.inf
+    def _note_axes(self, state: Any) -> None:
+        """Only these reports keep a push in force. Those of a button or the battery do not."""
+        self.axes = np.clip([state.x, state.y, state.z, state.roll, state.pitch, state.yaw], -1, 1)
+        self.moved_at_s = time.monotonic()
+        self.was_pushed |= bool(self.axes.any())
 
 
 def connected() -> dict[str, str]:
@@ -111,27 +175,38 @@ def _no_hidapi() -> InputError:
     return InputError("a SpaceMouse needs hidapi. Run: apt-get install libhidapi-hidraw0")
 
 
-def _open(path: str | None) -> Any:
-    found = connected()
-    listed = ", ".join(f"{name} at {where}" for where, name in found.items())
-    if not found:
+def _open(path: str | None) -> list[_Interface]:
+    found, interfaces = _candidates(path), []
+    for where, model in found.items():
+        with contextlib.suppress(RuntimeError, OSError):
+            interfaces.append(_Interface(where, model))
+    if interfaces:
+        return interfaces
+    import pyspacemouse
+
+    where, model = next(iter(found.items()))
+    rule = UDEV_RULE % pyspacemouse.get_device_specs()[model].vendor_id
+    raise InputError(
+        f"the {model} at {where} cannot be opened. Join the group plugdev, put this in "
+        f"/etc/udev/rules.d/70-spacemouse.rules, and plug it in again: {rule}"
+    )
+
+
+def _candidates(path: str | None) -> dict[str, str]:
+    """Models by path, of the interfaces on which the one SpaceMouse may speak."""
+    if not (found := connected()):
         raise InputError(
             "no SpaceMouse is connected. Plug it into the actor's machine, or use "
             "operator=keyboard."
         )
-    if path is None and len(found) > 1:
+    listed = ", ".join(f"{name} at {where}" for where, name in found.items())
+    if path:
+        if (path := str(Path(path).resolve())) not in found:
+            raise InputError(
+                f"no SpaceMouse is at {path}, but there is {listed}. Name one of those."
+            )
+        return {path: found[path]}
+    wireless = list(found.values()).count(_RECEIVER)
+    if len(found) - wireless > 1 or wireless > _RECEIVER_INTERFACES:
         raise InputError(f"there is {listed}. Choose one with operator.person.device=PATH.")
-    path = str(Path(path).resolve()) if path else next(iter(found))
-    if path not in found:
-        raise InputError(f"no SpaceMouse is at {path}, but there is {listed}. Name one of those.")
-    import pyspacemouse
-
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout is for results.
-            return pyspacemouse.open_by_path(path, axis_convention=pyspacemouse.AxisConvention.ROS)
-    except (RuntimeError, OSError):
-        rule = UDEV_RULE % pyspacemouse.get_device_specs()[found[path]].vendor_id
-        raise InputError(
-            f"the {found[path]} at {path} cannot be opened. Join the group plugdev, put this in "
-            f"/etc/udev/rules.d/70-spacemouse.rules, and plug it in again: {rule}"
-        ) from None
+    return found

@@ -39,6 +39,10 @@ class Controls:
         fine = self._person.fine if self._given.fine else 1.0
         return self.axes * fine * np.repeat([self._person.speed, self._person.turn], 3)
 
+    @property
+    def mouse_buttons(self) -> dict[str, str]:
+        return self._mouse.button_labels if self._mouse else {}
+
     def forget_taps(self) -> None:
         """Until then a key counts as down, so that a tap between two steps makes a step."""
         self._tapped[:] = 0

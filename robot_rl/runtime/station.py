@@ -266,6 +266,7 @@ class Station:
             "trouble": controls.trouble,
             "unchecked": controls.unchecked.tolist(),
             "axes": controls.axes.tolist(),
+            "mouse_buttons": controls.mouse_buttons,
             "calls": list(referee.calls),
             "call": referee.call,
             "last": last and {"end": last.end, "judge": last.judge, "fault": last.fault},

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from builders import run_command, settings, wait_for
-from hid import FULL, Hid, plug_in
+from hid import FULL, Hid, plug_in, receiver
 from robot_rl.core.errors import InputError
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.runtime.doctor.machine import input_device
@@ -100,6 +100,7 @@ def test_each_arm_gets_the_one_that_it_names(tmp_path, monkeypatch, capsys):
 
 def test_what_is_missing_is_named_with_its_fix(hid, monkeypatch):
     chosen = settings("operator=spacemouse")
+    hid.keep_pushed(down=FULL)
     assert input_device(chosen).status == "ok"
     hid.may_open = False
     assert 'ATTRS{idVendor}=="256f"' in input_device(chosen).fix
@@ -109,6 +110,84 @@ def test_what_is_missing_is_named_with_its_fix(hid, monkeypatch):
     assert "libhidapi-hidraw0" in input_device(chosen).fix
     monkeypatch.setitem(sys.modules, "pyspacemouse", None)
     assert "pip install pyspacemouse" in input_device(chosen).fix
+
+
+@pytest.mark.parametrize("speaking", range(5))
+def test_of_a_receivers_interfaces_the_one_that_speaks_is_kept(tmp_path, monkeypatch, speaking):
+    plug_in(monkeypatch, *(nodes := receiver(tmp_path)))
+    hid, other = nodes[speaking], nodes[speaking - 1]
+    with SpaceMouse(None, 60) as mouse:
+        other.report_battery()
+        other.move()
+        assert mouse.sample().trouble is None
+        hid.move(down=FULL // 2, about_down=-FULL)
+        assert mouse.sample().axes.tolist() == [0, 0, -0.5, 0, 0, 1]
+        assert [node.is_open for node in nodes] == [node is hid for node in nodes]
+        hid.unplug()
+        assert mouse.sample().trouble
+        hid.error, hid.may_open = None, True
+        wait_for(lambda: mouse.sample().trouble is None)
+        other.move(down=FULL)  # The nodes are numbered anew.
+        assert mouse.sample().axes[2] == -1
+    assert not any(node.is_open for node in nodes)
+
+
+def test_an_idle_receiver_is_no_second_spacemouse_but_two_receivers_are(tmp_path, monkeypatch):
+    nodes, wired = receiver(tmp_path), Hid(tmp_path / "hidraw10", "SpaceMouseWireless")
+    plug_in(monkeypatch, *nodes, wired)
+    with SpaceMouse(None, 60) as mouse:
+        wired.press(0b10)
+        assert mouse.sample().orders == ["success"]
+        assert mouse.button_labels["success"] == "right button"
+    plug_in(monkeypatch, *nodes, *receiver(tmp_path, first=5))
+    with pytest.raises(InputError, match="Choose one with"):
+        SpaceMouse(None, 60)
+
+
+@pytest.mark.parametrize(
+    ("model", "labels"),
+    [
+        ("SpaceNavigator", ["left button", "right button"]),
+        ("SpaceMousePro", ["Menu", "Fit"]),
+        ("SpaceMouseEnterprise", ["Menu", "Fit"]),
+        ("SpacePilotPro", ["Menu", "Fit"]),
+        ("SpaceExplorer", ["button 1", "button 2"]),
+        ("UniversalReceiver", ["left button or Menu", "right button or Fit"]),
+    ],
+)
+def test_each_model_has_two_named_buttons_and_no_others(tmp_path, monkeypatch, model, labels):
+    plug_in(monkeypatch, hid := Hid(tmp_path / "hidraw0", model))
+    with SpaceMouse(None, 60) as mouse:
+        orders = []
+        for bit in range(32):
+            hid.press(1 << bit)
+            orders.append(mouse.sample().orders)
+        assert orders == [["gripper"], ["success"], *[[]] * 30]
+        assert [mouse.button_labels[order] for order in ("gripper", "success")] == labels
+
+
+def test_only_a_report_of_the_cap_keeps_a_push_in_force(hid, mouse, monkeypatch):
+    hid.move(down=FULL)
+    assert mouse.sample().axes.any()
+    now_s = time.monotonic()
+    monkeypatch.setattr("time.monotonic", lambda: now_s + 61)
+    hid.report_battery()
+    hid.press(0b01)
+    assert not mouse.sample().axes.any()
+
+
+def test_doctor_passes_only_a_spacemouse_that_reports_a_push(tmp_path, monkeypatch):
+    chosen = settings("operator=spacemouse")
+    with monkeypatch.context() as patch:
+        patch.setattr("robot_rl.runtime.doctor.machine._PUSH_S", 0.05, raising=False)
+        plug_in(monkeypatch, zeros := Hid(tmp_path / "hidraw9"))
+        zeros.keep_pushed()
+        assert input_device(chosen).status == "fail"
+        plug_in(monkeypatch, *(nodes := receiver(tmp_path)))
+        assert "reports no push" in input_device(chosen).detail
+    nodes[3].keep_pushed(back=FULL)
+    found = input_device(chosen)
+    assert found.status == "ok" and "hidraw3; left button or Menu: gripper" in found.detail
 
 
 def test_a_missing_one_stops_the_start(tmp_path):

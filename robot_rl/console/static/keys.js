@@ -1,21 +1,29 @@
 // The key help, made from the bindings, with a bar for each axis.
 
-import { el } from "./dom.js";
+import { el, setText } from "./dom.js";
 
 /** These have buttons of their own, by their style. */
 export const CALLS = { success: "good", failure: "bad", discard: "", overrule: "" };
 
+/** Only the loop knows which model of SpaceMouse is in use. */
+export function nameMouseButton(element, view) {
+  const label = view.mouse_buttons?.[element.name];
+  if (label) setText(element.querySelector("kbd:last-of-type"), label);
+}
+
 export class KeyHelp {
   constructor(card, about) {
     const { axes, modifiers, buttons } = about.help;
-    const line = (binding, ...more) => el("div", { className: "binding" },
+    const line = (binding, ...more) => el("div", { className: "binding", name: binding.name },
       el("span", {}, binding.does), el("span", {}, ...binding.inputs.map((input) => el("kbd", {}, input))), ...more);
     this.axes = about.has_person ? axes.map((axis) => line(axis, el("div", { className: "stick" }, el("i")))) : [];
     const driving = about.has_person ? [...this.axes, ...modifiers.map((each) => line(each))] : [];
-    card.append(el("h2", {}, about.has_person ? `Controls: ${about.operator}` : "Keys"), el("div", {}, ...driving, ...buttons.filter(({ name }) => !(name in CALLS)).map((each) => line(each))));
+    this.buttons = buttons.filter(({ name }) => !(name in CALLS)).map((each) => line(each));
+    card.append(el("h2", {}, about.has_person ? `Controls: ${about.operator}` : "Keys"), el("div", {}, ...driving, ...this.buttons));
   }
 
   show(view) {
+    for (const line of this.buttons) nameMouseButton(line, view);
     this.axes.forEach((line, index) => {
       const half = 50 * view.axes[index];
       line.classList.toggle("unchecked", view.unchecked[index]);

@@ -1,7 +1,7 @@
 // The Live tab.
 
 import { $, drawPicture, el, fill, setText } from "./dom.js";
-import { CALLS, KeyHelp } from "./keys.js";
+import { CALLS, KeyHelp, nameMouseButton } from "./keys.js";
 
 const RATE_VIEWS = 20;
 
@@ -32,6 +32,7 @@ export class LiveTab {
     fill($("links"), { ...this.#rates(view), ...view.links }, (links) => Object.entries(links).flatMap(([name, [isWell, text]]) =>
       [el("dt", {}, name), el("dd", { className: isWell == null ? "" : isWell ? "well" : "unwell" }, text)]));
     for (const button of this.buttons) {
+      nameMouseButton(button, view);
       button.hidden = !view.calls.includes(button.name);
       button.disabled = !this.link.hasControl || (button.name === "overrule" && !view.last);
     }

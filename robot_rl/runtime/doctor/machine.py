@@ -10,10 +10,12 @@ from packaging.requirements import Requirement
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.runtime.doctor.finding import Finding, failure
 
+_PUSH_S = 5.0
 _GPU_PROBES = (
     ("JAX", "import jax; jax.devices('gpu')", "run: pip install 'jax[cuda12]'"),
     ("PyTorch", "import torch; print(torch.cuda.get_device_name())", "install its CUDA build."),
@@ -81,7 +83,14 @@ def input_device(settings: Settings) -> Finding:
     if settings.operator.name != "spacemouse":
         return Finding(name, "skip", f"the console page reads the {settings.operator.name}")
     try:
-        with SpaceMouse(person.device, person.expiry_s):
-            return Finding(name, "ok", "the SpaceMouse opens; the console checks its axes")
+        with SpaceMouse(person.device, person.expiry_s) as mouse:
+            say(f"Push the SpaceMouse's cap within {_PUSH_S:g} s.")
+            if not mouse.was_pushed.wait(_PUSH_S):
+                fix = (
+                    "Push its cap while doctor asks for that. If you did, switch it on, charge and "
+                    "pair it, and check operator.person.device."
+                )
+                return Finding(name, "fail", "the SpaceMouse opens, but reports no push", fix)
+            return Finding(name, "ok", mouse.description)
     except InputError as error:
         return failure(name, error)
