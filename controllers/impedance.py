@@ -6,6 +6,8 @@ It runs hundreds of times a control step, so it works on plain arrays with MuJoC
 routines (wxyz). Gravity is absent because a Franka compensates it by itself.
 """
 
+from collections.abc import Callable
+
 import mujoco
 import numpy as np
 
@@ -25,10 +27,15 @@ class ImpedanceLaw:
         torque_limit_nm: np.ndarray,
         pose: Pose,
         posture_rad: np.ndarray,
+        output_stage: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
-        """Starts at rest: `pose` and `posture_rad` are the measured ones."""
+        """Starts at rest: `pose` and `posture_rad` are the measured ones.
+
+        `output_stage` turns the wanted torque into the one sent, in place of the rate limit.
+        """
         self.set_gains(gains)
-        self._posture_rad = posture_rad.copy()
+        self.set_posture(posture_rad)
+        self._output_stage = output_stage or self._limit_rate
         self._torque_limit_nm = torque_limit_nm
         self._torque_nm = np.zeros(len(posture_rad))
         self.set_target(pose)
@@ -49,6 +56,9 @@ class ImpedanceLaw:
         self._target_m = target.position_m.copy()
         self._target_wxyz = target.rotation.as_quat(scalar_first=True)
 
+    def set_posture(self, posture_rad: np.ndarray) -> None:
+        self._posture_rad = posture_rad.copy()
+
     def torque_nm(
         self,
         q_rad: np.ndarray,
@@ -63,9 +73,11 @@ class ImpedanceLaw:
         error = _clip(self._error(position_m, quaternion_wxyz), self._error_clip)
         wrench = self._stiffness * error - self._damping * jacobian.dot(dq_rad_s)
         wanted = wrench.dot(jacobian) + self._nullspace_nm(q_rad, dq_rad_s, jacobian) + coriolis_nm
-        change = _clip(wanted - self._torque_nm, self._max_torque_change_nm)
-        self._torque_nm = _clip(self._torque_nm + change, self._torque_limit_nm)
+        self._torque_nm = _clip(self._output_stage(wanted), self._torque_limit_nm)
         return self._torque_nm
+
+    def _limit_rate(self, wanted_nm: np.ndarray) -> np.ndarray:
+        return self._torque_nm + _clip(wanted_nm - self._torque_nm, self._max_torque_change_nm)
 
     def _filter_target(self) -> None:
         self._filtered_m += self._blend * (self._target_m - self._filtered_m)

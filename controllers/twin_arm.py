@@ -61,6 +61,7 @@ class TwinArm:
         self._jacobian_halves, self._jacobian = np.split(whole_jacobian, 2), whole_jacobian[:, dofs]
         self._joint_target_rad: np.ndarray | None = None
         self.wrench_error: Callable[[], np.ndarray] = lambda: np.zeros(6)
+        self.output_stage: Callable[[np.ndarray], np.ndarray] | None = None  # See `ImpedanceLaw`.
         self.braked = False  # While the physics runs on, the joints stay as they are.
         self.restart()
 
@@ -84,6 +85,10 @@ class TwinArm:
             raise RobotRlError("a target that is not finite was refused; the arm holds.")
         self._law.set_target(target.placed_in(self._base) if self._base else target)
         self._holding = False
+
+    def set_posture(self, joints_rad: np.ndarray) -> None:
+        """What the nullspace pulls towards."""
+        self._law.set_posture(joints_rad)
 
     def hold(self) -> None:
         if not self._holding:
@@ -161,8 +166,13 @@ class TwinArm:
         return self._law.torque_nm(q, dq, self._position_m, self._wxyz, self._jacobian, coriolis_nm)
 
     def _start_controller(self) -> None:
-        pose = self._world_pose()
-        self._law = ImpedanceLaw(self._gains, self._torque_limit_nm, pose, self.joints_rad)
+        self._law = ImpedanceLaw(
+            self._gains,
+            self._torque_limit_nm,
+            self._world_pose(),
+            self.joints_rad,
+            self.output_stage,
+        )
         self._external_nm = np.zeros(7)
         self._holding = True
 

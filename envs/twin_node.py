@@ -30,7 +30,7 @@ from robot_rl.transport.messages import Refusal
 from robot_rl.transport.ros import Latest, Outlet, interface, qos, ros_node
 
 _CYCLE_S = 0.004
-_FRAME_EVERY, _SLOW_EVERY = 8, 5  # In cycles: frames at 31 Hz, the slow topics at 50 Hz.
+_FRAME_EVERY, _SLOW_EVERY = 8, 5  # In cycles: frames at 31 Hz, the robot's mode at 50 Hz.
 _REST_EVERY_S = 0.066  # By the clock, or the hand would seem silent when cycles run long.
 _MOST_CATCHING_UP_S = 0.1
 _LISTEN_S = 2.0
@@ -57,9 +57,9 @@ def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
                 "another with rig.ros.network.domain_id=N."
             )
         other.close()
-        arms = [_PosingArm(node, TwinRobot(twin.arm), twin, rig, link)]
+        arms = [_PosingArm(node, TwinRobot(twin.arm, rig.impedance.rate_hz), twin, rig, link)]
         if task.second_arm:
-            second = TwinRobot(twin.arms[1], beside=arms[0].robot)
+            second = TwinRobot(twin.arms[1], rig.impedance.rate_hz, beside=arms[0].robot)
             arms.append(_PosingArm(node, second, twin, rig.of_second_arm(), link))
         poser = _Poser(node, arms, twin, task, link)
         for arm in arms:

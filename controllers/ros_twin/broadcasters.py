@@ -26,6 +26,9 @@ class Broadcasters:
         self._crisp_pose = Outlet(crisp.broadcaster, _POSE, "current_pose", "base", reliable=True)
 
     def publish_fast(self, state: ArmState, stamp: Any) -> None:
+        if self._is_heard("pose_broadcaster"):
+            set_pose(self._crisp_pose.message.pose, self._crisp.broadcast_pose(state.pose))
+            self._crisp_pose.publish(stamp)
         if not self._is_heard(_FRANKA):
             return
         set_pose(self._pose.message.pose, state.pose)
@@ -37,16 +40,13 @@ class Broadcasters:
             outlet.publish(stamp)
 
     def publish_slow(self, state: ArmState, stamp: Any) -> None:
-        """The robot sends these two at 1 kHz and 250 Hz, which would cost Python a core."""
+        """The robot sends this at 1 kHz, which would cost Python a core."""
         if self._is_heard(_FRANKA):
             message = self._robot_state.message
             message.robot_mode = self._robot.mode()
             message.inertia_load.inertia.m = self._robot.payload_kg
             set_vector(message.inertia_load.inertia.com, self._robot.payload_centre_m)
             self._robot_state.publish(stamp)
-        if self._is_heard("pose_broadcaster"):
-            set_pose(self._crisp_pose.message.pose, self._crisp.broadcast_pose(state.pose))
-            self._crisp_pose.publish(stamp)
 
     def _is_heard(self, broadcaster: str) -> bool:
         return broadcaster in self._robot.active and "silence" not in self._robot.faults

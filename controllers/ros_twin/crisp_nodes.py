@@ -1,4 +1,4 @@
-"""crisp_controllers' Cartesian controller and pose broadcaster."""
+"""crisp_controllers' Cartesian controller and pose broadcaster, as in its release 2.3."""
 
 import contextlib
 import dataclasses
@@ -17,6 +17,8 @@ from robot_rl.transport.ros import Latest
 
 _TOOL = "fr3_hand_tcp"
 _TOOL_TO_FLANGE = np.array([0, 0, -0.1034, 0, 0, math.pi / 4])
+_ORIGIN = Pose.from_array([0, 0, 0, 0, 0, 0, 1])
+_MODEL_ERROR = np.array([0.003, -0.0015, 0.003, 0.006, 0.012, -0.012])
 # The controller's own defaults and bounds, so the arm is far too soft until its gains are set.
 _NUMBERS = {
     **{f"task.k_pos_{axis}": (500.0, 0.0, 5000.0) for axis in "xyz"},
@@ -27,7 +29,11 @@ _NUMBERS = {
     "nullspace.stiffness": (1.0, 0.0, 500.0),
     "nullspace.damping": (-1.0, -1.0, 500.0),
     "filter.target_pose": (0.1, 0.1, 1.0),
+    "filter.output_torque": (0.5, 0.0, 1.0),
     "max_delta_tau": (0.5, 0.0, math.inf),
+    "operational_space_regularization": (0.01, 0.001, 1.0),
+    "variable_max_stiffness.translational": (900.0, 0.0, 5000.0),
+    "variable_max_stiffness.rotational": (60.0, 0.0, 100.0),
 }
 _SWITCHES = {
     "limit_error": True,
@@ -51,37 +57,49 @@ class CrispNodes:
             bounds = [FloatingPointRange(from_value=low, to_value=min(high, 1e300))]
             node.declare_parameter(name, default, ParameterDescriptor(floating_point_range=bounds))
         node.declare_parameters("", list(_SWITCHES.items()))
+        node.declare_parameter("nullspace.projector_type", "kinematic")
         node.add_on_set_parameters_callback(self._accept)
         node.add_post_set_parameters_callback(self._apply)
         self._apply([])
         self._targets = Latest(node, "geometry_msgs/msg/PoseStamped", "target_pose", reliable=True)
+        self._postures = Latest(node, "sensor_msgs/msg/JointState", "target_joint", reliable=True)
 
     def take_target(self) -> None:
-        """Whether active or not. Its frame and stamp are ignored."""
-        if not self._targets.poll() or self._node.count_publishers(self._targets.topic) > 1:
+        """Whether active or not. Frames, stamps and joint names are ignored."""
+        if self._hears(self._postures) and len(self._postures.message.position) == 7:
+            self._robot.posture_rad = np.array(self._postures.message.position)
+        if not self._hears(self._targets):
             return
         with contextlib.suppress(ValueError):  # From a quaternion of length 0.
             target = pose_from(self._targets.message.pose)
             if np.isfinite(target.as_array()).all():
-                on_flange = self._on_flange(self._node)
-                self._robot.target = target.moved(-_TOOL_TO_FLANGE) if on_flange else target
+                tool_in_model = _ORIGIN.relative_to(self._as_modelled(self._node, _ORIGIN))
+                self._robot.target = tool_in_model.placed_in(target)
                 return
         self._robot.faults.add("reflex")  # The controller checks nothing, and the driver fails.
 
     def broadcast_pose(self, tool: Pose) -> Pose:
-        return tool.moved(_TOOL_TO_FLANGE) if self._on_flange(self.broadcaster) else tool
+        return self._as_modelled(self.broadcaster, tool)
 
-    def _on_flange(self, node: Any) -> bool:
-        return node.get_parameter("end_effector_frame").value != _TOOL
+    def _hears(self, topic: Latest) -> bool:
+        return topic.poll() and self._node.count_publishers(topic.topic) <= 1
+
+    def _as_modelled(self, node: Any, tool: Pose) -> Pose:
+        if node.get_parameter("end_effector_frame").value != _TOOL:
+            tool = tool.moved(_TOOL_TO_FLANGE)
+        return tool.moved(_MODEL_ERROR) if "miscalibrate" in self._robot.faults else tool
 
     def _accept(self, parameters: list[Any]) -> Any:
         self._robot.hang_if_told()
         return SetParametersResult(successful=True)
 
     def _apply(self, parameters: list[Any]) -> None:
-        """The twin's law has one gain for three axes, and takes x's. It ignores the switches."""
+        """The twin's law has one gain for three axes, and takes x's. It heeds one switch."""
         value = {name: self._node.get_parameter(name).value for name in _NUMBERS}
-        k_pos, k_rot, rate_hz = value["task.k_pos_x"], value["task.k_rot_x"], self._gains.rate_hz
+        # The parameters still read back as they were set.
+        k_pos = min(value["task.k_pos_x"], value["variable_max_stiffness.translational"])
+        k_rot = min(value["task.k_rot_x"], value["variable_max_stiffness.rotational"])
+        rate_hz, is_limited = self._gains.rate_hz, self._node.get_parameter("limit_torques").value
         d_pos, d_rot = value["task.d_pos_x"], value["task.d_rot_x"]
         gains = dataclasses.replace(
             self._gains,
@@ -93,7 +111,8 @@ class CrispNodes:
             error_clip_rad=value["task.error_clip.rx"],
             target_filter_s=1 / (rate_hz * max(-math.log(value["filter.target_pose"]), 1e-12)),
             nullspace_stiffness_nm_rad=value["nullspace.stiffness"],
-            torque_rate_nm_s=value["max_delta_tau"] * rate_hz,
         )
         with self._robot.lock:
             self._robot.arm.set_gains(gains)
+            self._robot.torque_path.max_step_nm = value["max_delta_tau"] if is_limited else math.inf
+            self._robot.torque_path.new_weight = value["filter.output_torque"]

@@ -20,8 +20,11 @@ class FrankaNodes:
         kind, name = f"{kinds}/SetFullCollisionBehavior", "set_full_collision_behavior"
         graph.service(node, kind, name, self._set_thresholds)
         node, kinds = graph.node("action_server"), "franka_msgs/action"
-        graph.action(node, f"{kinds}/ErrorRecovery", "error_recovery", self._clear_error)
-        graph.action(node, f"{kinds}/PTPMotion", "ptp_motion", self._move_joints)
+        for kind, name, serve in (
+            ("ErrorRecovery", "error_recovery", self._clear_error),
+            ("PTPMotion", "ptp_motion", self._move_joints),
+        ):  # The driver makes a whole joint move in the one thread that serves these.
+            graph.action(node, f"{kinds}/{kind}", name, serve, lambda: bool(robot.joint_move))
         node, kinds = graph.node("controller_manager"), "controller_manager_msgs/srv"
         graph.service(node, f"{kinds}/ListControllers", "list_controllers", self._list)
         graph.service(node, f"{kinds}/SwitchController", "switch_controller", self._switch)
@@ -65,9 +68,7 @@ class FrankaNodes:
                 return False
             robot.joint_move = goal_rad, rad_s
         say("Moving in joint space.")
-        robot.wait_while(
-            lambda: robot.may_move and not has_arrived() and not handle.is_cancel_requested
-        )
+        robot.wait_while(lambda: robot.may_move and not has_arrived())
         with robot.lock:
             robot.joint_move = None
             robot.arm.rest_at(robot.arm.joints_rad)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import rclpy
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import MultiThreadedExecutor
 
@@ -45,9 +45,23 @@ class Graph:
 
         node.create_service(interface(type_name), f"~/{name}", answer, callback_group=self._group)
 
-    def action(self, node: Any, type_name: str, name: str, serve: Callable[..., bool]) -> None:
-        """`serve(handle, result)` may block, and returns whether it succeeded."""
+    def action(
+        self,
+        node: Any,
+        type_name: str,
+        name: str,
+        serve: Callable[..., bool],
+        is_blocked: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`serve(handle, result)` may block, and returns whether it succeeded.
+
+        No goal and no cancel is answered while `is_blocked`.
+        """
         kind = interface(type_name)
+
+        def answer(response: Any) -> Any:
+            self._robot.wait_while(is_blocked)
+            return response
 
         def execute(handle: Any) -> Any:
             result = kind.Result()
@@ -64,7 +78,8 @@ class Graph:
             kind,
             f"~/{name}",
             execute,
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            goal_callback=lambda _: answer(GoalResponse.ACCEPT),
+            cancel_callback=lambda _: answer(CancelResponse.ACCEPT),
             callback_group=self._group,
         )
 

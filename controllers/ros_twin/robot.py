@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from robot_rl.controllers.ros_twin.torque_path import TorquePath
 from robot_rl.controllers.twin_arm import TwinArm
 from robot_rl.core.geometry import Pose, Wrench
 from robot_rl.core.log import say
@@ -18,6 +19,7 @@ FAULTS = {
     "user_stop": "the user stop goes down",
     "silence": "state no longer arrives, as with a broken cable",
     "seize": "the arm does not move",
+    "miscalibrate": "the controller's model is 4.5 mm and 0.018 rad off the robot's",
     "hang_service": "services do not answer",
     "hang_gripper": "the gripper's actions do not finish",
     "freeze_cameras": "frames no longer arrive",
@@ -30,8 +32,9 @@ _WAIT_S = 0.005
 class TwinRobot:
     """ROS callbacks and the physics run in different threads, and each takes `lock`."""
 
-    def __init__(self, arm: TwinArm, beside: "TwinRobot | None" = None) -> None:
+    def __init__(self, arm: TwinArm, rate_hz: int, beside: "TwinRobot | None" = None) -> None:
         self.arm = arm
+        self.torque_path = arm.output_stage = TorquePath(rate_hz)
         self.lock: threading.RLock = beside.lock if beside else threading.RLock()
         self.faults: set[str] = set()
         self.active = set(BROADCASTERS)
@@ -39,6 +42,7 @@ class TwinRobot:
         self.payload_kg, self.payload_centre_m = 0.0, np.zeros(3)
         self.reflex_wrench = np.full(6, 20.0)  # Until it is told otherwise, light contact trips.
         self.target: Pose | None = None  # Heard, and not yet applied.
+        self.posture_rad: np.ndarray | None = None  # Likewise.
         self.joint_move: tuple[np.ndarray, np.ndarray] | None = None  # A goal, and speeds.
 
     @property
@@ -68,6 +72,9 @@ class TwinRobot:
         if self.target and not self.arm.braked:
             self.arm.command(self.target)
             self.target = None
+        if self.posture_rad is not None and not self.arm.braked:
+            self.arm.set_posture(self.posture_rad)
+            self.posture_rad = None
 
     def after_physics(self, duration_s: float) -> ArmState:
         if self.joint_move:
@@ -95,6 +102,7 @@ class TwinRobot:
         self.active = (self.active | set(activate)) - set(deactivate)
         if CONTROLLER in activate + deactivate:
             self.arm.rest_at(self.arm.joints_rad)  # A target heard meanwhile stays in `target`.
+            self.torque_path.restart_driver()
         for verb, names in (("Deactivated", deactivate), ("Activated", activate)):
             if names:
                 say(f"{verb} {', '.join(names)}.")
