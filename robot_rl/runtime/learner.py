@@ -10,9 +10,9 @@ from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.disk import Disk
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.runtime.intake import Intake
+from robot_rl.runtime.lag import Lag
 from robot_rl.runtime.learning import Learning
 from robot_rl.runtime.mending import mend
-from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.reception import Reception
 from robot_rl.transport.link import LearnerEnd
 from robot_rl.vision.pretrained import load_trunk
@@ -32,13 +32,18 @@ def learn(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         reception = Reception(link, settings, intake, disk, _trunk_sha256(run, settings))
         learning = Learning(run, settings, intake, reception, disk)
         thread = threading.Thread(target=learning.run, daemon=True)
-        if settings.realtime:
-            give_way()
+        lag = Lag(settings.task.control_hz)
         with StopRequest() as stop:
             thread.start()
             try:
                 while thread.is_alive() and not stop.requested():
                     reception.answer()
+                    if learning.is_awaiting_demos:
+                        lag.note_idle()
+                    elif learning.learned_steps is None:
+                        lag.note_starting()
+                    else:
+                        lag.note_learning(intake.stored_steps, learning.learned_steps)
             finally:
                 learning.stop.set()
             deadline_s = time.monotonic() + _GRACE_S

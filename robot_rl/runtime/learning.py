@@ -30,6 +30,7 @@ from robot_rl.runtime.intake import Intake
 from robot_rl.runtime.learner_report import LearnerReport
 from robot_rl.runtime.learning_curve import draw_learning_curve
 from robot_rl.runtime.mending import keep_spares
+from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.reception import Reception
 from robot_rl.runtime.warm_start import copy_prior
 from robot_rl.transport.messages import Weights
@@ -46,6 +47,8 @@ class Learning:
         self._reception, self._disk = link, disk
         self.stop = threading.Event()
         self.error: Exception | None = None
+        self.is_awaiting_demos = False
+        self.learned_steps: int | None = None  # Behind the newest weights, once there are some.
         self._saving = threading.Lock()
         self._settled: Checkpoints | None = None  # As at the end of the last episode.
         self._busy_s, self._most_steps_behind = 0.0, 0
@@ -107,7 +110,9 @@ class Learning:
         say(f"Waiting at {settings.link.address} for an actor, and the demonstrations that it has.")
         tried_with = 0
         while not self.stop.wait(_IDLE_WAIT_S):
-            if self._reception.is_awaited and len(self._intake.store) > tried_with:
+            has_more = self._reception.is_awaited and len(self._intake.store) > tried_with
+            self.is_awaiting_demos = not has_more
+            if has_more:
                 tried_with = len(self._intake.store)
                 if self._get_classifier():
                     return True
@@ -151,6 +156,8 @@ class Learning:
                 f"The cameras place the goal to {error_m * 1e3:.1f} mm (median, held-out episodes)."
             )
         self._save()
+        if settings.realtime:  # Only now, since the arm waits for the first weights.
+            give_way()
         self._reception.models = models
         self._publish()
 
@@ -218,6 +225,7 @@ class Learning:
         self._settled = self._checked()
         weights = Weights(training.policy(), training.updates, training.learned_steps)
         self._reception.publications.append(weights)
+        self.learned_steps = training.learned_steps
 
     def _save(self) -> None:
         with self._saving:

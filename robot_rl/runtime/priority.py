@@ -4,12 +4,22 @@ import contextlib
 import os
 from pathlib import Path
 
+# A third of an ordinary process's share. Much less, and a busy machine starves the learner.
+NICE = 5
+
 
 def give_way() -> None:
-    """Leaves this process only the CPU time that no other wants, where the system allows it."""
-    with contextlib.suppress(AttributeError, OSError):
-        for thread in Path("/proc/self/task").iterdir():
-            os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
+    """Lowers every thread but the first, which serves the link and hears signals."""
+    with contextlib.suppress(OSError):
+        for thread in {int(path.name) for path in Path("/proc/self/task").iterdir()}:
+            if thread != os.getpid():
+                _lower(thread)
         # Linux may share time between terminal sessions first. Under `train`, this one is ours.
         if os.getsid(0) == os.getpid():
-            Path("/proc/self/autogroup").write_text("19")
+            Path("/proc/self/autogroup").write_text(str(NICE))
+
+
+def _lower(thread: int) -> None:
+    with contextlib.suppress(OSError):  # It may have ended.
+        os.setpriority(os.PRIO_PROCESS, thread, max(NICE, os.getpriority(os.PRIO_PROCESS, thread)))
+        os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))  # It interrupts no other.
