@@ -47,6 +47,7 @@ def _renders(backend: str) -> bool:
             env={**os.environ, "MUJOCO_GL": backend},
             capture_output=True,
             timeout=120,
+            start_new_session=True,  # Or Ctrl-C would end it, which looks like a missing library.
         )
     except subprocess.TimeoutExpired:
         return False
