@@ -16,6 +16,7 @@ from robot_rl.core.reset_settings import ResetStep
 from robot_rl.core.rig_settings import Purpose
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.reset_moves import Mover, StepFailed
+from robot_rl.envs.start_orientation import require_near_start
 
 _MOST_INTERRUPTIONS = 5  # By the rig's own troubles, which no helping hand would cure.
 _SETTLE_S = 0.2
@@ -48,7 +49,7 @@ class ResetScript:
         self._steps = list(task.reset.script or retracts)
         if ResetStep("start") not in self._steps:
             self._steps.append(ResetStep("start"))
-        self._resets_since_homing = 0
+        self._resets_since_homing, self._has_moved = 0, False
         self.helped = False  # In the latest reset.
 
     def run(
@@ -65,6 +66,7 @@ class ResetScript:
                 if is_new and self._around.scene:
                     self._around.scene.put_in_order(rng)
                 is_new = False
+                self._check_orientation()
                 self.run_once(direction, rng)
                 return then()
             except (Interrupted, StepFailed) as trouble:
@@ -84,8 +86,10 @@ class ResetScript:
         self._around.recover_cameras()
         for arm in self._rig_arms:
             arm.recover()
+        self._check_orientation()  # The arm may have reported nothing, or been moved, until now.
         self._use_gains("reset")
         self._arms.recover()
+        self._has_moved = True
         for index, step in enumerate(self._steps):
             if step.if_holding is None or self._is_holding(ARM_NAMES.index(step.if_holding)):
                 is_own = index < len(self._task.reset.script or ())
@@ -93,6 +97,13 @@ class ResetScript:
         if (scene := self._around.scene) and not scene.is_in_order():
             self._ask(StepFailed("the object is out of place."), rng)
         self._use_gains("task")
+
+    def _check_orientation(self) -> None:
+        if self._has_moved:
+            return
+        for arm, own in zip(self._rig_arms, self._task.arms, strict=True):
+            if not (state := arm.read()).fault:
+                require_near_start(own, state.pose.rotation, is_real=not self._around.scene)
 
     def _take(self, step: ResetStep, what: str) -> None:
         mover, arm, rng = self._mover, ARM_NAMES.index(step.arm or "first"), self._rng

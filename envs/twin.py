@@ -8,6 +8,7 @@ from robot_rl.controllers.twin_arm import HOME_RAD, TwinArm
 from robot_rl.core.episode import Direction, Observation
 from robot_rl.core.errors import unknown
 from robot_rl.core.metronome import Metronome
+from robot_rl.core.parts import true_or_false
 from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.rig_settings import RigSettings
 from robot_rl.core.task_settings import TaskSettings
@@ -90,11 +91,14 @@ class SimulatorJudge:
         self.labels: list[bool] = []  # One for each frame of the current episode.
 
     def begin_episode(self) -> None:
-        self.labels = [self._scene.succeeded()]
+        self.labels = [self._truth()]
 
     def succeeded(self, observation: Observation) -> bool:
-        self.labels.append(self._scene.succeeded())
+        self.labels.append(self._truth())
         return sum(self.labels[-self._hold_frames :]) == self._hold_frames
 
     def shows_success(self, observation: Observation) -> bool:
-        return self._scene.succeeded()
+        return self._truth()
+
+    def _truth(self) -> bool:
+        return true_or_false(self._scene.succeeded(), "task.scene.custom")
