@@ -8,7 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from robot_rl.cli.config import choices, compose
+from robot_rl.cli.config import compose
+from robot_rl.cli.packaged import choices
 from robot_rl.envs.gl import choose_gl_backend
 
 choose_gl_backend()

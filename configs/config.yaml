@@ -12,6 +12,7 @@ steps: null         # or the same in control steps.
 init: null          # An earlier run, whose weights training starts from.
 reuse: null         # [RUN, ...]: earlier runs, whose episodes join the demonstrations.
 code: null          # [FOLDER, ...] with your own modules. A file that has a _target_ adds its own.
+given_corners: null # Kept for you: which corners of the workspace you gave, as a real arm requires.
 
 record:
   hold_frames: 5                # Frames held at success: the classifier's positives.
@@ -41,6 +42,7 @@ imported:  # How imported episodes are read as the task's. What has the task's n
   action_columns: null  # For each number of the task's action, the source's column, or null for 0.
   action_scale: null    # Then times these: one for each number of the task's, or one for all.
   action_offset: null   # Then plus these, and clipped to the task's bounds.
+  check_actions: true   # Refuses actions that disagree with the recorded motion, or are mostly clipped.
 
 wandb:
   project: null  # Naming one also logs to Weights & Biases.

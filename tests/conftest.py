@@ -1,8 +1,11 @@
 import os
+import tempfile
 
 from robot_rl.cli.environment import set_up_libraries
 
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Tests compile much and compute little.
+_CONFIG_HOME = tempfile.TemporaryDirectory(prefix="robot-rl-")  # For keys and named plugins.
+os.environ["XDG_CONFIG_HOME"] = _CONFIG_HOME.name
 set_up_libraries()
 
 import json

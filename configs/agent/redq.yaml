@@ -1,4 +1,4 @@
-# REDQ's ensemble and update ratio. Too slow for real time on a CPU.
+# REDQ's ensemble and update ratio, with no imitation or guidance. Too slow for real time on a CPU.
 defaults:
   - rlpd
   - _self_
@@ -7,3 +7,9 @@ name: redq
 critics: 10
 target_critics: 2
 updates_per_step: 20
+imitation_weight: 0
+guidance_weight: 0
+
+gripper:
+  toggle_imitation_weight: 0
+  imitation_weight: 0

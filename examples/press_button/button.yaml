@@ -10,6 +10,7 @@ task:
     custom: {_target_: button_parts.HeldDown, force_n: 5, lowest_m: 0.08, steps: 2}
   limits:
     low_m: [0.44, -0.06, 0.065]
+    high_m: [0.58, 0.08, 0.17]
 
 vision:
   trunk: {_target_: button_parts.ColourTrunk, cells: 16}

@@ -9,24 +9,32 @@ from typing import NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command
-from robot_rl.cli.config import compose, is_task_file
+from robot_rl.cli.config import Composed, compose, composed, is_yaml_file
 from robot_rl.cli.earlier_runs import require_fitting
+from robot_rl.cli.fixed_settings import require_unchanged
 from robot_rl.cli.help import command_help, overview
+from robot_rl.cli.key_effects import require_effect, without_effect
 from robot_rl.cli.key_values import key_type, parse_value
+from robot_rl.cli.layers import GROUPS
 from robot_rl.cli.own_parts import require_parts
+from robot_rl.cli.plugin_trust import PluginTrust
 from robot_rl.cli.refusals import require_allowed
-from robot_rl.cli.remembered import require_existing, require_usable, settings_for
+from robot_rl.cli.remembered import require_existing, require_usable, stored_tree
+from robot_rl.cli.size_limits import require_within_limits
 from robot_rl.cli.task_file import file_to_teach
 from robot_rl.cli.validation import validated
 from robot_rl.cli.work import Options, Outcome
-from robot_rl.cli.yaml_file import read_yaml
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.extras import require_extra
 from robot_rl.core.gym_settings import AnySettings, GymSettings
+from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
+from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.runtime.bench.job import SWEEP_VARIABLE
 
 _LEARNING = ("demo", "record", "classifier", "train", "learner")
+_READING = ("info", "console", "export")
 
 
 @dataclass(frozen=True)
@@ -65,15 +73,23 @@ def parse(words: list[str]) -> Invocation:
             options[key] = validated(option.kind, value, key)
     run_text = overrides.pop("run", None)
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_run_path(name))
-    file = line.config.expanduser() if line.config else None
+    files = tuple(file.expanduser() for file in line.config)
     if name == "bench":  # Its keys may have several values, so it composes its own settings.
-        options |= {"keys": overrides, "config": file}
+        options |= {"keys": overrides, "config": files}
         return Invocation(command, run, compose({}), options, line.json)
-    settings = settings_for(run, overrides, file, command.defaults, name)
+    stored = stored_tree(run)
+    given = composed(overrides, *files, base=stored or as_tree(compose(command.defaults)))
+    settings, doing = given.settings, "rollouts" if options.get("rollouts") else name
+    if doing not in _READING:
+        require_within_limits(settings)
+    if SWEEP_VARIABLE not in os.environ:
+        require_effect(without_effect(*given))
+    if stored:
+        require_unchanged(run, stored, settings, name)
     trains_gym = name == "train" and isinstance(settings, GymSettings)
-    doing = "rollouts" if options.get("rollouts") else name
     if isinstance(settings, Settings):
-        require_allowed(doing, settings, _task_source(run, overrides, file, settings))
+        has_task_file = any(is_yaml_file(each.choices.get("task", "")) for each in given.layers)
+        require_allowed(doing, settings, _task_source(run, overrides, given), has_task_file)
     elif not command.for_gym:
         names = ", ".join(key for key, each in COMMANDS.items() if each.for_gym)
         raise InputError(f"{name} is for a robot's task. With task=gym there are {names}.")
@@ -90,23 +106,22 @@ def parse(words: list[str]) -> Invocation:
         require_fitting(run, settings)
     if name in ("demo", "train", "learner") and settings.wandb.project:
         require_extra("wandb", "wandb.project")
-    require_parts(doing, settings)
+    require_parts(doing, settings, PluginTrust(*given, stored or {}))
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)
 
 
-def _task_source(
-    run: RunDirectory, overrides: dict[str, str], file: Path | None, settings: Settings
-) -> str:
+def _task_source(run: RunDirectory, overrides: dict[str, str], given: Composed) -> str:
     """The file to name, if the task does not fit the rig."""
-    if is_task_file(named := overrides.get("task", "")):
+    if is_yaml_file(named := overrides.get("task", "")):
         return named
-    if file and isinstance(read_yaml(file).get("task"), dict):
-        return str(file)
+    if files := [layer.file for layer in given.layers if layer.file and "task" in layer.tree]:
+        return str(files[-1])
     if run.config_file.exists() and not named:
         return str(run.config_file)
-    return f"configs/task/{named or settings.task.scene.name}.yaml"
+    assert isinstance(given.settings, Settings)
+    return f"configs/task/{named or given.settings.task.scene.name}.yaml"
 
 
 def _command_name(words: list[str]) -> str:
@@ -135,13 +150,20 @@ def _command_parser(name: str) -> _Parser:
         allow_abbrev=False,
     )
     parser.add_argument("pairs", nargs="*", metavar="KEY=VALUE", help="see below")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of keys")
+    parser.add_argument(
+        "--config",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a YAML file of keys; of several, later ones win",
+    )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     return parser
 
 
 def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
-    overrides = {}
+    overrides: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         key = key.lstrip("+")  # Hydra's mark for a new key; every key is known here.
@@ -150,6 +172,10 @@ def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
         key = "console.serve" if key == "console" else key
         if key not in own_keys:
             key_type(key, own_keys)
+        if (earlier := overrides.get(key, value)) != value:
+            if is_yaml_file(earlier) and key in GROUPS:
+                raise InputError(f"{key}= is given twice. Give {earlier} as --config, or drop it.")
+            say(f"{key}= is given twice. The last counts: {value}, not {earlier}.")
         overrides[key] = value
     return overrides
 

@@ -1,81 +1,78 @@
-"""Composes settings: the packaged defaults or a run's own, then a file, then overrides."""
+"""Composes settings: the packaged defaults or a run's own, the groups' choices, files, the line."""
 
-import copy
-import functools
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import hydra
-from omegaconf import OmegaConf
-
-from robot_rl.cli.key_values import key_type, parse_value
+from robot_rl.cli import packaged
+from robot_rl.cli.key_effects import for_gripper
+from robot_rl.cli.layers import (
+    GROUPS,
+    Layer,
+    Tree,
+    contradiction,
+    file_layer,
+    leaves,
+    line_layer,
+    merged,
+)
 from robot_rl.cli.validation import keys, validated
-from robot_rl.cli.yaml_file import read_yaml
-from robot_rl.core.errors import InputError, require_known_format, unknown
+from robot_rl.cli.workspace import given_corners
+from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.gym_settings import GYM, AnySettings, GymSettings
+from robot_rl.core.log import say
 from robot_rl.core.parts import TARGET
 from robot_rl.core.settings import Settings
-from robot_rl.core.task_settings import TaskSettings
-from robot_rl.data.run_directory import FORMAT_VERSION
 
-GROUPS = ("task", "rig", "agent", "operator")
-STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
 _AS_IN_GYM = {"pace": "fast", "operator": "none"}  # True of every such run, so they may be given.
-Tree = dict[str, Any]
+_IDENTITY = ("name", "method", "real")  # Of a group's section.
 
 
-def compose(
-    overrides: Mapping[str, str], file: Path | None = None, base: Tree | None = None
-) -> Settings:
+class Composed(NamedTuple):
+    settings: AnySettings
+    layers: list[Layer]  # What the user gave. Later ones win.
+
+
+def compose(overrides: Mapping[str, str], *files: Path) -> Settings:
     """For where only a robot's task will do."""
-    if isinstance(settings := compose_any(overrides, file, base), GymSettings):
+    if isinstance(settings := compose_any(overrides, *files), GymSettings):
         raise InputError("that is for a robot's task, and not for task=gym.")
     return settings
 
 
-def compose_any(
-    overrides: Mapping[str, str], file: Path | None = None, base: Tree | None = None
-) -> AnySettings:
+def compose_any(overrides: Mapping[str, str], *files: Path) -> AnySettings:
+    return composed(overrides, *files).settings
+
+
+def composed(overrides: Mapping[str, str], *files: Path, base: Tree | None = None) -> Composed:
     """`overrides` holds values as they were typed. `base` stands in for the defaults."""
-    tree = copy.deepcopy(base or _packaged())
-    from_file, files = _read(file) if file else {}, [file] if file else []
-    from_line: Tree = {}
-    for key, text in overrides.items():
-        if key not in GROUPS:
-            from_line = _merged(from_line, _nested(key, parse_value(key, text, key_type(key))))
+    line = line_layer(overrides)
+    if "robot_minutes" in line.tree and line.tree.get("steps") is not None:
+        raise InputError("give robot_minutes= or steps=, not both.")
+    layers = [*map(file_layer, files), line]
+    own_files = _group_files(layers)
+    layers = [*dict.fromkeys(own_files.values()), *layers]
+    tree = base or packaged.defaults()
     # Groups go first, so that the order of the words on the line does not matter.
     for group in GROUPS:
-        named_in_file = from_file.pop(group) if isinstance(from_file.get(group), str) else None
-        if group == "task" and _is_gym(from_file):
-            named_in_file = GYM
-        if (name := overrides.get(group, named_in_file)) is None:
-            continue
-        if group in ("task", "rig") and is_task_file(name):
-            folder = file.parent if file and group not in overrides else Path()
-            files.append(folder / Path(name).expanduser())
-            tree = _with_section(tree, group, _read_section(files[-1], group))
-        elif name != _AS_IN_GYM.get(group) or not _is_gym(tree):
-            tree = _with_section(tree, group, _chosen(group, name, _is_gym(tree)))
-    for layer in (from_file, from_line):
-        if "robot_minutes" in layer:
-            tree["steps"] = None  # The budget given last wins.
-        tree = _merged(tree, layer)
-    if "robot_minutes" in from_line and from_line.get("steps") is not None:
-        raise InputError("give robot_minutes= or steps=, not both.")
+        tree = _with_choice(tree, group, layers, own_files.get(group))
+    _require_agreement(list(own_files.values()))
+    for layer in layers:
+        tree = merged(tree, {"steps": None} if "robot_minutes" in layer.tree else {})
+        tree = merged(tree, layer.tree)
     try:
         settings = settings_from(tree)
+        if isinstance(settings, Settings):
+            settings = settings_from(merged(tree, for_gripper(settings, layers)))
     except InputError as error:
-        on_line = any(key in str(error) for key in overrides if key not in GROUPS)
-        for source in () if on_line else files:
-            if any(re.search(rf"\b{section}\b", str(error)) for section in _read(source)):
-                raise InputError(f"{source}: {error}") from None
-        raise
-    folders = [str(source.parent) for source in files if _names_code(_read(source))]
-    return _with_absolute_paths(settings, folders + ["."] * _names_code(from_line))
+        file = _file_at_fault(str(error), layers)
+        raise InputError(f"{file}: {error}" if file else str(error)) from None
+    if isinstance(settings, Settings):
+        settings = replace(settings, given_corners=given_corners(settings, layers))
+    folders = [str(layer.folder) for layer in layers if _names_code(layer.tree)]
+    return Composed(_with_absolute_paths(settings, folders), layers)
 
 
 def settings_from(tree: Tree) -> AnySettings:
@@ -87,28 +84,104 @@ def settings_from(tree: Tree) -> AnySettings:
     return validated(GymSettings, tree)
 
 
+def is_yaml_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def _group_files(layers: list[Layer]) -> dict[str, Layer]:
+    """By group, the file that was chosen in place of a packaged one."""
+    found = {}
+    for group in GROUPS:
+        layer = next((each for each in reversed(layers) if group in each.choices), None)
+        if layer and is_yaml_file(name := layer.choices[group]):
+            found[group] = file_layer(layer.folder / Path(name).expanduser(), group)
+    return found
+
+
+def _with_choice(tree: Tree, group: str, layers: list[Layer], own_file: Layer | None) -> Tree:
+    """Starts a group's section from the packaged choice that the last layer names."""
+    is_gym = _is_gym(tree)
+    # Of the files chosen for groups, this group's own has the say.
+    ranked = sorted(layers, key=lambda layer: layer is own_file or group in layer.choices)
+    named = {layer: name for layer in ranked if (name := _named(layer, group, is_gym))}
+    if own_file and own_file not in named:
+        if group != "task":
+            names = ", ".join(packaged.choices(group, is_gym))
+            raise InputError(
+                f"{own_file.file}: {group}.name must be the {group} to start from, one of {names}."
+            )
+        named[own_file] = packaged.defaults()["task"]["name"]
+    if not named:
+        return tree
+    chooser = layers[-1] if layers[-1] in named else list(named)[-1]
+    name = named[chooser]
+    for layer in (layer for layer in named if named[layer] != name):
+        if layer.tree.pop(group, None):
+            say(
+                f"{layer.source}: its section `{group}:` is for {named[layer]}, and is left out, "
+                f"since {chooser.source} chooses another {group}."
+            )
+    if is_gym and name == _AS_IN_GYM.get(group):
+        return tree
+    section = packaged.section(group, name, is_gym)
+    # To name what a run has already must not undo the keys that it was given.
+    if not own_file and all(tree[group].get(key) == section.get(key) for key in _IDENTITY):
+        return tree
+    new = tree | {group: section}
+    if _is_gym(new) != is_gym:  # A robot's task and Gymnasium's have few keys in common.
+        shared = {key: tree[key] for key in ("seed", "imported", "wandb", "code") if key in tree}
+        return packaged.defaults(not is_gym) | shared | {group: section}
+    if corners := tree.get("given_corners"):
+        new["given_corners"] = [key for key in corners if not key.startswith(group)] or None
+    return new
+
+
+def _named(layer: Layer, group: str, is_gym: bool) -> str | None:
+    """The packaged choice that a layer asks for: by `group=NAME`, or by `group.name`."""
+    section, chosen = layer.tree.get(group), layer.choices.get(group)
+    label = section.get("name") if isinstance(section, dict) else None
+    names = packaged.choices(group, is_gym)
+    if layer.file is None and chosen and label in names and label != chosen:
+        raise InputError(f"{group}={chosen} and {group}.name={label} contradict each other.")
+    if chosen and not is_yaml_file(chosen):
+        return chosen
+    if label in names:
+        return label
+    # A task of the user's own has a name of its own, and a stored run has all the keys.
+    if label is None or group == "task" or layer.is_stored:
+        return None
+    if group == "rig" and layer.file:
+        raise InputError(
+            f"{layer.file}: rig.name must be the rig to start from, one of {', '.join(names)}."
+        )
+    where = f"{layer.file}: " if layer.file else ""
+    raise InputError(f"{where}{unknown(f'{group}.name', str(label), names)}")
+
+
+def _require_agreement(own_files: list[Layer]) -> None:
+    """These have no order, so neither may overrule the other."""
+    for index, layer in enumerate(own_files):
+        for other in own_files[:index]:
+            if key := contradiction(other.tree, layer.tree):
+                raise InputError(
+                    f"{other.file} and {layer.file} give {key} different values. Keep one, or "
+                    "give the file that should win as --config."
+                )
+
+
+def _file_at_fault(message: str, layers: list[Layer]) -> Path | None:
+    """The last layer with a key that the message names, or else with its section."""
+    for layer in reversed(layers):
+        if any(key in message for key, _ in leaves(layer.tree)):
+            return layer.file
+    for layer in layers:
+        if layer.file and any(re.search(rf"\b{name}\b", message) for name in layer.tree):
+            return layer.file
+    return None
+
+
 def _is_gym(tree: Tree) -> bool:
     return isinstance(task := tree.get("task"), dict) and task.get("name") == GYM
-
-
-def _chosen(group: str, name: str, is_gym: bool) -> Tree:
-    if is_gym and group in ("rig", "operator"):
-        raise InputError(f"task=gym takes no {group}. Its keys are in configs/gym.")
-    is_own = is_gym and group == "agent"
-    if name not in (names := choices("gym/agent" if is_own else group)):
-        raise unknown(f"{group} for task=gym" if is_own else group, name, names)
-    if name == GYM:
-        return _packaged(of_gym=True)["task"]
-    return _packaged(f"{group}={name}", of_gym=is_own)[group]
-
-
-def _with_section(tree: Tree, group: str, section: Tree) -> Tree:
-    """A robot's task and Gymnasium's have few keys in common."""
-    new = tree | {group: section}
-    if _is_gym(new) == _is_gym(tree):
-        return new
-    shared = {key: tree[key] for key in ("seed", "imported", "wandb", "code") if key in tree}
-    return _packaged(of_gym=_is_gym(new)) | shared | {group: section}
 
 
 def _names_code(tree: Any) -> bool:
@@ -135,73 +208,3 @@ def _with_absolute_paths(settings: Any, more_code: list[str]) -> AnySettings:
     link = replace(link, keys=absolute(link.keys))
     reuse = settings.reuse and tuple(map(absolute, settings.reuse))
     return replace(settings, link=link, rig=rig, init=absolute(settings.init), reuse=reuse)
-
-
-def is_task_file(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml"))
-
-
-def choices(group: str) -> list[str]:
-    files = (resources.files("robot_rl.configs") / group).iterdir()
-    names = [file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml")]
-    return sorted(names) + [GYM] * (group == "task")
-
-
-@functools.cache
-def _packaged(*group_choices: str, of_gym: bool = False) -> Any:
-    module = "robot_rl.configs.gym" if of_gym else "robot_rl.configs"
-    with hydra.initialize_config_module(module, version_base="1.3"):
-        return OmegaConf.to_container(hydra.compose("config", list(group_choices)), resolve=True)
-
-
-def _read(file: Path) -> Tree:
-    tree = read_yaml(file)
-    version = validated(int, tree.get("format_version", FORMAT_VERSION), f"{file}: format_version")
-    require_known_format(version, FORMAT_VERSION, file)
-    for stamp in STAMPS:  # So that a run's config.yaml can be reused.
-        tree.pop(stamp, None)
-    try:
-        _require_known_keys(tree)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    return tree
-
-
-def _read_section(file: Path, group: str) -> Tree:
-    """What a task leaves out is as in the default one, and a rig as in the one that it names."""
-    if not isinstance(section := _read(file).get(group), dict):
-        advice = " `robot-rl teach` makes such a file." if group == "task" else ""
-        raise InputError(f"{file} has no section `{group}:`.{advice}")
-    if group == "rig" and section.get("name") not in choices("rig"):
-        names = ", ".join(choices("rig"))
-        raise InputError(f"{file}: rig.name must be the rig to start from, one of {names}.")
-    if group == "rig" or section.get("name") == GYM:
-        return _merged(_chosen(group, section["name"], is_gym=False), section)
-    task = _merged(_packaged()["task"], section)
-    try:
-        validated(TaskSettings, task, "task")
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    return task
-
-
-def _require_known_keys(tree: Tree, prefix: str = "") -> None:
-    for name, value in tree.items():
-        key_type(key := f"{prefix}{name}")
-        if isinstance(value, dict):
-            _require_known_keys(value, f"{key}.")
-
-
-def _nested(key: str, value: Any) -> Tree:
-    first, _, rest = key.partition(".")
-    if first in ("fixed", "fields") and rest:  # These names keep their dots.
-        return {first: {rest: value}}
-    return {first: _nested(rest, value) if rest else value}
-
-
-def _merged(base: Tree, layer: Tree) -> Tree:
-    result = dict(base)
-    for name, value in layer.items():
-        both_sections = isinstance(value, dict) and isinstance(base.get(name), dict)
-        result[name] = _merged(base[name], value) if both_sections else value
-    return result

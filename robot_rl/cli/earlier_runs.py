@@ -26,7 +26,7 @@ def require_fitting(run: RunDirectory, settings: Settings) -> None:
             raise InputError(f"{key} names the run itself. To resume it, leave {key}= out.")
         if key == "init" and not checkpoint_files(earlier.checkpoints_dir):
             raise InputError(f"init={path} has no checkpoint. Train that run first.")
-        if not isinstance(its := settings_for(earlier, {}, None, {}, "info"), Settings):
+        if not isinstance(its := settings_for(earlier), Settings):
             raise InputError(f"{key}: {path} is a run of task=gym, and not of a robot.")
         theirs = _shape(its, key == "init")
         for section, ours in _shape(settings, key == "init").items():

@@ -5,15 +5,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from robot_rl.cli.validation import keys
+from robot_rl.cli.yaml_file import DECIMAL_COMMA
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.gym_settings import GymSettings
 from robot_rl.core.settings import Settings
 
 KEY_TYPES = dict(keys(GymSettings)) | dict(keys(Settings))
 _LISTS_OF_PATHS = ("reuse", "code")
+_MAX_VALUE_CHARACTERS = 4096  # Hydra's parser is slow.
 
 
 def key_type(key: str, others: Iterable[str] = ()) -> Any:
@@ -36,11 +39,24 @@ def parse_value(key: str, text: str, kind: Any) -> Any:
         paths = (path.strip(" '\"") for path in text.removeprefix("[").removesuffix("]").split(","))
         return list(filter(None, paths)) or None
     try:
-        override = OverridesParser.create().parse_override(f"{key}={text}")
+        override = parse_override(key, text)
     except HydraException:
         if kind is Any:
             return text
         raise InputError(f"cannot read the value in {key}={text}.") from None
     if override.is_sweep_override():
-        raise InputError(f"{key}={text} gives several values. Write a list as [a,b].")
+        raise InputError(
+            f"{key}={text} gives several values. {DECIMAL_COMMA}, and a list as [a,b]."
+        )
     return override.value()
+
+
+def parse_override(key: str, text: str) -> Override:
+    if len(text) > _MAX_VALUE_CHARACTERS:
+        raise InputError(
+            f"the value of {key} is over the limit of {_MAX_VALUE_CHARACTERS:,} characters."
+        )
+    try:
+        return OverridesParser.create().parse_override(f"{key}={text}")
+    except RecursionError:
+        raise InputError(f"the value of {key} nests too deeply.") from None

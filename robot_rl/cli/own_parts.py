@@ -1,5 +1,6 @@
 """Finds a wrong `_target_` before anything starts. A command imports only the parts it uses."""
 
+from robot_rl.cli.plugin_trust import PluginTrust
 from robot_rl.core import parts
 from robot_rl.core.errors import InputError
 from robot_rl.core.gym_settings import AnySettings, GymSettings
@@ -7,11 +8,13 @@ from robot_rl.core.settings import Settings
 
 _DRIVING = ("demo", "record", "train", "actor", "eval", "teach", "doctor", "rollouts")
 _SEEING = ("demo", "classifier", "train", "learner", "actor", "eval", "rollouts")
+_NO_PARTS = ("info", "console", "import", "bridge", "keys", "completion")
 _PRACTISING = ("demo", "train", "actor")
 
 
-def require_parts(command: str, settings: AnySettings) -> None:
-    parts.look_in(settings.code or ())
+def require_parts(command: str, settings: AnySettings, trust: PluginTrust) -> None:
+    if command in _NO_PARTS:
+        return
     wanted: dict[str, tuple[parts.Part | None, tuple[str, ...]]] = {}
     if command in _SEEING:
         wanted["vision.trunk"] = settings.vision.trunk, parts.TRUNK
@@ -23,17 +26,22 @@ def require_parts(command: str, settings: AnySettings) -> None:
             wanted[f"rig.cameras.{name}.custom"] = rig.cameras[name].custom, parts.CAMERA
         if command in _PRACTISING:
             wanted["guide.policy"] = settings.guide.policy, parts.GUIDE
+    # An exported policy imports its trunk when it is loaded.
+    for key in (*wanted, "task.id", *["vision.trunk"] * (command == "export")):
+        trust.require(key)
+    parts.look_in(trust.folders)
     if isinstance(settings, Settings) and command in (*_DRIVING, "twin"):
-        _require_scene(command, settings)
+        _require_scene(command, settings, trust)
     for key, (part, methods) in wanted.items():
         if part:
             parts.part_class(part, key, methods)
 
 
-def _require_scene(command: str, settings: Settings) -> None:
+def _require_scene(command: str, settings: Settings, trust: PluginTrust) -> None:
     task, key = settings.task, "task.scene.custom"
     if task.scene.custom is None or settings.rig.real:
         return
+    trust.require(key)
     from robot_rl.envs.gl import choose_gl_backend
 
     choose_gl_backend()

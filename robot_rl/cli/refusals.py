@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from robot_rl.cli.reward_checks import require_telling_reward
+from robot_rl.cli.workspace import require_workspace
 from robot_rl.core.errors import InputError, suggestion
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import SCENE_HANDS
@@ -13,7 +15,9 @@ _WITH_TRIALS = ("eval", "rollouts")
 _PEOPLE = "operator=keyboard, gamepad or spacemouse"
 
 
-def require_allowed(command: str, settings: Settings, task_source: str = "the task") -> None:
+def require_allowed(
+    command: str, settings: Settings, task_source: str = "the task", has_task_file: bool = False
+) -> None:
     rig = settings.rig
     if settings.link.address is not None:
         checked_address(settings.link.address, "link.address", settings.link.keys)
@@ -62,6 +66,12 @@ def require_allowed(command: str, settings: Settings, task_source: str = "the ta
             misfit = _misfit_with_direct_arm(command, settings)
         if misfit := misfit or (_misfit_with_cell(command, settings) if rig.bridge else None):
             raise InputError(f"{task_source}: {misfit}")
+        require_workspace(command, settings, has_task_file)
+    if command in (*_WITH_OPERATOR, *_WITH_TRIALS, "classifier", "learner"):
+        try:
+            require_telling_reward(settings)
+        except InputError as error:
+            raise InputError(f"{task_source}: {error}") from None
 
 
 def _misfit_with_twin(command: str, settings: Settings) -> str | None:

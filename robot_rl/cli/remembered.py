@@ -1,35 +1,31 @@
 """A run remembers its settings."""
 
-from collections.abc import Mapping
-from pathlib import Path
-
-from robot_rl.cli.config import STAMPS, compose, compose_any, settings_from
+from robot_rl.cli.config import composed, settings_from
 from robot_rl.cli.fixed_settings import require_unchanged
+from robot_rl.cli.layers import STAMPS, Tree
 from robot_rl.cli.yaml_file import read_yaml
-from robot_rl.core.errors import InputError, require_known_format
+from robot_rl.core.errors import InputError, argument, require_known_format
 from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
 
 
-def settings_for(
-    run: RunDirectory,
-    overrides: Mapping[str, str],
-    file: Path | None,
-    defaults: Mapping[str, str],
-    command: str,
-) -> AnySettings:
-    """`defaults` replace the packaged ones, in a new run."""
+def stored_tree(run: RunDirectory) -> Tree | None:
+    """What the run's config.yaml says, with defaults for keys that are newer than the run."""
     if not run.config_file.exists():
-        return compose_any(overrides, file, base=as_tree(compose(defaults)))
+        return None
     stored = read_yaml(run.config_file)
     require_known_format(stored.get("format_version"), FORMAT_VERSION, run.config_file)
     try:
-        old = as_tree(settings_from({k: v for k, v in stored.items() if k not in STAMPS}))
+        return as_tree(settings_from({k: v for k, v in stored.items() if k not in STAMPS}))
     except InputError as error:
         raise InputError(f"{run.config_file}: {error}") from None
-    settings = compose_any(overrides, file, base=old)
-    require_unchanged(run, old, settings, command)
+
+
+def settings_for(run: RunDirectory, command: str = "info") -> AnySettings:
+    """Those of an existing run, with nothing changed."""
+    settings = composed({}, base=(stored := stored_tree(run))).settings
+    require_unchanged(run, stored or {}, settings, command)
     return settings
 
 
@@ -37,7 +33,7 @@ def require_existing(run: RunDirectory) -> None:
     if not run.config_file.is_file():
         raise InputError(
             f"there is no run at {run.path} (no config.yaml). Check the path, or start one with "
-            f"`robot-rl record run={run.path}`."
+            f"`robot-rl record {argument('run', run.path)}`."
         )
 
 

@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from robot_rl.cli.config import GROUPS, compose
+from robot_rl.cli.config import composed
 from robot_rl.cli.earlier_runs import require_fitting
-from robot_rl.cli.key_values import key_type
+from robot_rl.cli.key_effects import require_effect, without_effect
+from robot_rl.cli.key_values import key_type, parse_override
+from robot_rl.cli.layers import GROUPS
 from robot_rl.cli.own_parts import require_parts
+from robot_rl.cli.plugin_trust import PluginTrust
 from robot_rl.cli.refusals import require_allowed
+from robot_rl.cli.size_limits import require_within_limits
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.extras import require_extra
 from robot_rl.core.log import say
+from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree, difference
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.runtime.bench.job import Job
@@ -33,19 +37,25 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
     if budget := keys.keys() & {"robot_minutes", "steps"}:
         raise InputError(f"bench takes its budgets as minutes=[5,10], not as {min(budget)}=.")
     jobs: dict[str, Job] = {}
+    unused: list[dict[str, str]] = []
     for values in itertools.product(*(_values(key, text) for key, text in keys.items())):
         own = dict(zip(keys, values, strict=True))
-        settings = compose(own, options["config"])
+        settings, layers = composed(own, *options["config"])
+        if not isinstance(settings, Settings):
+            raise InputError("that is for a robot's task, and not for task=gym.")
         if settings.rig.cell or settings.has_console or settings.link.address:
             raise InputError("bench runs unattended, in the twin, with no bridge or link.address.")
+        require_within_limits(settings)
         require_allowed("train", settings)
-        require_parts("train", settings)
+        require_parts("train", settings, PluginTrust(settings, layers, {}))
+        unused.append(without_effect(settings, layers))
         budgets = options["minutes"], options["demos"], options["episodes"]
         job = Job(folder, own, options["config"], settings, *budgets)
         require_fitting(RunDirectory(folder / "runs" / job.name), settings)
         other = jobs.setdefault(job.name, job)
         if different := difference(as_tree(other.settings.task), as_tree(settings.task), "task"):
             raise InputError(f"two tasks are named {settings.task.name}: in one, {different}.")
+    require_effect({key: why for key, why in unused[0].items() if all(key in u for u in unused)})
     return list(jobs.values())
 
 
@@ -84,7 +94,7 @@ def _values(key: str, text: str) -> list[str]:
     if key in GROUPS or key_type(key) in (str, str | None):
         return text.split(",")
     try:
-        override = OverridesParser.create().parse_override(f"{key}={text}")
+        override = parse_override(key, text)
     except HydraException:
         return [text]  # A list of paths, or else `compose` says what is wrong.
     if not override.is_sweep_override():

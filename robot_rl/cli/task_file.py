@@ -1,29 +1,46 @@
 """What `teach` needs from the command line's side: where to save, and whether a task is valid."""
 
+import functools
 import os
 from pathlib import Path
 from typing import Any
 
-from robot_rl.cli.config import is_task_file
-from robot_rl.cli.validation import validated
-from robot_rl.core.errors import InputError
+from robot_rl.cli.config import is_yaml_file
+from robot_rl.cli.layers import Layer, file_layer
+from robot_rl.cli.validation import plain, validated
+from robot_rl.cli.workspace import inherited_corners
+from robot_rl.core.errors import InputError, argument
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.core.trees import as_tree
+from robot_rl.runtime.task_draft import TaskDraft
 
 
 def file_to_teach(to: str | None, task: str | None) -> Path:
     """Found before the lesson, so that none is in vain."""
-    source = Path(task).expanduser() if task and is_task_file(task) else None
+    source = Path(task).expanduser() if task and is_yaml_file(task) else None
     file = Path(to).expanduser() if to is not None else source or Path("task.yaml")
-    if not is_task_file(file.name):
+    if not is_yaml_file(file.name):
         raise InputError(f"to={to} must name a file that ends in .yaml.")
     if file.exists() and not (source and file.samefile(source)):
-        raise InputError(f"{file} exists. Go on with it by task={file}, or name another with to=.")
+        raise InputError(
+            f"{file} exists. Go on with it by {argument('task', file)}, or name another with to=."
+        )
     folder = next(parent for parent in file.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"cannot write {file}: {folder} is not a folder that you may write to.")
     return file
+
+
+def new_draft(settings: Settings, file: Path) -> TaskDraft:
+    """On a real arm, a workspace that came with a packaged task must be taught anew."""
+    inherited = inherited_corners(settings) if settings.rig.real else []
+    others = file_layer(file, "task") if file.exists() else Layer({})
+    sections = {
+        key: value for key, value in (others.choices | others.tree).items() if key != "task"
+    }
+    validate = functools.partial(validated_task, settings)
+    return TaskDraft(settings.task, validate, inherited, plain(sections))
 
 
 def validated_task(settings: Settings, tree: dict[str, Any]) -> TaskSettings:

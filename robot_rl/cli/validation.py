@@ -8,7 +8,7 @@ import types
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from robot_rl.cli.yaml_file import Digits
+from robot_rl.cli.yaml_file import DECIMAL_COMMA, Digits
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.parts import TARGET, Arguments, Part
 from robot_rl.core.quantities import Range
@@ -87,15 +87,15 @@ def _arguments(kind: type[Arguments], value: Any, key: str) -> Arguments:
         raise InputError(f"{key} must be a section, such as {{{example}}}, not {value!r}.")
     if kind is Part and not re.fullmatch(r"\w+(\.\w+)+", str(value.get(TARGET))):
         raise InputError(f"{key}.{TARGET} must name a class, as module.Class.")
-    return kind(_plain(value))
+    return kind(plain(value))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What JSON can hold. Digits with a leading zero are a serial number."""
     if isinstance(value, dict):
-        return {str(name): _plain(item) for name, item in value.items()}
+        return {str(name): plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, Digits):
         return value.text if re.match(r"0\d", value.text) else int(value)
     return value if isinstance(value, str | int | float | None) else str(value)
@@ -109,7 +109,8 @@ def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
     if kinds[-1] is Ellipsis:
         kinds = kinds[:1] * len(value)
     if len(value) != len(kinds):
-        raise InputError(f"{key} must hold {len(kinds)} values, not {len(value)}.")
+        hint = f" {DECIMAL_COMMA}." * (len(kinds) < len(value) <= 2 * len(kinds))
+        raise InputError(f"{key} must hold {len(kinds)} values, not {len(value)}.{hint}")
     return tuple(validated(kinds[i], item, f"{key}[{i}]") for i, item in enumerate(value))
 
 
@@ -124,7 +125,8 @@ def _scalar(kind: type, value: Any, key: str) -> Any:
         return kind(value)
     if kind in (bool, str) and type(value) is kind:
         return value
-    raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}.")
+    hint = f" {DECIMAL_COMMA}." if re.fullmatch(r"[-+]?\d*,\d+", str(value)) else ""
+    raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}.{hint}")
 
 
 def _within(bounds: Range, value: float, key: str) -> float:

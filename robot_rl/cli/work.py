@@ -5,14 +5,13 @@ MuJoCo loads only after a working OpenGL back end has been found.
 """
 
 import contextlib
-import functools
 import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robot_rl.cli import summaries
-from robot_rl.cli.task_file import validated_task
+from robot_rl.cli.task_file import new_draft
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
@@ -54,7 +53,7 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     file: Path = options["to"]
     with open_page("teach", None, settings) as page:
         assert page  # It has a person.
-        task = teaching.teach(settings, page, file, functools.partial(validated_task, settings))
+        task = teaching.teach(settings, page, file, new_draft(settings, file))
     return Outcome({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
 
 

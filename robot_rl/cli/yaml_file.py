@@ -1,6 +1,7 @@
 """Reads YAML as people save it: any line ends, a byte order mark, 1e-3 as a number."""
 
 import codecs
+import itertools
 import re
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,41 @@ import yaml
 
 from robot_rl.core.errors import InputError
 
+MAX_FILE_BYTES = 128 * 1024
+_MAX_VALUES, _MAX_DEPTH = 20_000, 30  # With aliases expanded.
+DECIMAL_COMMA = "Write decimals with a point, not a comma"
+
 
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        _require_small(node)
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        names = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in names[:index]:
-                problem = f"the key '{key.value}' is repeated"
+        names = set()
+        for key, value in node.value:
+            problem = None
+            if (name := str(key.value)) in names:
+                problem = f"the key '{name}' is repeated"
+            if node.flow_style and name.isdigit() and value.value == "":  # As in {force_n: 37,5}.
+                problem = f"a comma has cut '{name}' off a number. {DECIMAL_COMMA}"
+            if problem:
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            names.add(name)
         return super().construct_mapping(node, deep)
+
+
+def _require_small(root: yaml.Node) -> None:
+    """A few lines of aliases can stand for billions of values, or for themselves."""
+    pending = [(root, 0)]
+    for count, (node, depth) in enumerate(pending):
+        if count > _MAX_VALUES or depth > _MAX_DEPTH:
+            problem = f"it holds over {_MAX_VALUES:,} values, or nests over {_MAX_DEPTH} deep"
+            raise yaml.MarkedYAMLError(problem=problem)
+        if isinstance(node, yaml.CollectionNode) and len(pending) <= _MAX_VALUES + 1:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            children = itertools.chain(*node.value) if is_mapping else node.value
+            pending += [(child, depth + 1) for child in children]
 
 
 class Digits(int):
@@ -46,16 +73,19 @@ _Loader.add_implicit_resolver(
 
 def read_yaml(file: Path) -> dict[str, Any]:
     try:
-        content = file.read_bytes()
+        with file.open("rb") as opened:
+            content = opened.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES // 1024} KiB for settings.")
     try:
         tree = yaml.load(_as_text(content), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = "use spaces, not tabs" if r"'\t'" in str(error.problem) else error.problem
         raise InputError(f"{file}{line}: {cause}.") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{file} is not YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(tree, dict | None):
         raise InputError(f"{file} must hold keys and values, such as 'seed: 1'.")

@@ -1,6 +1,7 @@
 """Failures that are told to the user in one message, without a traceback."""
 
 import difflib
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -49,6 +50,11 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence to append, after its space, or nothing if no choice is near."""
     nearest = difflib.get_close_matches(name, list(choices), n=1, cutoff=0.5)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def argument(key: str, value: object) -> str:
+    """`key=value` for a suggested command, so that it can be pasted into a shell."""
+    return f"{key}={shlex.quote(str(value))}"
 
 
 def require_known_format(found: object, newest: int, what: object) -> None:

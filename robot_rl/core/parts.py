@@ -2,9 +2,12 @@
 
 import importlib
 import inspect
+import reprlib
 import sys
 from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from robot_rl.core.errors import InputError
 
@@ -66,3 +69,14 @@ def part_class(part: Part, key: str, methods: Iterable[str], leading: int = 0) -
 
 def build(part: Part, key: str, methods: Iterable[str], *leading: object) -> Any:
     return part_class(part, key, methods, len(leading))(*leading, **part.arguments)
+
+
+def true_or_false(answer: Any, key: str) -> bool:
+    """What a part's `succeeded` returned. `bool` would take NaN, or a score of 0.01, for true."""
+    value = np.asarray(answer, dtype=object).ravel()
+    if len(value) != 1 or value[0] not in (True, False):
+        raise InputError(
+            f"{key}: succeeded() must return True or False, and returned {reprlib.repr(answer)}. "
+            "Compare a score with a threshold of your own."
+        )
+    return bool(value[0])

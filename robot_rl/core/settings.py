@@ -111,6 +111,8 @@ class GraspSettings:
     guidance_reach_m: Reach = 0.03
     guidance_gain: Positive = 2.5
     pretrain_updates: Count = 3000
+    focus: NonNegative = 0.0
+    readings: Count = 0
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,7 @@ class Settings:
     guide: GuideSettings = GuideSettings()
     wandb: WandbSettings = field(default_factory=WandbSettings)
     code: tuple[str, ...] | None = None
+    given_corners: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         for (key, spring), arm in itertools.product(self.rig.springs().items(), self.task.arms):

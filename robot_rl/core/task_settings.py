@@ -114,9 +114,12 @@ class TaskArm(NamedTuple):
                     f"{self.key}.limits ({low} to {high} m). Move it or widen the limits."
                 )
 
-    def require_turn(self, key: str, quaternion_xyzw: ArrayLike, yaw_rad: float = 0) -> None:
+    def require_turn(
+        self, key: str, quaternion_xyzw: ArrayLike, yaw_rad: float = 0, slack_rad: float = 0
+    ) -> None:
         turn_rad = self.reset.start.offset_to(Pose.from_array(np.r_[0, 0, 0, quaternion_xyzw]))[3:]
-        if np.any(np.abs(turn_rad) + np.array([0, 0, yaw_rad]) > self.limits.rotation_rad):
+        furthest_rad = np.abs(turn_rad) + np.array([0, 0, yaw_rad]) - slack_rad
+        if np.any(furthest_rad > self.limits.rotation_rad):
             raise InputError(
                 f"{key} is turned further from the start than {self.key}.limits.rotation_rad "
                 "allows. Turn it back or widen the limits."

@@ -27,8 +27,9 @@ class HeadTraining:
         self._prior = [e for e in prior if e.end == "success"][-RECENT_SUCCESSES:]
         self._task, self._settings, self._cache = settings.task, settings.agent.keypoints, cache
         self._uses_demos = settings.agent.use_demos
-        if self._task.layout.gripper_arms:  # A loose part may lie anywhere, and any way up.
-            self._settings = replace(self._settings, focus=0, readings=0)
+        if self._task.layout.gripper_arms:
+            own = settings.agent.gripper
+            self._settings = replace(self._settings, focus=own.focus, readings=own.readings)
 
     def first(
         self, demos: Sequence[Episode], rng: np.random.Generator, earlier: Heads

@@ -1,12 +1,12 @@
 """A task as it is being taught. It may be inconsistent meanwhile, but not when it is saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import write_atomically
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import say
@@ -19,7 +19,17 @@ Validate = Callable[[dict[str, Any]], TaskSettings]
 
 
 class TaskDraft:
-    def __init__(self, task: TaskSettings, validate: Validate) -> None:
+    def __init__(
+        self,
+        task: TaskSettings,
+        validate: Validate,
+        inherited: Iterable[str] = (),
+        other_sections: dict[str, Any] | None = None,
+    ) -> None:
+        """Corners that are `inherited` must be taught. `other_sections` are saved unchanged."""
+        self._not_given = [key.rpartition(".")[2] for key in inherited]
+        self._inherited = set(self._not_given)
+        self._other_sections = other_sections or {}
         self._tree, self._validate = as_tree(task), validate
         self._original = self._consistent = as_tree(task)
         self._problem: str | None = None
@@ -42,6 +52,7 @@ class TaskDraft:
             corners_m = np.array(self._corners_m)
             box = {"low_m": corners_m.min(0).tolist(), "high_m": corners_m.max(0).tolist()}
             self._tree["limits"] |= box
+            self._inherited.clear()
         self._check()
 
     def undo(self, what: str) -> None:
@@ -60,6 +71,7 @@ class TaskDraft:
             value = [value if at == index else old for at, old in enumerate(keys[name])]
         keys[name] = value
         if name in ("low_m", "high_m"):
+            self._inherited.discard(name)
             limits = self._tree["limits"]
             self._corners_m = [limits["low_m"], limits["high_m"]]
         self._check()
@@ -72,14 +84,17 @@ class TaskDraft:
 
     def task(self) -> TaskSettings:
         """Raises InputError while it is inconsistent."""
-        return self._validate(self._tree)
+        task = self._validate(self._tree)
+        if self._inherited:
+            raise InputError("the workspace is still another task's. Capture two corners.")
+        return task
 
     def status(self) -> dict[str, Any]:
         return {"task": self._tree, "corners": len(self._corners_m), "problem": self._problem}
 
     def save(self, file: Path) -> None:
         """A file that is there already is kept, with a ~ after its name."""
-        content = as_yaml({"format_version": FORMAT_VERSION, "task": as_tree(self.task())})
+        content = self._as_file(as_tree(self.task()))
         if file.exists():
             write_atomically(file.with_name(f"{file.name}~"), file.read_bytes())
         write_atomically(file, content)
@@ -91,8 +106,15 @@ class TaskDraft:
             tree = self._consistent | {"crops": tree["crops"]}
         if tree != self._original:
             unsaved = file.with_suffix(f".unsaved{file.suffix}")
-            write_atomically(unsaved, as_yaml({"format_version": FORMAT_VERSION, "task": tree}))
-            say(f"The task was not saved. To go on with it, teach with task={unsaved}")
+            # Left out, a corner that nobody taught is not mistaken for a given one.
+            old = self._original["limits"]
+            untaught = [key for key in self._not_given if tree["limits"][key] == old[key]]
+            limits = {key: value for key, value in tree["limits"].items() if key not in untaught}
+            write_atomically(unsaved, self._as_file(tree | {"limits": limits}))
+            say(f"The task was not saved. To go on with it, teach with {argument('task', unsaved)}")
+
+    def _as_file(self, task: dict[str, Any]) -> bytes:
+        return as_yaml({"format_version": FORMAT_VERSION, "task": task} | self._other_sections)
 
     def _carry_along(self, shift_m: np.ndarray) -> None:
         """Places that the page cannot capture keep their distance from the start."""
@@ -113,6 +135,8 @@ class TaskDraft:
 
     def _check(self) -> None:
         try:
-            self._consistent, self._problem = as_tree(self.task()), None
+            self._consistent = as_tree(self._validate(self._tree))
+            self.task()
+            self._problem = None
         except InputError as error:
             self._problem = str(error)

@@ -6,6 +6,7 @@ from typing import Any
 from robot_rl.core import parts
 from robot_rl.core.criteria import RewardSettings
 from robot_rl.core.episode import Observation
+from robot_rl.core.errors import InputError
 from robot_rl.reward_classifiers.reward import ClassifierReward
 
 
@@ -21,6 +22,7 @@ class TaskReward:
         self.awaits_key = False  # All the other parts hold.
         custom = settings.custom
         self._custom = parts.build(custom, "task.reward.custom", parts.REWARD) if custom else None
+        self._is_first_step = True
 
     def begin_episode(self) -> None:
         self.awaits_key = False
@@ -29,8 +31,16 @@ class TaskReward:
 
     def succeeded(self, observation: Observation) -> bool:
         is_seen = self.classifier is None or self.classifier.succeeded(observation)
-        agrees = self._custom is None or bool(self._custom.succeeded(observation))
+        agrees = self._custom is None or parts.true_or_false(
+            self._custom.succeeded(observation), "task.reward.custom"
+        )
         self.awaits_key = is_seen and agrees and self._settings.holds(observation)
+        was_first, self._is_first_step = self._is_first_step, False
+        if was_first and self.awaits_key and not (self.classifier or self._settings.key):
+            raise InputError(
+                "task.reward holds at the very first step, so it cannot tell success from the "
+                "start. Check its bounds and their units, and that the reset undoes a success."
+            )
         return self.awaits_key and (not self._settings.key or self._key_is_down())
 
     def shows_success(self, observation: Observation) -> bool | None:

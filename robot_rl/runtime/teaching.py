@@ -16,7 +16,7 @@ from robot_rl.devices.page_link import Order, PageLink
 from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.runtime.person import along_tool_axes
 from robot_rl.runtime.station import Station, open_station
-from robot_rl.runtime.task_draft import TaskDraft, Validate
+from robot_rl.runtime.task_draft import TaskDraft
 
 _TWIN_LOW_M, _TWIN_HIGH_M = (0.25, -0.3, 0.03), (0.7, 0.3, 0.6)
 _MOST_TURN_RAD = 2.4  # Nearer to a half turn, the limit on rotation would itself turn the tool.
@@ -28,8 +28,7 @@ class _Finished(Exception):
     """Ends a pause, which nothing else does."""
 
 
-def teach(settings: Settings, page: PageLink, file: Path, validate: Validate) -> TaskSettings:
-    draft = TaskDraft(settings.task, validate)
+def teach(settings: Settings, page: PageLink, file: Path, draft: TaskDraft) -> TaskSettings:
     roomy = dataclasses.replace(settings, task=_with_room(settings))
     with open_station(roomy, page, keeps_uncropped=True) as station:
         try:

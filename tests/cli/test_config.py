@@ -5,12 +5,14 @@ import pytest
 
 from builders import settings
 from robot_rl.cli.arguments import parse
-from robot_rl.cli.config import GROUPS, choices, compose, compose_any
+from robot_rl.cli.config import compose, compose_any
+from robot_rl.cli.layers import GROUPS
+from robot_rl.cli.packaged import choices
 from robot_rl.core.errors import InputError
 from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import RunDirectory
 
-CLEAN = "# Réglages\nseed: 10\nagent:\n  name: ${é}\n  learning_rate: 0.001\n"
+CLEAN = "# Réglages\nseed: 10\ntask:\n  name: ${é}\nagent:\n  learning_rate: 0.001\n"
 
 
 @pytest.mark.parametrize(("group", "name"), [(g, n) for g in GROUPS for n in choices(g)])
@@ -43,7 +45,7 @@ def test_the_line_beats_the_file_which_beats_the_group(tmp_path):
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
     (file := tmp_path / "mine.yaml").write_bytes(content)
     read = compose({}, file)
-    assert (read.seed, read.agent.learning_rate, read.agent.name) == (10, 0.001, "${é}")
+    assert (read.seed, read.agent.learning_rate, read.task.name) == (10, 0.001, "${é}")
 
 
 @pytest.mark.parametrize(

@@ -119,10 +119,7 @@ def test_a_guide_proposes_its_share_of_actions():
 
 
 def test_a_custom_reward_must_hold_with_the_other_parts():
-    words = (
-        "task.reward.classifier=false",
-        "task.reward.conditions=[{field:force_n,axis:z,low:-99}]",
-    )
+    words = ("task.reward.key=true", "task.reward.classifier=false")
     seen = episode().observation(0)
     assert TaskReward(settings(*words).task.reward, None).succeeded(seen)
     both = settings(*words, "task.reward.custom._target_=mine.Never").task.reward

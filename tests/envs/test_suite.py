@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from builders import settings
-from robot_rl.cli.config import choices
+from robot_rl.cli.packaged import choices
 from robot_rl.controllers.twin_arm import HOME_RAD
 from robot_rl.core.task_settings import SCENE_HANDS
 from robot_rl.envs.scripted.roles import Demonstrator, NearMisser, Supervisor

@@ -58,7 +58,7 @@ def test_a_task_beyond_the_cell_is_not_saved_but_is_not_lost(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("name: x", "unknown key 'name'"),
+        ("nmae: x", "unknown key 'nmae'"),
         ("seed: 1", "has no section `task:`"),
         ("format_version: 2\ntask: {}", "Upgrade robot-rl"),
         ("task: {reset: {position_m: [500, 0, 135]}}", r"position_m\[0\] must be"),

@@ -23,6 +23,7 @@ from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory, versions
 
 FORMAT_VERSION = 1
+SWEEP_VARIABLE = "ROBOT_RL_IN_SWEEP"  # A key of a sweep need not matter to each of its jobs.
 _NOT_FOR_RECORDING = ("agent", "operator", "init", "reuse", "pace")
 _OF_EPISODE = ("steps", "human_steps", "end")
 
@@ -31,7 +32,7 @@ _OF_EPISODE = ("steps", "human_steps", "end")
 class Job:
     folder: Path
     keys: dict[str, str]  # As they were typed.
-    file: Path | None  # Of further keys.
+    files: tuple[Path, ...]  # Of further keys.
     settings: Settings
     minutes: tuple[float, ...]
     demos: int
@@ -89,8 +90,7 @@ class Job:
 
     def _described(self, keys: dict[str, str]) -> str:
         words = [f"{key}={keys[key]}" for key in sorted(keys.keys() - {"task", "seed"})]
-        if self.file:
-            words.append(f"{self.file.name}#{zlib.crc32(self.file.read_bytes()):08x}")
+        words += [f"{file.name}#{zlib.crc32(file.read_bytes()):08x}" for file in self.files]
         return " ".join(words + [f"demos={self.demos}"] * (self.demos != 20)) or "default"
 
     def _named(self, variant: str) -> str:
@@ -101,7 +101,7 @@ class Job:
 
     def _words(self, keys: dict[str, str]) -> list[str]:
         words = [f"{key}={value}" for key, value in keys.items()]
-        return words + (["--config", str(self.file)] if self.file else [])
+        return words + [f"--config={file}" for file in self.files]
 
     def _evaluations(self) -> dict[float, dict]:
         if not self.result_file.exists():
@@ -142,7 +142,8 @@ def _link_folder(source: Path, target: Path) -> None:
 
 def _command(name: str, run: Path, *words: str) -> dict[str, Any]:
     line = [sys.executable, "-P", "-m", "robot_rl", name, f"run={run}", *words, "--json"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
+    env = os.environ | {SWEEP_VARIABLE: "1"}
+    with subprocess.Popen(line, stdout=subprocess.PIPE, env=env) as process:
         try:
             said = process.communicate()[0]
         finally:
