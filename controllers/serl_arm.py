@@ -8,18 +8,30 @@ import contextlib
 import dataclasses
 import json
 import time
+from typing import Any
 
 import numpy as np
 
+from robot_rl.controllers.serl_gripper import SerlGripper
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import say
-from robot_rl.core.protocols import ArmState, Fault, GripperState
+from robot_rl.core.protocols import ArmState, Fault
 from robot_rl.core.rig_settings import ImpedanceSettings, Purpose, RigSettings
-from robot_rl.transport.http_calls import post
+from robot_rl.transport.http_calls import ErrorStatus, post
 
 _SIZES = {"pose": 7, "vel": 6, "force": 3, "torque": 3}
-_OPEN_FROM = 0.85
+_ROUTES = {"pose": "getpos", "vel": "getvel", "force": "getforce", "torque": "gettorque"}
+# The controller clamps its parameters in silence. These are its maxima, in our units.
+_MAX_GAINS = {
+    "stiffness_n_m": 6000,
+    "damping_n_s_m": 400,
+    "stiffness_nm_rad": 150,
+    "damping_nm_s_rad": 30,
+    "error_clip_m": 0.1,
+    "error_clip_rad": 0.2,
+    "nullspace_stiffness_nm_rad": 100,
+}
 _LEAST_IGNORED_COMMANDS = 8
 _STILL_M, _OFF_M = 0.0003, 0.001
 _HARD_PULL, _FREE = 0.8, 0.3  # Shares of the spring's strongest push.
@@ -33,13 +45,17 @@ class SerlArm:
     def __init__(self, rig: RigSettings) -> None:
         """It only reads."""
         assert rig.server
+        _require_unclamped(rig)
         self._rig, self._server = rig, rig.server
         self._fault: Fault | None = None
         self._held: Pose | None = None
-        self._closed: bool | None = None
-        self._gripped_at_s = -np.inf
+        self._gripper, self._has_gripper = SerlGripper(rig.server, self._order), True
         try:
-            self._state = self._fetch()
+            try:
+                self._state = self._fetch()
+            except ErrorStatus:  # With --gripper_type=None, getstate fails and its parts do not.
+                self._has_gripper = False
+                self._state = self._fetch()
         except RobotRlError as error:
             raise InputError(f"{error}. Is franka_server running at rig.server.url?") from None
         self._watch_afresh()
@@ -49,6 +65,8 @@ class SerlArm:
             self._state = self._fetch()
         except RobotRlError as error:
             self._trip(Fault(str(error)))
+        if self._fault is None:
+            self._gripper.go_on()
         return dataclasses.replace(self._state, fault=self._fault)
 
     def command(self, target: Pose) -> None:
@@ -72,8 +90,7 @@ class SerlArm:
 
     def grip(self, closed: bool) -> None:
         if self._fault is None:
-            self._order("close_gripper" if closed else "open_gripper")
-            self._closed, self._gripped_at_s = closed, time.monotonic()
+            self._gripper.grip(closed)
 
     def recover(self) -> None:
         """Clears our own fault, and none of the robot's."""
@@ -86,9 +103,8 @@ class SerlArm:
         self._order("update_param", compliance(self._rig.gains(purpose)))
 
     def _fetch(self) -> ArmState:
-        content = self._post("getstate")
         try:
-            reply = json.loads(content)
+            reply = self._ask_state()
             pose, twist, force, torque = (
                 np.array(reply[name], float).reshape(size) for name, size in _SIZES.items()
             )
@@ -96,8 +112,9 @@ class SerlArm:
                 raise ValueError("its numbers are not finite")
             if abs(np.linalg.norm(pose[3:]) - 1) > 0.01:
                 raise ValueError("its quaternion is not of length 1")
-            tool, gripper = Pose.from_array(pose), self._gripper(reply.get("gripper_pos"))
-        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            tool, position = Pose.from_array(pose), reply.get("gripper_pos")
+            gripper = None if position is None else self._gripper.state(float(position))
+        except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
             raise RobotRlError(
                 f"{self._server.url} gave no state of a franka_server ({error!r:.80})"
             ) from None
@@ -105,14 +122,10 @@ class SerlArm:
         along_tool = tool.rotation.apply(twist.reshape(2, 3), inverse=True)
         return ArmState(tool, Twist(*along_tool), Wrench(force, torque), gripper=gripper)
 
-    def _gripper(self, position: float | None) -> GripperState | None:
-        if position is None:
-            return None
-        low, high = self._server.closed_position, self._server.open_position
-        opening = float(np.clip((float(position) - low) / (high - low), 0, 1))
-        is_moving = time.monotonic() - self._gripped_at_s < self._server.gripper_travel_s
-        closed = opening < _OPEN_FROM if self._closed is None else self._closed
-        return GripperState(opening, closed, is_moving)
+    def _ask_state(self) -> dict[str, Any]:
+        if self._has_gripper:
+            return json.loads(self._post("getstate"))
+        return {name: json.loads(self._post(route))[name] for name, route in _ROUTES.items()}
 
     def _ignores(self, target: Pose) -> Fault | None:
         state, first, gains = self._state, self._watched, self._rig.impedance
@@ -156,6 +169,16 @@ class SerlArm:
             self.hold()
 
 
+def _require_unclamped(rig: RigSettings) -> None:
+    for key, spring in rig.springs().items():
+        for name, value in vars(spring).items():
+            if value > _MAX_GAINS.get(name, np.inf):
+                raise InputError(
+                    f"{key}.{name} is {value:g}, and SERL's controller takes at most "
+                    f"{_MAX_GAINS[name]:g}. It would lower that without a word."
+                )
+
+
 def compliance(gains: ImpedanceSettings) -> dict[str, float]:
     """SERL's controller measures half the angle: twice the stiffness, and half the clip."""
     found = {
@@ -163,6 +186,7 @@ def compliance(gains: ImpedanceSettings) -> dict[str, float]:
         "translational_damping": gains.damping_n_s_m,
         "rotational_stiffness": 2 * gains.stiffness_nm_rad,
         "rotational_damping": gains.damping_nm_s_rad,
+        "nullspace_stiffness": gains.nullspace_stiffness_nm_rad,
     }
     for kind, clip in (
         ("translational", gains.error_clip_m),

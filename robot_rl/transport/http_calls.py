@@ -12,6 +12,10 @@ from robot_rl.core.errors import RobotRlError
 _MOST_BYTES = 100_000
 
 
+class ErrorStatus(RobotRlError):
+    """The server is there, and could not do it."""
+
+
 def post(url: str, route: str, body: dict | None, timeout_s: float) -> bytes:
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=timeout_s)
     said, is_late = f"{url.rstrip('/')}/{route}", threading.Event()
@@ -36,7 +40,7 @@ def post(url: str, route: str, body: dict | None, timeout_s: float) -> bytes:
     finally:
         connection.close()
     if reply.status != http.HTTPStatus.OK:
-        raise RobotRlError(f"{said} answered {reply.status} {reply.reason}")
+        raise ErrorStatus(f"{said} answered {reply.status} {reply.reason}")
     return content
 
 

@@ -1,12 +1,13 @@
 import contextlib
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from builders import in_process, robot_rl, settings
-from franka_server import FrankaServer
+from builders import in_process, robot_rl, settings, wait_for
+from franka_server import FrankaHand, FrankaServer, Robotiq
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.direct_arm import connect
 from robot_rl.controllers.serl_arm import SerlArm
@@ -42,7 +43,7 @@ def test_it_conforms_and_gives_the_server_serls_gains(server):
     arm.real = False
     check_arm(arm, server.advance, faults=True)
     sent = next(body for route, body in server.calls if route == "update_param")
-    assert len(sent) == 18 and sent["translational_Ki"] == 0
+    assert len(sent) == 19 and sent["translational_Ki"] == 0
     assert (sent["rotational_stiffness"], sent["rotational_clip_neg_y"]) == (150, 0.05)
 
 
@@ -106,12 +107,84 @@ def test_the_cells_speed_shortens_the_leash_and_overspeed_holds(server):
 
 def test_the_gripper_in_the_servers_units(server):
     words = "rig.server.open_position=0", "rig.server.closed_position=255"
-    server.gripper_pos = 204
+    server.gripper = SimpleNamespace(position=204, open=lambda: None)  # The first SERL's Robotiq.
     arm = SerlArm(rig(server, *words, "rig.server.gripper_travel_s=60"))
     assert vars(arm.read().gripper) == {"opening": 0.2, "closed": True, "moving": False}
     arm.grip(False)
     assert ("open_gripper", {}) in server.calls
     assert arm.read().gripper.moving and not arm.read().gripper.closed
+
+
+def gripped(arm, closed):
+    arm.grip(closed)
+    return wait_for(lambda: not (gripper := arm.read().gripper).moving and gripper)
+
+
+def gripper_calls(server):
+    return [route.removesuffix("_gripper") for route, _ in server.calls if "gripper" in route]
+
+
+@pytest.mark.parametrize(
+    ("make", "starts_closed", "holds"),
+    [
+        (Robotiq, False, False),
+        (lambda: Robotiq(3, part_register=200), False, True),  # As activation leaves it.
+        (lambda: Robotiq(204, part_register=204), True, True),
+        (lambda: Robotiq(230), True, False),
+        (lambda: Robotiq(255, part_register=255), True, False),
+        (FrankaHand, False, False),
+        (lambda: FrankaHand(0.0), True, False),
+        (lambda: FrankaHand(0.025, part_m=0.025), True, True),  # It reads as an open Robotiq does.
+        (lambda: FrankaHand(0.016, part_m=0.016, was_told_to_close=True), True, True),
+        (lambda: FrankaHand(part_m=0.02, was_told_to_close=True), False, True),  # Opened from Desk.
+    ],
+)
+def test_each_gripper_works_from_wherever_it_was_left(server, make, starts_closed, holds):
+    server.gripper = make()
+    arm = SerlArm(rig(server, "rig.server.gripper_travel_s=0.01"))
+    assert arm.read().gripper.closed == starts_closed
+    for closed in (not starts_closed, starts_closed, not starts_closed):
+        gripper = gripped(arm, closed)
+        assert (gripper.closed, gripper.is_holding) == (closed, closed and holds)
+        assert gripper.opening < 0.6 if closed else gripper.opening == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("was_told_to_close", "calls"), [(True, ["open"]), (False, ["open", "close", "open"])]
+)
+def test_a_hand_is_closed_in_order_to_open_it_only_if_it_must_be(server, was_told_to_close, calls):
+    server.gripper = FrankaHand(0.02, 0.02, was_told_to_close)
+    gripped(SerlArm(rig(server, "rig.server.gripper_travel_s=0.01")), False)
+    assert gripper_calls(server) == calls
+
+
+def test_a_server_without_a_gripper_conforms(server):
+    server.gripper = None
+    arm = SerlArm(rig(server))
+    assert arm.read().gripper is None
+    arm.real = False
+    check_arm(arm, server.advance)
+    assert [route for route, _ in server.calls].count("getstate") == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "maximum"),
+    [
+        ("impedance.stiffness_nm_rad", 150),
+        ("reset_gains.stiffness_nm_rad", 150),
+        ("impedance.damping_n_s_m", 400),
+        ("reset_gains.damping_nm_s_rad", 30),
+        ("impedance.error_clip_rad", 0.2),
+        ("impedance.nullspace_stiffness_nm_rad", 100),
+    ],
+)
+def test_a_gain_that_the_server_would_clamp_is_refused(server, key, maximum):
+    with pytest.raises(InputError, match=rf"rig\.{key} is .* at most {maximum}\b"):
+        SerlArm(rig(server, f"rig.{key}={maximum * 1.01}"))
+    assert not server.calls
+    arm = SerlArm(rig(server, f"rig.{key}={maximum}"))
+    arm.use_gains("reset" if key.startswith("reset") else "task")
+    assert getattr(server.gains, key.partition(".")[2]) == maximum
 
 
 @pytest.mark.slow
