@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from robot_rl.controllers.bridge import crisp
 from robot_rl.controllers.safety import Guarded
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
@@ -51,6 +52,8 @@ class RemoteArm(Guarded):
         self._joined = False
         self._purpose: Purpose = "task"
         self._link = Client(self._bridge.address, self._bridge.keys)
+        if not is_second:
+            crisp.tell_of_softened_gains(rig)
         try:
             self._join()
         except BaseException:
@@ -101,8 +104,12 @@ class RemoteArm(Guarded):
 
     def home(self, must_stop: Callable[[], bool] = lambda: False) -> None:
         """Retracts, then moves the joints to the rig's home posture."""
-        if not self._carry_out("home", must_stop):
-            raise RobotRlError("the bridge was lost during homing.")
+        try:
+            if not self._carry_out("home", must_stop):
+                raise RobotRlError("the bridge was lost during homing.")
+        except BaseException:  # As on Ctrl-C. The actor may take a while to end.
+            self._order("stop_homing")
+            raise
 
     def grip(self, closed: bool) -> None:
         """Does not wait. `gripper_moving` and `gripper_error` follow with each `read`."""

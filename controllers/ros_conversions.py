@@ -24,6 +24,10 @@ def set_vector(message: Any, values: ArrayLike) -> None:
     message.x, message.y, message.z = floats(values)
 
 
+def stamp_s(message: Any) -> float:
+    return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+
+
 def pose_from(message: Any) -> Pose:
     """Of a geometry_msgs/Pose."""
     turn = message.orientation

@@ -53,6 +53,10 @@
         d_rot_z: 7.0
         error_clip: {x: 0.01, y: 0.01, z: 0.01, rx: 0.1, ry: 0.1, rz: 0.1}
 
+      variable_max_stiffness:  # Releases after 2.1.0 clamp the stiffness to these.
+        translational: 2000.0
+        rotational: 75.0
+
       nullspace:
         stiffness: 0.2
         damping: 0.2
@@ -62,7 +66,8 @@
 
       filter:
         target_pose: 0.9950124791926823  # The old target's weight: 0.2 s at 1000 Hz.
-      max_delta_tau: 1.0
+        output_torque: 0.5  # The new torque's weight. It halves each step of the rate limit,
+      max_delta_tau: 2.0    # so this gives 1000 Nm/s.
 
       limit_error: true
       limit_torques: true

@@ -15,10 +15,10 @@ second_arm: null           # Such as {address: "tcp://127.0.0.1:5562", namespace
 reset_gains:  # Stiffer, so that a reset arrives in spite of friction.
   stiffness_n_m: 3000
   damping_n_s_m: 110
-  stiffness_nm_rad: 150
+  stiffness_nm_rad: 100  # The most that crisp gives.
   damping_nm_s_rad: 7
   error_clip_m: 0.01
-  error_clip_rad: 0.05
+  error_clip_rad: 0.075
 
 cameras:  # By the names in task.cameras. Other keys: docs/cameras.md.
   wrist_front: {driver: realsense, source: null, exposure_us: 10000}
@@ -72,8 +72,8 @@ ros:  # Names are relative to the namespace.
       error_clip_rad: [task.error_clip.rx, task.error_clip.ry, task.error_clip.rz]
       nullspace_stiffness_nm_rad: [nullspace.stiffness]
       old_target_weight: [filter.target_pose]  # From target_filter_s.
-      torque_step_nm: [max_delta_tau]          # From torque_rate_nm_s.
-    fixed:  # Set and read back with the gains.
+      torque_step_nm: [max_delta_tau]          # From torque_rate_nm_s, allowing for its filter.
+    fixed:  # Set and read back with the gains, as are crisp's caps on stiffness.
       limit_error: true
       limit_torques: true
       stop_commands: false
@@ -103,10 +103,11 @@ ros:  # Names are relative to the namespace.
       joints_nm: [80, 80, 80, 80, 11, 11, 11]
     homing:
       joints_rad: [0, 0.1513, 0, -2.398, 0, 2.5494, 0.7854]  # The tool at x = 0.5, z = 0.15 m.
-      speed_rad_s: 0.2
+      speed_rad_s: 0.2  # Of the fastest joint, at most.
       retract_m: 0.06  # First, back along the tool's axis.
       clear_low_m: [0.25, -0.3, 0.1]  # The tool and the flange must stay in this box, which you
       clear_high_m: [0.7, 0.3, 0.75]  # keep free with room for the hand and what it holds.
+      posture_topic: target_joint  # The controller's target for the elbow.
 
   gripper:
     driver: franka_hand

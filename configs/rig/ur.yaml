@@ -3,8 +3,8 @@
 name: ur
 real: true
 
-# Only the stiffnesses reach this controller. The damping and the filter say how slowly you expect
-# it to follow, from which the bridge works out the leash for its speed limits.
+# Only the stiffnesses reach this controller. Its pd_gains (launch/ur_controllers.yaml) must give
+# at least this damping, from which the bridge works out the leash for its speed limits.
 impedance:
   rate_hz: 500
   stiffness_n_m: 500
@@ -82,7 +82,7 @@ ros:
     open_position: 0.0  # In the driver's own unit: here the knuckle's angle in radians.
     closed_position: 0.79
     force_n: 30
-    speed_m_s: 0.1  # GripperCommand has no speed.
+    speed_m_s: 0.1  # Neither of its actions is sent a speed.
     timeout_s: 3
     state_topic: joint_states
     joints: [robotiq_85_left_knuckle_joint]

@@ -1,20 +1,21 @@
 """ROS services and actions to await, each with a deadline."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.action import ActionClient
+from rclpy.action import ActionClient, get_action_names_and_types
 from rclpy.executors import SingleThreadedExecutor
 
 from robot_rl.core.errors import RobotRlError
+from robot_rl.core.log import say
 from robot_rl.transport.ros import interface
 
 POLL_S = 0.004
 _SUCCEEDED = 4  # Of action_msgs/GoalStatus.
 _CANCEL_S = 1.0
+_NOT_CANCELLED = "The goal of {} could not be cancelled, and may still be under way."
 
 
 class Calls:
@@ -65,17 +66,37 @@ class Calls:
                 raise RobotRlError(f"{name} rejected its goal.")
             outcome = goal.result().get_result_async()
             await self._until(outcome.done, timeout_s, name, "did not finish")
-        except (RobotRlError, asyncio.CancelledError):
-            await self._cancel(goal, name)
+        except asyncio.CancelledError:
+            if not await self._cancel(goal, name):
+                say(_NOT_CANCELLED.format(name))
             raise
+        except RobotRlError as error:
+            if await self._cancel(goal, name):
+                raise
+            raise RobotRlError(f"{error} {_NOT_CANCELLED.format(name)}") from None
         return outcome.result().status == _SUCCEEDED, outcome.result().result
 
-    async def _cancel(self, goal: Any, name: str) -> None:
-        with contextlib.suppress(RobotRlError):
+    async def action_type(self, name: str) -> str:
+        """Of the server that has this name."""
+        resolved = self._node.resolve_service_name(name)
+
+        def types() -> list[str]:
+            return dict(get_action_names_and_types(self._node)).get(resolved, [])
+
+        await self._until(lambda: bool(types()), self.timeout_s, name, "was not found")
+        return types()[0]
+
+    async def _cancel(self, goal: Any, name: str) -> bool:
+        """Whether the goal is known to have ended. To accept a cancel is not yet to stop."""
+        try:
             await self._until(goal.done, _CANCEL_S, name, "did not answer")
             if goal.result().accepted:
-                cancelled = goal.result().cancel_goal_async()
-                await self._until(cancelled.done, _CANCEL_S, name, "did not answer")
+                goal.result().cancel_goal_async()
+                ended = goal.result().get_result_async()
+                await self._until(ended.done, _CANCEL_S, name, "did not end")
+        except RobotRlError:
+            return False
+        return True
 
     async def _until(self, done: Callable[[], bool], timeout_s: float, name: str, how: str) -> None:
         deadline_s = time.monotonic() + timeout_s

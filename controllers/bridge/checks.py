@@ -10,12 +10,13 @@ from collections.abc import Callable
 import numpy as np
 from rclpy.qos import DurabilityPolicy
 
+from robot_rl.controllers.bridge import crisp, fzi
+from robot_rl.controllers.bridge.model_offset import ACCEPTED_M, ACCEPTED_RAD
 from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.watchdog_process import WATCHDOG_NODE
 from robot_rl.controllers.ros_conversions import pose_from
 from robot_rl.core.errors import InputError, RobotRlError
 
-BRIDGE_NODE = "robot_rl_bridge"
-_FRAMES_AGREE_M, _FRAMES_AGREE_RAD = 0.005, 0.02  # Room for a robot's own calibration.
 _RETRY_S = 0.02
 _GRAVITY_M_S2 = 9.81
 
@@ -66,10 +67,11 @@ def one_robot(robot: Robot) -> None:
         )
 
 
-def one_commander(robot: Robot) -> None:
+def one_commander(robot: Robot, ours: str = WATCHDOG_NODE) -> None:
+    """`ours` begins the name of the one node that may publish targets."""
     names = [i.node_name for i in robot.node.get_publishers_info_by_topic(robot.target_topic)]
-    if BRIDGE_NODE in names:
-        names.remove(BRIDGE_NODE)
+    if own := next((name for name in names if name.startswith(ours)), None):
+        names.remove(own)
     if names:
         raise InputError(
             f"{names[0]} also publishes {robot.target_topic}, and a controller with two masters "
@@ -94,10 +96,19 @@ def targets_are_heard(robot: Robot) -> None:
         )
 
 
+async def controller_is_suitable(robot: Robot) -> set[str]:
+    """Returns the names of its parameters, by which it is known."""
+    names = await robot.controller.list_parameters()
+    crisp.require_suitable(names, robot.rig.impedance)
+    if fzi.is_fzi(names):
+        await soon(fzi.hears_the_sensor, robot)
+        await fzi.gains_suit_the_rig(robot)
+    return names
+
+
 def frames_agree(robot: Robot) -> None:
     state_is_fresh(robot)
     theirs = robot.readings.controller_pose
-    theirs.poll()
     if theirs.age_s > robot.bridge.stale_s:
         raise InputError(
             f"nothing arrives on {theirs.topic}, so the controller's tool frame cannot be checked. "
@@ -110,12 +121,13 @@ def frames_agree(robot: Robot) -> None:
                 "rig.ros.base_frame and the controller's base frame the robot's own."
             )
     apart_m, apart_rad = robot.state().pose.distance_to(pose_from(theirs.message.pose))
-    if not (apart_m <= _FRAMES_AGREE_M and apart_rad <= _FRAMES_AGREE_RAD):
+    if not (apart_m <= ACCEPTED_M and apart_rad <= ACCEPTED_RAD):
         raise InputError(
             f"the robot's and the controller's tool frames are {apart_m * 1e3:.0f} mm and "
             f"{apart_rad:.2f} rad apart, so a target would make the arm jump. Set the "
             f"controller's {robot.ros.controller.tool_parameter} to the tool that the robot is "
             "set up with (a Franka's flange and its hand's TCP are 103 mm apart)."
+            + ("" if robot.franka else " Give a UR's driver its kinematics_params_file.")
         )
 
 

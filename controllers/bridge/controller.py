@@ -6,6 +6,7 @@ from typing import Any
 
 from rclpy.parameter import Parameter, parameter_value_to_python
 
+from robot_rl.controllers.bridge import crisp
 from robot_rl.controllers.bridge.calls import Calls
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.rig_settings import ImpedanceSettings
@@ -15,12 +16,23 @@ _STRICT = 2
 
 
 class Controller:
+    gains: ImpedanceSettings  # Those that were last set.
+
     def __init__(self, calls: Calls, settings: ControllerSettings) -> None:
         self._calls, self._settings, self.name = calls, settings, settings.name
+        self._names: set[str] = set()
 
-    async def set_gains(self, gains: ImpedanceSettings) -> None:
+    async def list_parameters(self) -> set[str]:
+        """Asks anew, as the controller may have been rebuilt."""
+        response = await self._calls.query(
+            "rcl_interfaces/srv/ListParameters", f"{self.name}/list_parameters"
+        )
+        self._names = set(response.result.names)
+        return self._names
+
+    async def set_gains(self, gains: ImpedanceSettings, **others: bool) -> None:
         """All at once, so that no cycle runs a new stiffness with an old clip."""
-        wanted = self._parameters(gains)
+        wanted = await self._parameters(gains) | others
         response = await self._calls.service(
             "rcl_interfaces/srv/SetParametersAtomically",
             f"{self.name}/set_parameters_atomically",
@@ -31,12 +43,15 @@ class Controller:
                 f"{self.name} refused its gains: {response.result.reason.rstrip('.')}. Check "
                 "rig.ros.controller against the controller's version."
             )
-        if different := await self.difference_from(gains):
+        if different := await self._difference(wanted):
             raise RobotRlError(f"{self.name} did not keep its gains: {different}.")
+        self.gains = gains
 
     async def difference_from(self, gains: ImpedanceSettings) -> str | None:
         """Names the first parameter that does not read back as `gains` would set it."""
-        wanted = self._parameters(gains)
+        return await self._difference(await self._parameters(gains))
+
+    async def _difference(self, wanted: dict[str, bool | float]) -> str | None:
         for name, value in (await self.read(self.name, wanted)).items():
             if type(value) is not type(wanted[name]) or not math.isclose(
                 value, wanted[name], rel_tol=1e-4
@@ -92,7 +107,14 @@ class Controller:
         if not response.ok:
             raise RobotRlError(f"the controller manager could not {verb} {', '.join(names)}.")
 
-    def _parameters(self, gains: ImpedanceSettings) -> dict[str, bool | float]:
-        values, names = gains.for_controller(), self._settings.gains
+    async def _parameters(self, gains: ImpedanceSettings) -> dict[str, bool | float]:
+        values, names, fixed = gains.for_controller(), self._settings.gains, self._settings.fixed
         by_gain = {name: float(values[gain]) for gain in names for name in names[gain]}
-        return by_gain | self._settings.fixed
+        needed = crisp.parameters(self._names or await self.list_parameters(), gains, fixed)
+        for name in needed.keys() & fixed.keys():
+            if fixed[name] < needed[name]:
+                raise InputError(
+                    f"rig.ros.controller.fixed has {name} at {fixed[name]:g}, and the rig's gains "
+                    f"need {needed[name]:g}. Leave it out: the bridge sets it."
+                )
+        return by_gain | needed | fixed

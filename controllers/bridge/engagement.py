@@ -5,13 +5,14 @@ import time
 
 import numpy as np
 
-from robot_rl.controllers.bridge import checks
+from robot_rl.controllers.bridge import checks, crisp
 from robot_rl.controllers.bridge.arming import Arming
 from robot_rl.controllers.bridge.backing_off import back_off
 from robot_rl.controllers.bridge.franka import Franka
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.recovery import Recovery
 from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.watchdog_process import WATCHDOG_NODE
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Fault
@@ -19,6 +20,7 @@ from robot_rl.core.protocols import Fault
 _DELIVERY_S = 0.05
 _RELAX_S = 1.0
 _FORGET_KILLED_S = 30.0  # DDS lists a killed process's publishers for about 20 s.
+_WATCHDOG_START_S = 60.0
 _PROOF_M, _PROOF_SLACK_M = 0.006, 0.004
 
 
@@ -36,6 +38,7 @@ class Engagement:
                 await recovery.assess()
             if not (recovery and recovery.is_due):
                 await self._check_frames()  # Nobody is asked to arm a cell that would be refused.
+            await checks.controller_is_suitable(self._robot)
             if await self._arming.wait():
                 if recovery:
                     recovery.forget_tries()
@@ -45,12 +48,6 @@ class Engagement:
             else:
                 await self._start()
 
-    async def activate(self) -> None:
-        """A controller applies the last target that it heard while inactive, so renew it first."""
-        self._guard.targets.start()
-        await asyncio.sleep(_DELIVERY_S)
-        await self._robot.controller.switch([self._robot.controller.name], active=True)
-
     async def _start(self) -> None:
         robot = self._robot
         await self._check_frames()
@@ -58,19 +55,41 @@ class Engagement:
             raise InputError(f"rig={robot.rig.name} is the twin's, but this robot is not the twin.")
         if self._arming.needed_because:
             return
+        watchdog = self._guard.targets.watchdog
+        await checks.soon(lambda _: watchdog.require_ready(), robot, _WATCHDOG_START_S)
         # A robot that was restarted has lost its settings, and its controller is inactive.
         if not self._configured or not await robot.controller.is_active():
             await self._configure(robot.franka)
         await robot.controller.set_gains(robot.rig.gains("task"))
         if self._arming.needed_because:  # The user stop may go down at any moment.
             return
-        await self.activate()
+        if await robot.controller.is_active():
+            self._guard.targets.start()
+        else:
+            await self._activate()
         if not self._arming.needed_because:
             self._guard.release()
             await self._wait_until_heard()
 
+    async def _activate(self) -> None:
+        """The controller keeps what it had when it stopped: its last target and its last torque."""
+        controller = self._robot.controller
+        self._guard.targets.start(with_posture=True)
+        # Its rate limit would play that torque out. Meanwhile a Franka's driver limits the rate.
+        lifts_limit = (
+            self._robot.franka and crisp.RATE_LIMIT_SWITCH in self._robot.ros.controller.fixed
+        )
+        if lifts_limit:
+            await controller.set_gains(controller.gains, **{crisp.RATE_LIMIT_SWITCH: False})
+        await asyncio.sleep(_DELIVERY_S)
+        if not self._arming.needed_because:
+            await controller.switch([controller.name], active=True)
+        if lifts_limit:
+            await asyncio.sleep(_DELIVERY_S)
+            await controller.set_gains(controller.gains)
+
     async def _wait_until_heard(self) -> None:
-        """The controller drops our targets while it still lists a killed bridge's publisher.
+        """The controller drops our targets while it still lists a killed watchdog's publisher.
 
         A new process cannot see that publisher, so only motion shows that it has gone.
         """
@@ -83,7 +102,7 @@ class Engagement:
                 if self._guard.fault or time.monotonic() > deadline_s:
                     self._guard.trip(Fault("the arm does not follow its targets"))
                     raise
-                say("The arm does not follow yet, as is usual for 20 s after a bridge was killed.")
+                say("The arm does not follow yet, as is usual for 20 s after a watchdog is killed.")
 
     async def _recover(self, recovery: Recovery) -> None:
         guard = self._guard
@@ -110,7 +129,7 @@ class Engagement:
 
     async def _configure(self, franka: Franka | None) -> None:
         robot = self._robot
-        if await robot.controller.is_active():  # It may still be pushing for a killed bridge.
+        if await robot.controller.is_active():  # A killed watchdog may have left it pushing.
             self._may_be_unheard = True
             self._guard.targets.start()
             await asyncio.sleep(_RELAX_S)
@@ -127,9 +146,13 @@ class Engagement:
         await checks.soon(checks.state_is_published, robot)
         await checks.soon(checks.one_robot, robot, _FORGET_KILLED_S)
         await checks.soon(checks.targets_are_heard, robot)
-        publishers = robot.node.get_publishers_info_by_topic(robot.target_topic)
-        bridges = sum(publisher.node_name == checks.BRIDGE_NODE for publisher in publishers)
-        await checks.soon(checks.one_commander, robot, _FORGET_KILLED_S if bridges > 1 else 0)
+        self._guard.targets.replace_failed_watchdog()
+        ours = self._guard.targets.watchdog.node_name
+        names = {i.node_name for i in robot.node.get_publishers_info_by_topic(robot.target_topic)}
+        may_be_killed = any(name.startswith(WATCHDOG_NODE) for name in names - {ours})
+        await checks.soon(
+            lambda _: checks.one_commander(robot, ours), robot, _FORGET_KILLED_S * may_be_killed
+        )
 
     async def _check_frames(self) -> None:
         await checks.soon(checks.frames_agree, self._robot)

@@ -1,4 +1,4 @@
-"""What franka_ros2 offers beside the controller: its mode, settings, recovery and joint moves."""
+"""What franka_ros2 offers beside the controller: its mode, settings and recovery."""
 
 import enum
 from typing import Any
@@ -13,7 +13,6 @@ from robot_rl.transport.ros import Latest, interface
 
 _ACTIVE = 3  # Of lifecycle_msgs/State.
 _MODE_LASTS_S = 1.0
-JOINT_TOLERANCE_RAD = 0.005
 
 
 class Mode(enum.IntEnum):
@@ -93,19 +92,6 @@ class Franka:
             raise RobotRlError(
                 f"the controller manager could not activate {self.settings.hardware}."
             )
-
-    async def move_joints(self, goal_rad: np.ndarray, rad_s: np.ndarray, timeout_s: float) -> None:
-        """Under the robot's own position control, which is stiff."""
-        arrived, result = await self._calls.action(
-            "franka_msgs/action/PTPMotion",
-            f"{self.settings.action_server}/ptp_motion",
-            timeout_s,
-            goal_joint_configuration=floats(goal_rad),
-            maximum_joint_velocities=floats(rad_s),
-            goal_tolerance=JOINT_TOLERANCE_RAD,
-        )
-        if not arrived:
-            raise RobotRlError(f"the robot gave up its joint move: {result.error_message}")
 
     async def _set(self, kind: str, name: str, **fields: Any) -> None:
         service = f"{self.settings.service_server}/{name}"

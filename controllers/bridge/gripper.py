@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import time
 from typing import Any
 
 from robot_rl.controllers.bridge.calls import Calls
@@ -13,6 +14,9 @@ from robot_rl.transport.ros import Latest, interface
 
 _STALE_S = 1.0  # A Franka Hand reports 15 times a second,
 _LAST_READING_S = 0.15  # so the end of a move shows this late.
+_QUEUED_MESSAGES = 250  # An arm may share the topic, with 500 messages a second of its own.
+_STILL_SHARE = 0.01
+_PARALLEL = "control_msgs/action/ParallelGripperCommand"
 
 
 class Gripper:
@@ -25,7 +29,10 @@ class Gripper:
         self._wanted_closed: bool | None = None
         self._told_closed: bool | None = None
         topic = settings and settings.joints and settings.state_topic
-        self._joints = Latest(node, "sensor_msgs/msg/JointState", topic) if topic else None
+        kind = "sensor_msgs/msg/JointState"
+        self._joints = Latest(node, kind, topic, depth=_QUEUED_MESSAGES) if topic else None
+        self._position, self._heard_at_s = math.nan, -math.inf
+        self._action_type: str | None = None
         self.error: str | None = None
 
     @property
@@ -35,18 +42,26 @@ class Gripper:
             return (opening := self.opening()) is not None and opening < 0.9
         return self._told_closed
 
+    def listen(self) -> None:
+        """Takes every message that waits, and keeps the newest that is about the gripper."""
+        if self._joints is None or not (names := self._settings and self._settings.joints):
+            return
+        for _ in range(_QUEUED_MESSAGES):
+            if not self._joints.poll():
+                return
+            message = self._joints.message
+            positions = dict(zip(message.name, message.position, strict=False))
+            if all(name in positions for name in names):
+                self._position = sum(positions[name] for name in names)
+                self._heard_at_s = time.monotonic() - self._joints.age_s
+
     def opening(self) -> float | None:
         """From 0 to 1. None while the gripper does not report."""
-        if self._joints is None or (settings := self._settings) is None:
+        self.listen()
+        if time.monotonic() - self._heard_at_s > self._stale_s or not (settings := self._settings):
             return None
-        self._joints.poll()
-        if self._joints.age_s > self._stale_s:
-            return None
-        message = self._joints.message
-        positions = dict(zip(message.name, message.position, strict=False))
-        position = sum(positions.get(name, math.nan) for name in settings.joints or ())
         travel = settings.open_position - settings.closed_position
-        share = (position - settings.closed_position) / travel
+        share = (self._position - settings.closed_position) / travel
         return min(1.0, max(0.0, share)) if math.isfinite(share) else None
 
     @property
@@ -73,7 +88,7 @@ class Gripper:
             while self._wanted_closed not in (None, closed):
                 closed = bool(self._wanted_closed)
                 await drive(settings, closed)
-                await asyncio.sleep(_LAST_READING_S)
+                await self._come_to_rest(settings.timeout_s)
         except RobotRlError as error:
             self.error, self._told_closed = str(error), None
             say(f"Gripper: {error}")
@@ -99,12 +114,28 @@ class Gripper:
             raise RobotRlError(f"{name} failed: {result.error or 'the hand gave no reason'}.")
 
     async def _gripper_command(self, settings: GripperSettings, closed: bool) -> None:
+        """By either of control_msgs' two actions: a Robotiq's depends on the ROS distribution."""
         position = settings.closed_position if closed else settings.open_position
-        command = interface("control_msgs/msg/GripperCommand")(
-            position=position, max_effort=settings.force_n
-        )
+        kind = self._action_type = self._action_type or await self._calls.action_type(settings.name)
+        if kind == _PARALLEL:
+            command = interface("sensor_msgs/msg/JointState")(
+                name=list(settings.joints or ())[:1], position=[position], effort=[settings.force_n]
+            )
+        else:
+            kind = "control_msgs/action/GripperCommand"
+            command = interface("control_msgs/msg/GripperCommand")(
+                position=position, max_effort=settings.force_n
+            )
         done, result = await self._calls.action(
-            "control_msgs/action/GripperCommand", settings.name, settings.timeout_s, command=command
+            kind, settings.name, settings.timeout_s, command=command
         )
         if not (done or (closed and result.stalled)):  # To stall on an object is to grasp it.
-            raise RobotRlError(f"{settings.name} stopped at {result.position:g}, not {position:g}.")
+            raise RobotRlError(f"{settings.name} stopped short of {position:g}.")
+
+    async def _come_to_rest(self, timeout_s: float) -> None:
+        """A controller may report a stall, as a success, before the fingers have got going."""
+        for _ in range(math.ceil(timeout_s / _LAST_READING_S)):
+            before = self.opening()
+            await asyncio.sleep(_LAST_READING_S)
+            if abs((self.opening() or 0) - (before or 0)) < _STILL_SHARE:
+                return

@@ -36,6 +36,7 @@ class Guard:
         self.recovery = Recovery(robot, robot.franka, arming) if robot.franka else None
         self._commanded_at_s = self._slow_checks_at_s = time.monotonic()
         self._was_fresh, self._mode = False, Mode.OTHER
+        self._had_watchdog = False
         self._switching_off: asyncio.Task[None] | None = None
         self.limit_to_cell(Rotation.identity())
 
@@ -59,18 +60,23 @@ class Guard:
         limits = dataclasses.replace(
             limits, leash_m=min(limits.leash_m, leash_m), leash_rad=min(limits.leash_rad, leash_rad)
         )
+        self._leash = limits.leash_m, limits.leash_rad
         self._arm = SafeArm(self.targets, limits, reference)
         self._arm.trip(Fault("the arm is not engaged"))
 
     def command(self, target: Pose) -> None:
-        if self.fault is None:
+        if self._may_move():
             self._arm.command(target)
-            self._commanded_at_s = time.monotonic()
 
     def move_by(self, offset: np.ndarray) -> None:
-        if self.fault is None:
+        if self._may_move():
             self._arm.move_by(offset)
-            self._commanded_at_s = time.monotonic()
+
+    def command_with_posture(self, target: Pose, posture_rad: np.ndarray) -> None:
+        """For homing, which leaves the task's box on a path that was checked. The leash applies."""
+        if self._may_move():
+            measured = self.targets.read().pose
+            self.targets.command(measured.towards(target, *self._leash), posture_rad)
 
     def clip(self, target: Pose) -> Pose:
         return self._arm.clip(target)
@@ -103,7 +109,7 @@ class Guard:
         if time.monotonic() - self._slow_checks_at_s > _SLOW_CHECKS_EVERY_S:
             self._slow_checks_at_s = time.monotonic()
             self._check_mode()
-            self._check_publishers()
+            self._check_publisher()
             self._check_controller()
 
     def _check_motion(self) -> None:
@@ -113,8 +119,19 @@ class Guard:
             say(f"Holding: {self.fault.reason}.")
         if fault := overspeed(twist, settings.limits):
             self.trip(fault)
-        if not self.targets.holding and self.still_for_s > settings.watchdog_s:
-            self.trip(Fault(f"the actor sent no target for {settings.watchdog_s:g} s"))
+        self._check_silence()
+
+    def _may_move(self) -> bool:
+        """A bridge that was frozen must not go on where its watchdog has stopped the arm."""
+        self._check_silence()
+        if self.fault is None:
+            self._commanded_at_s = time.monotonic()
+        return self.fault is None
+
+    def _check_silence(self) -> None:
+        watchdog_s = self._robot.bridge.watchdog_s
+        if not self.targets.holding and self.still_for_s > watchdog_s:
+            self.trip(Fault(f"the actor sent no target for {watchdog_s:g} s"))
 
     def _check_mode(self) -> None:
         before, self._mode = self._mode, self._robot.mode()
@@ -123,26 +140,37 @@ class Guard:
         elif self._mode == Mode.REFLEX and before in (Mode.IDLE, Mode.MOVE):
             self._on_stop()
 
-    def _check_publishers(self) -> None:
+    def _check_publisher(self) -> None:
         robot = self._robot
-        if self.fault is None and robot.node.count_publishers(robot.target_topic) > 1:
-            self.trip(Fault(f"another node publishes {robot.target_topic}"))
-            self._switching_off = asyncio.create_task(self._switch_off())
+        has_failed = self.targets.watchdog.has_failed()
+        if has_failed and (self.fault is None or self._had_watchdog):
+            self._switch_off_because("the bridge's watchdog process has failed")
+        elif self.fault is None and robot.node.count_publishers(robot.target_topic) > 1:
+            self._switch_off_because(f"another node publishes {robot.target_topic}")
+        self._had_watchdog = self.targets.is_started and not has_failed
 
     def _check_controller(self) -> None:
-        """A UR's driver stops the controller at a safety stop, and restarts it unasked."""
-        robot, own_pose = self._robot, self._robot.readings.controller_pose
-        if self.fault is None and robot.ros.controller.pose_broadcaster is None:
-            own_pose.poll()
-            if own_pose.age_s > robot.bridge.stale_s:
+        robot, readings = self._robot, self._robot.readings
+        if self.fault:
+            return
+        if readings.controller_pose.age_s - readings.pose.age_s > robot.bridge.stale_s:
+            if robot.ros.controller.pose_broadcaster is None:
+                # A UR's driver stops the controller at a safety stop, and restarts it unasked.
                 self.disarm(f"{robot.controller.name} has stopped")
+            self.trip(Fault(f"the controller's pose is silent on {readings.controller_pose.topic}"))
+        elif not readings.model_offset.update():
+            self.trip(Fault("the robot's and the controller's tool frames have come apart"))
+
+    def _switch_off_because(self, reason: str) -> None:
+        """For when a hold would not reach the controller, or would be overwritten."""
+        self.trip(Fault(reason))
+        self._switching_off = asyncio.create_task(self._switch_off())
 
     async def _switch_off(self) -> None:
-        """With a second publisher a hold would be dropped or overwritten."""
         try:
             await self._robot.controller.switch([self._robot.controller.name], active=False)
         except RobotRlError as error:
-            say(f"The controller could not be switched off: {error}")
+            say(f"The controller could not be switched off: {error} Use the emergency stop.")
 
     async def _stopped_itself(self) -> bool:
         """The actor waits meanwhile, so that its episode ends with the true cause."""

@@ -1,27 +1,37 @@
-"""Homing in joint space. It bypasses the impedance controller, so the arm is stiff meanwhile."""
+"""Homing under the impedance controller, so that it stops and gives way like any other motion.
+
+The tool follows a straight path in joint space, and the controller's nullspace brings the elbow
+along. The driver's own joint move is not used: it is stiff, and it ignores a cancel.
+"""
 
 import asyncio
+import dataclasses
+import time
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.bridge.backing_off import back_off
-from robot_rl.controllers.bridge.calls import POLL_S
-from robot_rl.controllers.bridge.engagement import Engagement
-from robot_rl.controllers.bridge.franka import JOINT_TOLERANCE_RAD, Franka
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Fault
 from robot_rl.core.ros_settings import HomingSettings
 
-_PATH_STEP_RAD = 0.01
-_SLOWEST_RAD_S = 0.002
+_STEP_S = 0.02
+_CHECK_STEP_RAD = 0.01
+_SPEED_M_S, _SPEED_RAD_S = 0.05, 0.3  # Of the tool, at most.
+_POSTURE_STIFFNESS_NM_RAD = 1.0  # At least, or friction would keep the elbow where it is.
+_BEHIND = np.array([0.02, 0.15, 0.15])  # Tool (m, rad) and joints (rad): further, the path waits.
+_ARRIVED = np.array([0.005, 0.03, 0.05])
+_STUCK_S = 2.0
 _RETRACT_SLACK = 0.1
 _SETTLE_S = 0.5
 
 
-async def home(robot: Robot, guard: Guard, engagement: Engagement) -> None:
+async def home(robot: Robot, guard: Guard) -> None:
     if robot.franka is None:
         raise InputError(f"rig={robot.rig.name} has no homing: that needs a Franka.")
     if guard.fault:
@@ -31,61 +41,94 @@ async def home(robot: Robot, guard: Guard, engagement: Engagement) -> None:
     behind = guard.clip(pose.moved(np.array([0, 0, -settings.retract_m, 0, 0, 0])))
     await back_off(guard, max(0.0, -pose.offset_to(behind)[2]), _RETRACT_SLACK * settings.retract_m)
     await asyncio.sleep(_SETTLE_S)
-    _require_clear(robot, np.array(settings.joints_rad), settings)
+    path = _Path(robot, settings)
+    path.require_clear()
+    if guard.fault:
+        raise RobotRlError(f"homing was stopped: {guard.fault.reason}.")
+    gains = robot.controller.gains
+    firm = max(gains.nullspace_stiffness_nm_rad, _POSTURE_STIFFNESS_NM_RAD)
     try:
-        await robot.controller.switch([robot.controller.name], active=False)
-        await _move_joints(robot, robot.franka, guard)
-        await engagement.activate()
+        guard.targets.settle(robot.readings.joints_rad)
+        await robot.controller.set_gains(
+            dataclasses.replace(gains, nullspace_stiffness_nm_rad=firm)
+        )
+        await _follow(path, robot, guard)
+        await robot.controller.set_gains(gains)
     except BaseException:
-        guard.trip(Fault("homing was cut short"))
+        guard.trip(Fault("homing was cut short"))  # Engaging again sets the gains back.
         raise
 
 
-async def _move_joints(robot: Robot, franka: Franka, guard: Guard) -> None:
-    settings = franka.settings.homing
-    goal_rad = np.array(settings.joints_rad)
-    to_go_rad = np.abs(goal_rad - robot.readings.joints_rad)
-    limits, tool_m = robot.bridge.limits, _path_m(robot, goal_rad)["tool"]
-    longest_step_m = np.linalg.norm(np.diff(tool_m, axis=0), axis=1).max(initial=0)
-    duration_s = max(
-        max(to_go_rad.max(), JOINT_TOLERANCE_RAD) / settings.speed_rad_s,
-        longest_step_m * len(tool_m) / limits.speed_m_s,
-        to_go_rad.sum() / limits.speed_rad_s,
-    )
-    # The joints arrive together, so that the path is the straight one that was checked.
-    rad_s = np.maximum(to_go_rad / duration_s, _SLOWEST_RAD_S)
-    timeout_s = 2 * duration_s + robot.bridge.call_timeout_s
-    move = asyncio.create_task(franka.move_joints(goal_rad, rad_s, timeout_s))
-    try:
-        while not move.done():
-            if guard.fault:
-                raise RobotRlError(f"homing was stopped: {guard.fault.reason}.")
-            _require_clear(robot, robot.readings.joints_rad, settings)
-            await asyncio.sleep(POLL_S)
-        move.result()
-    finally:
-        move.cancel()
-        await asyncio.wait([move])
-    await asyncio.sleep(_SETTLE_S)  # For the last readings.
-    if (off_rad := np.abs(goal_rad - robot.readings.joints_rad).max()) > 2 * JOINT_TOLERANCE_RAD:
-        raise RobotRlError(f"homing ended with a joint {off_rad:.2f} rad from its goal.")
-
-
-def _path_m(robot: Robot, goal_rad: np.ndarray) -> dict[str, np.ndarray]:
-    """Of the tool and the flange, along the straight way in joint space to `goal_rad`."""
-    start_rad = robot.readings.joints_rad
-    tool_on_flange = np.linalg.solve(frames(start_rad)[-1], [*robot.state().pose.position_m, 1])
-    steps = 1 + int(np.ceil(np.abs(goal_rad - start_rad).max() / _PATH_STEP_RAD))
-    flanges = np.array([frames(joints)[-1] for joints in np.linspace(start_rad, goal_rad, steps)])
-    return {"tool": flanges.dot(tool_on_flange)[:, :3], "flange": flanges[:, :3, 3]}
-
-
-def _require_clear(robot: Robot, goal_rad: np.ndarray, settings: HomingSettings) -> None:
-    for part, path_m in _path_m(robot, goal_rad).items():
-        outside = np.any((path_m < settings.clear_low_m) | (path_m > settings.clear_high_m), axis=1)
-        if outside.any():
-            raise InputError(
-                f"homing is refused: its path takes the {part} to "
-                f"{path_m[outside][0].round(3).tolist()} m, outside the clear volume of "
-                "rig.ros.franka.homing. Guide the arm nearer to its home by hand."
+async def _follow(path: "_Path", robot: Robot, guard: Guard) -> None:
+    share, stride, advanced_at_s = 0.0, _STEP_S / path.duration_s(), time.monotonic()
+    while True:
+        joints_rad, tool = path.at(share)
+        guard.command_with_posture(tool, joints_rad)
+        await asyncio.sleep(_STEP_S)
+        if guard.fault:
+            raise RobotRlError(f"homing was stopped: {guard.fault.reason}.")
+        joints_off_rad = np.abs(joints_rad - robot.readings.joints_rad).max()
+        off = np.array([*robot.state().pose.distance_to(tool), joints_off_rad])
+        if share < 1 and np.all(off < _BEHIND):
+            share, advanced_at_s = min(1.0, share + stride), time.monotonic()
+        elif np.all(off < _ARRIVED) and time.monotonic() - advanced_at_s > _SETTLE_S:
+            return guard.targets.settle(joints_rad)
+        elif time.monotonic() - advanced_at_s > _STUCK_S + robot.bridge.diagnosis_s:
+            raise RobotRlError(
+                f"homing is stuck, with the tool {off[0] * 1e3:.0f} mm and a joint {off[2]:.2f} "
+                "rad off its path. Clear the way, or guide the arm nearer to its home by hand."
             )
+
+
+class _Path:
+    """The straight way in joint space from where the arm is now to its home posture."""
+
+    def __init__(self, robot: Robot, settings: HomingSettings) -> None:
+        self._settings, self._cell = settings, robot.bridge.limits
+        self._start_rad = robot.readings.joints_rad
+        self._to_go_rad = np.array(settings.joints_rad) - self._start_rad
+        self._tool_on_flange = robot.state().pose.relative_to(_flange(self._start_rad))
+        steps = 2 + int(np.abs(self._to_go_rad).max() / _CHECK_STEP_RAD)
+        samples_rad = np.linspace(self._start_rad, settings.joints_rad, steps)
+        flanges = np.array([frames(joints_rad)[-1] for joints_rad in samples_rad])
+        self._flange_m = flanges[:, :3, 3]
+        self._tool_m = flanges.dot([*self._tool_on_flange.position_m, 1])[:, :3]
+
+    def at(self, share: float) -> tuple[np.ndarray, Pose]:
+        joints_rad = self._start_rad + share * self._to_go_rad
+        return joints_rad, self._tool_on_flange.placed_in(_flange(joints_rad))
+
+    def duration_s(self) -> float:
+        longest_step_m = np.linalg.norm(np.diff(self._tool_m, axis=0), axis=1).max()
+        to_go_rad = np.abs(self._to_go_rad)
+        return max(
+            _STEP_S,
+            to_go_rad.max() / self._settings.speed_rad_s,
+            to_go_rad.sum() / min(_SPEED_RAD_S, self._cell.speed_rad_s),
+            longest_step_m * len(self._tool_m) / min(_SPEED_M_S, self._cell.speed_m_s),
+        )
+
+    def require_clear(self) -> None:
+        clear = self._settings.clear_low_m, self._settings.clear_high_m
+        clear_name = "the clear volume of rig.ros.franka.homing"
+        # The retraction may have left the tool on a face of the cell's box, or just beyond it.
+        cell = (
+            np.minimum(self._cell.low_m, self._tool_m[0]) - _ARRIVED[0],
+            np.maximum(self._cell.high_m, self._tool_m[0]) + _ARRIVED[0],
+        )
+        for part, path_m, (low_m, high_m), box in (
+            ("tool", self._tool_m, clear, clear_name),
+            ("flange", self._flange_m, clear, clear_name),
+            ("tool", self._tool_m, cell, "rig.bridge.limits"),
+        ):
+            if (outside := np.any((path_m < low_m) | (path_m > high_m), axis=1)).any():
+                raise InputError(
+                    f"homing is refused: its path takes the {part} to "
+                    f"{path_m[outside][0].round(3).tolist()} m, outside {box}. Guide the arm "
+                    "nearer to its home by hand, or correct rig.ros.franka.homing.joints_rad."
+                )
+
+
+def _flange(joints_rad: np.ndarray) -> Pose:
+    frame = frames(joints_rad)[-1]
+    return Pose(frame[:3, 3], Rotation.from_matrix(frame[:3, :3]))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.controllers.bridge.model_offset import ModelOffset
 from robot_rl.controllers.fr3_kinematics import tool_twist
-from robot_rl.controllers.ros_conversions import pose_from, vector
+from robot_rl.controllers.ros_conversions import pose_from, stamp_s, vector
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState
 from robot_rl.core.ros_settings import RosSettings
@@ -24,13 +25,14 @@ class Readings:
         self._settings, self._stale_s = ros.state, stale_s
         self._joint_names = ros.franka.joints if ros.franka else ()
         self.pose = Latest(node, POSE, ros.state.pose_topic)
-        self._wrench = Latest(node, "geometry_msgs/msg/WrenchStamped", ros.state.wrench_topic)
-        self.topics = [self.pose, self._wrench]
+        self.wrench = Latest(node, "geometry_msgs/msg/WrenchStamped", ros.state.wrench_topic)
+        self.topics = [self.pose, self.wrench]
         self._joints = None
         if ros.franka:
             self._joints = Latest(node, "sensor_msgs/msg/JointState", ros.franka.joints_topic)
             self.topics.append(self._joints)
         self.controller_pose = Latest(node, POSE, ros.controller.pose_topic)
+        self.model_offset = ModelOffset()
         self._twin = Latest(node, "std_msgs/msg/String", TWIN_TOPIC)
         self.state: ArmState | None = None  # The last good one.
         self.joints_rad = np.empty(0)
@@ -38,11 +40,14 @@ class Readings:
         self._recent: deque[tuple[float, Pose]] = deque(maxlen=_DIFFERENCED_POSES)
 
     def refresh(self) -> None:
+        if self.controller_pose.poll():
+            self.model_offset.add_controller_pose(self.controller_pose.message)
         news = [topic.poll() for topic in self.topics]
         if not any(news) or any(topic.message is None for topic in self.topics):
             return
         try:
             self.state, self._unreadable = self._read(), None
+            self.model_offset.add_robot_pose(self.pose.message)
         except ValueError as error:
             self._unreadable = f"the robot's state cannot be used ({error})"
 
@@ -58,7 +63,7 @@ class Readings:
         return self._twin.message.data if self._twin.age_s < _TWIN_GONE_S else None
 
     def _read(self) -> ArmState:
-        pose, measured = pose_from(self.pose.message.pose), self._wrench.message.wrench
+        pose, measured = pose_from(self.pose.message.pose), self.wrench.message.wrench
         to_tool = pose.rotation.as_matrix()  # Row vectors times it go from base to tool axes.
         wrench = np.array([vector(measured.force), vector(measured.torque)])
         if self._settings.wrench_is == "felt":
@@ -76,8 +81,7 @@ class Readings:
         return state
 
     def _twist_from_poses(self, pose: Pose) -> np.ndarray:
-        stamp = self.pose.message.header.stamp
-        self._recent.append((stamp.sec + stamp.nanosec / 1e9, pose))
+        self._recent.append((stamp_s(self.pose.message), pose))
         (then_s, earlier), (now_s, _) = self._recent[0], self._recent[-1]
         if now_s <= then_s:
             return np.zeros((2, 3))

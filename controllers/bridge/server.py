@@ -9,9 +9,9 @@ from typing import NoReturn
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robot_rl.controllers.bridge import crisp
 from robot_rl.controllers.bridge.arming import Arming
 from robot_rl.controllers.bridge.calls import POLL_S
-from robot_rl.controllers.bridge.checks import BRIDGE_NODE
 from robot_rl.controllers.bridge.engagement import Engagement
 from robot_rl.controllers.bridge.gripper import Gripper
 from robot_rl.controllers.bridge.guard import Guard
@@ -40,8 +40,7 @@ from robot_rl.transport.arm_messages import (
 from robot_rl.transport.messages import Refusal
 from robot_rl.transport.ros import ros_node
 
-_HOUSEKEEPING_EVERY_S = 0.05
-_FLUSH_S = 0.1
+_HOUSEKEEPING_EVERY_S = 0.01
 _HUGE = 1e6  # Beyond it, geometry could overflow.
 _WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency stop."
 
@@ -51,12 +50,13 @@ def serve(rig: RigSettings) -> NoReturn:
     settings, ros = rig.on_ros()
     with (
         Server(settings.address, settings.keys) as link,
-        ros_node(ros.network, BRIDGE_NODE) as node,
+        ros_node(ros.network, "robot_rl_bridge") as node,
     ):
         bridge = Bridge(Robot(node, rig), link)
         what = "a REAL arm" if rig.real else "the twin"
         domain = node.context.get_domain_id()
         say(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
+        crisp.tell_of_softened_gains(rig)
         gc.freeze()  # A full collection would stall the loop.
         asyncio.run(bridge.run())
     raise KeyboardInterrupt
@@ -72,7 +72,7 @@ class Bridge:
         self._gripper = Gripper(robot.node, robot.calls, robot.ros.gripper, robot.bridge.stale_s)
         self._job = Job()
         self._actor: bytes | None = None
-        self._busy_at_s = time.monotonic()
+        self._busy_at_s = self._actor_heard_at_s = time.monotonic()
 
     async def run(self) -> None:
         stop, housekeeping_at_s = asyncio.Event(), 0.0
@@ -90,8 +90,10 @@ class Bridge:
                     self._keep_house()
                 await asyncio.sleep(0)
         finally:
-            self._guard.trip(Fault("the bridge is ending"))
-            time.sleep(_FLUSH_S)  # For the hold to leave. asyncio.run then cancels the tasks.
+            try:
+                self._guard.trip(Fault("the bridge is ending"))
+            finally:  # Even if the terminal is gone. asyncio.run then cancels the tasks.
+                self._guard.targets.watchdog.close()
 
     def _answer(self, client: bytes, request: Request) -> Reply:
         match request:
@@ -100,6 +102,7 @@ class Bridge:
             case Join():
                 return self._join(client, request)
             case Order() if client == self._actor:
+                self._actor_heard_at_s = time.monotonic()
                 return self._obey(request)
         return Refusal("it does not know this actor, as happens after a restart or a long freeze")
 
@@ -155,7 +158,7 @@ class Bridge:
             case "reset_gains":
                 job.start("setting gains", lambda: self._use_gains("reset"))
             case "home":
-                job.start("homing", lambda: home(self._robot, guard, self._engagement))
+                job.start("homing", lambda: home(self._robot, guard))
             case "stop_homing":
                 if job.doing == "homing":
                     job.abort("the actor stopped the homing.")
@@ -208,9 +211,14 @@ class Bridge:
         )
 
     def _keep_house(self) -> None:
+        self._gripper.listen()
         if self._job.doing:
             self._busy_at_s = time.monotonic()
-            self._has_actor()
+        if self._job.doing or not self._guard.targets.holding:
+            self._has_actor()  # A killed actor's connection closes at once.
+        watchdog_s = self._robot.bridge.watchdog_s
+        if self._job.doing == "homing" and time.monotonic() - self._actor_heard_at_s > watchdog_s:
+            self._job.abort(f"the actor was silent for {watchdog_s:g} s during homing.")
         pause_s = self._robot.bridge.pause_s
         still_s = min(self._guard.still_for_s, time.monotonic() - self._busy_at_s)
         if self._robot.rig.real and self._actor and still_s > pause_s:
@@ -243,7 +251,7 @@ class Bridge:
         self._arming.grant()
         try:
             await self._engagement.engage()
-            await home(self._robot, self._guard, self._engagement)
+            await home(self._robot, self._guard)
         finally:
             self._guard.trip(Fault("no actor has joined"))
         say("The arm is home.")

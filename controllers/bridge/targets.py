@@ -1,38 +1,61 @@
-"""The one publisher of targets."""
+"""The one source of targets."""
 
-from robot_rl.controllers.bridge.readings import POSE
+import numpy as np
+
 from robot_rl.controllers.bridge.robot import Robot
-from robot_rl.controllers.ros_conversions import set_pose
+from robot_rl.controllers.bridge.watchdog_process import WatchdogProcess
+from robot_rl.controllers.ros_conversions import floats
+from robot_rl.controllers.watchdog import Target
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import ArmState
-from robot_rl.transport.ros import Outlet
 
 
 class Targets:
-    """A `Drive`. It publishes nothing until `start` says that the tool frames were checked."""
+    """A `Drive`. It sends nothing until `start` says that the tool frames were checked."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
-        topic, frame = robot.target_topic, robot.ros.base_frame
-        self._outlet = Outlet(robot.node, POSE, topic, frame, reliable=True)
-        self._started = False
+        self.watchdog = WatchdogProcess(robot)
+        self.is_started = self._moves_posture = False
         self.holding = True
 
-    def start(self) -> None:
+    def replace_failed_watchdog(self) -> None:
+        if self.watchdog.has_failed():
+            self.watchdog.close()
+            self.watchdog, self.is_started = WatchdogProcess(self._robot), False
+
+    def start(self, *, with_posture: bool = False) -> None:
         """Holds at the measured pose, even if another is latched."""
-        self._started, self.holding = True, False
+        self.is_started, self.holding = True, False
+        self._moves_posture = with_posture and self._robot.franka is not None
         self.hold()
 
     def read(self) -> ArmState:
         return self._robot.state()
 
-    def command(self, target: Pose) -> None:
-        if self._started:
-            set_pose(self._outlet.message.pose, target)
-            self._outlet.publish(self._robot.node.get_clock().now().to_msg())
-            self.holding = False
+    def command(self, target: Pose, posture_rad: np.ndarray | None = None) -> None:
+        """`posture_rad` is what the controller pulls the joints towards, where the tool allows."""
+        self._send(target, posture_rad, is_hold=False)
 
     def hold(self) -> None:
         if not self.holding:
-            self.command(self.read().pose)
-        self.holding = True
+            self._robot.readings.refresh()  # The bridge may have been frozen since it last looked.
+            posture_rad = self._robot.readings.joints_rad if self._moves_posture else None
+            self._send(self.read().pose, posture_rad, is_hold=True)
+
+    def settle(self, posture_rad: np.ndarray) -> None:
+        """A hold that keeps this posture, as later holds do too."""
+        self._send(self.read().pose, posture_rad, is_hold=True)
+
+    def _send(self, target: Pose, posture_rad: np.ndarray | None, is_hold: bool) -> None:
+        if not self.is_started:
+            return
+        readings, has_posture = self._robot.readings, posture_rad is not None
+        packet = Target(
+            floats(readings.model_offset.for_controller(target).as_array()),
+            is_hold,
+            None if posture_rad is None else floats(posture_rad),
+            floats(readings.joints_rad) if has_posture else None,
+        )
+        self.watchdog.send(packet)
+        self.holding, self._moves_posture = is_hold, has_posture and not is_hold

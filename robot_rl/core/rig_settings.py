@@ -18,7 +18,7 @@ from robot_rl.core.quantities import (
     Turn,
     require_box,
 )
-from robot_rl.core.ros_settings import RosSettings, SecondArmLink
+from robot_rl.core.ros_settings import CRISP_MAX_STIFFNESS_NM_RAD, RosSettings, SecondArmLink
 from robot_rl.core.serl_settings import SerlServerSettings
 from robot_rl.core.trees import as_tree
 
@@ -146,8 +146,18 @@ class RigSettings:
         )
 
     def gains(self, purpose: Purpose) -> ImpedanceSettings:
-        stiff = self.reset_gains if purpose == "reset" else None
+        stiff = self.reset_spring if purpose == "reset" else None
         return replace(self.impedance, **vars(stiff)) if stiff else self.impedance
+
+    @property
+    def reset_spring(self) -> Spring | None:
+        """`reset_gains`, or where crisp cannot give them, a softer spring with the same torque."""
+        given, most_nm_rad = self.reset_gains, CRISP_MAX_STIFFNESS_NM_RAD
+        is_capped = self.ros and self.ros.controller.is_crisp
+        if not (given and is_capped and given.stiffness_nm_rad > most_nm_rad):
+            return given
+        clip_rad = round(given.stiffness_nm_rad * given.error_clip_rad / most_nm_rad, 6)
+        return replace(given, stiffness_nm_rad=most_nm_rad, error_clip_rad=clip_rad)
 
     def on_ros(self) -> tuple[BridgeSettings, RosSettings]:
         if self.bridge is None or self.ros is None:
@@ -170,13 +180,13 @@ class RigSettings:
 
     def agreed(self) -> dict:
         """What an actor and its bridge must have in common."""
-        gains = {"impedance": self.impedance, "reset_gains": self.reset_gains}
+        gains = {"impedance": self.impedance, "reset_gains": self.reset_spring}
         watchdog = {"watchdog_s": self.on_ros()[0].watchdog_s}
         return as_tree({"real": self.real, **gains, "bridge": watchdog})
 
     def springs(self) -> dict[str, Spring]:
         """By config key."""
-        springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_gains}
+        springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_spring}
         return {key: spring for key, spring in springs.items() if spring}
 
     def _check_direct(self) -> None:

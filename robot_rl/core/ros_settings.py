@@ -17,6 +17,7 @@ from robot_rl.core.quantities import (
 )
 from robot_rl.core.trees import as_tree
 
+CRISP_MAX_STIFFNESS_NM_RAD = 100.0  # The most that its cap can be set to.
 _ROS_NAME = r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
 _NAMES = ("name", "namespace", "manager", "_topic", "_server", "_broadcaster")  # How such keys end.
 
@@ -41,6 +42,10 @@ class ControllerSettings:
     gains: dict[str, tuple[str, ...]]
     fixed: dict[str, bool | float]
 
+    @property
+    def is_crisp(self) -> bool:
+        return "task.k_rot_x" in self.gains.get("stiffness_nm_rad", ())
+
 
 @dataclass(frozen=True)
 class PayloadSettings:
@@ -63,9 +68,14 @@ class HomingSettings:
     retract_m: Reach
     clear_low_m: Point
     clear_high_m: Point
+    posture_topic: str = "target_joint"
 
     def __post_init__(self) -> None:
         require_box("rig.ros.franka.homing", self.clear_low_m, self.clear_high_m)
+        if not re.fullmatch(_ROS_NAME, self.posture_topic):
+            raise InputError(
+                f"rig.ros.franka.homing.posture_topic '{self.posture_topic}' is not a ROS name."
+            )
 
 
 @dataclass(frozen=True)

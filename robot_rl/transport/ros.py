@@ -73,12 +73,12 @@ def ros_node(network: RosNetwork, name: str) -> Iterator[Any]:
         atexit.register(signal.alarm, _LONGEST_EXIT_S)
 
 
-def qos(*, reliable: bool) -> Any:
-    """Keeps one message. Best effort hears any publisher; reliable is heard by any subscriber."""
+def qos(*, reliable: bool, depth: int = 1) -> Any:
+    """Best effort hears any publisher; reliable is heard by any subscriber."""
     from rclpy.qos import QoSProfile, ReliabilityPolicy
 
     policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-    return QoSProfile(depth=1, reliability=policy)
+    return QoSProfile(depth=depth, reliability=policy)
 
 
 class Latest:
@@ -87,7 +87,10 @@ class Latest:
     An executor would decode each message in Python, which a 1 kHz topic does not allow.
     """
 
-    def __init__(self, node: Any, type_name: str, topic: str, *, reliable: bool = False) -> None:
+    def __init__(
+        self, node: Any, type_name: str, topic: str, *, reliable: bool = False, depth: int = 1
+    ) -> None:
+        """With a greater `depth` that many messages can wait, and each `poll` takes the oldest."""
         from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
         from rclpy.event_handler import SubscriptionEventCallbacks
 
@@ -96,7 +99,7 @@ class Latest:
             interface(type_name),
             topic,
             lambda message: None,
-            qos(reliable=reliable),
+            qos(reliable=reliable, depth=depth),
             callback_group=group,
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
@@ -135,6 +138,10 @@ class Outlet:
         self.message = interface(type_name)()
         self.message.header.frame_id = frame
         self._publisher = node.create_publisher(type(self.message), topic, qos(reliable=reliable))
+
+    @property
+    def is_heard(self) -> bool:
+        return self._publisher.get_subscription_count() > 0
 
     def publish(self, stamp: Any) -> None:
         self.message.header.stamp = stamp

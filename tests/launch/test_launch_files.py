@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from builders import settings
+from robot_rl.controllers.bridge import crisp
 from robot_rl.controllers.impedance import _POSTURE_STIFFNESS_WEIGHTS
 
 ROOT = Path(__file__).parents[2]
@@ -80,7 +81,8 @@ def twin_processes(actions, **given):
 def test_the_controller_starts_with_the_rigs_gains(rig, nodes):
     controller, gains = rig.ros.controller, rig.impedance.for_controller()
     wanted = {name: gains[gain] for gain, names in controller.gains.items() for name in names}
-    wanted |= controller.fixed
+    wanted |= crisp.parameters(nodes[controller.name], rig.impedance, {}) | controller.fixed
+    assert {"variable_max_stiffness.rotational", "filter.output_torque"} <= set(wanted)
     found = {name: nodes[controller.name].get(name) for name in wanted}
     assert found == pytest.approx(wanted, rel=1e-12)
     assert all(isinstance(found[name], bool) == isinstance(wanted[name], bool) for name in wanted)

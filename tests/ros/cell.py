@@ -5,14 +5,13 @@ import contextlib
 import time
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
-from rclpy.qos import QoSProfile
 
 from builders import COMMAND, Process, free_address, settings, wait_for
+from robot_rl.controllers.bridge.readings import POSE
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.ros_conversions import pose_from
-from robot_rl.transport.ros import ros_node
+from robot_rl.transport.ros import Latest, ros_node
 
 CONTROLLER = "cartesian_impedance_controller"
 # So long that a busy machine trips none of them.
@@ -41,11 +40,8 @@ class Cell(contextlib.ExitStack):
         rig = settings(*self.keys).rig
         self.node = self.enter_context(ros_node(rig.ros.network, "watcher"))
         self.robot = Robot(self.node, rig)
-        self._heard = []
         topic = rig.ros.controller.target_topic
-        self._ear = self.node.create_subscription(
-            PoseStamped, topic, self._heard.append, QoSProfile(depth=10_000)
-        )
+        self.targets = self.listen(topic, reliable=True)  # All that the controller has been sent.
         if twin:
             self.twin.says("The twin is an FR3")
             self.pose()
@@ -94,11 +90,22 @@ class Cell(contextlib.ExitStack):
 
         return wait_for(still)
 
-    def targets(self):
-        """All that the controller has been sent."""
-        while taken := self._ear.handle.take_message(PoseStamped, False):
-            self._heard.append(taken[0])
-        return [pose_from(message.pose) for message in self._heard]
+    def listen(self, topic, reliable=False):
+        """A function that returns every pose that has come since."""
+        heard, ear = [], Latest(self.node, POSE, topic, reliable=reliable, depth=10_000)
+
+        def poses():
+            while ear.poll():
+                heard.append(pose_from(ear.message.pose))
+            return list(heard)
+
+        return poses
+
+    def force_n(self):
+        """The next that the robot publishes, along the tool's axis."""
+        self.robot.readings.wrench.poll()
+        wait_for(self.robot.readings.wrench.poll)
+        return self.robot.readings.wrench.message.wrench.force.z
 
     def parameters(self, *names):
         return list(asyncio.run(self.robot.controller.read(CONTROLLER, names)).values())
@@ -135,3 +142,12 @@ def arrives(arm, target):
 
     drive(arm, target, is_there)
     arm.hold()
+
+
+def press_on_rim(cell, arm):
+    """Of the socket, from the home posture, with the spring's full force. Returns the target."""
+    on_rim = shifted(arm.read().pose, x=0.015, z=0.065)
+    arrives(arm, shifted(on_rim, z=-0.003))
+    deep = shifted(on_rim, z=0.04)
+    assert drive(arm, deep, lambda state: state.fault or cell.force_n() > 19).fault is None
+    return deep

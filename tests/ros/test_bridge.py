@@ -14,8 +14,7 @@ from builders import COMMAND, settings, wait_for
 from cell import CONTROLLER, arrives, drive, shifted
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.ros_conversions import set_pose
-from robot_rl.core.errors import InputError, Interrupted, RobotRlError
-from robot_rl.core.geometry import Pose
+from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.transport.keys import make_keys
 
 LIMITS = settings().task.limits
@@ -48,7 +47,7 @@ def test_it_starts_without_a_jump_and_sets_the_robot_up(cell):
     names = "task.k_pos_z", "task.d_rot_y", "task.error_clip.rx", "filter.target_pose"
     assert cell.parameters(*names) == pytest.approx([2000, 7, 0.1, np.exp(-0.01)])
     arm.use_gains("reset")
-    assert cell.parameters(*names) == pytest.approx([3000, 7, 0.05, np.exp(-0.01)])
+    assert cell.parameters(*names) == pytest.approx([3000, 7, 0.075, np.exp(-0.01)])
 
 
 def test_no_target_passes_the_limits_and_one_actor_commands(cell):
@@ -167,40 +166,20 @@ def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(
     assert {"torch", "jax", "mujoco", "cv2", "gymnasium"} <= set(barred)
     for name in barred:
         (tmp_path / f"{name}.py").write_text("raise ImportError")
-    command = ["env", f"PYTHONPATH={tmp_path}", *COMMAND]
+    command = ["env", f"PYTHONPATH={tmp_path}:{Path(__file__).parents[2]}", *COMMAND]
     cell.start("rig=fr3", "rig.impedance.rate_hz=500", command=command, stdin=subprocess.DEVNULL)
     with pytest.raises(RobotRlError, match="the bridge has no terminal"):
         cell.arm()
 
 
-def test_homing_retracts_first_and_keeps_to_its_clear_volume(cell, meanwhile):
-    homing_keys = "retract_m=0.02", "clear_low_m=[0.25,-0.3,0.14]"
-    cell.start(
-        *(f"rig.ros.franka.homing.{key}" for key in homing_keys), "rig.bridge.limits.speed_m_s=0.03"
-    )
-    home = cell.pose()
+def test_zero_action_holds_still_though_the_controllers_model_is_off(cell):
+    cell.start().inject("miscalibrate")
+    start = cell.pose()
     arm = cell.arm()
-    arrives(arm, Pose(np.array([0.55, 0.05, 0.11]), home.rotation))
-    with pytest.raises(InputError, match=r"its path takes the tool to .* outside the clear volume"):
-        arm.home()
-    assert cell.settled_pose().position_m == pytest.approx([0.55, 0.05, 0.13], abs=0.004)
-    assert "joint space" not in cell.twin.said
-
-    homing = meanwhile(arm.home)
-    cell.twin.says("Moving in joint space")
-    cell.bridge.type("", "Paused.")
-    with pytest.raises(RobotRlError, match="paused"):
-        homing.result()
-    assert cell.settled_pose().distance_to(home)[0] > 0.01
-
-    recovery = meanwhile(arm.recover)
-    cell.bridge.says("Disarmed: the operator paused")
-    cell.bridge.type("arm")
-    recovery.result()
-    with pytest.raises(Interrupted):  # As when the console pauses.
-        arm.home(lambda: cell.twin.said.count("Moving in joint space") == 2)
-    assert cell.settled_pose().distance_to(home)[0] > 0.01
-
-    arm.close()
-    cell.bridge.type("home", "The arm is home.")
-    assert cell.settled_pose().distance_to(home)[0] < 0.006 and cell.is_controller_active()
+    for _ in range(60):
+        arm.move_by(np.zeros(6))
+        for _ in range(5):
+            cell.pose()
+    off_m, off_rad = cell.settled_pose().distance_to(start)
+    assert arm.read().fault is None and off_m < 3e-4 and off_rad < 2e-3
+    arrives(arm, shifted(start, x=0.03, z=0.01))  # To within half of that offset.

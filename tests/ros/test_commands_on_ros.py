@@ -22,6 +22,8 @@ def test_record_and_doctor_work_through_ros(cell, tmp_path):
     report = robot_rl("doctor", *cell.keys, "task.control_hz=1")  # Any frame rate will do.
     passed = {check["name"] for check in report["checks"] if check["status"] == "ok"}
     assert {"bridge", "rates", "tool frames", "resting wrench", "camera wrist_back"} <= passed
+    [controller] = (check for check in report["checks"] if check["name"] == "controller")
+    assert controller["status"] == "ok" and "after 2.1.0" in str(controller)
     assert cell.targets() == [] and cell.parameters("task.k_pos_x") == [500]  # It only looked.
 
     assert robot_rl("record", f"run={tmp_path / 'run'}", "episodes=1", *cell.keys)["successes"] == 1

@@ -1,64 +1,16 @@
-import sys
-
 import numpy as np
 import pytest
 import rclpy
 from geometry_msgs.msg import PoseStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from builders import settings, wait_for
+from builders import wait_for
 from cell import CONTROLLER, arrives, drive, shifted
 from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Look
-
-LEASH_M = settings().task.limits.leash_m
-CIRCLING_ACTOR = """
-import sys, time
-import numpy as np
-from robot_rl.cli.config import compose
-from robot_rl.controllers.remote_arm import RemoteArm
-
-settings = compose(dict(pair.split("=", 1) for pair in sys.argv[1:]))
-arm = RemoteArm(settings.rig, settings.task)
-arm.recover()
-start = arm.read().pose
-for angle in np.arange(0, 1000, 0.2):
-    arm.command(start.moved(np.array([np.cos(angle), np.sin(angle), 0, 0, 0, 0]) * 0.04))
-    time.sleep(0.05)
-"""
-
-
-def test_the_arm_of_a_killed_actor_holds_at_one_pose(cell):
-    cell.start("rig.bridge.watchdog_s=2")
-    actor = cell.run(sys.executable, "-c", CIRCLING_ACTOR, *cell.keys)
-    wait_for(lambda: len(cell.targets()) > 20)
-    actor.popen.kill()
-    cell.bridge.says("Holding: the actor sent no target for 2 s")
-    held, sent = cell.settled_pose(), len(cell.targets())
-    assert cell.targets()[-1].distance_to(held)[0] < 1e-3
-    assert cell.targets()[-1].distance_to(cell.targets()[-2])[0] > 0  # It is a pose of its own.
-    assert cell.settled_pose().distance_to(held)[0] < 1e-3 and len(cell.targets()) == sent
-    arrives(cell.arm(), shifted(held, z=0.01))  # The next actor may join.
-
-
-def test_with_the_bridge_killed_the_leash_bounds_travel_and_a_new_bridge_takes_over(cell):
-    arm = cell.start().arm("rig.bridge.wait_s=1000")
-    start = arm.read().pose
-    arm.command(shifted(start, x=0.5))
-    wait_for(lambda: cell.targets()[-1].distance_to(start)[0] > 0.01)
-    cell.bridge.popen.kill()
-    fault = wait_for(lambda: arm.read().fault)
-    assert "the bridge is lost" in fault.reason and not fault.terminal
-    arm.hold()
-    assert cell.settled_pose().distance_to(start)[0] == pytest.approx(LEASH_M, abs=0.002)
-    cell.start_bridge()
-    arm.recover()
-    near = shifted(arm.read().pose, x=-0.02)
-    arm.command(near)  # Once, so that a target which the controller drops would show.
-    wait_for(lambda: cell.pose().distance_to(near)[0] < 0.002)
 
 
 def test_silent_state_nan_and_a_hanging_service_each_hold_the_arm_and_name_the_cause(cell):

@@ -1,81 +1,26 @@
-"""`rig=ur` against a stand-in for a UR under FZI's controller, with the names of their sources."""
+"""`rig=ur` against a stand-in for a UR under FZI's controller."""
 
-import threading
+import json
 
 import numpy as np
 import pytest
-import rclpy
-from control_msgs.action import GripperCommand
-from controller_manager_msgs.msg import ControllerState
-from controller_manager_msgs.srv import ListControllers
-from geometry_msgs.msg import PoseStamped, WrenchStamped
-from rclpy.action import ActionServer
-from rclpy.executors import SingleThreadedExecutor
+from control_msgs.action import GripperCommand, ParallelGripperCommand
+from fake_ur import NAME, WRENCH_TOPIC, FakeUr
 
-from builders import wait_for
+from builders import run_command, wait_for
 from cell import arrives, drive, shifted
-from robot_rl.controllers.ros_conversions import pose_from, set_pose
 from robot_rl.core.errors import InputError
-from robot_rl.core.geometry import Pose
-
-NAME = "cartesian_compliance_controller"
 
 
-class FakeUr:
-    def __init__(self, context):
-        self.pose = self.target = Pose.from_array([0.5, 0, 0.15, 1, 0, 0, 0])
-        self.felt_n, self.is_active, self.grips = 0.0, True, []
-        self.node = node = rclpy.create_node(NAME, context=context)
-        for kind, stiffness in (("trans", 500.0), ("rot", 50.0)):
-            node.declare_parameters("stiffness", [(f"{kind}_{axis}", stiffness) for axis in "xyz"])
-        node.declare_parameter("solver.publish_state_feedback", True)
-        node.create_subscription(PoseStamped, "~/target_frame", self._hear, 3)
-        self._tcp = node.create_publisher(PoseStamped, "tcp_pose_broadcaster/pose", 1)
-        self._own = node.create_publisher(PoseStamped, "~/current_pose", 3)
-        self._wrench = node.create_publisher(
-            WrenchStamped, "force_torque_sensor_broadcaster/wrench", 1
-        )
-        node.create_service(ListControllers, "controller_manager/list_controllers", self._list)
-        ActionServer(node, GripperCommand, "robotiq_gripper_controller/gripper_cmd", self._grip)
-        node.create_timer(0.01, self._cycle)
-        self._executor = SingleThreadedExecutor(context=context)
-        self._executor.add_node(node)
-        self._thread = threading.Thread(target=self._executor.spin)
-        self._thread.start()
-
-    def stop(self):
-        self._executor.shutdown()
-        self._thread.join()
-
-    def _hear(self, message):
-        if message.header.frame_id == "base":
-            self.target = pose_from(message.pose)
-
-    def _list(self, request, response):
-        response.controller = [ControllerState(name=NAME, state="active")]
-        return response
-
-    def _grip(self, handle):
-        self.grips.append(handle.request.command.position)
-        handle.abort()  # As when the fingers stall on an object.
-        return GripperCommand.Result(stalled=True)
-
-    def _cycle(self):
-        self.pose = self.pose.towards(self.target, 0.0003, 0.003)
-        pose, wrench = PoseStamped(), WrenchStamped()
-        pose.header.frame_id, pose.header.stamp = "base", self.node.get_clock().now().to_msg()
-        set_pose(pose.pose, self.pose)
-        wrench.wrench.force.z = self.felt_n
-        self._tcp.publish(pose)
-        self._wrench.publish(wrench)
-        if self.is_active:
-            self._own.publish(pose)
+def start(cell, *keys, **options):
+    cell.start("rig=ur", "rig.bridge.pause_s=600", *keys, twin=False)
+    ur = FakeUr(cell.node.context, **options)
+    cell.callback(ur.stop)
+    return ur
 
 
 def test_the_ur_profile_drives_fzis_controller(cell, meanwhile):
-    cell.start("rig=ur", "rig.bridge.pause_s=60", "rig.bridge.limits.speed_m_s=1", twin=False)
-    ur = FakeUr(cell.node.context)
-    cell.callback(ur.stop)
+    ur = start(cell, "rig.bridge.limits.speed_m_s=1")
     arm = cell.arm(engaged=False)
     recovery = meanwhile(arm.recover)
     cell.bridge.says("Disarmed: ")
@@ -96,9 +41,6 @@ def test_the_ur_profile_drives_fzis_controller(cell, meanwhile):
     ur.felt_n = 0.0
     arm.recover()
 
-    arm.grip(True)
-    wait_for(lambda: arm.read() and not arm.gripper_moving)
-    assert ur.grips == [0.79] and arm.gripper_error is None
     with pytest.raises(InputError, match="has no homing"):
         arm.home()
 
@@ -110,3 +52,48 @@ def test_the_ur_profile_drives_fzis_controller(cell, meanwhile):
     cell.bridge.says(f"Disarmed: {NAME} has stopped")
     cell.bridge.type("arm")
     recovery.result()
+
+
+def test_an_arm_that_would_not_give_way_or_would_be_too_fast_is_refused(cell):
+    ur = start(cell, "rig.bridge.call_timeout_s=5", is_remapped=False)
+    arm = cell.arm(engaged=False)
+    wait_for(lambda: arm.read() and arm.state_is_fresh)
+    deaf = f"{NAME} does not listen to /{WRENCH_TOPIC}"
+    with pytest.raises(InputError, match=deaf):
+        arm.recover()
+    checks = json.loads(run_command("doctor", *cell.keys, "--json").stdout)["checks"]
+    assert [check["status"] for check in checks if deaf in str(check)] == ["fail"]
+
+    ur.remap_sensor()
+    for name, value, cause in [
+        ("pd_gains.trans_z.p", 0.0, "trans_z.p at 0, so the arm would hardly give way"),
+        ("pd_gains.rot_x.p", 3.0, "rot_x.p at 3, so the arm would move faster"),
+        ("pd_gains.trans_y.d", 0.1, "trans_y.d at 0.1, which would jerk"),
+        ("solver.error_scale", 2.0, "would move faster"),
+        ("solver.iterations", 0, "cannot move"),
+        ("command_interfaces", ["position"], r"would move faster .* or set 0\.00556"),
+        ("ik_solver", "jacobian_transpose", "whose speed cannot be checked"),
+    ]:
+        shipped = ur.set(name, value)
+        with pytest.raises(InputError, match=cause):
+            arm.recover()
+        ur.set(name, shipped)
+    assert cell.targets() == [] and "Disarmed" not in cell.bridge.said
+
+
+@pytest.mark.parametrize("action", [GripperCommand, ParallelGripperCommand])
+def test_a_robotiq_is_driven_by_either_action_and_heard_among_the_arms_joints(
+    cell, meanwhile, action
+):
+    ur = start(cell, "rig.ros.gripper.timeout_s=20", gripper_action=action)
+    arm = cell.arm("task.gripper=true", engaged=False)
+    recovery = meanwhile(arm.recover)
+    cell.bridge.says("Disarmed: ")
+    cell.bridge.type("arm")
+    recovery.result()
+    for closed, opening in ((True, 0.25), (False, 1.0)):
+        arm.grip(closed)
+        wait_for(lambda: arm.read() and not arm.gripper_moving)
+        assert arm.gripper_error is None
+        wait_for(lambda o=opening: arm.read().gripper.opening == pytest.approx(o, abs=0.01))
+    assert ur.grips == [0.79, 0.0]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from robot_rl.controllers.bridge import checks
+from robot_rl.controllers.bridge import checks, crisp, fzi
 from robot_rl.controllers.bridge.franka import Mode
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.core.errors import InputError, RobotRlError
@@ -17,14 +17,14 @@ from robot_rl.core.rig_settings import RigSettings
 from robot_rl.runtime.doctor.finding import Finding, failure
 from robot_rl.transport.ros import ros_node
 
-_OLDEST = {"franka_hardware": "3.3.0", "crisp_controllers": "2.1.0"}
+_DRIVER, _OLDEST_DRIVER = "franka_hardware", "3.3.0"
 _COUNT_S = 2.0
 Check = Callable[[Robot], Awaitable[str]]
 
 
 def examine_robot(rig: RigSettings) -> list[Finding]:
     _, ros = rig.on_ros()
-    findings = [_package(name) for name in _OLDEST if rig.real and ros.franka]
+    findings = [_package(_DRIVER, _OLDEST_DRIVER)] if rig.real and ros.franka else []
     try:
         with ros_node(ros.network, "robot_rl_doctor") as node:
             return findings + asyncio.run(_examine(Robot(node, rig)))
@@ -32,14 +32,14 @@ def examine_robot(rig: RigSettings) -> list[Finding]:
         return [*findings, failure("ROS 2", error)]
 
 
-def _package(name: str) -> Finding:
-    fix = f"Where the robot's driver runs, build and source {name} {_OLDEST[name]} or later."
+def _package(name: str, oldest: str) -> Finding:
+    fix = f"Where the robot's driver runs, build and source {name} {oldest} or later."
     for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
         manifest = Path(prefix, "share", name, "package.xml")
         if manifest.is_file() and (
             found := re.search(r">\s*([\d.]+)\s*</version>", manifest.read_text())
         ):
-            if Version(found[1]) < Version(_OLDEST[name]):
+            if Version(found[1]) < Version(oldest):
                 return Finding(name, "fail", f"version {found[1]} is too old", fix)
             return Finding(name, "ok", f"version {found[1]}")
     return Finding(name, "warn", "not in this shell's workspace, so its version is unknown", fix)
@@ -50,6 +50,7 @@ async def _examine(robot: Robot) -> list[Finding]:
     rest: dict[str, Check] = {
         "rates": _rates,
         "targets and QoS": _targets,
+        "controller": _controller,
         "controller parameters": _parameters,
         "tool frames": _frames,
         "resting wrench": _wrench,
@@ -97,6 +98,15 @@ async def _targets(robot: Robot) -> str:
     await checks.soon(checks.targets_are_heard, robot)
     checks.one_commander(robot)
     return f"{robot.controller.name} can hear {robot.target_topic}, and has no other master"
+
+
+async def _controller(robot: Robot) -> str:
+    names = await checks.controller_is_suitable(robot)
+    if crisp.is_crisp(names):
+        return f"crisp_controllers, {crisp.release(names)} by its parameters"
+    if fzi.is_fzi(names):
+        return "FZI's; it hears the force sensor, and its gains suit the rig's damping"
+    return "neither crisp's nor FZI's, so only its parameters are checked"
 
 
 async def _parameters(robot: Robot) -> str:

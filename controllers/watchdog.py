@@ -1,0 +1,114 @@
+"""The process that publishes the bridge's targets, and holds the arm if the bridge fails.
+
+The controller has no watchdog. It also drops every target while it lists two publishers, and it
+lists a killed one for about 20 s. So a spare publisher could not help: the one that outlives the
+bridge must be the only one. It reads JSON packets from a socket on stdin, and acknowledges each.
+"""
+
+import contextlib
+import json
+import math
+import select
+import signal
+import socket
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from robot_rl.core.ros_settings import RosNetwork
+from robot_rl.transport.ros import Latest, Outlet, ros_node
+
+_POSE = "geometry_msgs/msg/PoseStamped"
+_PACKET_BYTES = 2**16
+_POLL_S = 0.01
+_DELIVERY_S = 0.3  # Time for the last target to be sent again, if it was lost.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The first packet. It is acknowledged once the controller has been discovered."""
+
+    network: dict
+    node_name: str
+    base_frame: str
+    target_topic: str
+    pose_topic: str
+    posture_topic: str | None
+    timeout_s: float
+
+
+@dataclass(frozen=True)
+class Target:
+    """Every later packet."""
+
+    pose: list[float]  # xyz and xyzw, in the controller's model of the arm.
+    is_hold: bool  # Any other target must be renewed within `timeout_s`.
+    posture_rad: list[float] | None = None
+    joints_rad: list[float] | None = None  # Measured: a hold makes them the posture.
+
+
+class Watchdog:
+    def __init__(self, node: Any, setup: Setup, bridge: socket.socket) -> None:
+        self._node, self._timeout_s, self._bridge = node, setup.timeout_s, bridge
+        self._measured = Latest(node, _POSE, setup.pose_topic)
+        self._poses = Outlet(node, _POSE, setup.target_topic, setup.base_frame, reliable=True)
+        self._postures = None
+        if topic := setup.posture_topic:
+            self._postures = Outlet(node, "sensor_msgs/msg/JointState", topic, "", reliable=True)
+        self._moving_to: Target | None = None
+
+    def run(self) -> None:
+        """Until the bridge's end of the socket closes."""
+        try:
+            while not (self._measured.poll() and self._poses.is_heard):
+                if self._has_packet(_POLL_S):  # None is due yet, so this is the end.
+                    return
+            while packet := self._next_packet():
+                self._publish(Target(**json.loads(packet)))
+        finally:
+            self._hold()
+            time.sleep(_DELIVERY_S)
+
+    def _next_packet(self) -> bytes:
+        self._bridge.send(b".")
+        if not self._has_packet(self._timeout_s):
+            self._hold()
+        return self._bridge.recv(_PACKET_BYTES)
+
+    def _has_packet(self, within_s: float) -> bool:
+        return bool(select.select([self._bridge], [], [], within_s)[0])
+
+    def _hold(self) -> None:
+        if self._moving_to is None:
+            return
+        self._measured.poll()
+        at, turn = self._measured.message.pose.position, self._measured.message.pose.orientation
+        pose = [at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w]
+        if all(map(math.isfinite, pose)):  # The controller would take any.
+            self._publish(Target(pose, is_hold=True, posture_rad=self._moving_to.joints_rad))
+
+    def _publish(self, target: Target) -> None:
+        stamp = self._node.get_clock().now().to_msg()
+        at, turn = self._poses.message.pose.position, self._poses.message.pose.orientation
+        at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = target.pose
+        self._poses.publish(stamp)
+        if self._postures and target.posture_rad:
+            self._postures.message.position = target.posture_rad
+            self._postures.publish(stamp)
+        self._moving_to = None if target.is_hold else target
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # It ends after the bridge.
+        signal.signal(number, signal.SIG_IGN)
+    with socket.socket(fileno=0) as bridge, contextlib.suppress(ConnectionError):
+        setup = Setup(**json.loads(bridge.recv(_PACKET_BYTES)))
+        with ros_node(RosNetwork(**setup.network), setup.node_name) as node:
+            try:
+                Watchdog(node, setup, bridge).run()
+            finally:
+                node.destroy_node()  # So that the controller hears the next bridge at once.
+
+
+if __name__ == "__main__":
+    main()
