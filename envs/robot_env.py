@@ -13,6 +13,7 @@ from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, STAY, state_key
 from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Direction, End, Observation
 from robot_rl.core.errors import Interrupted, RobotRlError, unknown
+from robot_rl.core.frozen_frames import MayFreeze, StaleFrame
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, Scene
 from robot_rl.core.task_settings import TaskSettings
@@ -60,6 +61,9 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             ]
         )
         self._cameras = {name: cameras[name] for name in task.cameras}
+        self._may_freeze = {
+            name: camera for name, camera in self._cameras.items() if isinstance(camera, MayFreeze)
+        }
         self._clock, self._reward, self._scene = clock, reward, scene
         around = Surroundings(
             scene,
@@ -171,6 +175,16 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._recover_cameras()
         return self._read_sensors()
 
+    def stale_frames(self) -> list[StaleFrame]:
+        """Of cameras that froze just before the last reading. It may wait, so hold the arm first."""
+        found = []
+        for camera in self._may_freeze.values():
+            try:
+                camera.confirm()
+            except StaleFrame as error:
+                found.append(error)
+        return found
+
     def _grip(self, action: np.ndarray) -> np.ndarray:
         """What each gripper was told. One that is moving, or is so already, is told nothing."""
         grips, state = [], self.observation.state
@@ -200,7 +214,11 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
 
     def _read_sensors(self) -> Observation:
         arms = self.arms.read()
-        frames = {name: camera.read() for name, camera in self._cameras.items()}
+        poses = tuple(arm.pose for arm in arms)
+        frames = {
+            name: self._may_freeze[name].read_at(poses) if name in self._may_freeze else each.read()
+            for name, each in self._cameras.items()
+        }
         state = {STAGES_FIELD: np.array([self._stages_paid])}
         for index, arm in enumerate(arms):
             fields = _state_fields(arm, self._starts[index] if self._starts else arm.pose)
@@ -214,7 +232,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             images={name: frame.pixels for name, frame in frames.items()},
             image_times_s={name: frame.time_s for name, frame in frames.items()},
             state={name: state[name].astype(np.float32) for name in self.task.state_sizes},
-            tool_poses=tuple(arm.pose for arm in arms),
+            tool_poses=poses,
             uncropped={name: frame.uncropped for name, frame in frames.items() if frame.uncropped},
             direction=self.direction,
         )

@@ -17,3 +17,4 @@ class CameraSettings:
     exposure_us: Positive | None = None
     stale_s: Seconds = 0.25
     custom: Part | None = None
+    may_repeat: bool = False  # Equal frames are never taken for a freeze.

@@ -15,8 +15,9 @@ from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.core.stopping import end_with_parent, signals_heard
 from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera
 from robot_rl.devices.capture import CaptureClock, Captures
-from robot_rl.devices.frame_post import FramePost
+from robot_rl.devices.frame_post import REPEATS, FramePost
 from robot_rl.devices.pictures import compressed, crop_and_resize
+from robot_rl.devices.repeats import RepeatFilter
 
 
 def main(order_json: str) -> int:
@@ -30,9 +31,10 @@ def main(order_json: str) -> int:
     settings = CameraSettings(**order["settings"])
     network = RosNetwork(**order["network"]) if order["network"] else None
     post = FramePost(order["size_px"], order["descriptors"])
+    repeats = RepeatFilter(settings.stale_s, order["frozen_checksum"])
     try:
         with contextlib.closing(_open(settings, network)) as captures:
-            _relay(captures, settings, order["crop"], order["keeps_uncropped"], post)
+            _relay(captures, settings, order["crop"], order["keeps_uncropped"], repeats, post)
     except RobotRlError as error:
         post.complain(str(error))
         return error.exit_code
@@ -54,6 +56,7 @@ def _relay(
     settings: CameraSettings,
     crop: Crop | None,
     keeps_uncropped: bool,
+    repeats: RepeatFilter,
     post: FramePost,
 ) -> None:
     clock, last_mark = CaptureClock(settings.stale_s), None
@@ -66,8 +69,12 @@ def _relay(
             post.complain("the source is frozen: it repeats one frame.")
         else:
             last_mark, time_s = capture.mark, clock.time_s(capture.lag_s)
-            whole = compressed(capture.pixels) if keeps_uncropped else b""
-            post.send(crop_and_resize(capture.pixels, crop, post.size_px), time_s, whole)
+            if repeats.passes(capture.pixels, time_s, last_mark is not None) or settings.may_repeat:
+                whole = compressed(capture.pixels) if keeps_uncropped else b""
+                pixels = crop_and_resize(capture.pixels, crop, post.size_px)
+                post.send(pixels, time_s, whole, repeats.picture)
+            else:
+                post.complain(REPEATS)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,30 @@
 
 import contextlib
 import json
+import math
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from robot_rl.core import parts
 from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
+from robot_rl.core.frozen_frames import StaleFrame
+from robot_rl.core.geometry import Pose
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Frame
 from robot_rl.core.quantities import Crop
 from robot_rl.core.ros_settings import RosNetwork
-from robot_rl.devices.frame_post import FramePost
+from robot_rl.devices.frame_post import REPEATS, FramePost, Picture
+from robot_rl.devices.motion_check import MotionCheck
 
+_SENSOR_DRIVERS = ("realsense", "opencv")  # The others may also bring rendered pictures.
+FROZEN_ADVICE = (
+    "Plug it in again, or restart its driver. If it gives equal pictures of a still scene, as a "
+    "renderer or a video codec can, set its may_repeat to true."
+)
 _ATTEMPT_S = 10  # An opening that gives no frame in this time is taken to hang.
 _RETRY_S = 1  # The least time from one opening to the next.
 _EXIT_S = 1
@@ -26,6 +35,8 @@ _STDERR = 2
 
 class CameraProcess:
     """A `Camera`. It starts opening at once, and `recover` waits for the first frames."""
+
+    picture: Picture  # Of the frame that was read last.
 
     def __init__(
         self,
@@ -44,7 +55,13 @@ class CameraProcess:
         self._settings, self._size_px, self._network = settings, size_px, network
         self._wait_s, self._stop = wait_s, stop
         self._crop, self._keeps_uncropped = crop, keeps_uncropped
-        self._has_worked = False
+        self._name, self._has_worked = name, False
+        must_change = "wrist" in name or settings.driver in _SENSOR_DRIVERS
+        self._motion = MotionCheck(settings.stale_s, must_change)
+        self._frozen: Picture | None = None  # It is not fresh, even after a reopening.
+        self._tool_poses: Sequence[Pose] = ()
+        self._captured_s = self._observed_s = -math.inf  # Of the last `read`, and `read_at`.
+        self._is_in_doubt = False  # Whether that last frame may yet turn out to be a repeat.
         self._start()
 
     def __enter__(self) -> Self:
@@ -64,7 +81,23 @@ class CameraProcess:
     def read(self) -> Frame:
         if frame := self._fresh_frame():
             return frame
-        raise Interrupted(f"{self._label}: {self._trouble()}")
+        raise self._interruption()
+
+    def read_at(self, tool_poses: Sequence[Pose]) -> Frame:
+        frame, now_s = self.read(), time.monotonic()
+        self._is_in_doubt = frame.time_s == self._observed_s
+        self._observed_s, self._tool_poses = frame.time_s, tool_poses
+        if not self._settings.may_repeat:
+            if self._motion.is_frozen(self.picture, frame.time_s, tool_poses, now_s):
+                self._frozen = self.picture
+                raise self._interruption()
+            self._is_in_doubt |= self._motion.is_suspect
+        return frame
+
+    def confirm(self) -> None:
+        while self._is_in_doubt:
+            time.sleep(_POLL_S)
+            self.read_at(self._tool_poses)
 
     def recover(self) -> None:
         if self._fresh_frame():
@@ -73,6 +106,8 @@ class CameraProcess:
         cause = ""
         if self._has_worked:
             say(f"Reopening {self._label}: {self._trouble()}")
+            if self._post.complaint() == REPEATS:
+                self._frozen = self.picture
             self._reopen()
         while not self._fresh_frame():
             if self._stop():
@@ -93,15 +128,27 @@ class CameraProcess:
     def _fresh_frame(self) -> Frame | None:
         if (newest := self._post.newest()) is None:
             return None
-        self._has_worked = True
-        frame = Frame(*newest)
+        self._has_worked, self.picture, self._captured_s = True, newest.picture, newest.time_s
+        if self._frozen and self._frozen.checksum == newest.picture.checksum:
+            return None
+        self._frozen = None
+        frame = Frame(newest.pixels, newest.time_s, newest.uncropped)
         is_fresh = time.monotonic() - frame.time_s <= self._settings.stale_s
         return frame if is_fresh and self._child.poll() is None else None
+
+    def _interruption(self) -> Interrupted:
+        message = f"{self._label}: {self._trouble()}"
+        if not self._has_worked:
+            return Interrupted(message)
+        since_s = self._frozen.since_s if self._frozen else self._captured_s
+        return StaleFrame(message, self._name, since_s)
 
     def _trouble(self) -> str:
         if (newest := self._post.newest()) is None or self._child.poll() is not None:
             return self._cause() or "no frame has arrived yet."
-        age_s, stale_s = time.monotonic() - newest[1], self._settings.stale_s
+        if self._frozen:
+            return "it is frozen: it repeats one frame while the tool moves."
+        age_s, stale_s = time.monotonic() - newest.time_s, self._settings.stale_s
         cause = self._cause() or "the camera or its driver is frozen or late."
         return f"its newest frame is {age_s:.2f} s old (stale_s is {stale_s:g}); {cause}"
 
@@ -113,6 +160,7 @@ class CameraProcess:
         return self._post.complaint() or ended
 
     def _given_up(self, cause: str) -> RobotRlError:
+        cause += f" {FROZEN_ADVICE}" if cause == REPEATS else ""
         if self._has_worked:
             return RobotRlError(f"{self._label} did not come back in {self._wait_s:g} s: {cause}")
         return InputError(f"{self._label} gave no frame in {self._wait_s:g} s: {cause}")
@@ -126,6 +174,7 @@ class CameraProcess:
             "size_px": self._size_px,
             "crop": self._crop,
             "keeps_uncropped": self._keeps_uncropped,
+            "frozen_checksum": self._frozen and self._frozen.checksum,
             "descriptors": self._post.descriptors,
         }
         self._child = subprocess.Popen(

@@ -106,16 +106,17 @@ class Actor:
             if episode is None:
                 continue
             features(env.observation)  # With no classifier, nothing has read the last frame.
+            steps = episode.steps  # A frozen camera takes some off the end.
             episode = dataclasses.replace(
                 episode,
-                success_probabilities=np.array(classifier.probabilities, "f4")
+                success_probabilities=np.array(classifier.probabilities[:steps], "f4")
                 if classifier
                 else None,
                 simulator_success=truth.succeeded() if truth else None,
                 actor=welcome.actor_name,
                 classifier_sha256=welcome.classifier.sha256() if classifier else None,
             )
-            uplink.upload(episode, features.take())
+            uplink.upload(episode, features.take()[: steps + 1])
             self._episodes += 1
             self._steps += episode.steps
 

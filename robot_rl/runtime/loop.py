@@ -1,5 +1,6 @@
 """The control loop. Recording, training and evaluation all run their episodes here."""
 
+import bisect
 import uuid
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from robot_rl.core.episode import NO_WEIGHTS, End, Episode, Kind, Observation, Source
 from robot_rl.core.errors import Interrupted, Stopped
+from robot_rl.core.frozen_frames import StaleFrame
 from robot_rl.core.protocols import Fault, Operator, OperatorInput, Policy
 from robot_rl.envs.robot_env import RobotEnv
 
@@ -28,13 +30,15 @@ def run_episode(
 ) -> Episode | None:
     """Runs from a reset to an end. `after_step` gets the count, and returns True to abort.
 
-    An interrupted step is left out, so there is no episode if it was the first.
+    An interrupted step is left out, so there is no episode if it was the first. So are the steps
+    that a frozen camera filled with repeats before it was found out.
     Nothing in here waits on the learner or a disk.
     """
     observations = [env.observation]
     steps: list[_Step] = []
     end: End | None = None
     stay, no_proposal = np.zeros(env.layout.size), np.full(env.layout.size, np.nan)
+    stale: list[StaleFrame] = []
     if operator:
         operator.begin_episode()
     try:
@@ -59,10 +63,16 @@ def run_episode(
         fault = env.arms.fault if end == "fault" else None
     except Interrupted as interruption:
         end, fault = "fault", Fault(str(interruption))
+        stale += [interruption] if isinstance(interruption, StaleFrame) else []
     except Stopped:
         end, fault = "abort", None
     finally:
         env.arms.hold()
+    for error in stale + env.stale_frames():
+        times_s = [seen.image_times_s[error.camera] for seen in observations]
+        if (last := bisect.bisect_left(times_s, error.since_s)) < len(steps):
+            del observations[last + 1 :], steps[last:]
+            end, fault = "fault", Fault(str(error))
     version = policy.version if policy else NO_WEIGHTS
     return _episode(env, kind, end, fault, observations, steps, version) if steps else None
 

@@ -183,4 +183,5 @@ class _ByScript:
         if (episode := self._station.run(self.env, "demo", "simulator")) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1
+        labels = labels[: episode.steps + 1]  # A frozen camera takes steps off its end.
         return dataclasses.replace(episode, simulator_success=labels[-1]), np.array(labels)

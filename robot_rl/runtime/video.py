@@ -23,7 +23,7 @@ def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) 
     overview = overview or [cv2.resize(frame, (OVERVIEW_PX, OVERVIEW_PX)) for frame in first]
     side_px = OVERVIEW_PX // len(episode.images) // 2 * 2
     frames = []
-    for index, scene in enumerate(overview):
+    for index, scene in enumerate(overview[: episode.steps + 1]):
         wrist = np.vstack([images[index] for images in episode.images.values()])
         frame = np.hstack([scene, cv2.resize(wrist, (side_px, OVERVIEW_PX))])
         outcome = episode.end if index == episode.steps else ""

@@ -1,15 +1,14 @@
-"""All the checks, in order, and those of the cameras and the two links."""
+"""All the checks, in order, and those of a direct arm and the two links."""
 
 import dataclasses
 import time
 
 from robot_rl.controllers.direct_arm import connect
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.extras import is_installed
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import difference
-from robot_rl.devices.camera_process import CameraProcess
 from robot_rl.runtime.doctor import machine
+from robot_rl.runtime.doctor.camera import camera
 from robot_rl.runtime.doctor.finding import Finding, failure
 from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Identity, Probe
@@ -17,7 +16,7 @@ from robot_rl.transport.link import ActorEnd
 from robot_rl.transport.messages import Ping, Status
 from robot_rl.transport.ros import require_ros
 
-_ANSWER_S, _LEARNER_ANSWER_S, _CAMERA_WAIT_S, _COUNT_S = 1.0, 5.0, 10.0, 1.0
+_ANSWER_S, _LEARNER_ANSWER_S = 1.0, 5.0
 _ASK_EVERY_S = 0.1
 
 
@@ -32,7 +31,7 @@ def examine(settings: Settings) -> list[Finding]:
     elif settings.rig.cell:
         findings.append(_direct_arm(settings))
     if settings.rig.cell:
-        findings += [_camera(settings, name) for name in settings.task.cameras]
+        findings += [camera(settings, name) for name in settings.task.cameras]
     return [*findings, machine.input_device(settings), _learner(settings)]
 
 
@@ -83,34 +82,6 @@ def _robot(settings: Settings, bridge: Finding) -> list[Finding]:
     from robot_rl.runtime.doctor.ros_cell import examine_robot
 
     return examine_robot(settings.rig)
-
-
-def _camera(settings: Settings, name: str) -> Finding:
-    title, task, ros = f"camera {name}", settings.task, settings.rig.ros
-    network = ros.network if ros else None
-    if name not in settings.rig.cameras:
-        return Finding(title, "fail", "the task needs it", "Add it under rig.cameras.")
-    if not is_installed("cv2"):
-        return Finding(title, "skip", "needs the full install; run doctor on the actor's machine")
-    source, times_s = settings.rig.cameras[name], set()
-    try:
-        with CameraProcess(name, source, task.image_size_px, network, _CAMERA_WAIT_S) as camera:
-            camera.recover()
-            end_s = time.monotonic() + _COUNT_S
-            while time.monotonic() < end_s:
-                times_s.add((frame := camera.read()).time_s)
-                time.sleep(0.004)
-    except RobotRlError as error:
-        return failure(title, error)
-    rate_hz = (len(times_s) - 1) / _COUNT_S
-    if rate_hz < task.control_hz:
-        fix = "Shorten its exposure, or give it a USB 3 port of its own."
-        return Finding(
-            title, "fail", f"{rate_hz:.0f} frames a second are fewer than the steps", fix
-        )
-    if frame.pixels.std() < 1:
-        return Finding(title, "warn", "its image is blank", "Uncover it, and check its exposure.")
-    return Finding(title, "ok", f"{rate_hz:.0f} frames a second")
 
 
 def _learner(settings: Settings) -> Finding:

@@ -1,0 +1,59 @@
+"""Finds the frames that a source repeats, from the frames alone."""
+
+import zlib
+from collections import deque
+
+import numpy as np
+
+from robot_rl.devices import sensor_noise
+from robot_rl.devices.frame_post import Look, Picture
+
+_BUFFERS = 4  # A frozen driver may go round its buffers, of which OpenCV asks for this many.
+_NOISY_FRAMES = _BUFFERS + 1  # In a row. They prove that there is a sensor.
+
+
+class RepeatFilter:
+    """A sensor's noise makes each frame differ, even of a still scene. A render has none."""
+
+    def __init__(self, stale_s: float, frozen_checksum: int | None = None) -> None:
+        """`frozen_checksum` is of the picture on which the camera froze before it was reopened."""
+        self._stale_s, self._frozen_checksum = stale_s, frozen_checksum
+        self._recent: deque[int] = deque(maxlen=_BUFFERS)
+        self._sample: np.ndarray | None = None
+        self._noisy_frames = 0
+        self._is_rendered = False
+        self.picture = Picture(-1, 0.0, -1, Look.UNKNOWN)
+
+    def passes(self, pixels: np.ndarray, time_s: float, is_stamped: bool) -> bool:
+        """Whether the frame may be used. If so, `picture` is what it shows."""
+        checksum, has_sensor = zlib.crc32(pixels.tobytes()), self._noisy_frames >= _NOISY_FRAMES
+        if checksum == self._frozen_checksum or (has_sensor and checksum in self._recent):
+            return False
+        if checksum != self.picture.checksum:
+            self._note_change(pixels, checksum, time_s)
+            if self.picture.number > 0:
+                return True
+        if self.picture.look == Look.UNKNOWN:
+            self.picture = self.picture._replace(look=_look(pixels))
+        # Grain that stands still, with no stamp to say that the frame is new.
+        if self.picture.look == Look.GRAINY and not (is_stamped or self._is_rendered):
+            return False
+        has_lasted = time_s - self.picture.since_s > self._stale_s
+        self._is_rendered |= has_lasted and self.picture.look == Look.CLEAN
+        return True
+
+    def _note_change(self, pixels: np.ndarray, checksum: int, time_s: float) -> None:
+        # A texture that moves can look like noise, so a known render is not asked again.
+        if self._noisy_frames < _NOISY_FRAMES and not self._is_rendered:
+            before, self._sample = self._sample, sensor_noise.sample(pixels)
+            is_noise = before is not None and sensor_noise.differ_by_noise(before, self._sample)
+            is_new = checksum not in self._recent
+            self._noisy_frames = self._noisy_frames + 1 if is_noise and is_new else 0
+        self._recent.append(checksum)
+        self.picture = Picture(checksum, time_s, self.picture.number + 1, Look.UNKNOWN)
+
+
+def _look(pixels: np.ndarray) -> Look:
+    if sensor_noise.is_blank(pixels):
+        return Look.BLANK
+    return Look.GRAINY if sensor_noise.is_grainy(pixels) else Look.CLEAN
