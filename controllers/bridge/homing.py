@@ -31,9 +31,18 @@ _RETRACT_SLACK = 0.1
 _SETTLE_S = 0.5
 
 
-async def home(robot: Robot, guard: Guard) -> None:
+def require_homing(robot: Robot, is_cell_given: bool) -> None:
     if robot.franka is None:
         raise InputError(f"rig={robot.rig.name} has no homing: that needs a Franka.")
+    if not is_cell_given:
+        raise InputError(
+            "homing moves a real arm within the cell's box, and nobody gave the bridge one. "
+            "Measure your cell, and start it again with rig.bridge.limits.low_m and high_m."
+        )
+
+
+async def home(robot: Robot, guard: Guard) -> None:
+    assert robot.franka
     if guard.fault:
         raise RobotRlError(f"the arm cannot be homed: {guard.fault.reason}.")
     settings = robot.franka.settings.homing

@@ -15,7 +15,7 @@ from robot_rl.controllers.bridge.calls import POLL_S
 from robot_rl.controllers.bridge.engagement import Engagement
 from robot_rl.controllers.bridge.gripper import Gripper
 from robot_rl.controllers.bridge.guard import Guard
-from robot_rl.controllers.bridge.homing import home
+from robot_rl.controllers.bridge.homing import home, require_homing
 from robot_rl.controllers.bridge.job import Job
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.core.errors import InputError, RobotRlError
@@ -45,14 +45,17 @@ _HUGE = 1e6  # Beyond it, geometry could overflow.
 _WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency stop."
 
 
-def serve(rig: RigSettings) -> NoReturn:
-    """Until Ctrl-C, SIGTERM or the terminal's closing, which leave the arm holding."""
+def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
+    """Until Ctrl-C, SIGTERM or the terminal's closing, which leave the arm holding.
+
+    Homing leaves the task's box for the cell's, so it needs one that the user gave.
+    """
     settings, ros = rig.on_ros()
     with (
         Server(settings.address, settings.keys) as link,
         ros_node(ros.network, "robot_rl_bridge") as node,
     ):
-        bridge = Bridge(Robot(node, rig), link)
+        bridge = Bridge(Robot(node, rig), link, is_cell_given)
         what = "a REAL arm" if rig.real else "the twin"
         domain = node.context.get_domain_id()
         say(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
@@ -63,8 +66,8 @@ def serve(rig: RigSettings) -> NoReturn:
 
 
 class Bridge:
-    def __init__(self, robot: Robot, link: Server) -> None:
-        self._robot, self._link = robot, link
+    def __init__(self, robot: Robot, link: Server, is_cell_given: bool) -> None:
+        self._robot, self._link, self._is_cell_given = robot, link, is_cell_given
         self._terminal = Terminal()
         self._arming = Arming(self._terminal)
         self._guard = Guard(robot, self._arming)
@@ -158,7 +161,7 @@ class Bridge:
             case "reset_gains":
                 job.start("setting gains", lambda: self._use_gains("reset"))
             case "home":
-                job.start("homing", lambda: home(self._robot, guard))
+                job.start("homing", self._home_for_actor)
             case "stop_homing":
                 if job.doing == "homing":
                     job.abort("the actor stopped the homing.")
@@ -246,7 +249,12 @@ class Bridge:
                     self._job.abort("the operator paused the homing.")
                 say(f"Paused. {_WORDS}")
 
+    async def _home_for_actor(self) -> None:
+        require_homing(self._robot, self._is_cell_given)
+        await home(self._robot, self._guard)
+
     async def _home_for_operator(self) -> None:
+        require_homing(self._robot, self._is_cell_given)
         self._guard.limit_to_cell(self._robot.state().pose.rotation)
         self._arming.grant()
         try:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robot_rl.cli import summaries
 from robot_rl.cli.task_file import new_draft
+from robot_rl.cli.workspace import inherited_cell_corners
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
@@ -173,7 +174,7 @@ def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     require_ros()
     from robot_rl.controllers.bridge.server import serve
 
-    serve(rig)
+    serve(rig, is_cell_given=not inherited_cell_corners(settings))
 
 
 def twin(run: RunDirectory, settings: Settings, options: Options) -> Outcome:

@@ -23,11 +23,16 @@ def inherited_corners(settings: Settings) -> list[str]:
     return _inherited(settings, "task", _task_keys(settings))
 
 
+def inherited_cell_corners(settings: Settings) -> list[str]:
+    """Those of a real arm's cell that came with a packaged rig."""
+    return _inherited(settings, "rig", _cell_keys(settings)) if settings.rig.real else []
+
+
 def require_workspace(command: str, settings: Settings, has_task_file: bool) -> None:
     rig, task = settings.rig, settings.task
     if not rig.real:
         return
-    of_cell = _inherited(settings, "rig", _cell_keys(settings))
+    of_cell = inherited_cell_corners(settings)
     cell_box = " and ".join(_cell_keys(settings))
     if command == "teach":
         if of_cell:
@@ -35,6 +40,11 @@ def require_workspace(command: str, settings: Settings, has_task_file: bool) -> 
                 f"teach jogs a real arm within the cell's box, and nobody gave {of_cell[0]}. "
                 f"Measure your cell, and give {cell_box}."
             )
+    elif of_cell and rig.home_every_episodes:
+        raise InputError(
+            "rig.home_every_episodes takes a real arm out of the task's box and through the "
+            f"cell's, and nobody gave {of_cell[0]}. Measure your cell, and give {cell_box}."
+        )
     elif of_task := inherited_corners(settings):
         problem = f"rig={rig.name} is a real arm, and nobody gave {' or '.join(of_task)}"
         if has_task_file or not _is_packaged(task):

@@ -62,6 +62,16 @@ def test_a_packaged_task_needs_the_cells_box(command):
         parse([command, "run=r", "rig=fr3"])
 
 
+def test_homing_needs_the_cells_box_even_for_a_task_with_its_own():
+    Path("mine.yaml").write_text(f"task: {{name: mine, limits: {{{BOX}}}}}")
+    words = ["record", "run=r", "task=mine.yaml", "rig=fr3", "operator=keyboard"]
+    assert parse(words).settings.rig.real
+    with pytest.raises(InputError, match=r"home_every_episodes .* rig\.bridge\.limits\.low_m"):
+        parse([*words, "rig.home_every_episodes=50"])
+    cell = [key.replace("rig.", "rig.bridge.") for key in CELL]
+    assert parse([*words, "rig.home_every_episodes=50", *cell]).settings.rig.real
+
+
 def test_teach_saves_no_inherited_workspace_and_keeps_the_files_other_sections():
     (file := Path("mine.yaml")).write_text("task: {name: mine}\noperator: keyboard\nseed: 4")
     draft = new_draft(parse(["teach", "task=mine.yaml", "rig=serl_http", *CELL]).settings, file)

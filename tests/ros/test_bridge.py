@@ -142,6 +142,10 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
         cell.bridge.type("arm", "Nothing is waiting")  # Consent given early does not count.
         assert not cell.is_controller_active()
         needs_arming(arm, "an actor has started")
+        sent = len(cell.targets())
+        with pytest.raises(InputError, match="nobody gave the bridge one"):
+            arm.home()
+        assert len(cell.targets()) <= sent + 1  # The last hold may have been under way.
         cell.bridge.type("", "Paused.")
         needs_arming(arm, "the operator paused")
         wait_for(lambda: arm.read().fault)
@@ -153,6 +157,7 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
         wait_for(lambda: arm.read().fault)
         cell.bridge.type("", "Paused.")
         needs_arming(arm, "the operator paused")
+    cell.bridge.type("home", "Failed: homing moves a real arm within the cell's box")
     needs_arming(cell.arm(engaged=False), "an actor has started")
 
 
