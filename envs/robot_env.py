@@ -176,7 +176,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         return self._read_sensors()
 
     def stale_frames(self) -> list[StaleFrame]:
-        """Of cameras that froze just before the last reading. It may wait, so hold the arm first."""
+        """Of cameras that froze just before the last reading. It may wait: hold the arm first."""
         found = []
         for camera in self._may_freeze.values():
             try:
