@@ -40,7 +40,8 @@ def transitions(steps, first=0, reward=1, done=True, size=19, action_size=6, **l
         }
         for k in range(first, first + steps)
     ]
-    rows[-1] |= {"rewards": reward, "dones": done} | ({"infos": last_info} if last_info else {})
+    rows[-1] |= {"rewards": reward, "dones": done, "masks": 1.0 - done}
+    rows[-1] |= {"infos": last_info} if last_info else {}
     return rows
 
 

@@ -155,6 +155,16 @@ COMMANDS = {
                 "success or failure: the label of a classifier's pickle (from its name)",
             ),
             "all_succeeded": Option(False, bool, "true, for demonstrations that have no rewards"),
+            "success_reward": Option(
+                None, float, "the least last reward of a success, where the source has no flag"
+            ),
+            "columns": Option(
+                {}, dict[str, str], "columns under other names: {action:NAME,reward:NAME}"
+            ),
+            "leave_out": Option([], tuple[str, ...], "cameras or columns not to import: [side]"),
+            "as_found": Option(
+                False, bool, "true takes the whole episodes of a data set that is incomplete"
+            ),
         },
         for_gym=exchange_work.import_,
     ),

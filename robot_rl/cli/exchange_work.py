@@ -35,7 +35,7 @@ def import_(run: RunDirectory, settings: AnySettings, options: Options) -> Outco
 
     if not options["source"]:
         raise InputError("import needs source=, a pickle or a folder.")
-    request = Request(options["size_px"], options["frames"], options["all_succeeded"])
+    request = Request(**{key: value for key, value in options.items() if key != "source"})
     result = import_into(run, settings, Path(options["source"]).expanduser(), request)
     return Outcome(result, summaries.importing(result))
 

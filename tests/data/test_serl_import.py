@@ -7,11 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from builders import fingerprint, in_process, run_command
+from builders import fingerprint, in_process
 from foreign import SAMPLES, dump, needs_samples, transitions
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.foreign import safe_pickle
 
 
 @pytest.fixture
@@ -133,7 +132,7 @@ def spoilt(**changes):
         (spoilt(actions=np.ones(7)), "cannot be imported"),
         (spoilt(next_observations={"state": np.ones(19)}), "lacks 'wrist_1'"),
         (b"\x80\x05\x96" + (2**40).to_bytes(8, "little") + b".", "refused"),
-        (b"\x80\x04]r\xff\xff\xff\x7f.", "damaged"),
+        (b"\x80\x04]j\xff\xff\xff\x7f.", "damaged"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -148,16 +147,6 @@ def test_a_bad_file_is_refused_and_changes_nothing(imported, tmp_path, monkeypat
     with pytest.raises(InputError):
         imported(bad, "seed=5")
     assert (fingerprint(tmp_path / "run"), sorted(tmp_path.rglob("*"))) == before
-
-
-def test_a_file_over_the_limit_is_refused_unread(tmp_path):
-    with (tmp_path / "big.pkl").open("wb") as file:
-        file.truncate(safe_pickle.MOST_BYTES + 1)
-    done = run_command("import", "source=big.pkl", "run=run", cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (
-        2,
-        "robot-rl: big.pkl is over the limit of 4 GiB for a pickle.\n",
-    )
 
 
 @needs_samples

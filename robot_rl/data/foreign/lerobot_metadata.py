@@ -1,14 +1,14 @@
-"""What a LeRobot data set, v2.1 or v3.0, says that it holds, checked against the disk."""
+"""What a LeRobot data set, v2.0 to v3.0, says that it holds."""
 
-import contextlib
 import json
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow.parquet as pq
 
+from robot_rl.data.foreign.lerobot_streams import Clip, naming
 from robot_rl.data.foreign.recorded import MOST_STEPS
 
 INFO_FILE = "meta/info.json"
@@ -16,124 +16,113 @@ _VERSIONS = ("v2.0", "v2.1", "v3.0")
 _MOST_JSON_BYTES = 100 * 2**20
 
 
-class Clip(NamedTuple):
-    file: Path
-    from_s: float
-
-
-class Listed(NamedTuple):
-    number: int
-    length: int
-    task: str
-    data_file: Path
-    clips: dict[str, Clip]
-
-
 @dataclass(frozen=True)
 class Metadata:
-    fps: float
-    features: dict[str, dict[str, Any]]
-    episodes: list[Listed]
+    root: Path
+    info: dict[str, Any]
+    list_name: str  # Of the file or folder that lists the episodes.
+    listed: dict[int, dict[str, Any]]  # By episode_index.
 
-    def keys(self, dtype: str) -> list[str]:
-        return [key for key, feature in self.features.items() if feature["dtype"] == dtype]
+    @property
+    def fps(self) -> float:
+        return float(self.info["fps"])
+
+    @property
+    def features(self) -> dict[str, dict[str, Any]]:
+        return self.info["features"]
 
     def names(self, key: str) -> list[str]:
         """Of a feature's numbers. They come as a list, a nested list or a dict."""
-        return _flat(self.features[key].get("names") or [])
+        return _flat(self.features.get(key, {}).get("names") or [])
+
+    def task(self, number: int) -> str:
+        return "; ".join(_flat(self.listed.get(number, {}).get("tasks") or []))
+
+    def data_files(self) -> dict[Path, int | None]:
+        """All on the disk that fit data_path, each with the episode that its name gives."""
+        template = str(Path(self.info["data_path"]))
+        self.data_file(0)  # A template that is wrong is refused here.
+        parts = re.split(r"\{(\w+)[^}]*\}", template)
+        pattern = re.compile(r"(\d+)".join(map(re.escape, parts[::2])))
+        found = {}
+        for file in sorted(self.root.glob("*".join(parts[::2]))):
+            if match := pattern.fullmatch(str(file.relative_to(self.root))):
+                numbers = dict(zip(parts[1::2], map(int, match.groups()), strict=True))
+                found[file] = numbers.get("episode_index")
+        return found
+
+    def data_file(self, number: int) -> Path:
+        return self._path("data_path", "data", number)
+
+    def clip(self, number: int, key: str) -> Clip | None:
+        """None if the list does not say where in a shared video the episode is."""
+        row, prefix = self.listed.get(number, {}), f"videos/{key}"
+        file = self._path("video_path", prefix, number, video_key=key)
+        if (from_s := row.get(f"{prefix}/from_timestamp")) is not None:
+            return Clip(file, from_s, row.get(f"{prefix}/to_timestamp"))
+        return Clip(file, 0.0, None) if "{episode_index" in self.info["video_path"] else None
+
+    def _path(self, template: str, prefix: str, number: int, **more: str) -> Path:
+        row, chunk = self.listed.get(number, {}), number // (self.info.get("chunks_size") or 1000)
+        try:
+            text = self.info[template].format(
+                episode_index=number,
+                episode_chunk=chunk,
+                chunk_index=row.get(f"{prefix}/chunk_index", chunk),
+                file_index=row.get(f"{prefix}/file_index", number),
+                **more,
+            )
+        except (LookupError, ValueError, TypeError, AttributeError):
+            raise ValueError(
+                f"{INFO_FILE} has the {template} {self.info.get(template)!r}, which cannot be "
+                "filled in for an episode. Mend it there"
+            ) from None
+        if Path(text).is_absolute() or ".." in Path(text).parts:  # Links are followed.
+            raise ValueError(f"the {template} of {INFO_FILE} leads outside its folder, to {text}")
+        return self.root / text
 
 
 def read_metadata(root: Path) -> Metadata:
-    """Raises ValueError and its like, with the cause."""
-    with naming(root / INFO_FILE):
+    """Raises ValueError, with the file and the cause."""
+    with naming(root, root / INFO_FILE):
         info = json.loads(_text(root / INFO_FILE))
-    if (version := info["codebase_version"]) not in _VERSIONS:
-        raise ValueError(f"it is of format {version}, and only {', '.join(_VERSIONS)} are read")
-    if not 0 < (fps := float(info["fps"])) < 1e4:
-        raise ValueError(f"its fps is {fps}")
-    found = Metadata(fps, info["features"], [])
-    if "action" not in found.features:
-        raise ValueError("it has no feature `action`")
-    list_episodes = _listed_in_v3 if version == "v3.0" else _listed_in_v2
-    found.episodes.extend(sorted(list_episodes(root, info, found.keys("video"))))
-    if (total := info.get("total_episodes", 0)) > len(found.episodes):
+        version, fps, _ = info["codebase_version"], float(info["fps"]), info["data_path"]
+        for feature in info["features"].values():
+            feature["dtype"] = str(feature["dtype"])
+    if version not in _VERSIONS:
         raise ValueError(
-            f"{INFO_FILE} counts {total} episodes, and {len(found.episodes)} are listed"
+            f"{INFO_FILE} is of format {version}, and only {', '.join(_VERSIONS)} are read. "
+            "LeRobot has scripts that convert it"
         )
-    if sum(episode.length for episode in found.episodes) > MOST_STEPS:
+    if not 0 < fps < 1e4:
+        raise ValueError(f"the fps of {INFO_FILE} is {fps}. Mend it there")
+    tables = sorted(root.glob("meta/episodes/*/[!.]*.parquet"))
+    lines = [file for file in [root / "meta/episodes.jsonl"] if file.exists()]
+    files = (tables or lines) if version == "v3.0" else (lines or tables)
+    listed: dict[int, dict[str, Any]] = {}
+    for file in files:
+        with naming(root, file):
+            rows = [(int(r["episode_index"]), int(r["length"]), r) for r in _rows(file)]
+        for number, length, row in rows:
+            if listed.setdefault(number, row := row | {"length": length}) != row:
+                name = file.relative_to(root)
+                raise ValueError(f"{name} lists episode {number} a second time. Remove one")
+    if sum(row["length"] for row in listed.values()) > MOST_STEPS:
         raise ValueError(f"it is over the limit of {MOST_STEPS:,} steps")
-    files = {e.data_file for e in found.episodes}
-    files |= {clip.file for e in found.episodes for clip in e.clips.values()}
-    if missing := sorted(file for file in files if not file.is_file()):
-        raise ValueError(
-            f"{len(missing)} of the {len(files)} data and video files that it lists are missing, "
-            f"such as {missing[0].relative_to(root)}"
-        )
-    return found
+    is_jsonl = files == lines if files else version != "v3.0"
+    return Metadata(root, info, "meta/episodes" + ".jsonl" * is_jsonl, listed)
 
 
-@contextlib.contextmanager
-def naming(file: Path) -> Iterator[None]:
-    """Parsers do not say which file they failed on."""
-    try:
-        yield
-    except (ValueError, OSError) as error:
-        raise ValueError(f"{file.name} cannot be read ({str(error).rstrip('.')})") from None
-
-
-def _listed_in_v3(root: Path, info: dict, videos: list[str]) -> list[Listed]:
-    def path(template: str, row: dict, prefix: str, **more: str) -> Path:
-        numbers = {name: row[f"{prefix}/{name}"] for name in ("chunk_index", "file_index")}
-        return _inside(root, info[template].format(**numbers, **more))
-
-    listed = []
-    for file in sorted(root.glob("meta/episodes/*/[!.]*.parquet")):
-        with naming(file):
-            columns = [name for name in pq.read_schema(file).names if not name.startswith("stats/")]
-            rows = pq.read_table(file, columns=columns).to_pylist()
-        for row in rows:
-            clips = {
-                key: Clip(
-                    path("video_path", row, f"videos/{key}", video_key=key),
-                    row[f"videos/{key}/from_timestamp"],
-                )
-                for key in videos
-            }
-            listed.append(_listed(row, path("data_path", row, "data"), clips))
-    return listed
-
-
-def _listed_in_v2(root: Path, info: dict, videos: list[str]) -> list[Listed]:
-    def path(template: str, number: int, **more: str) -> Path:
-        chunk = number // info.get("chunks_size", 1000)
-        text = info[template].format(episode_chunk=chunk, episode_index=number, **more)
-        return _inside(root, text)
-
-    listed = []
-    for line in filter(str.strip, _text(root / "meta/episodes.jsonl").split("\n")):
-        number = (row := json.loads(line))["episode_index"]
-        clips = {key: Clip(path("video_path", number, video_key=key), 0.0) for key in videos}
-        listed.append(_listed(row, path("data_path", number), clips))
-    return listed
-
-
-def _listed(row: dict, data_file: Path, clips: dict[str, Clip]) -> Listed:
-    if (length := int(row["length"])) < 1:
-        raise ValueError(f"episode {row['episode_index']} has no rows")
-    task = "; ".join(_flat(row.get("tasks") or []))
-    return Listed(int(row["episode_index"]), length, task, data_file, clips)
-
-
-def _inside(root: Path, text: str) -> Path:
-    """Links are followed, as in Hugging Face's cache."""
-    if Path(text).is_absolute() or ".." in Path(text).parts:
-        raise ValueError(f"it lists {text}, which is outside its folder")
-    return root / text
+def _rows(file: Path) -> list[dict[str, Any]]:
+    if file.suffix == ".jsonl":
+        return [json.loads(line) for line in _text(file).split("\n") if line.strip()]
+    columns = [name for name in pq.read_schema(file).names if not name.startswith("stats/")]
+    return pq.ParquetFile(file).read(columns, use_threads=False).to_pylist()
 
 
 def _text(file: Path) -> str:
     if file.stat().st_size > _MOST_JSON_BYTES:
-        raise ValueError(f"{file.name} is over the limit of {_MOST_JSON_BYTES // 2**20} MiB")
+        raise ValueError(f"it is over the limit of {_MOST_JSON_BYTES // 2**20} MiB")
     return file.read_text("utf-8-sig")
 
 

@@ -1,7 +1,9 @@
 """What the importers share: frames as they stream in, and episodes named by their content."""
 
 import hashlib
+import shlex
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +14,7 @@ from robot_rl.core.episode import NO_WEIGHTS, Episode, Origin
 
 MOST_EPISODE_BYTES = 400 * 2**20  # It is in memory up to three times while it is saved.
 MOST_STEPS = 2_000_000
+MOST_ARRAY_NUMBERS = 4096  # A matrix with more is a picture or a point cloud, and not a state.
 _LEAST_SIDE_PX, _MOST_SIDE_PX = 2, 8192
 
 
@@ -27,11 +30,25 @@ class Request:
     size_px: int
     frames: Literal["success", "failure"] | None = None
     all_succeeded: bool = False
+    success_reward: float | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # By what they hold.
+    leave_out: tuple[str, ...] = ()
+    as_found: bool = False
+    left_out: set[str] = field(default_factory=set)  # Those of `leave_out` that were met.
     warnings: dict[str, None] = field(default_factory=dict)  # Each once, in order.
     seen: Counter[str] = field(default_factory=Counter)
 
     def warn(self, text: str) -> None:
         self.warnings[text] = None
+
+    def leaves_out(self, *names: str) -> bool:
+        """Whether the user asked to leave out the column or camera that has these names."""
+        self.left_out |= (asked := set(names) & set(self.leave_out))
+        return bool(asked)
+
+    def how_to_leave_out(self, names: Iterable[str]) -> str:
+        key = shlex.quote(f"leave_out=[{','.join([*self.leave_out, *names])}]")
+        return f"To import without it, leave it out with {key}"
 
 
 class Frames:
@@ -46,7 +63,10 @@ class Frames:
         sides_px = pixels.shape[:2]
         is_sized = all(_LEAST_SIDE_PX <= side <= _MOST_SIDE_PX for side in sides_px)
         if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not is_sized:
-            raise ValueError(f"{camera} holds {pixels.dtype} of {pixels.shape}, not an RGB frame")
+            raise ValueError(
+                f"{camera} holds {pixels.dtype} of {pixels.shape}, not an RGB frame. "
+                + self._request.how_to_leave_out([camera])
+            )
         if not index:
             self.firsts.update(pixels.tobytes())
         if (scale := self._request.size_px / min(sides_px)) < 1:
@@ -62,12 +82,15 @@ class Frames:
                 )
             self.arrays[camera] = np.empty((self._count, *pixels.shape), np.uint8)
         if pixels.shape != self.arrays[camera].shape[1:]:
-            raise ValueError(f"the frames of {camera} change their size")
+            way_on = self._request.how_to_leave_out([camera])
+            raise ValueError(f"the frames of {camera} change their size. {way_on}")
         self.arrays[camera][index] = pixels
 
 
 def numbers(rows: Any, what: str) -> np.ndarray:
     """One row each, as floats of the width that they had."""
+    if isinstance(rows, list) and len({np.shape(row) for row in rows}) > 1:
+        raise ValueError(f"the rows of {what} differ in length")
     array = np.asarray(rows)
     if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
         raise ValueError(f"{what} holds something other than finite numbers")

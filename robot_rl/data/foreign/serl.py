@@ -2,15 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from robot_rl.core.episode import End, Origin
 from robot_rl.core.errors import InputError
-from robot_rl.data.foreign import serl_state
+from robot_rl.data.foreign import outcomes, serl_state
 from robot_rl.data.foreign.recorded import (
     MOST_EPISODE_BYTES,
     MOST_STEPS,
@@ -20,10 +20,9 @@ from robot_rl.data.foreign.recorded import (
     numbers,
     recorded_episode,
 )
-from robot_rl.data.foreign.safe_pickle import read_pickles
+from robot_rl.data.foreign.safe_pickle import PickledList
+from robot_rl.data.foreign.serl_rows import Row, last_frame, read_row, require_flag_roles
 
-Row = dict[str, Any]
-_KEYS = ("observations", "next_observations", "actions", "rewards", "dones")
 _PERIOD_S = 0.1
 _LABELS = {
     "success": re.compile(r"success_images|cam_goal"),
@@ -41,31 +40,85 @@ def pickle_files(source: Path) -> list[Path]:
 
 
 def read_serl(file: Path, request: Request) -> Iterator[Imported]:
-    rows = _rows(file)
+    """One episode is in memory at a time."""
     named = (label for label, pattern in _LABELS.items() if pattern.search(file.name))
     label: str | None = request.frames
     label = label or next(named, None)
     try:
-        by_human = _by_human(file, rows)
-        for part in _episodes(rows, is_whole=not label and not _is_dump(file)):
-            yield _episode(file, rows[part], by_human[part], label, request)
+        require_flag_roles(request)
+        with file.open("rb") as opened:
+            items = PickledList(file, opened)
+            survey = _Survey(file, _rows(items, request), label, request)
+            rows = _rows(items, request)
+            for part in survey.episodes:
+                own = list(itertools.islice(rows, part.stop - part.start))
+                end = "abort" if label else survey.end(own)
+                yield _episode(file, own, survey.by_human[part], end, label, request)
+    except OSError as error:
+        raise InputError(f"{file} cannot be imported: {error.strerror}.") from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        cause = f"a transition lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
-        raise InputError(f"{file} cannot be imported: {cause}.") from None
+        raise InputError(f"{file} cannot be imported: {str(error)[:600]}.") from None
 
 
-def _rows(file: Path) -> list[Row]:
-    rows: list = [
-        row for found in read_pickles(file) for row in (found if type(found) is list else [0])
-    ]
-    if len(rows) > MOST_STEPS:
-        raise InputError(f"{file} is over the limit of {MOST_STEPS:,} steps.")
-    if not all(isinstance(row, dict) and row.keys() >= {*_KEYS} for row in rows):
-        raise InputError(
-            f"{file} is not a pickle of SERL or HIL-SERL: that is a list of transitions, each with "
-            f"{', '.join(_KEYS)}."
-        )
-    return rows
+def _rows(items: PickledList, request: Request) -> Iterator[Row]:
+    """Some recorders keep a list for each episode."""
+    flat = (row for item in items for row in (item if isinstance(item, list) else [item]))
+    for count, item in enumerate(flat):
+        if count == MOST_STEPS:
+            raise ValueError(f"it is over the limit of {MOST_STEPS:,} steps. Split it")
+        yield read_row(item, request)
+
+
+class _Survey:
+    """What only the whole file tells: where its episodes end, who drove, what its rewards mean."""
+
+    def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: Request):
+        self._request, roles = request, set()
+        dones, follows, rewards, flagged, marks = [], [], [], [], []
+        self._has_true_masks, last_mark = False, None
+        for row in rows:
+            follows.append(row.before.mark == last_mark)
+            last_mark = row.after.mark
+            dones.append(row.is_done or row.flags.get("truncated", False))
+            rewards.append(row.reward)
+            flagged.append(row.flags.get("intervention", False))
+            marks.append(_step_mark(row))
+            roles |= row.flags.keys()
+            self._has_true_masks |= dones[-1] and row.flags.get("mask", False)
+        for role in request.columns.keys() - roles if dones and not label else ():
+            raise ValueError(f"no transition has {request.columns[role]}, which columns= names")
+        if not (label or _is_dump(file) or any(follows)):  # Its recorder read the sensors twice.
+            follows = [True] * len(follows)
+        goes_on = [*follows[1:], False]
+        stops = [k + 1 for k, is_done in enumerate(dones) if is_done or not goes_on[k]]
+        self.episodes = [slice(*pair) for pair in itertools.pairwise([0, *stops])]
+        self._is_dense = outcomes.is_dense(np.array(rewards[part]) for part in self.episodes)
+        self.by_human = np.array(flagged) if "intervention" in roles else self._driven(file, marks)
+
+    def _driven(self, file: Path, marks: list[int]) -> np.ndarray:
+        if (twin := _takeovers_file(file)) and twin.exists():
+            with twin.open("rb") as opened:
+                rows = _rows(PickledList(twin, opened), self._request)
+                return np.isin(marks, [*map(_step_mark, rows)])
+        is_operators = not _is_dump(file) or file.absolute().parent.name == "demo_buffer"
+        return np.full(len(marks), is_operators)
+
+    def end(self, rows: list[Row]) -> End:
+        flags, rewards = rows[-1].flags, np.array([row.reward for row in rows])
+        if not (rows[-1].is_done or flags.get("truncated") or flags.get("success")):
+            return "abort"
+        terminated = flags.get("terminated")
+        if terminated is None and (flags.get("truncated") or "mask" in flags):
+            terminated = not (flags.get("truncated") or flags["mask"])
+            # HIL-SERL's masks only repeat its `dones`, which its time limit sets too.
+            if terminated and not (self._has_true_masks or self._is_dense):
+                terminated = None
+        succeeded = flags.get("success")
+        return outcomes.ending(rewards, self._is_dense, self._request, succeeded, terminated)
+
+
+def _step_mark(row: Row) -> int:
+    return hash((row.before.mark, row.after.mark))
 
 
 def _is_dump(file: Path) -> bool:
@@ -78,80 +131,37 @@ def _takeovers_file(file: Path) -> Path | None:
     return folder.with_name("demo_buffer") / file.name if folder.name == "buffer" else None
 
 
-def _by_human(file: Path, rows: list[Row]) -> np.ndarray:
-    if any(flags := ["intervene_action" in (row.get("infos") or ()) for row in rows]):
-        return np.array(flags)
-    if (twin := _takeovers_file(file)) and twin.exists():
-        driven = {_mark(row["observations"]) for row in _rows(twin)}
-        return np.array([_mark(row["observations"]) in driven for row in rows], bool)
-    return np.full(len(rows), not _is_dump(file) or file.absolute().parent.name == "demo_buffer")
-
-
-def _episodes(rows: list[Row], is_whole: bool) -> Iterator[slice]:
-    """One ends where it is done, or where the next row does not follow on."""
-    dones = [bool(np.asarray(row["dones"]).item()) for row in rows]
-    follows = [
-        _mark(row["next_observations"]) == _mark(after["observations"])
-        for row, after in itertools.pairwise(rows)
-    ]
-    if is_whole and not any(follows):  # Then its recorder read the sensors twice.
-        follows = [True] * len(follows)
-    first = 0
-    for last, is_done in enumerate(dones):
-        if is_done or last == len(follows) or not follows[last]:
-            yield slice(first, last + 1)
-            first = last + 1
-
-
-def _mark(observation: Any) -> int:
-    """Equal for equal observations."""
-    state, images = _parts(observation)
-    return hash(tuple(array.tobytes() for array in (state or images).values()))
-
-
-def _parts(observation: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """Its numbers and its frames. Each has a time axis, of which the last entry is now."""
-    state, images = {}, {}
-    groups = observation if isinstance(observation, dict) else {"state": observation}
-    for group, content in groups.items():
-        for name, value in content.items() if isinstance(content, dict) else [(group, content)]:
-            if (array := _array(value)).ndim > 2:
-                images[str(name)] = array[-1] if array.ndim == 4 else array
-            else:
-                state[str(name)] = array[-1] if array.ndim == 2 else array
-    return state, images
-
-
-def _array(value: Any) -> np.ndarray:
-    """Lists within lists could repeat one array without end."""
-    if isinstance(value, list | tuple) and not all(isinstance(v, int | float) for v in value):
-        raise ValueError("it holds a list in place of an array")
-    return np.asarray(value)
-
-
 def _episode(
-    file: Path, rows: list[Row], by_human: np.ndarray, label: str | None, request: Request
+    file: Path, rows: list[Row], by_human: np.ndarray, end: End, label: str | None, request: Request
 ) -> Imported:
-    seen = [_parts(row["observations"]) for row in rows] + [_parts(rows[-1]["next_observations"])]
-    if len(seen) * sum(array.nbytes for array in seen[0][0].values()) > MOST_EPISODE_BYTES:
+    seen = [row.before for row in rows] + [rows[-1].after]
+    if len(seen) * sum(array.nbytes for array in seen[0].state.values()) > MOST_EPISODE_BYTES:
         raise ValueError(f"an episode is over the limit of {MOST_EPISODE_BYTES // 2**20} MiB")
+    names = [{*each.state, *each.images} for each in seen]
+    for name in sorted(set.union(*names) - set.intersection(*names)):
+        raise ValueError(f"a transition lacks {name!r}. {request.how_to_leave_out([name])}")
     frames = Frames(len(seen), request)
-    for index, (_, images) in enumerate(seen):
-        for camera in sorted(seen[0][1]):
-            frames.put(camera, index, images[camera])
-    state = {name: numbers([each[name] for each, _ in seen], name) for name in seen[0][0]}
+    for index, each in enumerate(seen):
+        for camera in sorted(each.images):
+            frames.put(camera, index, last_frame(each.images[camera]))
+    state = {}
+    for name in seen[0].state:
+        try:
+            state[name] = numbers([each.state[name] for each in seen], name)
+        except ValueError as error:
+            raise ValueError(f"{error}. {request.how_to_leave_out([name])}") from None
     if list(state) == ["state"] and (fields := serl_state.named_fields(state["state"])):
         state = fields
     elif list(state) == ["state"] and not label:
         request.warn(f"A state of {state['state'].shape[1]} numbers has no known layout or names.")
-    originals = [(row.get("infos") or {}).get("original_state_obs") for row in rows]
+    originals = [row.original_state for row in rows]
     poses, has_bug = serl_state.poses_and_frame_bug(state, originals) or (None, None)
     if not label:
         _tell_of_frame_bug(has_bug, request)
-    actions, rewards = (
-        numbers([_array(row[key]).ravel() for row in rows], key) for key in ("actions", "rewards")
-    )
-    end = _end(rows[-1], rewards[-1].item())
+    actions = numbers([row.action for row in rows], "actions")
+    rewards = np.array([row.reward for row in rows])
+    if end == "success" and not rewards.any():
+        rewards[-1] = 1
     labelled: Literal["before", "after"] = "after" if "cam_goal" in file.name else "before"
     origin = Origin("serl", file.name, has_frame_bug=has_bug, labelled=labelled if label else None)
     episode = recorded_episode(
@@ -163,10 +173,10 @@ def _episode(
         label or "",
         task=file.stem,
         period_s=_PERIOD_S,
-        end="abort" if label else end,
+        end=end,
         state=state,
         actions=actions,
-        rewards=rewards.reshape(len(rows)),
+        rewards=rewards,
         direction="backward" if file.name.startswith("bw_") else "forward",
     )
     frame = np.arange(len(seen))
@@ -174,14 +184,6 @@ def _episode(
         unlabelled = 0 if labelled == "after" else len(rows)
         return Imported(episode, (frame != unlabelled) & (label == "success"))
     return Imported(episode, (frame == len(rows)) & (end == "success"))
-
-
-def _end(last: Row, reward: float) -> End:
-    """A gripper's penalty may have been taken off the reward."""
-    if not np.asarray(last["dones"]).item():
-        return "abort"
-    said = _array((last.get("infos") or {}).get("succeed", False)).item()
-    return "success" if said or reward > 0.5 else "timeout"
 
 
 def _tell_of_frame_bug(has_bug: bool | None, request: Request) -> None:
