@@ -36,7 +36,7 @@ class Guard:
         self.recovery = Recovery(robot, robot.franka, arming) if robot.franka else None
         self._commanded_at_s = self._slow_checks_at_s = time.monotonic()
         self._was_fresh, self._mode = False, Mode.OTHER
-        self._had_watchdog = False
+        self._had_watchdog = self._may_back_out = False
         self._switching_off: asyncio.Task[None] | None = None
         self.limit_to_cell(Rotation.identity())
 
@@ -69,6 +69,8 @@ class Guard:
             self._arm.command(target)
 
     def move_by(self, offset: np.ndarray) -> None:
+        """A step of a policy or a person."""
+        self._may_back_out = False
         if self._may_move():
             self._arm.move_by(offset)
 
@@ -92,6 +94,7 @@ class Guard:
 
     def release(self) -> None:
         self._arm.recover()
+        self._may_back_out = True
         self._commanded_at_s = time.monotonic()
 
     async def supervise(self) -> None:
@@ -119,11 +122,24 @@ class Guard:
             say(f"Holding: {self.fault.reason}.")
         if fault := overspeed(twist, settings.limits):
             self.trip(fault)
+        self._check_wrench()
         self._check_silence()
+
+    def _check_wrench(self) -> None:
+        """Near a singularity a Franka reports exactly zero, which blinds the force limit.
+
+        A reset or homing that begins there may still move the arm out.
+        """
+        if self._robot.readings.is_wrench_zero and self._robot.franka:
+            if not self._may_back_out:
+                self.trip(Fault("the robot reports no force at all, as it does near a singularity"))
+        else:
+            self._may_back_out = False
 
     def _may_move(self) -> bool:
         """A bridge that was frozen must not go on where its watchdog has stopped the arm."""
         self._check_silence()
+        self._check_wrench()
         if self.fault is None:
             self._commanded_at_s = time.monotonic()
         return self.fault is None

@@ -51,6 +51,11 @@ class Readings:
         except ValueError as error:
             self._unreadable = f"the robot's state cannot be used ({error})"
 
+    @property
+    def is_wrench_zero(self) -> bool:
+        wrench = self.state and self.state.wrench
+        return bool(wrench and not (wrench.force_n.any() or wrench.torque_nm.any()))
+
     def trouble(self) -> str | None:
         """Why `state` cannot be trusted."""
         for topic in self.topics:

@@ -11,6 +11,7 @@ from robot_rl.transport.ros import Outlet
 
 _FRANKA = "franka_robot_state_broadcaster"
 _POSE, _WRENCH = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/WrenchStamped"
+_BIAS_N = 1e-6  # A robot's estimate is exactly zero only near a singularity.
 
 
 class Broadcasters:
@@ -32,8 +33,9 @@ class Broadcasters:
         if not self._is_heard(_FRANKA):
             return
         set_pose(self._pose.message.pose, state.pose)
-        set_vector(self._wrench.message.wrench.force, state.wrench.force_n)
-        set_vector(self._wrench.message.wrench.torque, state.wrench.torque_nm)
+        share = 0.0 if "singularity" in self._robot.faults else 1.0
+        set_vector(self._wrench.message.wrench.force, share * (state.wrench.force_n + _BIAS_N))
+        set_vector(self._wrench.message.wrench.torque, share * state.wrench.torque_nm)
         self._joints.message.position = floats(self._robot.arm.joints_rad)
         self._joints.message.velocity = floats(self._robot.arm.joints_rad_s)
         for outlet in (self._pose, self._wrench, self._joints):

@@ -18,6 +18,7 @@ FAULTS = {
     "reflex": "the robot stops as if it had collided",
     "user_stop": "the user stop goes down",
     "silence": "state no longer arrives, as with a broken cable",
+    "singularity": "the wrench reads zero, as it does near a singularity",
     "seize": "the arm does not move",
     "miscalibrate": "the controller's model is 4.5 mm and 0.018 rad off the robot's",
     "hang_service": "services do not answer",

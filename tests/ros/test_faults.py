@@ -13,7 +13,7 @@ from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Look
 
 
-def test_silent_state_nan_and_a_hanging_service_each_hold_the_arm_and_name_the_cause(cell):
+def test_bad_state_a_bad_target_and_a_hanging_service_each_hold_the_arm_and_name_the_cause(cell):
     arm = cell.start("rig.bridge.call_timeout_s=5").arm()
     start = arm.read().pose
     cell.inject("silence")
@@ -29,6 +29,16 @@ def test_silent_state_nan_and_a_hanging_service_each_hold_the_arm_and_name_the_c
     arm.command(Pose(np.array([np.nan, 0, 0.1]), start.rotation))
     assert "not a finite pose" in arm.read().fault.reason
     assert np.isfinite([target.as_array() for target in cell.targets()]).all()
+    arm.recover()
+
+    cell.inject("singularity")
+    assert "reports no force at all" in wait_for(lambda: arm.read().fault).reason
+    arm.recover()
+    arrives(arm, shifted(start, z=-0.005))  # A reset may back it out, but no episode may go on.
+    arm.move_by(np.array([0, 0, 0.02, 0, 0, 0]))
+    assert "reports no force at all" in arm.read().fault.reason
+    assert start.offset_to(cell.settled_pose())[2] < 0
+    cell.inject("clear")
     arm.recover()
 
     cell.inject("hang_service")
