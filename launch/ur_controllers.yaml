@@ -1,10 +1,5 @@
-# FZI's compliance controller for rig=ur. Not yet tried on a physical robot. With the UR driver up:
-#
-#   NAME=cartesian_compliance_controller
-#   ros2 run controller_manager spawner $NAME --inactive --param-file launch/ur_controllers.yaml \
-#     --controller-ros-args "-r $NAME/ft_sensor_wrench:=force_torque_sensor_broadcaster/wrench"
-#   ros2 control switch_controllers --deactivate scaled_joint_trajectory_controller --activate $NAME
-#
+# FZI's compliance controller for rig=ur. Not yet tried on a physical robot. docs/hardware.md shows
+# how to load it, with its ft_sensor_wrench remapped to the force sensor's topic.
 # Write a double with its point: ROS refuses 500 where it expects 500.0.
 /**:  # Any namespace.
   cartesian_compliance_controller:

@@ -26,7 +26,7 @@ def hears_the_sensor(robot: Robot) -> None:
     if name not in (info.node_name for info in robot.node.get_subscriptions_info_by_topic(topic)):
         raise InputError(
             f"{name} does not listen to {topic}, so the arm would not give way on contact. Remap "
-            f"its {name}/ft_sensor_wrench to that topic, as {_SHIPPED} shows."
+            f"its {name}/ft_sensor_wrench to that topic, as docs/hardware.md shows."
         )
 
 
