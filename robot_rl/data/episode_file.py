@@ -3,12 +3,13 @@
 import contextlib
 import io
 import json
+import shutil
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -65,6 +66,12 @@ class Outline(NamedTuple):
 
 
 def encode_episode(episode: Episode) -> bytes:
+    write_episode(content := io.BytesIO(), episode)
+    return content.getvalue()
+
+
+def write_episode(file: BinaryIO, episode: Episode) -> None:
+    """Into an empty file that can also be read. Frames mapped from an .npy file are not loaded."""
     facts = {name: getattr(episode, name) for name in (*_FACTS, *_LATER_FACTS, "crops")}
     if episode.origin:
         facts["origin"] = vars(episode.origin)
@@ -77,23 +84,30 @@ def encode_episode(episode: Episode) -> bytes:
         **prefixed("uncropped", episode.uncropped),
     }
     arrays |= {name: a for name in _LATER_ARRAYS if (a := getattr(episode, name)) is not None}
-    content = io.BytesIO()
     # As numpy.savez_compressed does, but at the fastest level: the arm is waiting.
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
-    return _commented(content.getvalue().removesuffix(_NO_COMMENT), episode)
+                if isinstance(array, np.memmap) and not isinstance(array.base, np.ndarray):
+                    with Path(str(array.filename)).open("rb") as whole:
+                        shutil.copyfileobj(whole, member)
+                else:
+                    np.save(member, array, allow_pickle=False)
+    file.truncate(file.tell() - len(_NO_COMMENT))
+    file.seek(checksum := 0)
+    while chunk := file.read(2**20):
+        checksum = zlib.crc32(chunk, checksum)
+    file.write(_comment(checksum, episode))
 
 
-def _commented(body: bytes, episode: Episode) -> bytes:
+def _comment(checksum: int, episode: Episode) -> bytes:
     """The archive's comment holds a checksum of all before it, and the outline if that fits."""
     outline = outline_of(episode)._asdict()
     if not episode.is_imported:  # So that the seal of a file without that key still holds.
         del outline["is_imported"]
     text = _COMMENT_MARK + json.dumps([outline, json_crc32(outline)]).encode()
-    comment = b"crc32 %08x " % zlib.crc32(body) + (text if len(text) <= _TAIL_BYTES else b"")
-    return body + len(comment).to_bytes(2, "little") + comment
+    comment = b"crc32 %08x " % checksum + (text if len(text) <= _TAIL_BYTES else b"")
+    return len(comment).to_bytes(2, "little") + comment
 
 
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
@@ -149,7 +163,7 @@ def verify_episode(source: Path | bytes) -> Episode:
         comment_at = content.rindex(_END_RECORD) + _END_RECORD_BYTES
         comment, body = content[comment_at:], content[: comment_at - len(_NO_COMMENT)]
         is_unsealed = not comment or comment.startswith(_UNSEALED_MARK)
-        if not is_unsealed and content != _commented(body, episode):
+        if not is_unsealed and content[len(body) :] != _comment(zlib.crc32(body), episode):
             raise ValueError("it does not match its checksum")
     return episode
 
