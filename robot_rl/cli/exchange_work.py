@@ -35,7 +35,8 @@ def import_(run: RunDirectory, settings: AnySettings, options: Options) -> Outco
 
     if not options["source"]:
         raise InputError("import needs source=, a pickle or a folder.")
-    request = Request(**{key: value for key, value in options.items() if key != "source"})
+    how = {key: value for key, value in options.items() if key != "source"}
+    request = Request(run.importing_dir, **how)
     result = import_into(run, settings, Path(options["source"]).expanduser(), request)
     return Outcome(result, summaries.importing(result))
 

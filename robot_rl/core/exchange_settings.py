@@ -8,9 +8,10 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.quantities import Count
 
 ZEROS = "zeros"
+_NUMBER = r"-?\d*\.?\d+(e-?\d+)?"
 FIELD_RULE = re.compile(
     r"\s*(?P<name>[^\[*]+?)\s*(\[(?P<start>\d+)(:(?P<stop>\d+))?\])?"
-    r"\s*(\*\s*(?P<factor>-?\d*\.?\d+(e-?\d+)?))?\s*"
+    rf"\s*(\*\s*(?P<factor>{_NUMBER}|\[\s*{_NUMBER}(\s*,\s*{_NUMBER})*\s*\]))?\s*"
 )
 
 

@@ -1,7 +1,9 @@
 """An imported episode as one of the robot's task. The stored one stays as it was recorded."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.core.actions import CLOSE, OPEN, state_key
 from robot_rl.core.episode import STAGES_FIELD, Episode
+from robot_rl.core.errors import Damaged, InputError
 from robot_rl.core.exchange_settings import ImportedSettings
 from robot_rl.core.settings import RecordSettings, Settings
 from robot_rl.core.task_settings import TaskSettings
@@ -17,6 +20,7 @@ from robot_rl.data.foreign.serl_state import EULER, leak
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.pictures import crop_and_resize
 from robot_rl.runtime import mapping
+from robot_rl.runtime.action_scale import UNCHECKED, disagreement, steps_of
 
 _OPEN_FROM, _GRIP_THRESHOLD, _MOVING_BY = 0.85, 0.5, 0.02
 _LEAST_WIDEST, _MOST_WIDEST = 0.1, 1.1  # Outside these, an opening is in metres or counts.
@@ -27,14 +31,39 @@ def for_task(settings: Settings) -> Callable[[Episode], Episode]:
 
 
 def task_store(run: RunDirectory, settings: Settings) -> EpisodeStore:
+    require_mapped(run, settings)
     return EpisodeStore(run.episodes_dir, for_task(settings))
 
 
 def require_mapped(run: RunDirectory, settings: Settings) -> None:
-    store = task_store(run, settings)
+    if problem := action_misfit(imported_episodes(EpisodeStore(run.episodes_dir)), settings):
+        raise InputError(problem)
+
+
+def imported_episodes(store: EpisodeStore) -> Iterator[Episode]:
+    """As they were recorded, without images. Damage is for others to report."""
     for outline in store.outlines():
         if outline.is_imported:
-            store.load_without_images(outline.id)
+            with contextlib.suppress(Damaged):
+                yield store.load_without_images(outline.id)
+
+
+def action_misfit(episodes: Iterable[Episode], settings: Settings) -> str | None:
+    """Each source is judged alone, and then all, since one may be too short to tell."""
+    by_source, rules = defaultdict(list), settings.imported
+    for episode in episodes:
+        assert episode.origin
+        mapped = as_task_episode(episode, settings.task, rules)
+        if rules.check_actions and not episode.origin.labelled:
+            size = settings.task.layout.size
+            actions = mapping.mapped_actions(_without_frame_bug(episode), rules, size)
+            by_source[episode.origin.source].append(steps_of(mapped, actions, settings))
+    if len(by_source) > 1:
+        by_source["all imported episodes"] = [each for own in by_source.values() for each in own]
+    for source, own in by_source.items():
+        if problem := disagreement(own, settings):
+            return f"the actions of {source} {problem} {UNCHECKED}"
+    return None
 
 
 def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSettings) -> Episode:

@@ -1,9 +1,11 @@
 """`import`: another tool's episodes into a run, all of them or none."""
 
 import contextlib
+import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,15 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.extras import require_extra
 from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
+from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import StopRequest
 from robot_rl.data.disk import Disk
-from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_file import write_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.foreign.recorded import Imported, Request
 from robot_rl.data.foreign.serl import pickle_files, read_serl
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.runtime.imported import action_misfit, imported_episodes
 
 _SAY_EVERY_STEPS = 5000
 
@@ -29,6 +33,7 @@ def import_into(
     with _unless_in_vain(run), run.writing():
         shutil.rmtree(run.importing_dir, ignore_errors=True)  # Of an import that was killed.
         try:
+            run.importing_dir.mkdir()
             store, staged = EpisodeStore(run.episodes_dir), EpisodeStore(run.importing_dir)
             found = _stage(episodes, store, staged, Disk(run.path, settings.min_free_mb))
             if not (found["episodes"] or found["already_there"]):
@@ -38,6 +43,8 @@ def import_into(
                     f"{source} has no camera or column {name}, which leave_out names. It has "
                     f"{', '.join([*found['cameras'], *found['fields']])}."
                 )
+            if isinstance(settings, Settings):
+                _warn_of_actions(staged, settings, request)
             with StopRequest():
                 run.remember(settings)
                 store.take_over(staged)
@@ -87,13 +94,26 @@ def _stage(
         if trouble := disk.trouble():
             raise InputError(f"{trouble}. Nothing was imported.")
         staged.save_labels(episode.id, shows_success, labelled_by="source")
-        staged.add(episode.id, encode_episode(episode))
+        staged.paths[episode.id] = staged.labels_path(episode.id).with_name(f"{episode.id}.npz")
+        with staged.paths[episode.id].open("w+b") as file:
+            write_episode(file, episode)
+            file.flush()
+            os.fsync(file.fileno())
         counts.update(episodes=1, steps=episode.steps, successes=episode.end == "success")
         counts["classifier_frames"] += episode.steps * bool(episode.origin.labelled)
         if counts["steps"] % _SAY_EVERY_STEPS < episode.steps:
             say(f"import: {counts['steps']:,} steps")
     layout = {"cameras": sorted(cameras), "fields": fields, "action_sizes": sorted(action_sizes)}
     return {**counts, **layout}
+
+
+def _warn_of_actions(staged: EpisodeStore, settings: Settings, request: Request) -> None:
+    """The task and the mapping may still change, so only the commands that use them refuse."""
+    task = replace(settings.task, cameras=(), crops={})
+    blind = replace(settings, task=task, imported=replace(settings.imported, cameras={}))
+    with contextlib.suppress(InputError):  # Not mapped yet.
+        if problem := action_misfit(imported_episodes(staged), blind):
+            request.warn(f"The task {task.name} will refuse them as they are mapped now: {problem}")
 
 
 @contextlib.contextmanager

@@ -40,7 +40,11 @@ def mapped_fields(
         if rule and rule["name"] in state:
             start = int(rule["start"] or 0)
             stop = int(rule["stop"] or start + 1) if rule["start"] else None
-            found[name] = state[rule["name"]][:, start:stop] * float(rule["factor"] or 1)
+            rows = state[rule["name"]][:, start:stop]
+            factors = [*map(float, (rule["factor"] or "1").strip("[]").split(","))]
+            if len(factors) not in (1, rows.shape[1]):
+                raise InputError(f"imported.fields.{name} needs one factor, or {rows.shape[1]}.")
+            found[name] = rows * factors
         elif name in state:
             found[name] = state[name]
         elif rules.fields.get(name) == ZEROS:

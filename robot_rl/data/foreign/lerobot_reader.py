@@ -86,8 +86,7 @@ class _Reader:
         times_s = columns[_TIMESTAMP][:, 0] if _TIMESTAMP in columns else np.zeros(1)
         self._check_rate(times_s)
         self._read_videos(located, float(times_s[0]), frames)
-        for array in frames.arrays.values():
-            array[-1] = array[-2]
+        frames.repeat_last()
         by_role = {role: np.hstack([columns[key] for key in own]) for role, own in roles.items()}
         flags = {
             role: self._flags(role, rows, located)

@@ -5,14 +5,16 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.format import open_memmap
 
 from robot_rl.core.episode import NO_WEIGHTS, Episode, Origin
 
-MOST_EPISODE_BYTES = 400 * 2**20  # It is in memory up to three times while it is saved.
+MOST_EPISODE_BYTES = 900 * 2**20  # Of its frames. Training reads an episode whole, up to 1 GiB.
 MOST_STEPS = 2_000_000
 MOST_ARRAY_NUMBERS = 4096  # A matrix with more is a picture or a point cloud, and not a state.
 _LEAST_SIDE_PX, _MOST_SIDE_PX = 2, 8192
@@ -27,6 +29,7 @@ class Imported(NamedTuple):
 class Request:
     """How to read, and what the reading finds."""
 
+    scratch: Path  # A folder for the frames of the episode in hand.
     size_px: int
     frames: Literal["success", "failure"] | None = None
     all_succeeded: bool = False
@@ -52,11 +55,14 @@ class Request:
 
 
 class Frames:
-    """One episode's, from all cameras. Raises ValueError for what is no frame, or too much."""
+    """One episode's, from all cameras, kept on the disk until the next episode's replace them.
+
+    Raises ValueError for what is no frame, or too much.
+    """
 
     def __init__(self, count: int, request: Request) -> None:
         self._count, self._request = count, request
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays: dict[str, np.memmap] = {}  # Never touched, or they would count as memory.
         self.firsts = hashlib.sha256()  # Before shrinking, so that an id does not depend on it.
 
     def put(self, camera: str, index: int, pixels: np.ndarray) -> None:
@@ -80,11 +86,26 @@ class Frames:
                     f"an episode's frames are over the limit of {MOST_EPISODE_BYTES // 2**20} "
                     "MiB; give a smaller size_px"
                 )
-            self.arrays[camera] = np.empty((self._count, *pixels.shape), np.uint8)
+            (file := self._request.scratch / f"frames-{len(self.arrays)}.npy").unlink(True)
+            self.arrays[camera] = open_memmap(file, "w+", np.uint8, (self._count, *pixels.shape))
         if pixels.shape != self.arrays[camera].shape[1:]:
             way_on = self._request.how_to_leave_out([camera])
             raise ValueError(f"the frames of {camera} change their size. {way_on}")
-        self.arrays[camera][index] = pixels
+        array = self.arrays[camera]
+        with Path(str(array.filename)).open("r+b") as opened:
+            opened.seek(array.offset + int(index) * pixels.nbytes)
+            opened.write(pixels.tobytes())
+
+    def repeat_last(self) -> None:
+        """For a format that lacks it."""
+        for camera, array in self.arrays.items():
+            frame = np.fromfile(
+                str(array.filename),
+                np.uint8,
+                array.strides[0],
+                offset=array.offset + (self._count - 2) * array.strides[0],
+            )
+            self.put(camera, self._count - 1, frame.reshape(array.shape[1:]))
 
 
 def numbers(rows: Any, what: str) -> np.ndarray:
@@ -123,7 +144,7 @@ def recorded_episode(
     return Episode(
         id=digest.hexdigest()[:16],
         kind="demo",
-        images=frames.arrays,
+        images={**frames.arrays},
         image_times_s=dict.fromkeys(frames.arrays, times_s),
         proposals=np.full(actions.shape, np.nan, np.float32),
         sources=np.where(by_human, "human", "policy"),

@@ -12,7 +12,6 @@ from robot_rl.core.episode import End, Origin
 from robot_rl.core.errors import InputError
 from robot_rl.data.foreign import outcomes, serl_state
 from robot_rl.data.foreign.recorded import (
-    MOST_EPISODE_BYTES,
     MOST_STEPS,
     Frames,
     Imported,
@@ -23,7 +22,7 @@ from robot_rl.data.foreign.recorded import (
 from robot_rl.data.foreign.safe_pickle import PickledList
 from robot_rl.data.foreign.serl_rows import Row, last_frame, read_row, require_flag_roles
 
-_PERIOD_S = 0.1
+_PERIOD_S, _MOST_STATE_BYTES = 0.1, 50 * 2**20
 _LABELS = {
     "success": re.compile(r"success_images|cam_goal"),
     "failure": re.compile(r"failure_images|cam_failed"),
@@ -75,7 +74,7 @@ class _Survey:
     def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: Request):
         self._request, roles = request, set()
         dones, follows, rewards, flagged, marks = [], [], [], [], []
-        self._has_true_masks, last_mark = False, None
+        self._has_true_masks, last_mark, most_bytes = False, None, 0
         for row in rows:
             follows.append(row.before.mark == last_mark)
             last_mark = row.after.mark
@@ -83,6 +82,7 @@ class _Survey:
             rewards.append(row.reward)
             flagged.append(row.flags.get("intervention", False))
             marks.append(_step_mark(row))
+            most_bytes = max(most_bytes, sum(a.nbytes for a in row.before.state.values()))
             roles |= row.flags.keys()
             self._has_true_masks |= dones[-1] and row.flags.get("mask", False)
         for role in request.columns.keys() - roles if dones and not label else ():
@@ -92,6 +92,11 @@ class _Survey:
         goes_on = [*follows[1:], False]
         stops = [k + 1 for k, is_done in enumerate(dones) if is_done or not goes_on[k]]
         self.episodes = [slice(*pair) for pair in itertools.pairwise([0, *stops])]
+        if any((part.stop - part.start) * most_bytes > _MOST_STATE_BYTES for part in self.episodes):
+            raise ValueError(
+                f"an episode's state is over the limit of {_MOST_STATE_BYTES // 2**20} MiB. Leave "
+                "its largest entry out, with 'leave_out=[NAME]'"
+            )
         self._is_dense = outcomes.is_dense(np.array(rewards[part]) for part in self.episodes)
         self.by_human = np.array(flagged) if "intervention" in roles else self._driven(file, marks)
 
@@ -135,8 +140,6 @@ def _episode(
     file: Path, rows: list[Row], by_human: np.ndarray, end: End, label: str | None, request: Request
 ) -> Imported:
     seen = [row.before for row in rows] + [rows[-1].after]
-    if len(seen) * sum(array.nbytes for array in seen[0].state.values()) > MOST_EPISODE_BYTES:
-        raise ValueError(f"an episode is over the limit of {MOST_EPISODE_BYTES // 2**20} MiB")
     names = [{*each.state, *each.images} for each in seen]
     for name in sorted(set.union(*names) - set.intersection(*names)):
         raise ValueError(f"a transition lacks {name!r}. {request.how_to_leave_out([name])}")

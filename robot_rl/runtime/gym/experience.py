@@ -1,13 +1,17 @@
 """A Gymnasium run's episodes, its own and imported ones, as rows of replay."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from robot_rl.core.episode import Episode
+from robot_rl.core.errors import InputError
 from robot_rl.core.exchange_settings import ImportedSettings
 from robot_rl.data.replay import Transitions
 from robot_rl.runtime import mapping
+from robot_rl.runtime.action_scale import UNCHECKED, mostly_clipped
 from robot_rl.runtime.gym.spaces import Spaces
 from robot_rl.runtime.gym.world import Step
 
@@ -28,6 +32,22 @@ def as_env_episode(episode: Episode, spaces: Spaces, rules: ImportedSettings) ->
         actions=mapping.mapped_actions(episode, rules, spaces.action_size),
         origin=replace(episode.origin, names={}),
     )
+
+
+def require_within_bounds(
+    episodes: Iterable[Episode], spaces: Spaces, rules: ImportedSettings
+) -> None:
+    """With no poses, only the bounds can show that imported actions are in other units."""
+    low, high = np.ravel(spaces.action_low), np.ravel(spaces.action_high)
+    by_source = defaultdict(list)
+    for episode in episodes if rules.check_actions else ():
+        if episode.origin and not episode.origin.labelled:
+            actions = mapping.mapped_actions(episode, rules, spaces.action_size)
+            shares = 2 * (actions - low) / np.maximum(high - low, 1e-9) - 1
+            by_source[episode.origin.source].append(shares[:, high > low])
+    for source, own in by_source.items():
+        if problem := mostly_clipped(np.vstack(own)):
+            raise InputError(f"the actions of {source} {problem} {UNCHECKED}")
 
 
 def episode_rows(

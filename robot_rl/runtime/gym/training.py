@@ -24,9 +24,15 @@ from robot_rl.data.metrics import RECENT_EPISODES
 from robot_rl.data.replay import Replay
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.runtime.checkpoints import Checkpoint, load_latest_checkpoints, save_checkpoints
-from robot_rl.runtime.gym.experience import as_env_episode, episode_rows, step_rows
+from robot_rl.runtime.gym.experience import (
+    as_env_episode,
+    episode_rows,
+    require_within_bounds,
+    step_rows,
+)
 from robot_rl.runtime.gym.policy import Inputs, choose
 from robot_rl.runtime.gym.world import Step, World, open_world
+from robot_rl.runtime.imported import imported_episodes
 from robot_rl.runtime.learning_curve import draw_returns
 from robot_rl.runtime.loggers import Loggers
 from robot_rl.runtime.mapping import as_experience
@@ -53,6 +59,9 @@ def train(run: RunDirectory, settings: GymSettings) -> dict[str, Any]:
 
 
 def gym_store(run: RunDirectory, settings: GymSettings, world: World) -> EpisodeStore:
+    require_within_bounds(
+        imported_episodes(EpisodeStore(run.episodes_dir)), world.spaces, settings.imported
+    )
     adapt = functools.partial(as_env_episode, spaces=world.spaces, rules=settings.imported)
     return EpisodeStore(run.episodes_dir, adapt)
 
