@@ -9,6 +9,8 @@ import hashlib
 import json
 import os
 import shlex
+import site
+import sysconfig
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -68,6 +70,26 @@ class PluginTrust:
         # `train` has checked the settings that it hands to its actor and its learner.
         is_own = named in self._named or has_launcher()
         return named is not None and (is_own or os.path.exists(_record(named)))  # noqa: PTH110
+
+
+def require_own_trunk(trunk: Tree, policy_folder: Path, named: str | None) -> None:
+    """An exported policy may use a class that the user has named, or has put on Python's path.
+
+    Installed packages are not such: among their classes are some that do harm.
+    """
+    if named == trunk[TARGET] or os.path.exists(_record(trunk)):  # noqa: PTH110
+        return
+    spec = PathFinder.find_spec(_package(trunk))
+    installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    if spec and spec.origin:
+        origin = Path(spec.origin).resolve()
+        if not any(origin.is_relative_to(Path(f).resolve()) for f in (policy_folder, *installed)):
+            return
+    raise InputError(
+        f"{policy_folder} would run code that you have not named: its trunk is "
+        f"{json.dumps(trunk)}. If you trust it, put its module on Python's path and give "
+        f"load_policy trunk={trunk[TARGET]!r}."
+    )
 
 
 def _plugins(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:

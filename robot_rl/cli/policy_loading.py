@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from robot_rl.cli.plugin_trust import require_own_trunk
 from robot_rl.cli.validation import validated
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import read_json
@@ -15,9 +16,15 @@ from robot_rl.runtime.saved_policy import FACTS_FILE, FORMAT_VERSION, GymPolicy,
 
 
 def load_policy(
-    path: str | os.PathLike[str], seed: int | np.random.Generator | None = None
+    path: str | os.PathLike[str],
+    seed: int | np.random.Generator | None = None,
+    *,
+    trunk: str | None = None,
 ) -> GymPolicy | RobotPolicy:
-    """A folder from `robot-rl export format=policy`. `seed` is that of its sampling."""
+    """A folder from `robot-rl export format=policy`. `seed` is that of its sampling.
+
+    `trunk` names the `module.Class` that the policy may build as its trunk.
+    """
     folder = Path(path).expanduser()
     if not (folder / FACTS_FILE).is_file():
         raise InputError(
@@ -26,6 +33,9 @@ def load_policy(
         )
     facts = read_json(folder / FACTS_FILE, FORMAT_VERSION, verify=True)
     bundles = {name: load_bundle(folder / f"{name}.safetensors") for name in facts["files"]}
+    for bundle in bundles.values():
+        if custom := bundle.facts.get("custom"):
+            require_own_trunk(custom, folder, trunk)
     if "spaces" in facts:
         return GymPolicy(Spaces.from_tree(facts["spaces"]), bundles, seed)
     return RobotPolicy(validated(TaskSettings, facts["task"], "task"), bundles, seed)

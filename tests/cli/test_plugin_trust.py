@@ -1,10 +1,17 @@
 """A stored run's plugins run only once this user has named them."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from builders import run_command
+from robot_rl import load_policy
 from robot_rl.cli.arguments import parse
+from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
+from robot_rl.core.files import read_json, write_sealed_json
+from robot_rl.data.bundle_file import save_bundle
 
 MODULE = """
 import pathlib
@@ -67,3 +74,29 @@ def test_a_strangers_environment_is_not_imported(folder, monkeypatch):
     with pytest.raises(InputError, match=r"have not named: task\.id"):
         parse(["train", "run=r"])
     assert parse(["train", "run=r", f"code={folder}"]).settings.task == call.settings.task
+
+
+@pytest.mark.parametrize(
+    ("target", "needs_naming"),
+    [("policy.theirs.Trunk", True), ("torch.nn.Identity", True), ("my_trunk.Trunk", False)],
+)
+def test_an_exported_policy_builds_only_a_trunk_of_the_users(
+    folder, monkeypatch, target, needs_naming
+):
+    class Built(Exception): ...
+
+    def build(*_):
+        raise Built
+
+    shutil.copytree(Path(__file__).parents[1] / "data/formats/v1-gym-policy", "policy")
+    facts = read_json(Path("policy/policy.json"), 1, verify=True)
+    write_sealed_json(Path("policy/policy.json"), facts | {"files": ["weights", "trunk"]}, 1)
+    save_bundle(Path("policy/trunk.safetensors"), Bundle({}, {"custom": {"_target_": target}}))
+    for file in ("policy/__init__.py", "policy/theirs.py", "my_trunk.py"):
+        Path(file).write_text(MODULE)
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr("robot_rl.cli.policy_loading.GymPolicy", build)
+    with pytest.raises(InputError if needs_naming else Built):
+        load_policy("policy")
+    with pytest.raises(Built):
+        load_policy("policy", trunk=target)
