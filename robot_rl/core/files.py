@@ -15,6 +15,13 @@ DAMAGED_FOLDER = "damaged"
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Afterwards `path` holds all of `content`, or what it held before."""
+    try:
+        _replace(path, content)
+    except OSError as error:  # That of a full disk names no file.
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
