@@ -16,7 +16,7 @@ from robot_rl.runtime.referee import Referee
 from robot_rl.runtime.station import Station
 
 PROPOSAL = np.full(6, 0.01, np.float32)
-_KEYS = "operator.person.expiry_s=30", "operator.person.lost_s=60", "task.image_size_px=32"
+_PATIENT = "operator.person.expiry_s=30", "operator.person.lost_s=60"
 
 
 class Desk:
@@ -28,7 +28,8 @@ class Desk:
     version = 0
 
     def __init__(self, *keys, operator="keyboard", mouse=None):
-        self.settings = settings(f"operator={operator}", *_KEYS, *keys)
+        patient = () if operator == "none" else _PATIENT
+        self.settings = settings(f"operator={operator}", "task.image_size_px=32", *patient, *keys)
         task, link = self.settings.task, PageLink()
         self.seat = Seat(new_site("train", None, self.settings), link)
         self.controls = Controls(self.settings.operator.person, link, mouse)

@@ -18,6 +18,7 @@ from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import has_launcher
+from robot_rl.data.disk import Disk
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.transport.ros import require_ros
 
@@ -38,6 +39,7 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     from robot_rl.runtime.launcher import check_machine
 
     started_s = time.monotonic()
+    check_disk(run, settings, run.eval_dir)
     check_machine(run, settings)
     say(record(run, settings, {"episodes": options["demos"], "is_local": True}).text)
     if settings.task.reward.classifier and not run.classifier_file.exists():
@@ -52,6 +54,7 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     from robot_rl.runtime import teaching
 
     file: Path = options["to"]
+    Disk(file.parent, min_free_mb=0).require_writable()
     with open_page("teach", None, settings) as page:
         assert page  # It has a person.
         task = teaching.teach(settings, page, file, new_draft(settings, file))
@@ -59,6 +62,7 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 
 
 def record(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    check_disk(run, settings, run.episodes_dir, run.reviews_dir)
     from robot_rl.runtime import recording
 
     with open_page("record", run, settings) as page:
@@ -76,6 +80,7 @@ def classifier(run: RunDirectory, settings: Settings, options: Options) -> Outco
 
 
 def train(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    check_disk(run, settings, run.outbox_dir, *learner_folders(run))
     from robot_rl.runtime import launcher
 
     _check_console(settings)
@@ -86,6 +91,7 @@ def train(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
 def learner(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     from robot_rl.runtime.learner import learn
 
+    check_disk(run, settings, *learner_folders(run))
     result = learn(run, settings)
     return Outcome(result, summaries.training(result))
 
@@ -94,21 +100,22 @@ def actor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
     from robot_rl.runtime.actor import act
 
+    check_disk(run, settings, run.outbox_dir)
     with open_page("train" if has_launcher() else "actor", run, settings) as page:
         result = act(run, settings, page)
     return Outcome(result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps.")
 
 
 def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    Disk(run.eval_dir, settings.min_free_mb).require_space()
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
     from robot_rl.runtime import evaluation, trials
 
     plan = trials.prepare(run, settings, options["judge"], options["checkpoint"] == "best")
     with open_page("eval", run, settings) as page:
-        result, assisted, video = evaluation.evaluate(
-            run, settings, plan, options["episodes"], page
-        )
-    return Outcome(result, summaries.evaluation(result, assisted), f"Video: {video}")
+        done = evaluation.evaluate(run, settings, plan, options["episodes"], page)
+    text = summaries.evaluation(done.result, done.assisted)
+    return Outcome(done.result, text, f"Video: {done.video}" if done.video else "", done.exit_code)
 
 
 def bench(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
@@ -205,6 +212,15 @@ def open_page(
 
     _check_console(settings)
     return open_console(new_site(command, run, settings), settings.console)
+
+
+def check_disk(run: RunDirectory, settings: AnySettings, *folders: Path) -> None:
+    """Before the arm moves. The work itself waits if the disk is only full."""
+    Disk(run.path, settings.min_free_mb).require_writable(*folders)
+
+
+def learner_folders(run: RunDirectory) -> list[Path]:
+    return [run.episodes_dir, run.reviews_dir, run.checkpoints_dir, run.metrics_dir, run.cache_dir]
 
 
 def _check_console(settings: Settings) -> None:

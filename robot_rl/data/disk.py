@@ -1,14 +1,18 @@
-"""A nearly full disk pauses the work, before a write can fail."""
+"""Finds a full or read-only disk before a write can fail. A full one pauses the work."""
 
 import errno
+import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from robot_rl.core.errors import InputError
 from robot_rl.core.log import say
 
 _POLL_S, _RETRY_S = 0.1, 2.0
+_PROBE_BYTES = 2**16
 
 
 def is_full(error: OSError) -> bool:
@@ -27,6 +31,21 @@ class Disk:
             f"the disk of {self._folder} is nearly full, with under {self._min_free_mb:g} MB "
             "left (min_free_mb)"
         )
+
+    def require_writable(self, *folders: Path) -> None:
+        """Tries a write in its own and these, and leaves nothing. `trouble` is the caller's job."""
+        for folder in (self._folder, *folders):
+            try:
+                _try_writing(folder.absolute())
+            except OSError as error:
+                if not (is_full(error) and self.trouble()):
+                    raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
+
+    def require_space(self) -> None:
+        """For work that is short, and so has no reason to wait."""
+        self.require_writable()
+        if trouble := self.trouble():
+            raise InputError(f"{trouble}. Free some space, or lower min_free_mb.")
 
     def wait_for_space(self, stop: Callable[[], bool] = lambda: False) -> None:
         if not (trouble := self.trouble()):
@@ -53,3 +72,11 @@ class Disk:
             has_said, deadline_s = True, time.monotonic() + _RETRY_S
             while time.monotonic() < deadline_s and not stop():
                 time.sleep(_POLL_S)
+
+
+def _try_writing(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    with tempfile.TemporaryFile(dir=existing) as file:
+        file.write(os.urandom(_PROBE_BYTES))
+        file.flush()
+        os.fsync(file.fileno())

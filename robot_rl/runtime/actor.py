@@ -20,7 +20,7 @@ from robot_rl.runtime.features import LiveFeatures
 from robot_rl.runtime.guide import Guided
 from robot_rl.runtime.referee import Referee, deaf_steps
 from robot_rl.runtime.seeds import stream
-from robot_rl.runtime.station import Station, open_station
+from robot_rl.runtime.station import CORRECTION_S, Station, open_station
 from robot_rl.runtime.task_reward import TaskReward
 from robot_rl.runtime.uplink import Uplink
 from robot_rl.transport.link import ActorEnd
@@ -119,6 +119,8 @@ class Actor:
             uplink.upload(episode, features.take()[: steps + 1])
             self._episodes += 1
             self._steps += episode.steps
+        # The learner waits link.timeout_s for an actor, once the budget is spent.
+        station.await_corrections(min(CORRECTION_S, settings.link.timeout_s / 2))
 
     def summary(self) -> dict[str, Any]:
         periods_s, periods_ms = np.array(self._station.periods_s), None

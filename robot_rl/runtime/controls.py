@@ -40,6 +40,11 @@ class Controls:
         return self.axes * fine * np.repeat([self._person.speed, self._person.turn], 3)
 
     @property
+    def is_attended(self) -> bool:
+        """Whether a person drives, or a page has control and so can make calls."""
+        return self._person is not None or self._given.absence is None
+
+    @property
     def mouse_buttons(self) -> dict[str, str]:
         return self._mouse.button_labels if self._mouse else {}
 
@@ -48,7 +53,7 @@ class Controls:
         self._tapped[:] = 0
 
     def poll(self) -> list[Order]:
-        """Never waits. Returns the new orders that it does not carry out itself."""
+        """Never waits. Returns the new orders, other than to pause."""
         if self._page is None:
             return []
         before, self._given = self._given, self._page.listen()
@@ -68,7 +73,7 @@ class Controls:
                 self.pause(order.get("because", "the operator paused"))
             elif order["do"] == "resume" and self.paused:
                 self._resume()
-        return [order for order in orders if order["do"] not in ("pause", "resume")]
+        return [order for order in orders if order["do"] != "pause"]
 
     def pause(self, because: str) -> None:
         if not self.paused:

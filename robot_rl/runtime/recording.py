@@ -70,6 +70,8 @@ def record(
                 disk.insist(functools.partial(keep, episode, labels), station.waiting)
                 demos.append(episode.without_images())
                 progress.update(tally.count(), tally.status()["tally"])
+            if tally.count() >= wanted:
+                station.await_corrections(until=lambda: tally.count() < wanted)
     return {
         "successes": tally.successes.total(),
         "near_misses": tally.near_misses.total(),

@@ -57,6 +57,7 @@ class Referee:
         self.allows_success: Callable[[], bool] = lambda: True
         self.is_open = self.has_driven = False
         self.last: Episode | None = None  # With the end and the judge that stand.
+        self.is_final = False  # Whether that one has gone where no correction reaches it.
         self.as_it_ended: Episode | None = None  # The same, but a late discard moves no object.
         self.amendments: list[tuple[str, dict[str, Any]]] = []  # To reviews, by episode id.
 
@@ -100,6 +101,7 @@ class Referee:
             episode, judge = as_called(episode, call), "operator"
         episode = dataclasses.replace(episode, judge=judge)
         self.last = self.as_it_ended = episode.without_images()
+        self.is_final = False
         # A demonstration's labels already hold its verdict.
         if call == "discard" or (call == episode.end and episode.kind == "online"):
             self._amend(self.last, str(call))
@@ -109,10 +111,13 @@ class Referee:
         last = self.last
         if last is None or "overrule" not in self.calls:
             say("There is no episode to judge.")
+        elif self.is_final:
+            say("Not taken: the last episode is exported already.")
         elif call == "discard":
             self._amend(last, call)
             say("The last episode is discarded. Review can restore it.")
-        elif last.end in ("abort", "fault"):
+        # The end of the budget aborts too, but that is no more than a time limit.
+        elif last.end == "fault" or (last.end, last.judge) == ("abort", "operator"):
             say("The last episode was cut short, so only Review can judge it.")
         elif call != "overrule" and last.judge == "operator":  # Perhaps meant for the next one.
             say("You have judged the last episode. Overrule changes that.")

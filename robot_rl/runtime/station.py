@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -24,6 +25,8 @@ from robot_rl.runtime.loop import run_episode
 from robot_rl.runtime.person import Person
 from robot_rl.runtime.referee import CALLS, Referee
 from robot_rl.runtime.rigs import open_rig
+
+CORRECTION_S = 15.0
 
 
 @contextlib.contextmanager
@@ -67,6 +70,7 @@ class Station:
         self.while_still: Callable[[], object] = lambda: None
         self.on_order: Callable[[Order], None] = lambda order: None
         self._closed = [False, False]  # For grippers that do not report.
+        self._closes_at_s = 0.0  # When the time for correcting the last episode is over.
         controls.is_ready = False
 
     def stopping(self) -> bool:
@@ -134,10 +138,39 @@ class Station:
                 self._stand("verdict", lambda: self.referee.call is not None)
             except Stopped:
                 episode = dataclasses.replace(episode, end="abort")
+        if env.direction != self._direction:
+            say(f"This episode is left out: after that overrule, the way is {self._direction}.")
+            episode = None
         self.phase, episode = "saving", self.referee.close(episode, judge)
         if self.view.is_watched:  # The page must know why it will hear nothing for a while.
             self.view.show_step(self._status(), env.observation)
         return episode
+
+    def await_corrections(
+        self, wait_s: float = CORRECTION_S, until: Callable[[], bool] = lambda: False
+    ) -> None:
+        """After a command's last episode, holds the arm while that one may be corrected.
+
+        Each correction starts the wait anew. No pause prolongs it, since a closed page is one.
+        """
+        referee, shown = self.referee, None
+        if not (referee.last and "overrule" in referee.calls and self.controls.is_attended):
+            return
+        self.phase = "closing"
+        self.rig.hold()
+        while not (self.stopping() or until()):
+            if referee.last is not shown:
+                shown, self._closes_at_s = referee.last, time.monotonic() + wait_s
+            if self.phase != "closing" or time.monotonic() > self._closes_at_s:
+                break
+            self._rest()
+            self.rig.clock.beat()
+            self.view.note_beat()
+            self._listen()
+            self.hand_in_reviews()
+        self.phase = "saving"
+        if self.view.is_watched:  # The page must know why it will hear nothing for a while.
+            self.view.show_rig(self._status(), self.rig)
 
     def go_ahead(self) -> None:
         """The person has just asked for motion."""
@@ -203,6 +236,8 @@ class Station:
                 self._work_gripper()
             elif order["do"] == "switch_arm":
                 self._switch_arm()
+            elif order["do"] == "resume" and self.phase == "closing":
+                self.phase = "saving"
             else:
                 self.on_order(order)
 
@@ -251,7 +286,7 @@ class Station:
         if self.view.is_due:
             driver = self.referee.source if no_policy or self.referee.has_driven else "policy"
             self.view.show_step(self._status() | {"driver": driver}, env.observation)
-        return after_step(steps) or self.stopping()
+        return after_step(steps) or self.stopping() or env.direction != self._direction
 
     def _show_rig(self) -> None:
         if self.view.is_due:
@@ -261,6 +296,7 @@ class Station:
         controls, referee, last = self.controls, self.referee, self.referee.last
         return {
             "phase": self.phase,
+            "closes_in_s": max(0.0, self._closes_at_s - time.monotonic()),
             "paused": controls.paused,
             "is_ready": controls.is_ready,
             "trouble": controls.trouble,

@@ -47,7 +47,7 @@ def policy_weights(checkpoints: Checkpoints) -> Bundle:
 
 
 class Trials(NamedTuple):
-    rig: Rig
+    station: Station
     reset: Callable[[], None]
     take: Callable[..., Episode | None]  # With an `after_step`. None if it was cut short.
 
@@ -83,7 +83,7 @@ def open_trials(
             features.take()
             return None if trial is None or trial.end == "abort" else trial  # Only a stop aborts.
 
-        yield Trials(station.rig, functools.partial(station.reset, env), take)
+        yield Trials(station, functools.partial(station.reset, env), take)
 
 
 def roll_out(
@@ -108,6 +108,7 @@ def roll_out(
                 cell.reset()
             finally:
                 has_enough, done[-1] = keep(done[-1]), done[-1].without_images()
+                cell.station.referee.is_final = True
 
 
 def chosen_judge(settings: Settings, asked: Judge | None) -> Judge:

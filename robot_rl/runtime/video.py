@@ -1,5 +1,6 @@
 """Films: of evaluation trials, with the cell beside what the policy sees, and of one episode."""
 
+import io
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.extras import is_installed
+from robot_rl.core.files import write_atomically
 from robot_rl.devices.pictures import side_by_side
 
 OVERVIEW_PX = 384
@@ -22,11 +24,11 @@ def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) 
     first = next(iter(episode.images.values()))
     overview = overview or [cv2.resize(frame, (OVERVIEW_PX, OVERVIEW_PX)) for frame in first]
     side_px = OVERVIEW_PX // len(episode.images) // 2 * 2
-    frames = []
+    frames, ending = [], episode.end + (", assisted" if episode.human_steps else "")
     for index, scene in enumerate(overview[: episode.steps + 1]):
         wrist = np.vstack([images[index] for images in episode.images.values()])
         frame = np.hstack([scene, cv2.resize(wrist, (side_px, OVERVIEW_PX))])
-        outcome = episode.end if index == episode.steps else ""
+        outcome = ending if index == episode.steps else ""
         caption = f"trial {number}   {index * episode.period_s:.1f} s   {outcome}"
         frame[-_CAPTION_PX:, :OVERVIEW_PX] //= 3
         _caption(frame, caption)
@@ -62,13 +64,14 @@ def _write_with_pyav(path: Path, frames: Sequence[np.ndarray], frames_per_s: flo
 
     rate = Fraction(frames_per_s).limit_denominator(1000)
     options = {"deadline": "realtime", "cpu-used": "8", "crf": "30"}
-    with av.open(str(path), "w", format="mp4") as file:
+    with av.open(content := io.BytesIO(), "w", format="mp4") as file:
         stream = file.add_stream("libvpx-vp9", rate=rate, options=options)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width, _ = frames[0].shape
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         file.mux(stream.encode())
+    write_atomically(path, content.getvalue())
 
 
 def _write_with_opencv(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
@@ -81,5 +84,8 @@ def _write_with_opencv(path: Path, frames: Sequence[np.ndarray], frames_per_s: f
             for frame in frames:
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
             writer.release()
-            return
-    raise RobotRlError(f"OpenCV cannot write {path}.")
+            # It reports no failed write.
+            if cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) == len(frames):
+                return
+    path.unlink(missing_ok=True)
+    raise RobotRlError(f"OpenCV cannot write {path}. Is the disk full?")

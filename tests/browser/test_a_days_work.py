@@ -109,7 +109,8 @@ def record_and_review(visitor, run):
             state_is(page, "You have the arm")
         page.keyboard.press(call)
         wait_for(lambda count=count: len(stored(run, "demo")) == count)
-        state_is(page, re.compile("Resetting|Your turn|Finished"))
+        state_is(page, re.compile("Resetting|Your turn|That was the last"))
+    page.keyboard.press("Enter")
     assert command.popen.wait() == 0 and "3 successful demonstrations and 1 near" in command.said
     page.close()
     first, discarded, miss, *_ = demos = stored(run, "demo")
@@ -253,7 +254,9 @@ def evaluate_and_read(visitor, run):
     expect(page.locator("#pause")).to_be_enabled()
     page.keyboard.down("e")
     state_is(page, "You have the arm")
-    call_until(page, "1", lambda: command.popen.poll() is not None)
+    call_until(page, "1", lambda: page.inner_text("#state") == "That was the last")
+    page.keyboard.up("e")
+    page.keyboard.press("Enter")
     assert command.popen.wait() == 0
     page.close()
     result = json.loads((run.eval_dir / "000" / "result.json").read_text())

@@ -132,3 +132,15 @@ def test_during_the_reset_an_overrule_turns_it_back_and_a_discard_does_not(key, 
     desk.script = [None, lambda: desk.tap(key, "KeyG")]
     desk.station.reset(desk.env)
     assert desk.env.direction == direction and not desk.arm.grips
+
+
+def test_an_overrule_in_the_next_episode_leaves_that_out_and_turns_back():
+    desk = Desk("task=object_relocate", PLAIN_RESET).start()
+    wrong = desk.episode(lambda: setattr(desk, "is_success", True))
+    desk.station.reset(desk.env)
+    assert desk.env.direction == "backward"
+    assert desk.episode(None, lambda: desk.tap("Digit4"), *[None] * 5) is None
+    assert len(desk.script) == 5
+    desk.station.reset(desk.env)
+    assert desk.env.direction == "forward"
+    assert [(name, changes["verdict"]) for name, changes in desk.reviews] == [(wrong.id, "failure")]

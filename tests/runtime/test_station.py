@@ -226,3 +226,44 @@ def test_forward_is_the_operators_forward_however_the_tool_is_turned(rotation):
     action = along_tool_axes(np.array([0.5, 0, 0, 0, 0, 0]), np.pi / 2, tool)
     assert tool.moved(action).position_m == pytest.approx([0, 0.5, 0], abs=1e-6)
     assert not action[3:].any()
+
+
+def after_the_last(desk, monkeypatch, *script):
+    """Each beat takes a second. Returns how many it waited."""
+    start_s, first = time.monotonic(), desk.beats
+    monkeypatch.setattr("time.monotonic", lambda: start_s + desk.beats - first)
+    desk.script, commands = list(script), len(desk.arm.targets)
+    desk.station.await_corrections(wait_s=4.5)
+    assert all(target is desk.arm.pose for target in desk.arm.targets[commands:])
+    return desk.beats - first
+
+
+def test_the_last_episode_can_be_overruled_and_that_starts_the_wait_anew(desk, monkeypatch):
+    episode = desk.episode(None, lambda: desk.tap("Digit2"))
+    assert after_the_last(desk, monkeypatch, None, None, lambda: desk.tap("Digit4")) == 3 + 5
+    assert (desk.reviews[-1][0], desk.reviews[-1][1]["verdict"]) == (episode.id, "success")
+
+
+@pytest.mark.parametrize(("key", "beats"), [("Enter", 1), ("Escape", 1), ("Space", 5), (None, 5)])
+def test_the_wait_after_the_last_episode_ends_even_if_the_page_goes(desk, monkeypatch, key, beats):
+    desk.episode(None)
+    act = (lambda: desk.tap(key)) if key else (lambda: desk.seat.leave("page"))
+    assert after_the_last(desk, monkeypatch, act) == beats
+
+
+@pytest.mark.parametrize(("has_page", "beats"), [(False, 0), (True, 5)])
+def test_with_no_person_only_a_page_in_control_is_waited_for(monkeypatch, has_page, beats):
+    desk = Desk(operator="none")
+    if has_page:
+        desk.keys()
+    desk.station.reset(desk.env)
+    desk.episode(None)
+    assert after_the_last(desk, monkeypatch) == beats
+
+
+def test_an_episode_that_the_budget_ended_can_be_judged_but_not_an_exported_one(desk, monkeypatch):
+    assert desk.episode(None).end == "abort"
+    after_the_last(desk, monkeypatch, lambda: desk.tap("Digit1"))
+    desk.station.referee.is_final = True
+    after_the_last(desk, monkeypatch, lambda: desk.tap("Digit4"))
+    assert [changes["verdict"] for _, changes in desk.reviews] == ["success"]

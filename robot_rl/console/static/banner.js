@@ -24,11 +24,13 @@ export class Banner {
       return this.#draw(...this.#farewell(view.ended));
     }
     $("take-control").hidden = this.link.hasControl;
-    $("resume").disabled = !view.paused || !view.is_ready || !this.link.hasControl || !this.link.isDriving;
-    $("pause").disabled = Boolean(view.paused);
-    setText($("resume"), view.paused === "not yet started" ? "Start" : "Resume");
+    const isClosing = view.phase === "closing";
+    $("resume").disabled = !(view.paused || isClosing) || !view.is_ready || !this.link.hasControl || !this.link.isDriving;
+    $("pause").disabled = Boolean(view.paused) || isClosing;
+    setText($("resume"), isClosing ? "Finish" : view.paused === "not yet started" ? "Start" : "Resume");
     setText($("tally"), view.tally ?? "");
-    const [tone, state, advice] = view.bridge_is ? ["paused", "Waiting", `The bridge is ${view.bridge_is}.`]
+    const [tone, state, advice] = isClosing ? this.#closing(view)
+      : view.bridge_is ? ["paused", "Waiting", `The bridge is ${view.bridge_is}.`]
       : view.paused ? this.#pause(view) : this.#motion(view);
     this.#draw(tone, state, this.link.hasControl ? advice : "This page only watches: it can pause and stop, but not drive.");
   }
@@ -49,6 +51,13 @@ export class Banner {
     if (!this.link.isDriving) return ["paused", "Paused", `${sentence(view.paused)} Open Live to go on.`];
     if (isFresh) return ["paused", "Ready", `Clear the cell, then press ${this.key.resume}. The arm will move.`];
     return ["paused", "Paused", `${sentence(view.paused)} Press ${this.key.resume} to go on.${noted}`];
+  }
+
+  #closing(view) {
+    const { overrule, discard, resume } = this.key;
+    const more = view.calls.includes("discard") ? ` or ${discard} to discard it` : "";
+    const left = `${resume} finishes now; otherwise in ${Math.ceil(view.closes_in_s)} s.`;
+    return ["human", "That was the last", `Press ${overrule} to overrule it${more}. ${left}`];
   }
 
   #motion(view) {

@@ -16,6 +16,7 @@ from robot_rl.runtime.checkpoints import Checkpoint
 from robot_rl.runtime.gym.policy import Inputs, choose
 from robot_rl.runtime.gym.world import open_world
 from robot_rl.runtime.progress import Progress
+from robot_rl.runtime.result_file import keep_result
 from robot_rl.runtime.seeds import stream
 from robot_rl.vision.pretrained import load_trunk
 
@@ -40,7 +41,8 @@ def trials(
 
 def evaluate(
     run: RunDirectory, settings: GymSettings, checkpoint: Checkpoint, count: int
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], bool]:
+    """The result, and whether it could be saved."""
     done: list[Episode] = []
     with Progress("eval", count) as progress:
         for trial in trials(run, settings, checkpoint, "evaluation"):
@@ -67,5 +69,4 @@ def evaluate(
     ends = [
         {"end": t.end, "steps": t.steps, "return": r} for t, r in zip(done, returns, strict=True)
     ]
-    run.keep_evaluation(result | {"seed": settings.seed, "trials": ends})
-    return result
+    return result, bool(keep_result(run, result | {"seed": settings.seed, "trials": ends}))

@@ -1,0 +1,78 @@
+"""A command's last episode can be corrected like any other."""
+
+import json
+
+import cv2
+import numpy as np
+from playwright.sync_api import expect
+
+from builders import episode
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.verdicts import load_verdicts
+from robot_rl.runtime.video import trial_frames
+from visitor import PATIENT, check_axes_and_start, state_is
+
+LAST = "That was the last"
+
+
+def begin(visitor, *words):
+    command = visitor.start(*words, "operator=keyboard", *PATIENT)
+    check_axes_and_start(page := visitor.open(command))
+    return command, page
+
+
+def test_the_last_trial_is_overruled_in_the_result_and_in_the_video(visitor, tiny_run, tmp_path):
+    command, page = begin(visitor, "eval", f"run={tiny_run}", "episodes=1", "judge=operator")
+    state_is(page, "Your verdict")
+    page.keyboard.press("2")
+    state_is(page, LAST)
+    page.keyboard.press("4")
+    expect(page.locator("#tally")).to_contain_text("1/1 trials, 1 unaided")
+    page.screenshot(path=tmp_path / "last.png")
+    page.get_by_role("button", name="Finish").click()
+    assert command.popen.wait() == 0 and "1 of 1 unaided trials succeeded" in command.said
+    folder = max((tiny_run / "eval").iterdir())
+    (trial,) = json.loads((folder / "result.json").read_text())["trials"]
+    assert trial["end"] == "success" == filmed_end(folder / "video.mp4", trial["steps"])
+
+
+def filmed_end(file, steps):
+    """The word whose letters are brightest in the last caption."""
+    video = cv2.VideoCapture(str(file))
+    *_, last = (frame for _, frame in iter(video.read, (False, None)))
+    blank = [np.zeros((384, 384, 3), np.uint8)] * (steps + 1)
+
+    def brightness(end):
+        letters = trial_frames(1, episode("p" * steps, end), blank)[-1][:, :384] > 200
+        return last[:, :384][letters].mean()
+
+    return max(("success", "failure", "timeout"), key=brightness)
+
+
+def test_a_discarded_last_demonstration_is_recorded_anew(visitor, tmp_path):
+    run = RunDirectory(tmp_path / "run")
+    command, page = begin(visitor, "record", "run=run", "episodes=1", "task.max_steps=3000")
+    for correction in ("3", "Enter"):
+        state_is(page, "Your turn")
+        page.keyboard.press("a")
+        state_is(page, "You have the arm")
+        page.keyboard.press("1")
+        state_is(page, LAST)
+        expect(page.locator("#tally")).to_contain_text("1/1 demonstrations")
+        page.keyboard.press(correction)
+    assert command.popen.wait() == 0
+    reviews = map(load_verdicts(run).review, EpisodeStore(run.episodes_dir).paths)
+    assert [review.dropped for review in reviews] == [True, False]
+
+
+def test_a_call_on_the_last_practice_episode_reaches_the_learner(visitor, tiny_run):
+    run = RunDirectory(tiny_run)
+    command, page = begin(visitor, "train", f"run={tiny_run}", "steps=61")
+    state_is(page, LAST)
+    page.keyboard.press("1")
+    expect(page.locator("#last")).to_have_text("Last: success, by the operator")
+    page.keyboard.press("Enter")
+    assert command.popen.wait() == 0
+    *_, last = EpisodeStore(run.episodes_dir).paths
+    assert load_verdicts(run).review(last).verdict == "success"
