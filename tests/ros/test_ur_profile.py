@@ -13,7 +13,7 @@ from robot_rl.core.errors import InputError
 
 
 def start(cell, *keys, **options):
-    cell.start("rig=ur", "rig.bridge.pause_s=600", *keys, twin=False)
+    cell.start("rig=ur", "rig.bridge.pause_s=60", *keys, twin=False)
     ur = FakeUr(cell.node.context, **options)
     cell.callback(ur.stop)
     return ur
