@@ -7,11 +7,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robot_rl.controllers.direct_arm import DirectArm
+from robot_rl.controllers.direct_arming import DirectArming
+from robot_rl.controllers.safety import Guarded
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Arm, ArmState
+from robot_rl.core.terminal import Terminal
 
-_STEP_S, _SETTLE_S = 0.02, 1.0
+_STEP_S, _SETTLE_S, _FRESH_S = 0.02, 1.0, 0.3
 _SHIFT_M, _TURN_RAD = 0.015, 0.08
 _NEAR_M, _NEAR_RAD = 0.003, 0.02
 _PRESS_M, _PRESS_S, _CONTACT_N = 0.008, 10.0, 5.0
@@ -22,16 +26,21 @@ def check_arm(
 ) -> None:
     """Raises AssertionError at the first broken promise. The tool needs 3 cm of room all round.
 
+    A real arm waits for `arm` at the terminal first.
     `wait(seconds)` lets that much time pass for the arm. `faults` adds tests that only a
     simulation should bear, for which the tool must point at a surface within 10 cm.
     """
     if faults and arm.real:
         raise InputError("fault tests are refused on a real arm. Leave out faults=True.")
+    is_ours = isinstance(arm, DirectArm | Guarded)  # These ask for arming themselves.
+    if arm.real and not is_ours:
+        DirectArming(Terminal()).wait()
     arm.recover()
     arm.use_gains("task")
     trial = _Trial(arm, wait)
     checks = [trial.starts_at_rest, trial.follows_each_axis, trial.takes_any_float, trial.holds]
-    checks += [trial.switches_gains_in_place]
+    checks += [trial.switches_gains_in_place, trial.reports_afresh]
+    checks += [trial.stays_at_zero_action] if is_ours else []
     try:
         for check in checks + ([trial.refuses_nan, trial.reports_its_push] if faults else []):
             check()
@@ -87,6 +96,20 @@ class _Trial:
         self._wait(_SETTLE_S / 2)
         self._arm.use_gains("task")
         self._require_near(before, "switching gains must not move the arm")
+
+    def reports_afresh(self) -> None:
+        """Or the force limit would be blind for steps on end."""
+        target = self.start.moved(np.array([_SHIFT_M, 0, 0, 0, 0, 0]))
+        first, states = self._read(), self.go_to(target, _FRESH_S)
+        is_renewed = not np.array_equal(first.as_array(), states[-1].as_array())
+        _require(is_renewed, f"the state of a moving arm must be renewed within {_FRESH_S:g} s")
+
+    def stays_at_zero_action(self) -> None:
+        before = self._read().pose
+        for _ in range(round(2 * _SETTLE_S / _STEP_S)):
+            self._arm.command(self._read().pose)
+            self._wait(_STEP_S)
+        self._require_near(before, "told each time to stay where it is, the arm must not drift")
 
     def refuses_nan(self) -> None:
         before = self._read().pose

@@ -1,43 +1,69 @@
 """An arm that the actor drives itself, with those of the bridge's checks that need no bridge."""
 
 import contextlib
+import copy
 import dataclasses
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from robot_rl.controllers.arm_lock import sole_commander
+from robot_rl.controllers.direct_arming import DirectArming
+from robot_rl.controllers.freshness import Freshness
 from robot_rl.controllers.safety import overspeed
 from robot_rl.controllers.serl_arm import SerlArm
 from robot_rl.core import parts
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
+from robot_rl.core.log import say
 from robot_rl.core.protocols import ArmState, Fault
 from robot_rl.core.rig_settings import Purpose, RigSettings
+from robot_rl.core.terminal import Terminal
+
+_POLL_S, _RETURN_S = 0.005, 2.0  # The second is for a stale state to come back.
+_SAME_M, _SAME_RAD = 1e-4, 5e-4  # Poses this near are one.
+_SETTLE_STEP_S, _SETTLED_STEPS, _MOST_SETTLE_STEPS = 0.05, 6, 40
 
 
 @contextlib.contextmanager
-def connect(rig: RigSettings) -> Iterator["DirectArm"]:
-    """Commands nothing."""
-    arm = parts.build(rig.arm, "rig.arm", parts.ARM) if rig.arm else SerlArm(rig)
-    try:
-        yield DirectArm(arm, rig)
-    finally:
-        getattr(arm, "close", lambda: None)()
+def connect(rig: RigSettings, stop: Callable[[], bool] = lambda: False) -> Iterator["DirectArm"]:
+    """Commands nothing. `stop` ends a wait for arming with `Stopped`."""
+    with sole_commander(rig):  # First, since a second connection may break the first.
+        arm = parts.build(rig.arm, "rig.arm", parts.ARM) if rig.arm else SerlArm(rig)
+        try:
+            yield DirectArm(arm, rig, DirectArming(Terminal(), stop))
+        finally:
+            getattr(arm, "close", lambda: None)()
 
 
 class DirectArm:
-    """Keeps to the cell's speed. A `SafeArm` above it has the task's box, leash and force."""
+    """It is only read until it is armed, which the first call that would move it waits for.
+
+    It keeps to the cell's speed. A `SafeArm` above it has the task's box, leash and force.
+    """
 
     real = True
 
-    def __init__(self, arm: Any, rig: RigSettings) -> None:
+    def __init__(self, arm: Any, rig: RigSettings, arming: DirectArming) -> None:
         assert rig.limits
         self._arm, self._cell, self._leash = arm, rig.limits, rig.leash_at_top_speed()
-        self._fault: Fault | None = None
+        self._arming, self._stale_s = arming, rig.direct_stale_s
         if not isinstance(state := arm.read(), ArmState) or state.as_array().shape != (19,):
             raise InputError("rig.arm: read() must return an ArmState, with 3 numbers a vector.")
-        self._state = state
+        self._state, self._freshness = copy.deepcopy(state), Freshness(state, rig.impedance)
+        self._fault: Fault | None = None
+        self._purpose: Purpose = "task"
+        self._is_engaged = self._is_holding = False
+        self._repeated: np.ndarray | None = None  # The state that was found stale, until recovery.
+        self._correction: np.ndarray | None = None  # Added to each target. See `_measure_offset`.
+        self._resting: Pose | None = None  # Where a hold or an action of zero keeps it.
+
+    @property
+    def state_is_fresh(self) -> bool:
+        """Of the last read."""
+        return self._repeated is None or not np.array_equal(self._repeated, self._state.as_array())
 
     def require_at_rest(self) -> None:
         """Before the first motion, when the tool should be free and inside the cell."""
@@ -55,28 +81,142 @@ class DirectArm:
             )
 
     def read(self) -> ArmState:
-        self._state = self._arm.read()
-        if self._fault is None and (fault := overspeed(self._state.twist, self._cell)):
-            self._fault = fault
-            self._arm.hold()
+        """A state that should have changed is waited for, so no repeat is handed on as new."""
+        if self._arming.hears_pause():
+            self._trip(Fault("the operator paused"))
+        if not self._awaits_fresh_state(0 if self._fault else self._stale_s) and not self._fault:
+            self._repeated = self._state.as_array()
+            reason = f"the arm's state is stale: it has repeated for {self._stale_s:g} s"
+            self._trip(Fault(f"{reason} (rig.stale_s)"))
+        if fault := overspeed(self._state.twist, self._cell):
+            self._trip(fault)
         return dataclasses.replace(self._state, fault=self._state.fault or self._fault)
 
     def command(self, target: Pose) -> None:
         if not np.isfinite(target.as_array()).all():
             self.hold()
             raise RobotRlError("a target that is not finite was refused; the arm holds.")
-        if self._fault is None:
-            self._arm.command(self._state.pose.towards(target, *self._leash))
+        if self._fault:
+            return
+        if not self._is_engaged:
+            self.recover()  # The target is dropped: it is as old as the wait.
+            return
+        pose = self._state.pose
+        if not _is_same(pose, target):
+            self._resting = None
+        elif self._resting is None or self._resting.distance_to(pose)[0] > self._leash[0]:
+            self._resting = pose
+        # To aim at each new measured pose would add any offset again at each step.
+        self._send(pose.towards(self._resting or target, *self._leash))
+        self._is_holding = False
 
     def hold(self) -> None:
+        if not self._is_engaged or (self._is_holding and self._is_corrected):
+            return
         self._arm.hold()
+        if not self._is_holding:
+            self._freshness.note_hold()
+            self._is_holding, self._resting = True, None
+            if self._is_corrected and self._read_once().is_finite() and self.state_is_fresh:
+                self._resting = self._state.pose
+                self._arm.command(self._corrected(self._resting))
 
     def grip(self, closed: bool) -> None:
-        self._arm.grip(closed)
+        if not (self._is_engaged or self._arming.is_awaited):
+            self.recover()
+        if self._is_engaged and self._fault is None:
+            self._arm.grip(closed)
 
     def recover(self) -> None:
+        self._arming.wait()
+        if not self._is_engaged:
+            self.require_at_rest()  # Again, as the wait may have been long.
         self._arm.recover()
-        self._fault = None
+        self._require_fresh()
+        if not self._arming.is_armed:  # Paused again meanwhile.
+            return
+        self._fault = self._repeated = self._resting = None
+        self._is_holding = False
+        if not self._is_engaged:
+            self._is_engaged = True
+            self._arm.use_gains(self._purpose)
+        if self._correction is None:
+            self._measure_offset()
+        self.hold()
 
     def use_gains(self, purpose: Purpose) -> None:
-        self._arm.use_gains(purpose)
+        self._purpose = purpose
+        if self._is_engaged:
+            self.hold()
+            self._arm.use_gains(purpose)
+            if self._is_corrected and self._resting:  # Its own hold knows of no offset.
+                self._arm.command(self._corrected(self._resting))
+
+    def _measure_offset(self) -> None:
+        """Sends the measured pose as the target, and sees where the arm comes to rest.
+
+        A wrong payload or calibration sets the two apart, and each action starts from the first.
+        """
+        seen = [start := self.read().pose]
+        for _ in range(_MOST_SETTLE_STEPS):
+            if self._fault or self._state.fault:
+                return
+            self._send(start)
+            time.sleep(_SETTLE_STEP_S)
+            seen.append(pose := self.read().pose)
+            off_m, off_rad = pose.distance_to(start)
+            if off_m > self._cell.leash_m or off_rad > self._cell.leash_rad:
+                self.hold()
+                raise InputError(
+                    f"told to stay where it is, the arm moved {off_m * 1e3:.0f} mm and "
+                    f"{off_rad:.2f} rad. Its targets and its pose must be of one tool frame."
+                )
+            if len(seen) > _SETTLED_STEPS and _is_same(pose, seen[-1 - _SETTLED_STEPS]):
+                break
+        self._correction = np.zeros(6) if _is_same(pose, start) else pose.offset_to(start)
+
+    @property
+    def _is_corrected(self) -> bool:
+        return self._correction is not None and bool(self._correction.any())
+
+    def _corrected(self, target: Pose) -> Pose:
+        return target if self._correction is None else target.moved(self._correction)
+
+    def _send(self, target: Pose) -> None:
+        self._freshness.note_target(target)
+        self._arm.command(self._corrected(target))
+
+    def _read_once(self) -> ArmState:
+        self._state = copy.deepcopy(self._arm.read())  # A driver may reuse its arrays.
+        return self._state
+
+    def _awaits_fresh_state(self, patience_s: float) -> bool:
+        deadline_s = time.monotonic() + patience_s
+        while True:
+            is_late = time.monotonic() >= deadline_s  # Before the read, in case we were held up.
+            if not self._freshness.is_overdue(state := self._read_once()) or state.fault:
+                return True
+            if is_late:
+                return False
+            time.sleep(_POLL_S)
+
+    def _require_fresh(self) -> None:
+        deadline_s = time.monotonic() + _RETURN_S
+        while self._freshness.is_overdue(self._read_once()) or not self.state_is_fresh:
+            if time.monotonic() > deadline_s:
+                raise RobotRlError(
+                    "the arm's state is still stale, so it stays held. Check its driver and its "
+                    "connection, and run the command again."
+                )
+            time.sleep(_POLL_S)
+
+    def _trip(self, fault: Fault) -> None:
+        if self._fault is None:
+            self._fault = fault
+            self.hold()
+            say(f"Fault: {fault.reason}.")
+
+
+def _is_same(pose: Pose, other: Pose) -> bool:
+    off_m, off_rad = pose.distance_to(other)
+    return off_m < _SAME_M and off_rad < _SAME_RAD

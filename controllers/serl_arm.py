@@ -1,7 +1,7 @@
 """A Franka behind SERL's `franka_server`, as an `Arm`.
 
-The server tells neither the age of its state nor of a reflex, so both are inferred from an arm that
-ignores its targets. Errors are never cleared from here: only a person can see that it is safe.
+The server does not tell of a reflex, so that is inferred from an arm that ignores its targets.
+Errors are never cleared from here: only a person can see that it is safe.
 """
 
 import contextlib
@@ -33,7 +33,7 @@ _MAX_GAINS = {
     "nullspace_stiffness_nm_rad": 100,
 }
 _LEAST_IGNORED_COMMANDS = 8
-_STILL_M, _OFF_M = 0.0003, 0.001
+_STILL_M = 0.0003
 _HARD_PULL, _FREE = 0.8, 0.3  # Shares of the spring's strongest push.
 
 
@@ -49,6 +49,7 @@ class SerlArm:
         self._rig, self._server = rig, rig.server
         self._fault: Fault | None = None
         self._held: Pose | None = None
+        self._has_commanded = False
         self._gripper, self._has_gripper = SerlGripper(rig.server, self._order), True
         try:
             try:
@@ -58,6 +59,7 @@ class SerlArm:
                 self._state = self._fetch()
         except RobotRlError as error:
             raise InputError(f"{error}. Is franka_server running at rig.server.url?") from None
+        self._has_sensor = _feels(self._state)  # A simulated robot may report none from the start.
         self._watch_afresh()
 
     def read(self) -> ArmState:
@@ -65,6 +67,8 @@ class SerlArm:
             self._state = self._fetch()
         except RobotRlError as error:
             self._trip(Fault(str(error)))
+        if self._has_sensor and not _feels(self._state):
+            self._trip(Fault("the robot reports no force at all, as near a singularity"))
         if self._fault is None:
             self._gripper.go_on()
         return dataclasses.replace(self._state, fault=self._fault)
@@ -76,7 +80,7 @@ class SerlArm:
         if self._fault is None and (fault := self._ignores(target)):
             self._trip(fault)
         if self._fault is None:
-            self._held = None
+            self._held, self._has_commanded = None, True
             self._order("pose", {"arr": target.as_array().tolist()})
 
     def hold(self) -> None:
@@ -130,13 +134,12 @@ class SerlArm:
     def _ignores(self, target: Pose) -> Fault | None:
         state, first, gains = self._state, self._watched, self._rig.impedance
         off_m = state.pose.distance_to(target)[0]
-        is_frozen = off_m > _OFF_M and np.array_equal(state.as_array(), first.as_array())
         is_stopped = (
             off_m > _HARD_PULL * gains.error_clip_m
             and state.pose.distance_to(first.pose)[0] < _STILL_M
             and np.linalg.norm(state.wrench.force_n) < _FREE * gains.push_n
         )
-        if not (is_frozen or is_stopped):
+        if not is_stopped:
             self._watch_afresh()
             return None
         self._ignored += 1
@@ -166,7 +169,12 @@ class SerlArm:
         if self._fault is None:
             self._fault = fault
             say(f"Fault: {fault.reason}.")
-            self.hold()
+            if self._has_commanded:  # Until then it may not be armed.
+                self.hold()
+
+
+def _feels(state: ArmState) -> bool:
+    return bool(state.wrench.force_n.any() or state.wrench.torque_nm.any())
 
 
 def _require_unclamped(rig: RigSettings) -> None:

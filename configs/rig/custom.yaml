@@ -8,6 +8,7 @@ real: true
 home_every_episodes: null
 
 arm: null  # {_target_: my_module.MyArm}
+stale_s: 0.3  # A state that should have changed, and repeats for this long, is a fault.
 
 cameras: {}  # By the names in task.cameras. Keys: docs/cameras.md.
 

@@ -8,7 +8,7 @@ name: serl_http
 server:
   url: http://127.0.0.1:5000
   timeout_s: 1   # For each call.
-  stuck_s: 1     # An arm that ignores its targets, or a state that is frozen, this long is a fault.
+  stuck_s: 1     # An arm that ignores its targets for this long is a fault.
   # What the server reports as gripper_pos. 1 and 0 stand for HIL-SERL's, with either gripper: a
   # Robotiq, which it opens only to 0.31, is known by its readings. For the first SERL's, give 0.08
   # and 0 for a Franka Hand, or 0 and 255 for a Robotiq.

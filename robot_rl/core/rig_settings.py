@@ -25,6 +25,7 @@ from robot_rl.core.trees import as_tree
 Purpose = Literal["task", "reset"]
 Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
 TurningStiffness = Annotated[float, Range(0, 300, low_allowed=False)]
+_DIRECT_STALE_S = 0.3  # For a run that was stored without the key.
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class RigSettings:
     server: SerlServerSettings | None = None
     arm: Part | None = None
     limits: CellLimits | None = None
+    stale_s: Seconds | None = None
 
     def __post_init__(self) -> None:
         for name, camera in self.cameras.items():
@@ -118,6 +120,8 @@ class RigSettings:
         if self.limits or self.server or self.arm:
             self._check_direct()
             return
+        if self.stale_s:
+            raise InputError("rig.stale_s is for rig=custom and serl_http. See rig.bridge.stale_s.")
         if self.home_every_episodes and self.ros and not self.ros.franka:
             raise InputError("rig.home_every_episodes must be null: homing needs a Franka.")
         if self.bridge and self.ros:
@@ -133,6 +137,10 @@ class RigSettings:
     @property
     def cell_key(self) -> str:
         return "rig.bridge.limits" if self.bridge else "rig.limits"
+
+    @property
+    def direct_stale_s(self) -> float:
+        return self.stale_s or _DIRECT_STALE_S
 
     def leash_at_top_speed(self) -> tuple[float, float]:
         """In metres and radians. An arm follows a leash at its length over the controller's lag."""

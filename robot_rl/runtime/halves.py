@@ -14,6 +14,7 @@ from robot_rl.core.errors import InputError, RobotRlError, Stopped
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import CRASH_EXIT_CODE, LAUNCHER_PID_VARIABLE, restore_cursor
+from robot_rl.core.terminal import Relay
 from robot_rl.data.run_directory import RunDirectory
 
 _HEAD_START_S, _KILL_AFTER_S = 2.5, 4.5  # A stop must be over in 5 s.
@@ -24,18 +25,21 @@ class HalfRefused(InputError):
 
 
 class Half:
-    def __init__(self, name: str, run: RunDirectory, settings: Settings) -> None:
+    def __init__(
+        self, name: str, run: RunDirectory, settings: Settings, relay: Relay | None = None
+    ) -> None:
         self.name, self.restarts, self._most_restarts = name, 0, settings.link.restarts
-        if name == "actor" and settings.rig.limits and not settings.operator.person:
-            self._most_restarts = 0  # Nothing would ask before the arm moved again.
+        self._relay = relay
         keys = [f"console.{key}={value}" for key, value in vars(settings.console).items()]
         self._words = [name, f"run={run.path.absolute()}", *keys, "--json"]
         self._start()
 
     def _start(self) -> None:
+        relayed = self._relay.environment if self._relay else {}
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "robot_rl", *self._words],
-            env=os.environ | {LAUNCHER_PID_VARIABLE: str(os.getpid())},
+            pass_fds=[self._relay.descriptor] if self._relay else [],
+            env=os.environ | relayed | {LAUNCHER_PID_VARIABLE: str(os.getpid())},
             stdin=subprocess.PIPE,  # The child stops when this closes.
             stdout=subprocess.PIPE,
             text=True,

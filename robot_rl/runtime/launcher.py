@@ -1,10 +1,12 @@
 """`train`: runs a learner and an actor as two processes, and stops them together."""
 
+import contextlib
 import time
 from typing import Any
 
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import StopRequest
+from robot_rl.core.terminal import Relay
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_store import EpisodeStore
@@ -48,18 +50,22 @@ def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         run.remember(settings)
     started_s, actor = time.monotonic(), None
     halves: list[Half] = []
-    with StopRequest() as stop:
+    with StopRequest() as stop, contextlib.ExitStack() as stack:
+        # An arm with no bridge is armed and paused at this terminal.
+        relay = stack.enter_context(contextlib.closing(Relay())) if settings.rig.limits else None
         try:
             if needs_actor:
-                halves.append(actor := Half("actor", run, settings))
+                halves.append(actor := Half("actor", run, settings, relay))
             halves.append(learner := Half("learner", run, settings))
             looked_s = time.monotonic()
             while not (stop.requested() or learner.has_finished()):
+                if relay:
+                    relay.pass_on()
                 is_idle = actor is None or actor.has_finished()
                 if is_idle and time.monotonic() - looked_s > _LOOK_EVERY_S:
                     looked_s = time.monotonic()
                     if _has_budget(run, settings):  # The learner has set an episode aside.
-                        halves.insert(0, actor := Half("actor", run, settings))
+                        halves.insert(0, actor := Half("actor", run, settings, relay))
                 time.sleep(_POLL_S)
             deadline_s = time.monotonic() + _LAST_WORDS_S
             while actor and actor.process.poll() is None and time.monotonic() < deadline_s:

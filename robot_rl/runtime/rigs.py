@@ -36,6 +36,8 @@ def open_rig(
     network = rig.ros.network if rig.ros else None
     wait_s = rig.bridge.wait_s if rig.bridge else _CAMERA_WAIT_S
     with contextlib.ExitStack() as stack:
+        # Before the cameras, which a command that is refused the arm must leave alone.
+        direct = None if rig.bridge else stack.enter_context(_direct_arm(settings, stop))
         cameras = {}
         for name in task.cameras:
             source, size_px, crop = rig.cameras[name], task.image_size_px, task.crops.get(name)
@@ -43,9 +45,9 @@ def open_rig(
                 name, source, size_px, network, wait_s, stop, crop, keeps_uncropped
             )
             cameras[name] = stack.enter_context(camera)
-        arm: Arm = stack.enter_context(
-            RemoteArm(rig, task, stop) if rig.bridge else _direct_arm(settings)
-        )
+        arm: Arm = direct or stack.enter_context(RemoteArm(rig, task, stop))
+        if direct:
+            stack.callback(direct.hold)  # No watchdog will, and cameras are slow to close.
         second = None
         if task.second_arm:
             second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
@@ -64,12 +66,9 @@ def open_rig(
 
 
 @contextlib.contextmanager
-def _direct_arm(settings: Settings) -> Iterator[Arm]:
-    with connect(settings.rig) as arm:
+def _direct_arm(settings: Settings, stop: Callable[[], bool]) -> Iterator[Arm]:
+    with connect(settings.rig, stop) as arm:
         arm.require_at_rest()
         if settings.task.gripper and arm.read().gripper is None:
             raise InputError("task.gripper needs a gripper, and this arm reports none.")
-        try:
-            yield arm
-        finally:
-            arm.hold()  # No watchdog will.
+        yield arm

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.errors import InputError, RobotRlError
@@ -154,7 +155,7 @@ class Lesson:
     def _capture(self, what: str) -> None:
         arm = self._station.rig.arm
         pose = arm.read().pose
-        if isinstance(arm, RemoteArm) and not arm.state_is_fresh:
+        if isinstance(arm, RemoteArm | DirectArm) and not arm.state_is_fresh:
             say("Not captured: the robot does not report where it is.")
         else:
             self._draft.capture(what, pose)

@@ -1,19 +1,18 @@
 import contextlib
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from builders import in_process, robot_rl, settings, wait_for
+from direct_rigs import BOX, CAMERAS, standard_input
 from franka_server import FrankaHand, FrankaServer, Robotiq
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.direct_arm import connect
 from robot_rl.controllers.serl_arm import SerlArm
 from robot_rl.core.errors import InputError
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "press_button"
 ASIDE = np.array([0.02, 0, 0, 0, 0, 0])
 
 
@@ -47,14 +46,11 @@ def test_it_conforms_and_gives_the_server_serls_gains(server):
     assert (sent["rotational_stiffness"], sent["rotational_clip_neg_y"]) == (150, 0.05)
 
 
-@pytest.mark.parametrize("trouble", ["reflex", "frozen"])
-def test_an_arm_that_ignores_its_targets_is_a_fault_that_a_person_must_clear(server, trouble):
+def test_an_arm_that_ignores_its_targets_is_a_fault_that_a_person_must_clear(server):
     arm = SerlArm(rig(server, "rig.server.stuck_s=0.001"))
-    server.has_reflex, server.frozen = (
-        (True, None) if trouble == "reflex" else (False, server.state())
-    )
+    server.has_reflex = True
     for _ in range(20):
-        arm.command(arm.read().pose.moved(ASIDE * (1 if trouble == "reflex" else 0.1)))
+        arm.command(arm.read().pose.moved(ASIDE))
         server.advance(0.1)
         time.sleep(0.001)
     assert arm.read().fault.terminal and "only then clear" in arm.read().fault.reason
@@ -94,15 +90,23 @@ def test_a_server_in_trouble_is_a_fault_and_no_target_follows_until_recovery(ser
 
 
 def test_the_cells_speed_shortens_the_leash_and_overspeed_holds(server):
-    with connect(rig(server, "rig.limits.speed_m_s=0.05")) as arm:
+    with standard_input() as keyboard, connect(rig(server, "rig.limits.speed_m_s=0.05")) as arm:
+        print("arm", file=keyboard)
+        arm.recover()
         start = arm.read().pose
         arm.command(start.moved(10 * ASIDE))
-        reach_m = np.linalg.norm(targets(server)[0][:3] - start.position_m)
+        reach_m = np.linalg.norm(targets(server)[-1][:3] - start.position_m)
         assert reach_m == pytest.approx(0.05 * (0.2 + 110 / 3000))
         server.frozen = server.state() | {"vel": [0.11, 0, 0, 0, 0, 0]}
         assert "far over the limit" in arm.read().fault.reason
         arm.command(start.moved(ASIDE))
         assert targets(server)[-1][:3] == pytest.approx(start.position_m)
+
+
+def test_a_robot_that_stops_reporting_force_is_a_fault(server):
+    arm = SerlArm(rig(server))
+    server.frozen = server.state() | {"force": [0, 0, 0], "torque": [0, 0, 0]}
+    assert "no force at all" in arm.read().fault.reason
 
 
 def test_the_gripper_in_the_servers_units(server):
@@ -158,12 +162,13 @@ def test_a_hand_is_closed_in_order_to_open_it_only_if_it_must_be(server, was_tol
     assert gripper_calls(server) == calls
 
 
-def test_a_server_without_a_gripper_conforms(server):
+def test_a_server_without_a_gripper_is_read_and_driven(server):
     server.gripper = None
     arm = SerlArm(rig(server))
     assert arm.read().gripper is None
-    arm.real = False
-    check_arm(arm, server.advance)
+    arm.command(target := arm.read().pose.moved(ASIDE))
+    server.advance(1.5)
+    assert arm.read().pose.distance_to(target)[0] < 0.002 and not arm.read().fault
     assert [route for route, _ in server.calls].count("getstate") == 1
 
 
@@ -189,13 +194,11 @@ def test_a_gain_that_the_server_would_clamp_is_refused(server, key, maximum):
 
 @pytest.mark.slow
 def test_training_keeps_every_target_within_the_limits_and_doctor_moves_nothing(server, tiny_run):
-    camera = "{driver:custom,custom:{_target_:cell_parts.MyCamera,serial:1},stale_s:60}"
-    words = [f"rig.cameras.wrist_{side}={camera}" for side in ("front", "back")]
-    words = f"run={tiny_run}", *keys(server), *words, f"code={EXAMPLE}", "operator=none"
+    words = f"run={tiny_run}", *keys(server), *CAMERAS, *BOX, "operator=none"
     checks = {check["name"]: check["status"] for check in in_process("doctor", *words)["checks"]}
     assert checks["arm"] == "ok" and {route for route, _ in server.calls} == {"getstate"}
     server.step_s = 0.1
-    assert robot_rl("train", *words, "steps=70")["steps"] == 70
+    assert robot_rl("train", *words, "steps=70", input="arm\n")["steps"] == 70
     limits, positions_m = settings().task.limits, np.array(targets(server))[:, :3]
     assert len(positions_m) > 12 and np.ptp(positions_m, axis=0).max() > 0.005
     assert np.all((limits.low_m <= positions_m) & (positions_m <= limits.high_m))

@@ -1,0 +1,53 @@
+"""The operator's consent to motion, asked at the terminal of the command that drives the arm."""
+
+import time
+from collections.abc import Callable
+
+from robot_rl.core.errors import InputError, Stopped
+from robot_rl.core.log import say
+from robot_rl.core.terminal import Terminal
+
+_POLL_S = 0.02
+
+
+class DirectArming:
+    def __init__(self, terminal: Terminal, stop: Callable[[], bool] = lambda: False) -> None:
+        """`stop` ends a wait with `Stopped`."""
+        self._terminal, self._stop = terminal, stop
+        self._because = "the command has started"
+        self.is_armed = self.is_awaited = False
+
+    def wait(self) -> None:
+        """Returns once `arm` has been typed."""
+        if self.is_armed:
+            return
+        self._terminal.forget_typed()  # Consent is to a motion that is about to begin.
+        say(f"Disarmed: {self._because}.\nClear the cell, then type `arm`. The arm will move.")
+        self.is_awaited = True
+        try:
+            while not self._hears_arm():
+                if not self._terminal.is_open:
+                    raise InputError(
+                        f"the arm needs arming ({self._because}), but there is no terminal to ask "
+                        "at: standard input is closed. Run this in a terminal, and type `arm`."
+                    )
+                time.sleep(_POLL_S)
+        finally:
+            self.is_awaited = False
+        self.is_armed = True
+        say("Armed. Enter pauses the arm.")
+
+    def hears_pause(self) -> bool:
+        """If so, it is disarmed. Whoever hits keys in a hurry wants the arm to stop."""
+        if self.is_armed and any(line != "arm" for line in self._terminal.lines()):
+            self.is_armed, self._because = False, "the operator paused"
+            return True
+        return False
+
+    def _hears_arm(self) -> bool:
+        if self._stop():
+            raise Stopped
+        lines = self._terminal.lines()
+        if lines and lines[-1] != "arm":
+            say("Not armed. Type `arm`, or end the command with Ctrl-C.")
+        return lines[-1:] == ["arm"]
