@@ -2,7 +2,8 @@
 
 python tests/manual/follow.py VENV FOLDER
 
-It stands in for what a reader brings: HIL-SERL's pickles, a franka_server and cameras.
+It stands in for what a reader brings: HIL-SERL's pickles, a franka_server and cameras. It
+also types `arm`.
 """
 
 import sys
@@ -47,7 +48,9 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYT
 
 def run(*words):
     started_s = time.monotonic()
-    done = subprocess.run(words, cwd=FOLDER, env=ENVIRONMENT, capture_output=True, text=True)
+    done = subprocess.run(
+        words, cwd=FOLDER, env=ENVIRONMENT, input="arm\n", capture_output=True, text=True
+    )
     print(f"{time.monotonic() - started_s:4.0f} s  {words[-1].splitlines()[0]}", flush=True)
     if done.returncode or "Traceback" in done.stderr:
         sys.exit(f"That failed:\n{done.stdout}{done.stderr}")
