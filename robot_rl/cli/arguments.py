@@ -113,7 +113,12 @@ def parse(words: list[str]) -> Invocation:
 
 
 def _task_source(run: RunDirectory, overrides: dict[str, str], given: Composed) -> str:
-    """The file to name, if the task does not fit the rig."""
+    """What to name, if the task does not fit the rig."""
+    file = _task_file(run, overrides, given)
+    return f"{file}, with the command line" if "task" in given.layers[-1].tree else file
+
+
+def _task_file(run: RunDirectory, overrides: dict[str, str], given: Composed) -> str:
     if is_yaml_file(named := overrides.get("task", "")):
         return named
     if files := [layer.file for layer in given.layers if layer.file and "task" in layer.tree]:
