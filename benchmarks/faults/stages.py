@@ -22,8 +22,8 @@ from parts import (
     wait_for,
 )
 
+from robot_rl.data.checkpoint_files import checkpoint_files
 from robot_rl.data.episode_store import episode_files
-from robot_rl.runtime.checkpoints import checkpoint_files
 from robot_rl.transport.keys import make_keys
 
 FOR_EVER = "robot_minutes=10000"

@@ -6,8 +6,9 @@ from robot_rl.cli.remembered import settings_for
 from robot_rl.core.errors import InputError
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree, difference
+from robot_rl.data.checkpoint_files import checkpoint_files
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.checkpoints import checkpoint_files
+from robot_rl.runtime.checkpoints import must_begin_anew
 
 _OF_TASK = ("control_hz", "step_m", "step_rad", "cameras", "image_size_px", "crops", "gripper")
 _OF_AGENT = ("hidden_sizes", "critics", "use_cameras", "vision")
@@ -15,7 +16,7 @@ _OF_AGENT = ("hidden_sizes", "critics", "use_cameras", "vision")
 
 def require_fitting(run: RunDirectory, settings: Settings) -> None:
     """A run that has begun training no longer needs them."""
-    if checkpoint_files(run.checkpoints_dir):
+    if not must_begin_anew(run, settings):
         return
     named = [("init", settings.init)] if settings.init else []
     for key, path in named + [("reuse", path) for path in settings.reuse or ()]:

@@ -1,44 +1,33 @@
 """Refuses changes of settings that a run's data would contradict."""
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.gym_settings import AnySettings, GymSettings
+from robot_rl.core.fixed_keys import value_at
+from robot_rl.core.gym_settings import AnySettings
+from robot_rl.core.limit_keys import limit_values, loosening, task_difference
 from robot_rl.core.trees import as_tree, difference
-from robot_rl.data.episode_store import has_own_episodes
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.checkpoints import checkpoint_files
+from robot_rl.runtime.ties import ANEW, config_edit, ties
 
 
 def require_unchanged(run: RunDirectory, old: dict, settings: AnySettings, command: str) -> None:
     """`old` is what the run's config.yaml says, and `settings` what the command would use."""
     if command == "teach":  # It only starts from the run's settings.
         return
-    new = as_tree(settings)
-    anew = "Leave that out, or start another run."
-    retrain = "Give that to `robot-rl classifier`, which trains it anew."
-    is_trained = bool(checkpoint_files(run.checkpoints_dir))
-    # Imported episodes tie a run to no task.
-    if is_trained or run.encoder_file.exists() or has_own_episodes(run.episodes_dir):
-        # Demonstrations keep their whole frames. Practice does not.
-        free = {"crops", "scene"} if command == "eval" else {"crops"}
-        rest = new | {"task": new["task"] | {k: v for k, v in old["task"].items() if k in free}}
-        _require_same(old, rest, "task", f"{run.path} was made for another task", anew)
-    for key in ("vision.channels", "vision.trunk") if run.encoder_file.exists() else ():
-        _require_same(old, new, key, f"{run.path} has its features", anew)
-    if is_trained:
-        _require_same(old, new, "agent", f"{run.path} was trained with another agent", anew)
-    if isinstance(settings, GymSettings):
-        return
-    if is_trained:
-        _require_same(old, new, "task.crops", f"{run.path} was trained with other crops", anew)
-        for key in ("init", "reuse"):
-            _require_same(old, new, key, f"{run.path} has begun training", anew)
-    if run.classifier_file.exists() and command != "classifier":
-        for key in ("classifier", "task.crops"):
-            _require_same(old, new, key, f"{run.path} has its classifier", retrain)
+    new, tied = as_tree(settings), ties(run, command)
+    if command != "info" and (edit := config_edit(run, old, tied)):  # `info` reports it.
+        raise InputError(f"{run.config_file} was edited: {edit}. Put that back.")
+    for key, problem, fix in tied:
+        if key == "task":
+            _require_same_task(run, old, new, command, f"{run.path} {problem}")
+        elif different := difference(value_at(old, key), value_at(new, key), key):
+            raise InputError(f"{run.path} {problem}: its {different}. {fix}")
 
 
-def _require_same(old: dict, new: dict, key: str, problem: str, fix: str) -> None:
-    for name in key.split("."):
-        old, new = old[name], new[name]
-    if different := difference(old, new, key):
-        raise InputError(f"{problem}: its {different}. {fix}")
+def _require_same_task(run: RunDirectory, old: dict, new: dict, command: str, problem: str) -> None:
+    free = {"crops", "scene"} if command == "eval" else {"crops"}
+    rest = {"task": new["task"] | {k: v for k, v in old["task"].items() if k in free}}
+    widest = run.manifest.load().limits or limit_values(old)
+    if different := task_difference(old, rest, widest):
+        raise InputError(f"{problem}: its {different}. {ANEW}")
+    if command != "info" and (looser := loosening(widest, new)):
+        raise InputError(f"{problem}: its {looser}, and limits can only be tightened. {ANEW}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from robot_rl.cli.plugin_trust import require_own_trunk
 from robot_rl.cli.validation import validated
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import Damaged, InputError
 from robot_rl.core.files import read_json
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.bundle_file import load_bundle
@@ -36,6 +36,10 @@ def load_policy(
     for bundle in bundles.values():
         if custom := bundle.facts.get("custom"):
             require_own_trunk(custom, folder, trunk)
+    for name, sha256 in facts.get("sha256", {"weights": facts["weights_sha256"]}).items():
+        if bundles[name].sha256() != sha256:
+            cause = f"it is not the one that was exported with {FACTS_FILE}"
+            raise Damaged(folder / f"{name}.safetensors", cause, " Export the policy again.")
     if "spaces" in facts:
         return GymPolicy(Spaces.from_tree(facts["spaces"]), bundles, seed)
     return RobotPolicy(validated(TaskSettings, facts["task"], "task"), bundles, seed)

@@ -22,7 +22,7 @@ def stored_tree(run: RunDirectory) -> Tree | None:
         raise InputError(f"{run.config_file}: {error}") from None
 
 
-def settings_for(run: RunDirectory, command: str = "info") -> AnySettings:
+def settings_for(run: RunDirectory, command: str = "reuse") -> AnySettings:
     """Those of an existing run, with nothing changed."""
     settings = composed({}, base=(stored := stored_tree(run))).settings
     require_unchanged(run, stored or {}, settings, command)

@@ -18,6 +18,7 @@ from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.stopping import has_launcher
+from robot_rl.core.trees import as_tree
 from robot_rl.data.disk import Disk
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.transport.ros import require_ros
@@ -149,7 +150,7 @@ def info(run: RunDirectory, settings: AnySettings, options: Options) -> Outcome:
     from robot_rl.runtime.inspection import describe_episode, describe_run
 
     if options["episode"] is None:
-        result = describe_run(run, options["verify"])
+        result = describe_run(run, options["verify"], as_tree(settings))
         has_failed = options["verify"] and result["damaged"]
         return Outcome(
             result, summaries.run(result, settings.task), exit_code=int(bool(has_failed))

@@ -1,6 +1,7 @@
 """Settings as plain dicts and lists, to store, send and compare."""
 
 import json
+from typing import Any
 
 
 def as_tree(settings: object) -> dict:
@@ -20,3 +21,14 @@ def difference(old: object, new: object, key: str) -> str | None:
         found = (difference(old.get(name), new.get(name), f"{key}.{name}") for name in old | new)
         return next(filter(None, found), None)
     return None if old == new else f"{key} is {old!r}, not {new!r}"
+
+
+def flattened(tree: object, key: str) -> dict[str, Any]:
+    """Its values by dotted key. A list of numbers or names is one value."""
+    if isinstance(tree, dict) and tree:
+        parts = [flattened(value, f"{key}.{name}") for name, value in tree.items()]
+    elif isinstance(tree, list) and any(isinstance(item, dict) for item in tree):
+        parts = [flattened(item, f"{key}[{index}]") for index, item in enumerate(tree)]
+    else:
+        return {key: tree}
+    return {name: value for part in parts for name, value in part.items()}

@@ -14,6 +14,7 @@ from robot_rl.core.files import aside, read_json, set_aside, write_atomically, w
 from robot_rl.core.log import say
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.episode_file import Outline, decode_episode, decode_outline
+from robot_rl.data.episode_index import add_to_index, listed_count
 
 LABELS_FORMAT_VERSION = 1
 _T = TypeVar("_T")
@@ -49,7 +50,8 @@ class EpisodeStore:
         set_apart = episode_files(aside(directory))
         self.lost = {name: path for name, path in set_apart.items() if name not in self.paths}
         self.damage: dict[Path, Damaged] = {}  # What listing the episodes has had to skip.
-        self._next_number = next_number([*self.paths.values(), *self.lost.values()])
+        held = [*self.paths.values(), *self.lost.values()]
+        self._next_number = max(next_number(held), listed_count(directory))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -66,6 +68,7 @@ class EpisodeStore:
         if lost:
             self.lost.pop(episode_id).unlink(missing_ok=True)
         else:
+            add_to_index(self._directory, name)
             self._next_number += 1
 
     def take_over(self, other: "EpisodeStore") -> None:
@@ -75,6 +78,7 @@ class EpisodeStore:
             other.labels_path(episode_id).replace(self.labels_path(episode_id))
             name = f"{self._next_number:06d}-{episode_id}.npz"
             self.paths[episode_id] = path.replace(self._directory / name)
+            add_to_index(self._directory, name)
             self._next_number += 1
 
     def set_aside(self, episode_id: str) -> Path:

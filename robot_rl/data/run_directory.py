@@ -9,14 +9,21 @@ from importlib import metadata
 from pathlib import Path
 
 import filelock
+import yaml
 
 from robot_rl import __version__
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_sealed_json
+from robot_rl.core.fixed_keys import fixed_values
 from robot_rl.core.gym_settings import AnySettings
+from robot_rl.core.limit_keys import limit_values
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import as_tree
 from robot_rl.core.yaml_text import as_yaml
+from robot_rl.data.checkpoint_files import checkpoint_files
+from robot_rl.data.episode_index import update_index
+from robot_rl.data.episode_store import has_own_episodes
+from robot_rl.data.manifest import ManifestFile
 
 FORMAT_VERSION = 1
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
@@ -45,6 +52,24 @@ class RunDirectory:
         self.damaged_dir = path / DAMAGED_FOLDER
         self.spare_dir = path / "spare"
         self.cache_dir = path / "cache"
+        self.manifest = ManifestFile(path / "manifest.json", self.spare_dir / ".lock")
+
+    def name_of(self, file: Path) -> str:
+        return file.relative_to(self.path).as_posix()
+
+    def spare_of(self, file: Path) -> Path:
+        return self.spare_dir / file.name
+
+    def has_had(self, model_file: Path) -> bool:
+        return model_file.exists() or self.spare_of(model_file).exists()
+
+    def has_checkpoints(self) -> bool:
+        return bool(checkpoint_files(self.checkpoints_dir) or checkpoint_files(self.best_dir))
+
+    def is_tied_to_task(self) -> bool:
+        """Imported episodes tie a run to none."""
+        has_models = self.has_checkpoints() or self.has_had(self.encoder_file)
+        return has_models or has_own_episodes(self.episodes_dir)
 
     def review_file(self, episode_id: str) -> Path:
         return self.reviews_dir / f"{episode_id}.json"
@@ -70,7 +95,18 @@ class RunDirectory:
 
     def remember(self, settings: AnySettings) -> None:
         stamp = {"format_version": FORMAT_VERSION, "versions": versions()}
+        tree, before = as_tree(settings), self.stored_tree()
         write_atomically(self.config_file, as_yaml(stamp) + _remembered(settings))
+        with self.manifest.editing() as manifest:
+            widest = (manifest.limits or limit_values(before)) if self.is_tied_to_task() else {}
+            manifest.settings, manifest.limits = fixed_values(tree), widest or limit_values(tree)
+        update_index(self.episodes_dir)
+
+    def stored_tree(self) -> dict:
+        """config.yaml, unchecked. It is empty if there is none."""
+        with contextlib.suppress(FileNotFoundError, yaml.YAMLError):
+            return yaml.safe_load(self.config_file.read_bytes()) or {}
+        return {}
 
     def remembers(self, settings: Settings) -> bool:
         return self.config_file.read_bytes().endswith(_remembered(settings))
@@ -90,10 +126,10 @@ class RunDirectory:
         return settings.link.address or f"tcp://127.0.0.1:{port}"
 
     def require_classifier(self, settings: Settings) -> None:
-        if settings.task.reward.classifier and not self.classifier_file.exists():
+        if settings.task.reward.classifier and not self.has_had(self.classifier_file):
             raise InputError(
-                f"{self.path} has no reward classifier. Run `robot-rl record`, then "
-                f"`robot-rl classifier`, with run={self.path}."
+                f"{self.path} has no reward classifier ({self.name_of(self.classifier_file)}). Run "
+                f"`robot-rl record`, then `robot-rl classifier`, with {argument('run', self.path)}."
             )
 
 

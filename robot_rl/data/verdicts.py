@@ -94,8 +94,11 @@ class Verdicts:
 
 
 def load_verdicts(run: RunDirectory) -> Verdicts:
-    reviews = {path.stem: load_review(path) for path in review_files(run)}
-    return Verdicts(reviews, load_scores(run)["rejudged"])
+    return Verdicts(load_reviews(run), load_scores(run)["rejudged"])
+
+
+def load_reviews(run: RunDirectory) -> dict[str, Review]:
+    return {path.stem: load_review(path) for path in review_files(run)}
 
 
 def verdicts_stamp(run: RunDirectory) -> list[tuple]:

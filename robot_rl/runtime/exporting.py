@@ -14,9 +14,11 @@ from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.extras import require_extra
 from robot_rl.core.log import say
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.model_files import restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts
 from robot_rl.runtime.inspection import nth_outline
+from robot_rl.runtime.mending import warn_of_missing_episodes
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.video import episode_frames, write_video
 
@@ -64,6 +66,8 @@ def export_episodes(
     run: RunDirectory, store: EpisodeStore, selection: Selection, to: Path
 ) -> dict[str, Any]:
     """As they are judged now. What was dropped, or is only for the classifier, is left out."""
+    restore_models(run, run.scores_file)
+    warn_of_missing_episodes(run)
     verdicts, outlines = load_verdicts(run), store.outlines()
     for error in store.damage.values():
         say(f"Left out: {error}")

@@ -20,6 +20,7 @@ from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_file import Outline
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.model_files import replacing_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.pictures import crop_and_resize, decompressed
 from robot_rl.runtime.imported import for_task
@@ -68,7 +69,9 @@ def fit_features(
         frames = stacked(as_cropped(store.load(demos[index].id), task), task.cameras)
         samples += [*rng.choice(frames, _PCA_FRAMES_EACH), augmented(rng.choice(frames), rng)]
     pretrained, channels = load_trunk(settings.vision), settings.vision.channels
-    save_bundle(run.encoder_file, fit_encoder(pretrained, np.concatenate(samples), channels))
+    encoder = fit_encoder(pretrained, np.concatenate(samples), channels)
+    with replacing_models(run, run.encoder_file):
+        save_bundle(run.encoder_file, encoder)
 
 
 def whole_trunk(vision: VisionSettings) -> Encode:

@@ -14,12 +14,14 @@ from robot_rl.runtime.checkpoints import load_latest_checkpoints, total_updates
 from robot_rl.runtime.verification import verify
 
 
-def describe_run(run: RunDirectory, verifies: bool = False) -> dict[str, Any]:
+def describe_run(
+    run: RunDirectory, verifies: bool = False, settings: dict | None = None
+) -> dict[str, Any]:
     store, verdicts = EpisodeStore(run.episodes_dir), Verdicts()
-    count, damage = verify(run) if verifies else (0, {})
+    count, damage = verify(run, settings) if verifies else (0, {})
 
     def note(error: Damaged) -> None:
-        damage[error.path or run.path] = error
+        damage.setdefault(error.path or run.path, error)
 
     try:
         verdicts = load_verdicts(run)

@@ -11,6 +11,7 @@ from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.metrics import online_steps
+from robot_rl.data.model_files import restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts
 from robot_rl.envs.gl import choose_gl_backend
@@ -32,6 +33,7 @@ def check_machine(run: RunDirectory, settings: Settings) -> None:
     if not settings.rig.real:
         choose_gl_backend()
     pretrained = load_trunk(settings.vision)
+    restore_models(run)
     if run.encoder_file.exists():
         require_same_trunk(pretrained, load_bundle(run.encoder_file))
 

@@ -15,21 +15,23 @@ from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.disk import Disk, is_full
 from robot_rl.data.episode_file import Outline
+from robot_rl.data.model_files import keep_spares, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts, verdicts_stamp
 from robot_rl.runtime.checkpoints import (
     Checkpoints,
-    checkpoint_files,
+    basis_of,
+    keep_checkpoints,
     load_latest_checkpoints,
+    must_begin_anew,
     recent_successes,
-    save_checkpoints,
+    total_updates,
 )
 from robot_rl.runtime.directions import Trainings
 from robot_rl.runtime.features import FeatureCache, fit_features
 from robot_rl.runtime.intake import Intake
 from robot_rl.runtime.learner_report import LearnerReport
 from robot_rl.runtime.learning_curve import draw_learning_curve
-from robot_rl.runtime.mending import keep_spares
 from robot_rl.runtime.priority import give_way
 from robot_rl.runtime.reception import Reception
 from robot_rl.runtime.warm_start import copy_prior
@@ -65,7 +67,7 @@ class Learning:
         """From another thread, while this one is held up by a refit or the like."""
         if self._settled and self._saving.acquire(timeout=_SAVE_WAIT_S):
             with contextlib.suppress(OSError):
-                save_checkpoints(self._run.checkpoints_dir, self._settled)
+                keep_checkpoints(self._run, self._settled, self._basis)
 
     def summary(self) -> dict[str, Any]:
         online = self._online()
@@ -134,20 +136,23 @@ class Learning:
     def _resume(self) -> None:
         run, settings, intake = self._run, self._settings, self._intake
         episodes = intake.take_all()
+        restore_models(run)
         if not run.encoder_file.exists():  # With a classifier, that command has made it.
             fit_features(run, settings, intake.store, episodes)
-        if not checkpoint_files(run.checkpoints_dir):
+        if is_new := must_begin_anew(run, settings):
             copy_prior(run, settings)
         intake.cache = cache = FeatureCache(run, settings, intake.store)
         self._stamps = self._take_stamps()
         intake.verdicts, models = load_verdicts(run), (cache.encoder, self._load_classifier())
         # Cloning is fitted anew each time, since the demonstrations may have changed.
-        resumes = settings.agent.method != "bc"
+        resumes = settings.agent.method != "bc" and not is_new
         checkpoints = load_latest_checkpoints(run.checkpoints_dir) if resumes else None
-        self._best = recent_successes(load_latest_checkpoints(run.best_dir))
+        best = load_latest_checkpoints(run.best_dir)
+        self._best = recent_successes(best) if total_updates(best) else 0
         self._training = Trainings(settings, cache, episodes, checkpoints, intake.verdicts)
         run.remember(settings)
         keep_spares(run)
+        self._basis = basis_of(run, settings)
         if checkpoints:
             minutes = settings.task.robot_minutes(intake.stored_steps)
             say(f"Resuming at {minutes:.1f} robot minutes.")
@@ -211,11 +216,12 @@ class Learning:
         """Takes up reviews and a retrained classifier, which other processes write."""
         old, self._stamps = self._stamps, self._take_stamps()
         try:
+            if old != self._stamps:
+                restore_models(self._run)
             if old[0] != self._stamps[0]:
                 self._intake.verdicts = load_verdicts(self._run)
             if old[1] != self._stamps[1] and self._reception.models:
                 self._reception.models = self._reception.models[0], self._load_classifier()
-                keep_spares(self._run)
         except InputError as error:  # A slip in a file is no reason to stop a robot.
             say(f"Training goes on without this change: {error}")
         self._training.follow(self._intake.verdicts)
@@ -230,9 +236,9 @@ class Learning:
     def _save(self) -> None:
         with self._saving:
             self._settled = checkpoints = self._checked()
-            save_checkpoints(self._run.checkpoints_dir, checkpoints)
+            keep_checkpoints(self._run, checkpoints, self._basis)
             if recent_successes(checkpoints) >= self._best:
-                save_checkpoints(self._run.best_dir, checkpoints, kept=1)
+                keep_checkpoints(self._run, checkpoints, self._basis, best=True)
                 self._best = recent_successes(checkpoints)
         self._saved_at_s = time.monotonic()
 

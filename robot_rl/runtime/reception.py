@@ -9,6 +9,7 @@ from collections import deque
 from robot_rl.core.bundle import Bundle
 from robot_rl.core.episode import is_actor_name, is_episode_id
 from robot_rl.core.errors import InputError
+from robot_rl.core.limit_keys import limit_values, loosening, task_difference
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.core.trees import difference
@@ -112,7 +113,12 @@ class Reception:
 
     def _greet(self, route: bytes, hello: Hello) -> Message:
         own = specs(self._settings.task, self._trunk_sha256 if hello.drives else None)
-        for key in own:
+        widest = limit_values(own)  # An actor's limits may be tighter.
+        if different := task_difference(own, hello.specs, widest):
+            return Refusal(f"the learner's {different:.300}.")
+        if looser := loosening(widest, hello.specs):
+            return Refusal(f"the learner's {looser:.300}, and an actor's may only be tighter.")
+        for key in [key for key in own if key != "task"]:
             if different := difference(own[key], hello.specs.get(key), key):
                 return Refusal(f"the learner's {different:.300}.")
         if not is_actor_name(hello.name) or not all(map(is_episode_id, hello.demos)):

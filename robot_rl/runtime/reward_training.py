@@ -13,8 +13,9 @@ from robot_rl.core.files import write_sealed_json
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.model_files import replacing_models, restore_models
 from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
-from robot_rl.data.verdicts import Verdicts, load_verdicts, save_scores
+from robot_rl.data.verdicts import Verdicts, load_reviews, save_scores
 from robot_rl.reward_classifiers.rejudging import rejudge
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
 from robot_rl.runtime.features import FeatureCache, fit_features
@@ -32,7 +33,9 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         run.writing() if is_changed else contextlib.nullcontext(),
         run.writing(run.classifier_file.parent),
     ):
-        store, verdicts = task_store(run, settings), load_verdicts(run)
+        if run.has_checkpoints() or run.has_had(run.encoder_file):  # Or it is fitted anew.
+            restore_models(run, run.encoder_file)
+        store, verdicts = task_store(run, settings), Verdicts(load_reviews(run))
         episodes = store.without_images(task)
         labelled = [
             (episode, labels, frames)
@@ -44,6 +47,7 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         if run.encoder_file.exists():
             require_same_trunk(pretrained, load_bundle(run.encoder_file))
         else:
+            run.classifier_file.unlink(missing_ok=True)  # It read the features of the lost one.
             fit_features(run, settings, store, demos)
         cache = FeatureCache(run, settings, store)
         recording = []
@@ -64,9 +68,12 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         scores = rejudge(model, episodes, cache.get, task.reward)
         if is_changed:
             run.remember(settings)
-        save_scores(run, *scores)
-        save_bundle(run.classifier_file, model)
-        write_sealed_json(run.classifier_report_file, report, FORMAT_VERSION)
+        with replacing_models(
+            run, run.scores_file, run.classifier_file, run.classifier_report_file
+        ):
+            save_scores(run, *scores)
+            save_bundle(run.classifier_file, model)
+            write_sealed_json(run.classifier_report_file, report, FORMAT_VERSION)
     return report
 
 

@@ -44,7 +44,8 @@ def save_policy(run: RunDirectory, settings: AnySettings, best: bool, to: Path) 
     for name, bundle in bundles.items():
         save_bundle(to / f"{name}.safetensors", bundle)
     result = {"updates": total_updates(checkpoints), "weights_sha256": bundles["weights"].sha256()}
-    more = {"files": list(bundles), "versions": versions()}
+    sha256 = {name: bundle.sha256() for name, bundle in bundles.items()}
+    more = {"files": list(bundles), "sha256": sha256, "versions": versions()}
     write_sealed_json(to / FACTS_FILE, result | more | facts, FORMAT_VERSION)
     return result
 

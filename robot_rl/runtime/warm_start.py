@@ -16,16 +16,20 @@ from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
 from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_index import index_file, update_index
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.model_files import restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts
-from robot_rl.runtime.checkpoints import load_latest_checkpoints
+from robot_rl.runtime.checkpoints import load_own_checkpoints
+from robot_rl.runtime.mending import warn_of_missing_episodes
 
 
 def earlier_weights(path: str, direction: Direction, encoder: Bundle) -> tuple[Arrays, Heads]:
     """The agent's arrays, and the heads as they read the features of `encoder`."""
     earlier = RunDirectory(Path(path))
-    if (checkpoints := load_latest_checkpoints(earlier.checkpoints_dir)) is None:
+    restore_models(earlier, earlier.encoder_file)
+    if (checkpoints := load_own_checkpoints(earlier, earlier.checkpoints_dir)) is None:
         raise InputError(f"init={path} has no checkpoint. Train that run first.")
     own, its_encoder = checkpoints[direction], load_bundle(earlier.encoder_file)
     if its_encoder.facts["trunk_sha256"] != encoder.facts["trunk_sha256"]:
@@ -45,11 +49,14 @@ def copy_prior(run: RunDirectory, settings: Settings) -> None:
     if done_file.exists() and done_file.read_bytes() == sources:
         return
     shutil.rmtree(run.prior_dir, ignore_errors=True)
+    index_file(run.prior_dir).unlink(missing_ok=True)
     if not settings.reuse:
         return
     own, prior = EpisodeStore(run.episodes_dir), EpisodeStore(run.prior_dir)
     for path in settings.reuse:
         earlier = RunDirectory(Path(path))
+        restore_models(earlier, earlier.scores_file)  # They decide which episodes succeeded.
+        warn_of_missing_episodes(earlier)
         store, verdicts = EpisodeStore(earlier.episodes_dir), load_verdicts(earlier)
         if not store:
             raise InputError(f"reuse: there are no episodes at {path}.")
@@ -57,5 +64,6 @@ def copy_prior(run: RunDirectory, settings: Settings) -> None:
             is_new = found.id not in own and found.id not in prior
             if is_new and (episode := verdicts.for_learning(store.load(found.id))):
                 prior.add(episode.id, encode_episode(episode))
+    update_index(run.prior_dir)
     write_atomically(done_file, sources)
     say(f"Reusing {len(prior)} episodes, copied to {run.prior_dir}.")

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from builders import SMALL_RUN, robot_rl, wait_for
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.model_files import replacing_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.verdicts import load_verdicts
 from visitor import PATIENT, check_axes_and_start, hold_until, state_is, tool_mm
@@ -172,7 +173,8 @@ def call_until(page, key, is_taken):
 def set_threshold(run, logit):
     classifier = load_bundle(run.classifier_file)
     classifier.facts["threshold_logit"] = logit
-    save_bundle(run.classifier_file, classifier)
+    with replacing_models(run, run.classifier_file):
+        save_bundle(run.classifier_file, classifier)
 
 
 def train(visitor, run):

@@ -21,9 +21,16 @@ from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.metrics import RECENT_EPISODES
+from robot_rl.data.model_files import keep_spares, replacing_models
 from robot_rl.data.replay import Replay
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.checkpoints import Checkpoint, load_latest_checkpoints, save_checkpoints
+from robot_rl.runtime.checkpoints import (
+    Checkpoint,
+    basis_of,
+    keep_checkpoints,
+    load_latest_checkpoints,
+    must_begin_anew,
+)
 from robot_rl.runtime.gym.experience import (
     as_env_episode,
     episode_rows,
@@ -36,7 +43,7 @@ from robot_rl.runtime.imported import imported_episodes
 from robot_rl.runtime.learning_curve import draw_returns
 from robot_rl.runtime.loggers import Loggers
 from robot_rl.runtime.mapping import as_experience
-from robot_rl.runtime.mending import keep_spares, mend
+from robot_rl.runtime.mending import mend
 from robot_rl.runtime.progress import Progress
 from robot_rl.runtime.seeds import stream
 from robot_rl.vision.pretrained import load_trunk
@@ -76,9 +83,11 @@ class _Practice:
         encoder = self._encoder(trunk) if trunk else None
         self._inputs = Inputs(spaces, trunk, encoder)
         run.remember(settings)
-        if encoder:
-            save_bundle(run.encoder_file, encoder)
-            keep_spares(run)
+        if encoder and not run.encoder_file.exists():
+            with replacing_models(run, run.encoder_file):
+                save_bundle(run.encoder_file, encoder)
+        keep_spares(run)
+        self._basis = basis_of(run, settings)
         self._replay = Replay(agent.replay_steps, 1, agent.discount, ActionLayout())
         self._steps, self._returns = 0, list[tuple[int, float]]()  # By the step that they ended at.
         for name in list(self._store.paths):
@@ -89,7 +98,8 @@ class _Practice:
         self._agent = PlainAgent(agent.for_updates(), *sizes, stream(settings.seed, "agent"))
         self._learned_steps = self._updates = 0
         self._metrics: dict[str, float] = {}
-        if checkpoints := load_latest_checkpoints(run.checkpoints_dir):
+        resumes = not must_begin_anew(run, settings)
+        if resumes and (checkpoints := load_latest_checkpoints(run.checkpoints_dir)):
             self._agent.restore((last := checkpoints["forward"]).agent)
             self._learned_steps, self._updates = min(last.learned_steps, self._steps), last.updates
             say(f"Resuming at {self._steps} steps.")
@@ -178,7 +188,7 @@ class _Practice:
     def _encoder(self, trunk: Bundle) -> Bundle:
         from robot_rl.vision.encoder import fit_encoder
 
-        if self._run.encoder_file.exists():
+        if self._run.encoder_file.exists() or self._run.has_checkpoints():
             return load_bundle(self._run.encoder_file)
         self._rng, steps = stream(self._settings.seed, "encoder"), itertools.count(1)
         looks = [
@@ -196,4 +206,4 @@ class _Practice:
     def _save(self) -> None:
         arrays = self._agent.to_arrays()
         facts = self._updates, self._learned_steps, len(self._store), 0, None
-        save_checkpoints(self._run.checkpoints_dir, {"forward": Checkpoint(arrays, {}, *facts)})
+        keep_checkpoints(self._run, {"forward": Checkpoint(arrays, {}, *facts)}, self._basis)

@@ -1,0 +1,27 @@
+"""A folder's checkpoint files, each named by its number of updates."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any
+
+from robot_rl.core.errors import Damaged
+from robot_rl.data.bundle_file import load_bundle
+
+
+def checkpoint_files(directory: Path) -> list[Path]:
+    """Oldest first. A copy under another name is the user's, and is left alone."""
+    files = directory.glob("*.safetensors")
+    return sorted(file for file in files if re.fullmatch(r"\d{9}", file.stem))
+
+
+def has_updates(directory: Path) -> bool:
+    return any(int(file.stem) for file in checkpoint_files(directory))
+
+
+def newest_facts(directory: Path) -> dict[str, Any]:
+    """Of the newest that is whole, if there is one."""
+    for file in reversed(checkpoint_files(directory)):
+        with contextlib.suppress(Damaged):
+            return load_bundle(file).facts
+    return {}

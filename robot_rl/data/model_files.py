@@ -1,0 +1,127 @@
+"""A run's encoder and classifier: each file has a checksum in the manifest, and a spare."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from robot_rl.core.errors import Damaged, argument
+from robot_rl.core.files import write_atomically
+from robot_rl.core.fixed_keys import value_at
+from robot_rl.core.log import say
+from robot_rl.data.checkpoint_files import newest_facts
+from robot_rl.data.model_clues import doubt
+from robot_rl.data.run_directory import RunDirectory
+
+
+def needed_models(run: RunDirectory) -> list[Path]:
+    """Those that other files of the run depend on."""
+    config, is_trained = run.stored_tree(), run.has_checkpoints()
+    is_gym = value_at(config, "task.name") == "gym"  # With no cameras, it has no encoder.
+    has_encoder = run.has_had(run.encoder_file)
+    is_read = run.classifier_file.exists() or (is_trained and not is_gym)
+    files = [run.encoder_file] if has_encoder or is_read else []
+    if is_trained and not files and listed_sha256(run, run.encoder_file):
+        files = [run.encoder_file]
+    if value_at(config, "task.reward.classifier") and (
+        is_trained or run.has_had(run.classifier_file)
+    ):
+        files += [run.classifier_file, run.scores_file]
+    return files
+
+
+def restore_models(run: RunDirectory, *only: Path) -> None:
+    """Afterwards each that is needed is the run's own, or `Damaged` is raised."""
+    for file in (files := needed_models(run)):
+        if file in (only or files):
+            _restore(run, file)
+    if run.classifier_file in (only or files):
+        with contextlib.suppress(Damaged):  # Nothing depends on it.
+            _restore(run, run.classifier_report_file)
+
+
+def listed_sha256(run: RunDirectory, file: Path) -> str | None:
+    sha256 = run.manifest.load().sha256.get(run.name_of(file))
+    if sha256 is None and file == run.encoder_file:
+        return value_at(newest_facts(run.checkpoints_dir), "basis.encoder_sha256")
+    return sha256
+
+
+def model_fault(run: RunDirectory, file: Path) -> Damaged | None:
+    if (cause := _flaw(run, file, file)) is None:
+        return None
+    if _flaw(run, file, spare := run.spare_of(file)) is None:
+        return Damaged(file, cause, f" A command that needs it restores it from {spare}.")
+    retrain = f"run `robot-rl classifier {argument('run', run.path)}`"
+    if file != run.encoder_file:
+        return Damaged(file, cause, f" No spare fits. Put the original back, or {retrain}.")
+    made = [file, spare, *[run.checkpoints_dir] * run.has_checkpoints()]
+    anew = f"delete {' and '.join(str(path) for path in made if path.exists())}"
+    steps = [anew] * any(path.exists() for path in made) + [retrain] * run.classifier_file.exists()
+    return Damaged(
+        file,
+        cause,
+        " No spare fits, and the run's models read its features. Put the original back. Or, to "
+        f"learn anew from the episodes, {', and '.join(steps) or 'train'}.",
+    )
+
+
+@contextlib.contextmanager
+def replacing_models(run: RunDirectory, *files: Path) -> Iterator[None]:
+    """The files that the block writes become the run's own."""
+    with run.manifest.editing() as manifest:
+        yield
+        manifest.sha256 |= {run.name_of(file): _sha256(file.read_bytes()) for file in files}
+    if run.spare_of(run.encoder_file).exists():
+        keep_spares(run, *files)
+
+
+def keep_spares(run: RunDirectory, *only: Path) -> None:
+    """Only the run's own files are copied. One that has no checksum yet gets one."""
+    files = run.encoder_file, run.classifier_file, run.scores_file, run.classifier_report_file
+    with run.manifest.editing() as manifest:
+        for file in [file for file in only or files if _flaw(run, file, file) is None]:
+            content, spare, name = file.read_bytes(), run.spare_of(file), run.name_of(file)
+            if not spare.exists() or spare.read_bytes() != content:
+                if spare.exists() and name not in manifest.sha256:  # It may be the better one.
+                    _move(spare, run.spare_dir)
+                write_atomically(spare, content)
+            manifest.sha256[name] = _sha256(content)
+
+
+def _restore(run: RunDirectory, file: Path) -> None:
+    if (fault := model_fault(run, file)) is None:
+        return
+    if not (spare := run.spare_of(file)).exists():
+        raise fault
+    try:
+        with run.manifest.editing():  # This waits for a `classifier` that is replacing it.
+            if (cause := _flaw(run, file, file)) is None:
+                return
+            if _flaw(run, file, spare):
+                raise fault
+            moved = _move(file, run.damaged_dir / "models") if file.exists() else None
+            write_atomically(file, spare.read_bytes())
+    except OSError as error:
+        raise Damaged(file, f"it cannot be restored from {spare}: {error.strerror}") from None
+    kept = f" What was there is kept as {moved}." if moved else ""
+    say(f"Warning: {file} is restored from {spare}, since {cause}.{kept}")
+
+
+def _flaw(run: RunDirectory, file: Path, copy: Path) -> str | None:
+    """Why `copy` will not do as `file`."""
+    if not copy.is_file():
+        return "it is missing"
+    if (sha256 := listed_sha256(run, file)) is None:
+        return doubt(run, file, copy)
+    return None if _sha256(copy.read_bytes()) == sha256 else "it is not the file that this run made"
+
+
+def _move(file: Path, folder: Path) -> Path:
+    """Under a name that no other content has."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return file.replace(folder / f"{file.stem}-{_sha256(file.read_bytes())[:8]}{file.suffix}")
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
