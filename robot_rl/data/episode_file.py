@@ -80,7 +80,7 @@ def write_episode(file: BinaryIO, episode: Episode) -> None:
         **{name: getattr(episode, name) for name in _ARRAYS},
         **prefixed("state", episode.state),
         **prefixed("image_times_s", episode.image_times_s),
-        **prefixed("images", episode.images),
+        **{f"images/{camera}": frames for camera, frames in episode.images.items()},
         **prefixed("uncropped", episode.uncropped),
     }
     arrays |= {name: a for name in _LATER_ARRAYS if (a := getattr(episode, name)) is not None}

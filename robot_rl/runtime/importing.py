@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, argument
 from robot_rl.core.extras import require_extra
 from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.log import say
@@ -66,9 +66,11 @@ def _detected(source: Path, request: Request) -> tuple[str, Iterator[Imported]]:
 
         return "lerobot", read_lerobot(source, request)
     if not (files := pickle_files(source)):
+        inner = min(source.rglob("meta/info.json"), default=None)
         raise InputError(
             f"{source} is neither a LeRobot data set (no meta/info.json) nor a folder with "
-            "SERL's .pkl files."
+            "SERL's .pkl files. "
+            + (f"Give {argument('source', inner.parents[1])}." if inner else "Is it all there?")
         )
     if request.all_succeeded:
         raise InputError("all_succeeded is for a LeRobot data set. A pickle has its own rewards.")

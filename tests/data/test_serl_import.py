@@ -1,7 +1,9 @@
 import collections
+import itertools
 import json
 import os
 import pickle  # noqa: TID251
+import tracemalloc
 
 import jax.numpy as jnp
 import numpy as np
@@ -26,7 +28,9 @@ def imported(tmp_path):
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 def test_demonstrations_are_split_and_named_and_stored_as_recorded(imported, tmp_path, protocol):
     rows = transitions(3) + transitions(2, 10, reward=0) + transitions(2, 20, 0, done=False)
-    rows += transitions(1, 30, reward=0.9) + transitions(1, 40, reward=0, succeed=np.True_)
+    rows += transitions(1, 30, reward=0.9) + transitions(
+        1, 40, reward=0, succeed=np.True_, tags=[None, ()]
+    )
     rows[0]["observations"] = collections.OrderedDict(rows[0]["observations"])
     rows[2] |= {"rewards": jnp.array([1]), "dones": np.int64(1)}
     result, found = imported(dump(tmp_path / "démos 1.pkl", rows, protocol))
@@ -106,6 +110,67 @@ def test_importing_twice_adds_nothing_but_equal_episodes_are_kept(imported, tmp_
     assert in_process("info", f"run={tmp_path / 'run'}", "verify=true")["damaged"] == {}
 
 
+def ended(rewards, mask, first=0, **info):
+    rows = transitions(len(rewards), first, **info)
+    for row, reward in zip(rows, rewards, strict=True):
+        row["rewards"] = reward
+    rows[-1]["masks"] = mask
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("rows", "ends"),
+    [
+        (ended([0.1, 0.4, 0.7], mask=1), ["timeout"]),
+        (ended([0.1, 0.4, 0.7], mask=0), ["failure"]),
+        (ended([0.1, 0.2, 0.3], mask=1, is_success=True), ["success"]),
+        (ended([-1, -1, 0], mask=0), ["failure"]),
+        (ended([0, 0, 1], mask=1), ["timeout"]),
+        (ended([0, 0, 1], mask=0, succeed=False), ["timeout"]),
+        (ended([0, 0], mask=0), ["timeout"]),  # HIL-SERL's time limit.
+        (ended([0, 0], mask=0) + ended([0, 0], mask=1, first=5), ["failure", "timeout"]),
+    ],
+)
+def test_flags_and_masks_outrank_the_reward(imported, tmp_path, rows, ends):
+    assert [e.end for e in imported(dump(tmp_path / "a.pkl", rows))[1]] == ends
+
+
+def test_a_flag_of_intervention_under_a_usual_name_or_a_key(imported, tmp_path):
+    rows = [row | {"infos": {"is_intervention": k == 1}} for k, row in enumerate(transitions(3))]
+    assert imported(dump(tmp_path / "a.pkl", rows))[1][0].by_operator.tolist() == [0, 1, 0]
+    rows = [row | {"teleop": k > 0} for k, row in enumerate(transitions(3, 5))]
+    _, found = imported(dump(tmp_path / "b.pkl", rows), "columns={intervention:teleop}")
+    assert found[1].by_operator.tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("shape", [(32, 32), (1, 32, 32), (1, 32, 32, 1)])
+def test_depth_is_left_out_by_name_and_all_state_is_kept(imported, tmp_path, shape):
+    rows = transitions(2)
+    for seen in (row[key] for row in rows for key in ("observations", "next_observations")):
+        seen["state"] = {"left": {"pose": np.ones(2)}, "right": {"pose": np.zeros(2)}}
+        seen |= {"range": np.ones(shape, "u2"), "side": seen["wrist_1"]}
+    result, (found,) = imported(dump(tmp_path / "a.pkl", rows), "leave_out=[side]")
+    assert list(found.state) == ["state/left/pose", "state/right/pose"]
+    assert list(found.images) == ["wrist_1"] and "range (uint16" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_a_pickle_is_never_in_memory_whole(tmp_path, protocol):
+    rows = [row for first in range(0, 200, 20) for row in transitions(19, first)]
+    for row, after in itertools.pairwise(rows):
+        if not row["dones"]:
+            after["observations"] = row["next_observations"]  # Stored once, and referred to.
+    for seen in (row[key] for row in rows for key in ("observations", "next_observations")):
+        seen["wrist_1"] = np.resize(seen["wrist_1"], (1, 200, 200, 3))
+    source = dump(tmp_path / "a.pkl", rows, protocol)
+    in_process("import", f"source={source}", f"run={tmp_path / 'first'}")  # Libraries load.
+    tracemalloc.start()
+    assert in_process("import", f"source={source}", f"run={tmp_path / 'run'}")["episodes"] == 10
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < source.stat().st_size / 4
+
+
 class MakesAFolder:
     def __reduce__(self):
         return os.mkdir, ("made",)
@@ -124,6 +189,7 @@ def spoilt(**changes):
         (spoilt()[:-200], "cut short"),
         (spoilt()[:-200] + b".", "refused"),
         (b"", "not a pickle"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (b"PK\x03\x04 a zip", "not a pickle"),
         (pickle.dumps({"weights": np.ones(3)}), "a list of transitions"),
         (pickle.dumps([]), "holds no steps"),

@@ -84,3 +84,12 @@ def test_with_no_motion_actions_that_are_mostly_clipped_are_refused(tmp_path):
     with pytest.raises(InputError, match="most would be clipped"):
         require_mapped(run, settings(*ONE_CAMERA))
     require_mapped(run, settings(*ONE_CAMERA, "imported.action_scale=0.05"))
+
+
+def test_a_gymnasium_task_refuses_actions_in_other_units(tmp_path):
+    rows = transitions(40, first=50, size=2, action_size=2)
+    run = f"run={tmp_path / 'run'}"
+    in_process("import", f"source={dump(tmp_path / 'a.pkl', rows)}", run)
+    words = "train", run, "task=gym", "task.id=Pendulum-v1", "imported.action_columns=[0]"
+    with pytest.raises(InputError, match=r"a\.pkl are typically 3\.5 times the task's bounds"):
+        in_process(*words, "imported.fields.state=zeros", "steps=1")

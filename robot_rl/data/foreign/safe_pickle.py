@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from robot_rl.core.errors import InputError
 from robot_rl.data.foreign.pickled_arrays import Array, Dtype, OnDisk, stand_in
 
-_MOST_PARTS = 10_000_000  # Held at one time.
+_MOST_PARTS = 30_000_000  # Held at one time.
 _ON_DISK_FROM_BYTES = 1024
 _PROTO, _STOP, _LFS_POINTER = b"\x80", b".", b"version https://git-lfs"
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
@@ -26,6 +26,7 @@ _ALIASES = {
     **dict.fromkeys(("BINPUT", "LONG_BINPUT", "MEMOIZE"), "PUT"),
     **dict.fromkeys(("BINGET", "LONG_BINGET"), "GET"),
     **dict.fromkeys(("PROTO", "FRAME", "READONLY_BUFFER"), "NOTHING"),
+    **{"EMPTY_SET": "EMPTY_LIST", "ADDITEMS": "APPENDS", "FROZENSET": "TUPLE"},
 }
 _LENGTHS = {
     pickletools.TAKEN_FROM_ARGUMENT1: struct.Struct("<B"),
@@ -67,8 +68,8 @@ class PickledList:
             is_told = isinstance(error, ValueError | OSError)
             cause = str(error)[:250] if is_told else "it is damaged"
             raise InputError(
-                f"{self._path} is refused: {cause}. Import a whole copy that holds only those "
-                "transitions, or move it out of the source."
+                f"{self._path} is refused: {cause}. Copy it again, or dump it anew with only "
+                "dicts and arrays, or move it out of the source."
             ) from None
 
     def _operations(self) -> Iterator[tuple[str, Any]]:
@@ -109,12 +110,12 @@ class PickledList:
         memo: dict[int, Any] = {}
         pickles = remembered = parts = 0
         for name, argument in self._operations():
+            if (parts := parts + 1) > _MOST_PARTS:
+                raise ValueError(f"an item is over the limit of {_MOST_PARTS:,} parts")
             if name == "PUT":
                 number, remembered = remembered if argument is None else argument, remembered + 1
                 if (pickles, number) in uses:
                     memo[number] = stack[-1]
-                if (parts := parts + 1) > _MOST_PARTS or len(stack) + len(below) > _MOST_PARTS:
-                    raise ValueError(f"an item is over the limit of {_MOST_PARTS:,} parts")
             elif name == "GET":
                 uses[pickles, argument] -= 1
                 stack.append(memo[argument] if uses[pickles, argument] else memo.pop(argument))
@@ -175,7 +176,7 @@ def _apply(name: str, argument: Any, stack: list[Any]) -> None:
         stack[-2:] = [stand_in(*stack[-2:])]
     elif name == "GLOBAL":
         stack.append(stand_in(*argument.split(" ")))
-    elif name in ("EMPTY_SET", "FROZENSET", "NEWOBJ", "NEWOBJ_EX", "INST", "OBJ"):
+    elif name in ("NEWOBJ", "NEWOBJ_EX", "INST", "OBJ"):
         raise ValueError("it holds something other than lists, dicts, numbers and arrays")
     elif name != "NOTHING":
         raise ValueError("it is damaged")

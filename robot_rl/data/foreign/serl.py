@@ -116,7 +116,10 @@ class _Survey:
         if terminated is None and (flags.get("truncated") or "mask" in flags):
             terminated = not (flags.get("truncated") or flags["mask"])
             # HIL-SERL's masks only repeat its `dones`, which its time limit sets too.
-            if terminated and not (self._has_true_masks or self._is_dense):
+            is_hil_serls = not (
+                self._has_true_masks or self._is_dense or (rewards < 0).mean() > 0.5
+            )
+            if terminated and is_hil_serls:
                 terminated = None
         succeeded = flags.get("success")
         return outcomes.ending(rewards, self._is_dense, self._request, succeeded, terminated)
