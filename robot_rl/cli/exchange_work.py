@@ -9,6 +9,7 @@ from robot_rl.cli import summaries
 from robot_rl.cli.work import Options, Outcome, open_page
 from robot_rl.core.errors import InputError
 from robot_rl.core.gym_settings import AnySettings, GymSettings
+from robot_rl.data.disk import Disk
 from robot_rl.data.episode_store import EpisodeStore, has_own_episodes
 from robot_rl.data.metrics import is_unaided_success
 from robot_rl.data.run_directory import RunDirectory
@@ -92,6 +93,7 @@ def _rollouts(
 ) -> dict[str, Any]:
     from robot_rl.runtime.exporting import export_rollouts
 
+    Disk(to.parent, settings.min_free_mb).require_space()  # Before the arm moves.
     count, best = options["rollouts"], options["checkpoint"] == "best"
     if isinstance(settings, GymSettings):
         from robot_rl.runtime.checkpoints import require_checkpoints
