@@ -16,11 +16,12 @@ from robot_rl.core.exchange_settings import ImportedSettings
 from robot_rl.core.settings import RecordSettings, Settings
 from robot_rl.core.task_settings import TaskSettings
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.foreign.serl_state import EULER, leak
+from robot_rl.data.foreign.serl_state import EULER
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.pictures import crop_and_resize
 from robot_rl.runtime import mapping
 from robot_rl.runtime.action_scale import UNCHECKED, disagreement, steps_of
+from robot_rl.runtime.frame_bug import without_frame_bug
 
 _OPEN_FROM, _GRIP_THRESHOLD, _MOVING_BY = 0.85, 0.5, 0.02
 _LEAST_WIDEST, _MOST_WIDEST = 0.1, 1.1  # Outside these, an opening is in metres or counts.
@@ -56,7 +57,7 @@ def action_misfit(episodes: Iterable[Episode], settings: Settings) -> str | None
         mapped = as_task_episode(episode, settings.task, rules)
         if rules.check_actions and not episode.origin.labelled:
             size = settings.task.layout.size
-            actions = mapping.mapped_actions(_without_frame_bug(episode), rules, size)
+            actions = mapping.mapped_actions(without_frame_bug(episode, settings.task), rules, size)
             by_source[episode.origin.source].append(steps_of(mapped, actions, settings))
     if len(by_source) > 1:
         by_source["all imported episodes"] = [each for own in by_source.values() for each in own]
@@ -77,7 +78,7 @@ def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSetting
         state = {n: np.zeros((episode.steps + 1, s), "f4") for n, s in task.state_sizes.items()}
         actions = np.zeros((episode.steps, task.layout.size), np.float32)
     else:
-        episode = _without_frame_bug(episode)
+        episode = without_frame_bug(episode, task)
         state, actions = _state_and_actions(episode, task, rules)
     pay = np.cumsum([0, *(stage.pay for stage in task.reward.stages or ())], dtype=np.float32)
     paid = state.get(STAGES_FIELD)
@@ -99,16 +100,6 @@ def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSetting
         else np.diff(pay.take(paid[:, 0].astype(int), mode="clip")),
         origin=replace(origin, names={}),
     ).ended(episode.end)
-
-
-def _without_frame_bug(episode: Episode) -> Episode:
-    if not (episode.origin and episode.origin.has_frame_bug):
-        return episode
-    poses, state, actions = episode.tool_poses, dict(episode.state), episode.actions.copy()
-    actions[:, 3:6] += leak(poses[:-1], actions[:, :3])
-    name = "angular_velocity_rad_s"
-    state[name] = state[name] + leak(poses, state["velocity_m_s"])
-    return replace(episode, state=state, actions=actions)
 
 
 def _state_and_actions(

@@ -40,9 +40,11 @@ def test_our_demonstration_comes_back_from_hil_serls_layout(tiny_run, tmp_path, 
     assert stored.origin.has_frame_bug == (has_bug if has_poses else None)
     mapped = for_task(settings(CAMERAS, "imported.action_scale=0.5", ONE_CAMERA[1]))(stored)
     assert np.array_equal(mapped.images["wrist_back"], ours.images["wrist_back"])
-    assert np.allclose(mapped.actions, ours.actions, atol=1e-5) == (has_poses or not has_bug)
-    for name, values in ours.state.items() if has_poses or not has_bug else ():
-        assert mapped.state[name] == pytest.approx(values, abs=1e-5)
+    # Without the poses, the start is known only to within its spread.
+    within = 0.05 if has_bug and not has_poses else 1e-5
+    assert mapped.actions == pytest.approx(ours.actions, abs=within)
+    for name, values in ours.state.items():
+        assert mapped.state[name] == pytest.approx(values, abs=within)
     travels_m = [e.tool_poses[-1, :3] - e.tool_poses[0, :3] for e in (mapped, ours)]
     assert travels_m[0] == pytest.approx(travels_m[1], abs=1e-5 if has_poses else 2e-3)
 

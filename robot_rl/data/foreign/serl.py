@@ -201,8 +201,8 @@ def _tell_of_frame_bug(has_bug: bool | None, request: Request) -> None:
     elif has_bug is None:
         request.warn(
             "Some episodes may have SERL's frame bug, if they are from before its fix in October "
-            "2025: the rotations of their actions are then off. They lack the poses to tell or "
-            "correct that."
+            "2025. Training corrects those whose motion shows it, taking them to have begun at "
+            "task.reset."
         )
 
 
