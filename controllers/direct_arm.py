@@ -14,6 +14,7 @@ from robot_rl.controllers.direct_arming import DirectArming
 from robot_rl.controllers.freshness import Freshness
 from robot_rl.controllers.safety import overspeed
 from robot_rl.controllers.serl_arm import SerlArm
+from robot_rl.controllers.serl_watchdog import SerlWatchdog
 from robot_rl.core import parts
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
@@ -30,12 +31,17 @@ _SETTLE_STEP_S, _SETTLED_STEPS, _MOST_SETTLE_STEPS = 0.05, 6, 40
 @contextlib.contextmanager
 def connect(rig: RigSettings, stop: Callable[[], bool] = lambda: False) -> Iterator["DirectArm"]:
     """Commands nothing. `stop` ends a wait for arming with `Stopped`."""
-    with sole_commander(rig):  # First, since a second connection may break the first.
-        arm = parts.build(rig.arm, "rig.arm", parts.ARM) if rig.arm else SerlArm(rig)
-        try:
-            yield DirectArm(arm, rig, DirectArming(Terminal(), stop))
-        finally:
-            getattr(arm, "close", lambda: None)()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(sole_commander(rig))  # A second connection may break the first.
+        if rig.server:
+            watchdog = SerlWatchdog(rig.server.url, rig.server.timeout_s)
+            stack.callback(watchdog.close)
+            arm = SerlArm(rig, watchdog.watch)
+        else:
+            assert rig.arm
+            arm = parts.build(rig.arm, "rig.arm", parts.ARM)
+            stack.callback(getattr(arm, "close", lambda: None))
+        yield DirectArm(arm, rig, DirectArming(Terminal(), stop))
 
 
 class DirectArm:
@@ -59,6 +65,10 @@ class DirectArm:
         self._repeated: np.ndarray | None = None  # The state that was found stale, until recovery.
         self._correction: np.ndarray | None = None  # Added to each target. See `_measure_offset`.
         self._resting: Pose | None = None  # Where a hold or an action of zero keeps it.
+
+    @property
+    def awaits_arming(self) -> bool:
+        return self._arming.is_awaited
 
     @property
     def state_is_fresh(self) -> bool:
@@ -111,15 +121,21 @@ class DirectArm:
         self._is_holding = False
 
     def hold(self) -> None:
-        if not self._is_engaged or (self._is_holding and self._is_corrected):
+        if not self._is_engaged:
             return
-        self._arm.hold()
-        if not self._is_holding:
-            self._freshness.note_hold()
-            self._is_holding, self._resting = True, None
+        if self._is_holding:
+            if self._resting is None:  # In case the first did not get through.
+                self._arm.hold()
+            return
+        self._resting = None
+        try:
             if self._is_corrected and self._read_once().is_finite() and self.state_is_fresh:
                 self._resting = self._state.pose
-                self._arm.command(self._corrected(self._resting))
+        finally:
+            self._arm.hold()
+        self._freshness.note_hold()
+        self._is_holding = True
+        self._correct_hold()
 
     def grip(self, closed: bool) -> None:
         if not (self._is_engaged or self._arming.is_awaited):
@@ -149,8 +165,12 @@ class DirectArm:
         if self._is_engaged:
             self.hold()
             self._arm.use_gains(purpose)
-            if self._is_corrected and self._resting:  # Its own hold knows of no offset.
-                self._arm.command(self._corrected(self._resting))
+            self._correct_hold()
+
+    def _correct_hold(self) -> None:
+        """The arm's own hold knows of no offset."""
+        if self._resting:
+            self._arm.command(self._corrected(self._resting))
 
     def _measure_offset(self) -> None:
         """Sends the measured pose as the target, and sees where the arm comes to rest.

@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import json
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,11 +43,11 @@ class SerlArm:
 
     real = True
 
-    def __init__(self, rig: RigSettings) -> None:
+    def __init__(self, rig: RigSettings, before_target: Callable[[], None] = lambda: None) -> None:
         """It only reads."""
         assert rig.server
         _require_unclamped(rig)
-        self._rig, self._server = rig, rig.server
+        self._rig, self._server, self._before_target = rig, rig.server, before_target
         self._fault: Fault | None = None
         self._held: Pose | None = None
         self._has_commanded = False
@@ -81,6 +82,7 @@ class SerlArm:
             self._trip(fault)
         if self._fault is None:
             self._held, self._has_commanded = None, True
+            self._before_target()
             self._order("pose", {"arr": target.as_array().tolist()})
 
     def hold(self) -> None:

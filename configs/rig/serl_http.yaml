@@ -11,7 +11,7 @@ server:
   stuck_s: 1     # An arm that ignores its targets for this long is a fault.
   # What the server reports as gripper_pos. 1 and 0 stand for HIL-SERL's, with either gripper: a
   # Robotiq, which it opens only to 0.31, is known by its readings. For the first SERL's, give 0.08
-  # and 0 for a Franka Hand, or 0 and 255 for a Robotiq.
+  # and 0 for a Franka Hand, or 0 and 255 for a Robotiq. Activate a Robotiq first, as SERL says.
   open_position: 1
   closed_position: 0
   gripper_travel_s: 0.8  # The server does not say when the fingers have arrived.

@@ -1,0 +1,44 @@
+"""A process that outlives a killed command, and makes the measured pose the server's target."""
+
+import json
+import subprocess
+import sys
+
+from robot_rl.core.errors import RobotRlError
+from robot_rl.transport.http_calls import post
+
+
+class SerlWatchdog:
+    def __init__(self, url: str, timeout_s: float) -> None:
+        self._words = [sys.executable, "-P", "-m", __name__, url, str(timeout_s)]
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def watch(self) -> None:
+        """Called before each target, so that an arm which was never armed is sent nothing."""
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._process = subprocess.Popen(
+                self._words,
+                stdin=subprocess.PIPE,  # It acts when this closes.
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,  # Out of reach of what ends the command's.
+            )
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._process = None
+
+
+def _hold_when_orphaned(url: str, timeout_s: float) -> None:
+    sys.stdin.read()
+    try:
+        pose = json.loads(post(url, "getpos", None, timeout_s))["pose"]
+        post(url, "pose", {"arr": pose}, timeout_s)
+    except (RobotRlError, ValueError, LookupError, TypeError) as error:
+        sys.exit(f"robot-rl was killed, and the arm could not be held: {error}")
+
+
+if __name__ == "__main__":
+    _hold_when_orphaned(sys.argv[1], float(sys.argv[2]))
