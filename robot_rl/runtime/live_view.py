@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.episode import Observation, largest_force_n
 from robot_rl.core.errors import Interrupted
@@ -75,6 +76,7 @@ class LiveView:
         position_m, bridge_is = states[0].pose.position_m.tolist(), next(filter(None, doings), None)
         force_n = max(float(np.linalg.norm(state.wrench.force_n)) for state in states)
         more = {"position_m": position_m, "bridge_is": bridge_is}
+        more["awaits_arming"] = isinstance(rig.arm, DirectArm) and rig.arm.awaits_arming
         self._show({**status, **more}, pictures, force_n, sensors)
 
     def _show(

@@ -30,6 +30,7 @@ export class Banner {
     setText($("resume"), isClosing ? "Finish" : view.paused === "not yet started" ? "Start" : "Resume");
     setText($("tally"), view.tally ?? "");
     const [tone, state, advice] = isClosing ? this.#closing(view)
+      : view.awaits_arming ? ["paused", "Waiting", "Type `arm` at the command's terminal. The arm will move."]
       : view.bridge_is ? ["paused", "Waiting", `The bridge is ${view.bridge_is}.`]
       : view.paused ? this.#pause(view) : this.#motion(view);
     this.#draw(tone, state, this.link.hasControl ? advice : "This page only watches: it can pause and stop, but not drive.");
