@@ -11,6 +11,7 @@ from robot_rl.controllers.bridge import crisp
 from robot_rl.controllers.safety import Guarded
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
+from robot_rl.core.limit_keys import bridge_limits
 from robot_rl.core.log import say
 from robot_rl.core.protocols import ArmState, Fault, GripperState
 from robot_rl.core.rig_settings import Purpose, RigSettings
@@ -44,7 +45,11 @@ class RemoteArm(Guarded):
         self._bridge, _ = self._rig.on_ros()
         own, self._named = task.arms[is_second], "The second bridge" if is_second else "The bridge"
         reference_xyzw = np.array(own.reset.quaternion_xyzw)
-        self._request = Join(rig.agreed(), as_tree(own.limits), reference_xyzw, own.gripper)
+        limits, of_bridge = as_tree(own.limits), bridge_limits(as_tree(rig))
+        # This rig's top speed may be lower than the bridge's.
+        for name, leash in zip(("leash_m", "leash_rad"), rig.leash_at_top_speed(), strict=True):
+            limits[name] = min(limits[name], leash)
+        self._request = Join(rig.agreed(), limits, reference_xyzw, own.gripper, of_bridge)
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.state_is_fresh = self.gripper_moving = False
         self.gripper_error: str | None = None

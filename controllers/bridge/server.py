@@ -20,12 +20,13 @@ from robot_rl.controllers.bridge.job import Job
 from robot_rl.controllers.bridge.robot import Robot
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
+from robot_rl.core.limit_keys import bridge_limits, exceeding
 from robot_rl.core.log import say
 from robot_rl.core.protocols import Fault
 from robot_rl.core.rig_settings import Purpose, RigSettings
 from robot_rl.core.task_settings import LimitSettings
 from robot_rl.core.terminal import Terminal
-from robot_rl.core.trees import difference
+from robot_rl.core.trees import as_tree, difference
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import (
     Identity,
@@ -113,6 +114,8 @@ class Bridge:
         rig, twin_address = self._robot.rig, self._robot.readings.twin_address()
         if different := difference(rig.agreed(), request.rig, "rig"):
             return Refusal(f"its {different}. Give both the same rig.")
+        if looser := exceeding(request.bridge_limits or {}, bridge_limits(as_tree(rig))):
+            return Refusal(f"this actor's {looser} as the bridge's. Give both the same rig.")
         if self._actor not in (None, client) and self._has_actor():
             return Refusal("another actor commands the arm. Stop that one first.")
         if not rig.real and twin_address is None:

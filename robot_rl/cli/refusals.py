@@ -3,7 +3,7 @@
 import dataclasses
 
 from robot_rl.cli.reward_checks import require_telling_reward
-from robot_rl.cli.workspace import require_workspace
+from robot_rl.cli.workspace import inherited_cell_corners, require_workspace
 from robot_rl.core.errors import InputError, suggestion
 from robot_rl.core.settings import Settings
 from robot_rl.core.task_settings import SCENE_HANDS
@@ -107,22 +107,34 @@ def _misfit_with_cell(command: str, settings: Settings) -> str | None:
             return (
                 f"{arm.key}.gripper needs rig.ros.gripper.state_topic and joints, to feel a grasp."
             )
-    return None if command == "twin" else _missing_camera(settings, [*rig.cameras], "rig.cameras")
+    if command == "twin":
+        return None
+    return _beyond_cell(command, settings) or _missing_camera(
+        settings, [*rig.cameras], "rig.cameras"
+    )
 
 
 def _misfit_with_direct_arm(command: str, settings: Settings) -> str | None:
     task, rig = settings.task, settings.rig
-    assert rig.limits
     if task.second_arm:
         return f"task.second_arm needs a rig on ROS 2, and rig={rig.name} drives one arm."
+    return _beyond_cell(command, settings) or _missing_camera(
+        settings, [*rig.cameras], "rig.cameras"
+    )
+
+
+def _beyond_cell(command: str, settings: Settings) -> str | None:
+    rig, cell = settings.rig, settings.rig.cell
+    assert cell
+    # Teaching takes its box from the cell. A bridge has its own, which may have been measured.
+    has_other_box = command == "teach" or (rig.bridge and inherited_cell_corners(settings))
+    box: dict = {"low_m": cell.low_m, "high_m": cell.high_m} if has_other_box else {}
     try:
-        # Teaching starts from any task, but takes its box from the cell.
-        box: dict = {"low_m": rig.limits.low_m, "high_m": rig.limits.high_m}
-        limits = dataclasses.replace(task.limits, **box) if command == "teach" else task.limits
-        limits.require_within(rig.limits, rig.cell_key)
+        for arm in settings.task.arms:
+            dataclasses.replace(arm.limits, **box).require_within(cell, rig.cell_key)
     except InputError as error:
         return str(error)
-    return _missing_camera(settings, [*rig.cameras], "rig.cameras")
+    return None
 
 
 def _missing_camera(settings: Settings, cameras: list[str], owner: str) -> str | None:

@@ -9,6 +9,11 @@ from robot_rl.core.trees import flattened
 _LIMITS = ("task.limits.", "task.second_arm.limits.", "task.reset.speed_")
 # A smaller workspace needs nearer starts, a lower force a gentler probe, a slower reset more time.
 _GENTLER, _LONGER = (".spread_m", ".spread_rad", ".until_n"), "task.reset.timeout_s"
+_OF_BRIDGE = (
+    "rig.bridge.limits.resting_force_n",
+    "rig.ros.franka.collision.",
+    "rig.ros.franka.homing.speed_rad_s",
+)
 
 
 def limit_values(tree: dict) -> dict[str, Any]:
@@ -18,7 +23,16 @@ def limit_values(tree: dict) -> dict[str, Any]:
 
 def loosening(widest: dict[str, Any], tree: dict) -> str | None:
     """Names the first of the tree's limits that allows more than `widest`."""
-    for key, value in limit_values(tree).items():
+    return exceeding(widest, limit_values(tree))
+
+
+def bridge_limits(rig_tree: dict) -> dict[str, Any]:
+    """By dotted key, those of a rig that only its bridge can apply."""
+    return {k: v for k, v in flattened(rig_tree, "rig").items() if k.startswith(_OF_BRIDGE)}
+
+
+def exceeding(widest: dict[str, Any], values: dict[str, Any]) -> str | None:
+    for key, value in values.items():
         if not _is_within(key, value, widest.get(key)):
             return f"{key} is {widest[key]!r}, not {value!r}"
     return None

@@ -15,6 +15,7 @@ class Join:
     limits: dict
     reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
     needs_gripper: bool = False
+    bridge_limits: dict | None = None  # As in the actor's rig. The bridge's may not be looser.
 
 
 @dataclass(frozen=True)

@@ -83,3 +83,10 @@ def test_a_gymnasium_run_is_tied_to_its_agent_by_the_first_update(tmp_path):
     assert in_process("info", run, "verify=true")["damaged"] == {}
     with pytest.raises(InputError, match="was trained with another agent"):
         parse(["train", run, "agent.batch_size=16"])
+
+
+def test_a_tighter_cell_given_only_to_an_actor_is_not_dropped(tiny_run):
+    words = "eval", f"run={tiny_run}", "rig=ros2_twin", "rig.bridge.limits.force_n=50"
+    with pytest.raises(InputError, match=r"beyond the cell's rig\.bridge\.limits\.force_n"):
+        parse(list(words))
+    assert parse([*words, "task.limits.force_n=50"]).settings.task.limits.force_n == 50

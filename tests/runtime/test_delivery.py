@@ -193,6 +193,13 @@ def test_the_handshake_names_the_difference(lab):
         assert named in lab.ask(link, hello, Refusal).reason
 
 
+def test_an_actors_limits_may_be_tighter_than_the_learners_but_not_looser(lab):
+    lab.start_learner()
+    assert lab.actor("task.limits.force_n=40", "task.reset.spread_m=[0,0,0]").join()
+    with pytest.raises(InputError, match=r"force_n is 75\.0, not 80\.0, and an actor's may only"):
+        lab.actor("task.limits.force_n=80").join()
+
+
 def test_nothing_unfit_is_stored_and_no_name_chooses_a_path(lab, tmp_path):
     lab.start_learner()
     link, own, sound = lab.enter_context(ActorEnd(lab.address)), specs(TASK, TRUNK), practice()
