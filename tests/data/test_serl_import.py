@@ -124,6 +124,8 @@ def ended(rewards, mask, first=0, **info):
         (ended([0.1, 0.4, 0.7], mask=1), ["timeout"]),
         (ended([0.1, 0.4, 0.7], mask=0), ["failure"]),
         (ended([0.1, 0.2, 0.3], mask=1, is_success=True), ["success"]),
+        (ended([0.5, 1.0, 1.5], mask=0), ["failure"]),
+        (ended([0.1, 0.4, 10], mask=0), ["success"]),
         (ended([-1, -1, 0], mask=0), ["failure"]),
         (ended([0, 0, 1], mask=1), ["timeout"]),
         (ended([0, 0, 1], mask=0, succeed=False), ["timeout"]),

@@ -70,7 +70,7 @@ def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
     numeric = [key for key in keys if key in kinds and is_numeric(kinds[key])]
     roles = _roles(metadata, keys, numeric, file, request)
     taken = {key for own in roles.values() for key in own if not key.startswith("observation.")}
-    fields, pictures, films, depth, unused = [], [], [], [], []
+    fields, pictures, films, depth, unused = (list[str]() for _ in range(5))
     for key in (key for key in keys if key not in taken):
         feature = metadata.features.get(key, {})
         if key in videos:
@@ -78,7 +78,7 @@ def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
         elif key in kinds and is_picture(kinds[key]):
             is_depth = _is_depth_picture(metadata, key, stored_in[key], file)
             (depth if is_depth else pictures).append(key)
-        elif key in numeric and _is_state(key, feature.get("shape") or ()):
+        elif key in numeric and _is_state(key, feature.get("shape") or []):
             fields.append(key)
         elif feature.get("dtype") == "image" and key not in kinds:
             raise ValueError(_lacking(metadata, file, key, request))

@@ -219,7 +219,8 @@ class _Reader:
 
     def _state(self, columns: Columns) -> tuple[Columns, dict[str, list[str]]]:
         """With what each number is called. Names such as `force_n.0` make fields of their own."""
-        state, names = {}, {}
+        state: Columns = {}
+        names = {}
         for key, name in self._layout.fields.items():
             rows, own = columns[key], self._names([key], columns)
             stems = [found[1] for each in own if (found := re.fullmatch(r"(.+)\.\d+", each))]

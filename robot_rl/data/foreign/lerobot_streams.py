@@ -53,7 +53,7 @@ def naming(root: Path, file: Path) -> Iterator[None]:
 
 def flattened(table: pa.Table) -> pa.Table:
     """A column of records becomes one for each entry, as NAME.ENTRY. Pictures stay whole."""
-    columns = {}
+    columns: dict[str, pa.ChunkedArray] = {}
     for name, values in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_struct(values.type) and not is_picture(values.type):
             inner = flattened(pa.table({name: values}).flatten())
@@ -133,6 +133,7 @@ class Video:
         self._root, self._period_s = root, 1 / fps
         self._file: Path | None = None
         self._container: Any = None
+        self._at_s = 0.0
 
     def pixel_format(self, file: Path) -> av.VideoFormat:
         with naming(self._root, file):

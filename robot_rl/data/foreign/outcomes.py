@@ -8,7 +8,7 @@ from robot_rl.core.episode import End
 from robot_rl.data.foreign.recorded import Request
 
 _PENALTY_SHARE = 0.15  # Of a sparse reward, what a gripper's penalty may have taken off.
-_MOST_SPARSE_LEVELS = 3
+_MOST_SPARSE_LEVELS, _BONUS_FACTOR = 3, 2
 
 
 def is_dense(episodes_rewards: Iterable[np.ndarray]) -> bool:
@@ -48,7 +48,8 @@ def _guess(
     if request.success_reward is not None:
         return bool(paid[-1])
     is_shaped = _is_shaped(rewards, source_is_dense)
-    if is_shaped and terminated and rewards[-1] >= 1 and rewards[-1] > rewards[:-1].max(initial=0):
+    has_bonus = rewards[-1] >= max(1, _BONUS_FACTOR * rewards[:-1].max(initial=0))
+    if is_shaped and terminated and has_bonus:
         return True
     if paid[-1] and terminated is not False:
         return True

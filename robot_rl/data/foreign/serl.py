@@ -72,7 +72,7 @@ class _Survey:
     """What only the whole file tells: where its episodes end, who drove, what its rewards mean."""
 
     def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: Request):
-        self._request, roles = request, set()
+        self._request, roles = request, set[str]()
         dones, follows, rewards, flagged, marks = [], [], [], [], []
         self._has_true_masks, last_mark, most_bytes = False, None, 0
         for row in rows:
