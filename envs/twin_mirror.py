@@ -20,10 +20,12 @@ class TwinMirror:
     It asks the twin directly, so the ROS graph holds nothing that a real cell lacks.
     """
 
-    def __init__(self, task: TaskSettings, arm: RemoteArm, timeout_s: float) -> None:
+    def __init__(
+        self, task: TaskSettings, arm: RemoteArm, metronome: Metronome, timeout_s: float
+    ) -> None:
         self.scene, self._name = make_scene(task.scene), task.scene.name
         self._arm, self._timeout_s = arm, timeout_s
-        self._metronome = Metronome(task.period_s)
+        self._metronome = metronome
         self._link = Client(str(arm.twin_address))
 
     def __enter__(self) -> Self:

@@ -45,6 +45,11 @@ class Controls:
         return self._person is not None or self._given.absence is None
 
     @property
+    def is_stop_pressed(self) -> bool:
+        """Without waiting for the next `poll`."""
+        return self._page is not None and self._page.listen().stopped
+
+    @property
     def mouse_buttons(self) -> dict[str, str]:
         return self._mouse.button_labels if self._mouse else {}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from robot_rl.controllers.direct_arm import connect
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.errors import InputError
-from robot_rl.core.metronome import Metronome
+from robot_rl.core.metronome import Metronome, Sleep
 from robot_rl.core.protocols import Arm
 from robot_rl.core.settings import Settings
 from robot_rl.devices.camera_process import CameraProcess
@@ -20,9 +20,15 @@ _CAMERA_WAIT_S = 30.0
 
 @contextlib.contextmanager
 def open_rig(
-    settings: Settings, stop: Callable[[], bool] = lambda: False, keeps_uncropped: bool = False
+    settings: Settings,
+    stop: Callable[[], bool] = lambda: False,
+    keeps_uncropped: bool = False,
+    sleep: Sleep | None = None,
 ) -> Iterator[Rig]:
-    """Nothing moves until the environment is reset. `stop` ends a wait for the rig."""
+    """Nothing moves until the environment is reset. `stop` ends a wait for the rig.
+
+    A cell's clock waits for its beat in `sleep`.
+    """
     task, rig = settings.task, settings.rig
     if not rig.real:
         choose_gl_backend()
@@ -53,7 +59,7 @@ def open_rig(
             second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
         for camera in cameras.values():
             camera.recover()
-        clock = Metronome(task.period_s)
+        clock = Metronome(task.period_s, sleep)
         cell = Rig(task, arm, cameras, clock, None, None, second, rig.home_every_episodes)
         if arm.real:
             yield cell
@@ -61,7 +67,7 @@ def open_rig(
         from robot_rl.envs.twin_mirror import TwinMirror
 
         assert rig.bridge and isinstance(arm, RemoteArm)
-        mirror = stack.enter_context(TwinMirror(task, arm, rig.bridge.reply_s))
+        mirror = stack.enter_context(TwinMirror(task, arm, clock, rig.bridge.reply_s))
         yield dataclasses.replace(cell, clock=mirror, scene=mirror, truth=mirror.scene)
 
 

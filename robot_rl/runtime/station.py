@@ -27,6 +27,7 @@ from robot_rl.runtime.referee import CALLS, Referee
 from robot_rl.runtime.rigs import open_rig
 
 CORRECTION_S = 15.0
+_STOP_POLL_S = 0.005
 
 
 @contextlib.contextmanager
@@ -40,7 +41,8 @@ def open_station(
         if person and settings.operator.name == "spacemouse":
             mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
         station = Station(settings, Controls(person, page, mouse), LiveView(page, settings), stop)
-        station.rig = stack.enter_context(open_rig(settings, station.waiting, keeps_uncropped))
+        opening = open_rig(settings, station.waiting, keeps_uncropped, station.sleep)
+        station.rig = stack.enter_context(opening)
         try:
             yield station
         finally:
@@ -82,6 +84,16 @@ class Station:
         self._show_rig()
         self.controls.forget_taps()
         return self.stopping()
+
+    def sleep(self, duration_s: float) -> None:
+        """For the rig's clock. A moving arm is stopped at once, and not at the next beat."""
+        until_s, is_moving = time.monotonic() + duration_s, self.phase in ("episode", "reset")
+        while (left_s := until_s - time.monotonic()) > 0:
+            if is_moving and (self.stopping() or self.controls.is_stop_pressed):
+                self.rig.hold()
+                self._listen()
+                raise Stopped
+            time.sleep(min(left_s, _STOP_POLL_S))
 
     def env(self, reward: Reward) -> RobotEnv:
         ask_person = self._ask_for_help if self.person else None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from builders import rotations
+from builders import DEADLINE_S, rotations
 from desk import PROPOSAL, Desk
 from hid import FULL, Hid, plug_in
 from robot_rl.core.actions import ActionLayout
@@ -267,3 +267,23 @@ def test_an_episode_that_the_budget_ended_can_be_judged_but_not_an_exported_one(
     desk.station.referee.is_final = True
     after_the_last(desk, monkeypatch, lambda: desk.tap("Digit4"))
     assert [changes["verdict"] for _, changes in desk.reviews] == ["success"]
+
+
+@pytest.mark.parametrize("by", ["page", "signal"])
+def test_a_stop_holds_a_moving_arm_before_the_next_beat_and_the_cut_step_is_left_out(desk, by):
+    def stop_within_the_step():
+        if by == "page":
+            desk.seat.hear("page", {"do": "stop"})
+        else:
+            desk.requested = lambda: True
+        desk.station.sleep(DEADLINE_S)
+
+    def after_two_steps(steps):
+        if steps == 2:
+            desk.tick = stop_within_the_step
+        return False
+
+    episode = desk.station.run(desk.env, "online", "classifier", desk, after_two_steps)
+    assert (episode.end, episode.steps) == ("abort", 2) and desk.station.stopping()
+    assert desk.arm.targets[-1] is desk.arm.pose
+    desk.station.sleep(0.01)  # While the episode is saved, nothing is cut short.
