@@ -5,6 +5,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -37,7 +38,11 @@ def task_store(run: RunDirectory, settings: Settings) -> EpisodeStore:
 
 
 def require_mapped(run: RunDirectory, settings: Settings) -> None:
-    if problem := action_misfit(imported_episodes(EpisodeStore(run.episodes_dir)), settings):
+    """Those of `reuse` too, which are read with this run's mapping and not with their own."""
+    reused = [RunDirectory(Path(path)).episodes_dir for path in settings.reuse or ()]
+    folders = [run.episodes_dir, *([run.prior_dir] if run.checkpoints_dir.exists() else reused)]
+    episodes = (each for folder in folders for each in imported_episodes(EpisodeStore(folder)))
+    if problem := action_misfit(episodes, settings):
         raise InputError(problem)
 
 

@@ -35,6 +35,13 @@ def test_a_forgotten_scale_is_told_on_import_and_refused_before_training(halved)
     require_mapped(run, settings(CAMERAS, "imported.check_actions=false"))
 
 
+def test_a_run_that_reuses_them_needs_the_scale_too(halved, tmp_path):
+    later, words = RunDirectory(tmp_path / "later"), (CAMERAS, f"reuse=[{halved[0].path}]")
+    with pytest.raises(InputError, match=r"imported\.action_scale by about"):
+        require_mapped(later, settings(*words))
+    require_mapped(later, settings(*words, "imported.action_scale=0.5"))
+
+
 def test_each_wrong_mapping_is_named(halved):
     for scale, more, cause in (
         ("0.25", [], r"translation.*by about (1\.[89]|2)"),
