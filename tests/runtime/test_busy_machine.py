@@ -1,11 +1,30 @@
 """The learner gives way to the arm without starving, and says when it lags."""
 
 import os
+import shutil
+import subprocess
+import sys
 
 import psutil
+import pytest
 
 from builders import COMMAND, Process, wait_for
+from robot_rl.runtime.checkpoints import load_latest_checkpoints
 from robot_rl.runtime.lag import Lag
+
+# As on a machine that gives the learning thread no time at all.
+STARVED = """
+import sys, threading
+from robot_rl.cli.main import main
+from robot_rl.runtime.learning import Learning
+
+def never_again(*details):
+    print("Starved.", flush=True)
+    threading.Event().wait()
+
+setattr(Learning, sys.argv.pop(1), never_again)
+sys.exit(main())
+"""
 
 
 class Clocks:
@@ -38,6 +57,34 @@ def test_a_real_time_learner_lowers_only_its_learning_and_never_to_idle(tiny_run
         assert {os.getpriority(os.PRIO_PROCESS, thread) for thread in lowered} == {max(own, 5)}
     finally:
         assert learner.stop() == 130
+
+
+@pytest.mark.parametrize("stuck_in", ["_resume", "_serve"])
+def test_a_stop_does_not_wait_for_the_learning(tiny_run, tmp_path, stuck_in):
+    words = [sys.executable, "-c", STARVED, stuck_in, "learner", f"run={tiny_run}", "pace=realtime"]
+    learner = Process(words, tmp_path / "log")
+    try:
+        learner.says("Starved.")
+    finally:
+        assert learner.stop() == 130
+    assert load_latest_checkpoints(tiny_run / "checkpoints")["forward"].updates == 120
+
+
+@pytest.mark.slow
+def test_it_starts_learns_and_stops_on_a_core_that_other_work_fills(tiny_run, tmp_path):
+    shutil.rmtree(tiny_run / "checkpoints")
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    other = subprocess.Popen([*pinned, sys.executable, "-c", "while True: pass"])
+    words = [*pinned, *COMMAND, "learner", f"run={tiny_run}", "pace=realtime", "steps=1000"]
+    learner, log = Process(words, tmp_path / "log"), tiny_run / "metrics" / "learner.jsonl"
+    try:
+        wait_for(lambda: learner.has_died() or (log.exists() and log.read_text()))
+    finally:
+        status = learner.stop()
+        other.kill()
+        other.wait()
+    assert status == 130
+    assert load_latest_checkpoints(tiny_run / "checkpoints")["forward"].updates > 0
 
 
 def test_a_start_that_lacks_cpu_time_is_reported_and_a_long_one_is_not(capsys):
