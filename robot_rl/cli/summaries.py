@@ -131,7 +131,8 @@ def run(result: Result, task: TaskSettings | GymTaskSettings) -> str:
     lines += [*_actors(result), *result["damaged"].values()]
     lines += [f"Set aside as damaged: {file}" for file in result["set_aside"]]
     if "verified" in result:
-        lines.append(f"Verified {result['verified']} files: {len(result['damaged'])} damaged.")
+        faults = f"{len(result['damaged'])} damaged or missing"
+        lines.append(f"Verified {result['verified']} files: {faults}.")
     return "\n".join(lines)
 
 

@@ -27,6 +27,14 @@ class Damaged(InputError):
         self.path = path
 
 
+class Missing(Damaged):
+    """A file that a run should hold is not there."""
+
+    def __init__(self, path: Path, advice: str = "") -> None:
+        InputError.__init__(self, f"{path} is missing.{advice}")
+        self.path = path
+
+
 class Interrupted(RobotRlError):
     """The rig stopped giving readings that can be trusted. The arm holds until the next reset."""
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from robot_rl.core.errors import Damaged
+from robot_rl.core.errors import Damaged, Missing
 from robot_rl.core.files import aside, read_json, write_atomically
 from robot_rl.data.checkpoint_files import newest_facts
 
@@ -42,7 +42,7 @@ def listed_count(directory: Path) -> int:
     return max((int(number) + 1 for number in numbers if number != "*"), default=0)
 
 
-def missing_episodes(directory: Path) -> list[Damaged]:
+def missing_episodes(directory: Path) -> list[Missing]:
     """Those that were set aside as damaged are not among them."""
     index, advice = index_file(directory), ""
     if index.exists():
@@ -50,7 +50,7 @@ def missing_episodes(directory: Path) -> list[Damaged]:
     expected = _listed(directory) if index.exists() else _traced(directory)
     held = {part for name in _present(directory) for part in _number_and_id(name)}
     absent = (name for name in expected if _id_or_number(name) not in held)
-    return [Damaged(directory / name, "it is missing", advice) for name in absent]
+    return [Missing(directory / name, advice) for name in absent]
 
 
 def _traced(directory: Path) -> list[str]:

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from robot_rl.core.errors import Damaged, argument
+from robot_rl.core.errors import Damaged, Missing, argument
 from robot_rl.core.files import write_atomically
 from robot_rl.core.fixed_keys import value_at
 from robot_rl.core.log import say
@@ -18,11 +18,9 @@ def needed_models(run: RunDirectory) -> list[Path]:
     """Those that other files of the run depend on."""
     config, is_trained = run.stored_tree(), run.has_checkpoints()
     is_gym = value_at(config, "task.name") == "gym"  # With no cameras, it has no encoder.
-    has_encoder = run.has_had(run.encoder_file)
-    is_read = run.classifier_file.exists() or (is_trained and not is_gym)
-    files = [run.encoder_file] if has_encoder or is_read else []
-    if is_trained and not files and listed_sha256(run, run.encoder_file):
-        files = [run.encoder_file]
+    is_read = is_trained and (not is_gym or listed_sha256(run, run.encoder_file))
+    needs_encoder = is_read or run.has_had(run.encoder_file) or run.classifier_file.exists()
+    files = [run.encoder_file] if needs_encoder else []
     if value_at(config, "task.reward.classifier") and (
         is_trained or run.has_had(run.classifier_file)
     ):
@@ -50,20 +48,8 @@ def listed_sha256(run: RunDirectory, file: Path) -> str | None:
 def model_fault(run: RunDirectory, file: Path) -> Damaged | None:
     if (cause := _flaw(run, file, file)) is None:
         return None
-    if _flaw(run, file, spare := run.spare_of(file)) is None:
-        return Damaged(file, cause, f" A command that needs it restores it from {spare}.")
-    retrain = f"run `robot-rl classifier {argument('run', run.path)}`"
-    if file != run.encoder_file:
-        return Damaged(file, cause, f" No spare fits. Put the original back, or {retrain}.")
-    made = [file, spare, *[run.checkpoints_dir] * run.has_checkpoints()]
-    anew = f"delete {' and '.join(str(path) for path in made if path.exists())}"
-    steps = [anew] * any(path.exists() for path in made) + [retrain] * run.classifier_file.exists()
-    return Damaged(
-        file,
-        cause,
-        " No spare fits, and the run's models read its features. Put the original back. Or, to "
-        f"learn anew from the episodes, {', and '.join(steps) or 'train'}.",
-    )
+    advice = _advice(run, file)
+    return Damaged(file, cause, advice) if file.exists() else Missing(file, advice)
 
 
 @contextlib.contextmanager
@@ -115,6 +101,21 @@ def _flaw(run: RunDirectory, file: Path, copy: Path) -> str | None:
     if (sha256 := listed_sha256(run, file)) is None:
         return doubt(run, file, copy)
     return None if _sha256(copy.read_bytes()) == sha256 else "it is not the file that this run made"
+
+
+def _advice(run: RunDirectory, file: Path) -> str:
+    if _flaw(run, file, spare := run.spare_of(file)) is None:
+        return f" A command that needs it restores it from {spare}."
+    retrain = f"run `robot-rl classifier {argument('run', run.path)}`"
+    if file != run.encoder_file:
+        return f" No spare fits. Put the original back, or {retrain}."
+    made = [str(path) for path in (file, spare, run.checkpoints_dir) if path.exists()]
+    steps = [f"delete {' and '.join(made)}"] if made else []
+    steps.append(retrain if run.classifier_file.exists() else "train again")
+    return (
+        " No spare fits, and the run's models read its features. Put the original back. Or, to "
+        f"learn anew from the episodes, {', and '.join(steps)}."
+    )
 
 
 def _move(file: Path, folder: Path) -> Path:

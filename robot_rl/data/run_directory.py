@@ -109,7 +109,8 @@ class RunDirectory:
         return {}
 
     def remembers(self, settings: Settings) -> bool:
-        return self.config_file.read_bytes().endswith(_remembered(settings))
+        is_listed = self.manifest.load().settings in ({}, fixed_values(as_tree(settings)))
+        return is_listed and self.config_file.read_bytes().endswith(_remembered(settings))
 
     def keep_evaluation(self, result: dict) -> Path:
         """In a new folder, which is returned."""

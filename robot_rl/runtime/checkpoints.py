@@ -7,7 +7,7 @@ from typing import Any
 
 from robot_rl.core.bundle import Arrays, Bundle, by_direction, joined, prefixed, under
 from robot_rl.core.episode import Direction
-from robot_rl.core.errors import Damaged, InputError, argument
+from robot_rl.core.errors import Damaged, InputError, Missing, argument
 from robot_rl.core.files import aside
 from robot_rl.core.fixed_keys import fixed_values
 from robot_rl.core.gym_settings import AnySettings
@@ -149,11 +149,11 @@ def require_own(run: RunDirectory, file: Path, basis: dict[str, Any] | None) -> 
             raise Damaged(file, f"it is of another run: its {different}", advice)
 
 
-def missing_checkpoints(run: RunDirectory, directory: Path) -> list[Damaged]:
+def missing_checkpoints(run: RunDirectory, directory: Path) -> list[Missing]:
     listed = run.manifest.load().checkpoints.get(run.name_of(directory), [])
     held = {
         file.name for folder in (directory, aside(directory)) for file in checkpoint_files(folder)
     }
     if max(held, default="") > max(listed, default=""):  # The manifest is about to follow.
         return []
-    return [Damaged(directory / name, "it is missing") for name in listed if name not in held]
+    return [Missing(directory / name) for name in listed if name not in held]

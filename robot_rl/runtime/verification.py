@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from robot_rl.core.errors import Damaged
+from robot_rl.core.errors import Damaged, Missing
 from robot_rl.core.files import read_json
 from robot_rl.core.fixed_keys import value_at
 from robot_rl.data import verdicts
@@ -76,7 +76,7 @@ def _missing(run: RunDirectory, outlines: list[Outline]) -> Iterator[Damaged]:
         expected.append(run.manifest.path)
     if run.has_checkpoints() and value_at(run.stored_tree(), "reuse"):
         expected.append(run.prior_dir)
-    yield from (Damaged(path, "it is missing") for path in expected if not path.exists())
+    yield from (Missing(path) for path in expected if not path.exists())
 
 
 def _implied_checkpoints(run: RunDirectory, outlines: list[Outline]) -> list[Path]:

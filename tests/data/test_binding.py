@@ -237,3 +237,11 @@ def test_other_edits_are_taken_up(run):
         edit(run, old, new)
     settings = parse(["train", f"run={run}"]).settings
     assert (settings.steps, settings.task.limits.force_n, named(run)) == (70, 50, [])
+
+
+def test_classifier_takes_up_an_edit_of_its_own_settings(run):
+    edit(run, "confirm_frames: 2", "confirm_frames: 3")
+    with pytest.raises(InputError, match=r"classifier\.confirm_frames is 3, not 2"):
+        parse(["train", f"run={run}"])
+    assert in_process("classifier", f"run={run}")["confirm_frames"] == 3
+    assert named(run) == []
