@@ -112,6 +112,9 @@ class DirectBench(TwinBench):
         self.robot.step_s = 0
         return safe
 
+    def run_freely(self):
+        self.robot.step_s = 0.1
+
     def type(self, line):
         print(line, file=self._keyboard)
 

@@ -3,6 +3,7 @@
 import abc
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,11 +12,29 @@ from builders import DEADLINE_S, settings, wait_for
 from robot_rl.cli.arguments import parse
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.safety import SafeArm
+from robot_rl.core import parts
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.runtime.loop import run_episode
+from robot_rl.runtime.rigs import open_rig
 
 CELL_BOX = "low_m=[0.25,-0.3,0.03]", "high_m=[0.7,0.3,0.6]"
 ASIDE = np.array([0.01, 0, 0, 0, 0, 0])
 STEP_S = 0.1
+
+
+class NoReward:
+    def begin_episode(self):
+        pass
+
+    def succeeded(self, observation):
+        return False
+
+
+class Still:
+    version = 0
+
+    def act(self, observation):
+        return np.zeros(6)
 
 
 class Bench(abc.ABC):
@@ -35,6 +54,9 @@ class Bench(abc.ABC):
     @abc.abstractmethod
     def wait(self, duration_s):
         """Lets that much time pass for the arm."""
+
+    def run_freely(self):  # noqa: B027
+        """Lets its time pass with no call of `wait`."""
 
     def type(self, line):
         """At the terminal, once it asks."""
@@ -133,6 +155,24 @@ class Guarantees:
             sent = real.count_targets()
             real.act(safe, ASIDE, 3)
             assert real.count_targets() == sent
+
+    def test_stale_frames_end_the_episode_and_are_not_stored(self, real, tmp_path, monkeypatch):
+        monkeypatch.setattr(parts, "folders", [str(Path(__file__).parent)])
+        switch = tmp_path / "switch"
+        custom = f"{{_target_: freezing_camera.FreezingCamera, switch: '{switch}'}}"
+        camera = f"rig.cameras.wrist_front={{driver: custom, stale_s: 2, custom: {custom}}}"
+        words = [word for word in real.words if not word.startswith("rig.cameras.")]
+        with open_rig(settings(*words, camera, "task.cameras=[wrist_front]")) as rig:
+            real.engage(rig.arm)
+            real.run_freely()
+            env = rig.env(NoReward())
+            env.reset()
+            episode = run_episode(
+                env, "demo", Still(), after_step=lambda n: n == 5 and switch.touch()
+            )
+        frames = episode.images["wrist_front"]
+        assert episode.end == "fault" and "wrist_front" in episode.fault
+        assert len(np.unique(frames[-2:], axis=0)) == 2
 
     @pytest.mark.parametrize("offset_m", [0, 0.001, 0.0049])
     def test_zero_action_holds_still_and_is_no_fault(self, bench, offset_m):

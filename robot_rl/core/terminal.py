@@ -1,5 +1,6 @@
 """Lines typed at a process that cannot stop to wait for them."""
 
+import fcntl
 import os
 import select
 import sys
@@ -44,7 +45,10 @@ class Relay:
 
     def __init__(self) -> None:
         self._terminal = Terminal()
-        self.descriptor, writing = os.pipe()
+        reading, writing = os.pipe()
+        # With our standard input closed, the pipe could get its number, which the child needs.
+        self.descriptor = fcntl.fcntl(reading, fcntl.F_DUPFD_CLOEXEC, 3)
+        os.close(reading)
         os.set_blocking(writing, False)
         self._pipe = os.fdopen(writing, "wb", buffering=0)
         self.environment = {_RELAY_VARIABLE: f"{self.descriptor} {os.isatty(0)}"}

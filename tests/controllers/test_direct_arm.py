@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import os
 import pty
 import select
@@ -10,19 +11,24 @@ import numpy as np
 import pytest
 
 from builders import COMMAND, DEADLINE_S, FakeArm, Process, settings, wait_for
+from desk import Desk
 from direct_rigs import BOX, open_bench, standard_input
-from rig_guarantees import ASIDE
+from rig_guarantees import ASIDE, NoReward
+from robot_rl.cli.task_file import validated_task
 from robot_rl.controllers.arm_lock import arm_name
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.direct_arming import DirectArming
 from robot_rl.controllers.safety import SafeArm
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.errors import InputError, RobotRlError, Stopped
 from robot_rl.core.geometry import Wrench
 from robot_rl.core.protocols import OperatorInput
 from robot_rl.core.terminal import Terminal
+from robot_rl.devices.bindings import AXES
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.runtime.loop import run_episode
+from robot_rl.runtime.task_draft import TaskDraft
+from robot_rl.runtime.teaching import Lesson
 
 SETTINGS = settings("rig=custom", "rig.arm._target_=builders.FakeArm", "rig.stale_s=0.05")
 TASK = SETTINGS.task
@@ -139,12 +145,9 @@ def test_no_repeated_state_is_stored(armed):
                 plain.frozen = plain.read()
             return OperatorInput(np.array([0.2, 0, 0, 0, 0, 0]))
 
-    class Never:
-        begin_episode = succeeded = shows_success = lambda *_: False
-
     arm, _ = armed(plain := Plain())
     task = dataclasses.replace(TASK, cameras=())
-    env = RobotEnv(task, arm, {}, FakeArm(None), Never())
+    env = RobotEnv(task, arm, {}, FakeArm(None), NoReward())
     env.reset(seed=0)
     episode = run_episode(env, "demo", operator=Pusher())
     assert (episode.end, episode.steps) == ("fault", 3) and "stale" in episode.fault
@@ -210,6 +213,25 @@ def test_what_was_typed_before_the_question_does_not_count():
         assert not arming.is_armed
         print("arm", file=keyboard)
         waiting.result(DEADLINE_S)
+
+
+def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
+    desk, plain = Desk(), Plain()
+    arm = DirectArm(plain, SETTINGS.rig, DirectArming(Terminal(), desk.station.waiting))
+    desk.station.rig = dataclasses.replace(desk.station.rig, arm=arm)
+    draft = TaskDraft(TASK, functools.partial(validated_task, SETTINGS))
+
+    def jog():
+        assert not desk.controls.paused and not plain.targets
+        print("arm", file=keyboard)
+        desk.keys(AXES[0].keys[0])
+
+    desk.script = [lambda: desk.tap(*(axis.keys[0] for axis in AXES)), None]
+    desk.script += [lambda: desk.tap("Enter"), None, None, jog]
+    desk.script += [None, None, lambda: setattr(desk.controls, "stopped", True)]
+    with pytest.raises(Stopped):
+        Lesson(desk.settings, desk.station, draft, tmp_path / "task.yaml").run()
+    assert plain.pose.distance_to(TASK.reset.start)[0] > 0.005
 
 
 def named(*words):
