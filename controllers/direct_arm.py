@@ -179,7 +179,7 @@ class DirectArm:
         """
         seen = [start := self.read().pose]
         for _ in range(_MOST_SETTLE_STEPS):
-            if self._fault or self._state.fault:
+            if not self._is_sound:
                 return
             self._send(start)
             time.sleep(_SETTLE_STEP_S)
@@ -193,7 +193,12 @@ class DirectArm:
                 )
             if len(seen) > _SETTLED_STEPS and _is_same(pose, seen[-1 - _SETTLED_STEPS]):
                 break
-        self._correction = np.zeros(6) if _is_same(pose, start) else pose.offset_to(start)
+        if self._is_sound:
+            self._correction = np.zeros(6) if _is_same(pose, start) else pose.offset_to(start)
+
+    @property
+    def _is_sound(self) -> bool:
+        return not (self._fault or self._state.fault) and self._state.is_finite()
 
     @property
     def _is_corrected(self) -> bool:
