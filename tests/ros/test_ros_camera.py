@@ -135,7 +135,8 @@ def test_a_stamp_on_our_clock_gives_the_time_of_capture(publish):
 
 @pytest.mark.parametrize("clock_ns", [lambda: 0, itertools.count(1).__next__], ids=["none", "sim"])
 def test_other_stamps_give_the_time_of_arrival(publish, clock_ns):
-    publisher, started_at_s = publish(image(), clock_ns=clock_ns), time.monotonic()
+    still = image(np.full_like(RGB, 90))  # With no stamp, grain that stood still would be a freeze.
+    publisher, started_at_s = publish(still, clock_ns=clock_ns), time.monotonic()
     with open_camera(publisher.topic) as camera:
         camera.recover()
         first_s = camera.read().time_s
@@ -151,6 +152,11 @@ def test_a_repeated_stamp_and_silence_are_stale(publish):
         assert wait_for(lambda: complains(camera, "repeats one frame"))
         publisher.stop()
         assert wait_for(lambda: complains(camera, f"nothing arrives on {publisher.topic}"))
+
+
+def test_a_grainy_picture_that_repeats_with_no_stamp_is_frozen(publish):
+    with open_camera(publish(image(), clock_ns=lambda: 0).topic) as camera:
+        assert wait_for(lambda: complains(camera, "repeats one frame, bit for bit"))
 
 
 def test_a_killed_process_is_reopened(publish):
