@@ -82,6 +82,6 @@ def _end_with_parent(server: uvicorn.Server) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(5)  # After the control loop, but before the learner.
+    os.nice(5)  # After the control loop.
     order = json.loads(sys.stdin.readline())
     serve(Site(**order["site"]), socket.socket(fileno=order["listener"]), PageLink(order["link"]))

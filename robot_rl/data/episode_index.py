@@ -62,7 +62,7 @@ def _traced(directory: Path) -> list[str]:
     for known in _mentioned(directory.parent) if directory.name == "episodes" else ():
         if isinstance(known, int):
             count = max(count, known)
-        else:
+        elif not present or any(name in known for _, name in present):  # Or it is another run's.
             ids += known
     absent = sorted(set(ids) - {name for _, name in present})
     gaps = [number for number in range(count) if number not in numbers]
