@@ -69,7 +69,7 @@ async def home(robot: Robot, guard: Guard) -> None:
 
 
 async def _follow(path: "_Path", robot: Robot, guard: Guard) -> None:
-    share, stride, advanced_at_s = 0.0, _STEP_S / path.duration_s(), time.monotonic()
+    share, duration_s, advanced_at_s = 0.0, path.duration_s(), time.monotonic()
     while True:
         joints_rad, tool = path.at(share)
         guard.command_with_posture(tool, joints_rad)
@@ -79,7 +79,8 @@ async def _follow(path: "_Path", robot: Robot, guard: Guard) -> None:
         joints_off_rad = np.abs(joints_rad - robot.readings.joints_rad).max()
         off = np.array([*robot.state().pose.distance_to(tool), joints_off_rad])
         if share < 1 and np.all(off < _BEHIND):
-            share, advanced_at_s = min(1.0, share + stride), time.monotonic()
+            step_s = min(time.monotonic() - advanced_at_s, 2 * _STEP_S)  # A wait is not made up.
+            share, advanced_at_s = min(1.0, share + step_s / duration_s), time.monotonic()
         elif np.all(off < _ARRIVED) and time.monotonic() - advanced_at_s > _SETTLE_S:
             return guard.targets.settle(joints_rad)
         elif time.monotonic() - advanced_at_s > _STUCK_S + robot.bridge.diagnosis_s:
@@ -100,7 +101,7 @@ class _Path:
         steps = 2 + int(np.abs(self._to_go_rad).max() / _CHECK_STEP_RAD)
         samples_rad = np.linspace(self._start_rad, settings.joints_rad, steps)
         flanges = np.array([frames(joints_rad)[-1] for joints_rad in samples_rad])
-        self._flange_m = flanges[:, :3, 3]
+        self._flange_m, self._turns = flanges[:, :3, 3], Rotation.from_matrix(flanges[:, :3, :3])
         self._tool_m = flanges.dot([*self._tool_on_flange.position_m, 1])[:, :3]
 
     def at(self, share: float) -> tuple[np.ndarray, Pose]:
@@ -109,11 +110,11 @@ class _Path:
 
     def duration_s(self) -> float:
         longest_step_m = np.linalg.norm(np.diff(self._tool_m, axis=0), axis=1).max()
-        to_go_rad = np.abs(self._to_go_rad)
+        longest_step_rad = (self._turns[:-1].inv() * self._turns[1:]).magnitude().max()
         return max(
             _STEP_S,
-            to_go_rad.max() / self._settings.speed_rad_s,
-            to_go_rad.sum() / min(_SPEED_RAD_S, self._cell.speed_rad_s),
+            np.abs(self._to_go_rad).max() / self._settings.speed_rad_s,
+            longest_step_rad * len(self._turns) / min(_SPEED_RAD_S, self._cell.speed_rad_s),
             longest_step_m * len(self._tool_m) / min(_SPEED_M_S, self._cell.speed_m_s),
         )
 
