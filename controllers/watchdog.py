@@ -21,7 +21,8 @@ from robot_rl.transport.ros import Latest, Outlet, ros_node
 _POSE = "geometry_msgs/msg/PoseStamped"
 _PACKET_BYTES = 2**16
 _POLL_S = 0.01
-_DELIVERY_S = 0.3  # Time for the last target to be sent again, if it was lost.
+# Time for the last target to be sent again and taken. It is long where the hold depends on it.
+_DELIVERY_S, _DELIVERY_AFTER_KILL_S = 0.3, 2.0
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class Watchdog:
             while packet := self._next_packet():
                 self._publish(Target(**json.loads(packet)))
         finally:
+            was_moving = self._moving_to is not None
             self._hold()
-            time.sleep(_DELIVERY_S)
+            time.sleep(_DELIVERY_AFTER_KILL_S if was_moving else _DELIVERY_S)
 
     def _next_packet(self) -> bytes:
         self._bridge.send(b".")
