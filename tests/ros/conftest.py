@@ -7,13 +7,17 @@ import pytest
 from cell import Cell
 
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-# A domain for each test, so that none meets what another left behind.
-_domains = itertools.cycle(range(20 + 30 * (_WORKER % 2), 50 + 30 * (_WORKER % 2)))
+
+
+@pytest.fixture(scope="session")
+def domains():
+    """One for each cell, so that none meets what another left behind."""
+    return itertools.cycle(range(20 + 30 * (_WORKER % 2), 50 + 30 * (_WORKER % 2)))
 
 
 @pytest.fixture
-def cell(tmp_path):
-    with Cell(tmp_path, next(_domains)) as cell:
+def cell(tmp_path, domains):
+    with Cell(tmp_path, next(domains)) as cell:
         yield cell
 
 

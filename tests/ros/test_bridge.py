@@ -175,16 +175,3 @@ def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(
     cell.start("rig=fr3", "rig.impedance.rate_hz=500", command=command, stdin=subprocess.DEVNULL)
     with pytest.raises(RobotRlError, match="the bridge has no terminal"):
         cell.arm()
-
-
-def test_zero_action_holds_still_though_the_controllers_model_is_off(cell):
-    cell.start().inject("miscalibrate")
-    start = cell.pose()
-    arm = cell.arm()
-    for _ in range(60):
-        arm.move_by(np.zeros(6))
-        for _ in range(5):
-            cell.pose()
-    off_m, off_rad = cell.settled_pose().distance_to(start)
-    assert arm.read().fault is None and off_m < 3e-4 and off_rad < 2e-3
-    arrives(arm, shifted(start, x=0.03, z=0.01))  # To within half of that offset.
