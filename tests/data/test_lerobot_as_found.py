@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 
+import av
 import cv2
 import numpy as np
 import pyarrow as pa
@@ -207,3 +208,15 @@ def test_an_episodes_frames_are_never_in_memory_together(root):
 def test_a_data_set_further_down_is_pointed_to(root):
     lerobot_set(root / "snapshots/abc")
     refused(root, "Give source=.*snapshots/abc")
+
+
+def test_depth_in_a_video_of_12_bits_is_left_out(root):
+    lerobot_set(root, (5,), "v2.1", video=True)
+    edit_info(root, {"observation.images.range": {"dtype": "video"}})
+    (folder := root / "videos/chunk-000/observation.images.range").mkdir()
+    with av.open(str(folder / "episode_000000.mp4"), "w", format="matroska") as container:
+        stream = container.add_stream("ffv1", 10, width=32, height=32, pix_fmt="gray12le")
+        frame = av.VideoFrame.from_ndarray(np.full((32, 32), 900, "u2"), format="gray16le")
+        container.mux([*stream.encode(frame), *stream.encode()])
+    warnings, (found,) = imported(root)
+    assert list(found.images) == ["front"] and "depth observation.images.range" in warnings

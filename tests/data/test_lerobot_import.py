@@ -21,7 +21,8 @@ def imported(source, run, *words):
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
 def test_every_row_becomes_a_step(tmp_path, version, video):
     source = lerobot_set(tmp_path / "données 1", (70, 1, 5), version, video, paid=(0, 1))
-    _, found = imported(source, run := tmp_path / "run")
+    result, found = imported(source, run := tmp_path / "run")
+    assert not [warning for warning in result["warnings"] if "video" in warning]
     assert [(e.steps, e.end) for e in found] == [(70, "success"), (1, "success"), (5, "timeout")]
     assert np.concatenate([e.actions[:, 0] for e in found]).tolist() == [-g for g in range(76)]
     seen = np.concatenate([e.images["front"][:-1, 9, 9] for e in found])

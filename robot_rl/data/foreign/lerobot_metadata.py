@@ -59,7 +59,8 @@ class Metadata:
         row, prefix = self.listed.get(number, {}), f"videos/{key}"
         file = self._path("video_path", prefix, number, video_key=key)
         if (from_s := row.get(f"{prefix}/from_timestamp")) is not None:
-            return Clip(file, from_s, row.get(f"{prefix}/to_timestamp"))
+            to_s = row.get(f"{prefix}/to_timestamp") or from_s + row["length"] / self.fps
+            return Clip(file, from_s, to_s)
         return Clip(file, 0.0, None) if "{episode_index" in self.info["video_path"] else None
 
     def _path(self, template: str, prefix: str, number: int, **more: str) -> Path:
