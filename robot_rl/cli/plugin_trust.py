@@ -81,10 +81,9 @@ def require_own_trunk(trunk: Tree, policy_folder: Path, named: str | None) -> No
         return
     spec = PathFinder.find_spec(_package(trunk))
     installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    if spec and spec.origin:
-        origin = Path(spec.origin).resolve()
-        if not any(origin.is_relative_to(Path(f).resolve()) for f in (policy_folder, *installed)):
-            return
+    others = [Path(folder).resolve() for folder in (str(policy_folder), *installed)]
+    if spec and spec.origin and not any(map(Path(spec.origin).resolve().is_relative_to, others)):
+        return
     raise InputError(
         f"{policy_folder} would run code that you have not named: its trunk is "
         f"{json.dumps(trunk)}. If you trust it, put its module on Python's path and give "

@@ -57,11 +57,12 @@ def evaluation(result: Result, assisted: int) -> str:
         for way in ("forward", "backward")
         if way in result
     )
+    judge = "custom reward" if result["judge"] == "custom" else result["judge"]
     cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
     return (
         f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
         f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
-        f"the {result['judge']}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
+        f"the {judge}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
         f"{ways}{_help(result)}"
     ) + (f"\nThe operator took over in {assisted}, which count as failures." if assisted else "")
 
