@@ -22,6 +22,7 @@ _CLEAR, _VERY_CLEAR = 0.7, 0.9  # Correlations.
 _AS_THE_RIG, _ONE_AXIS = (0.62, 1.4), (0.2, 1.6)  # Friction and contact only ever slow an arm.
 _STUCK_M, _STUCK_RAD = 0.001, 0.005  # What friction may take of each action.
 _ALL_THE_WAY = (0.8, 1.15)  # As an arm under position control goes.
+_IN_ONE_STEP, _AS_GOOD = 0.8, 1.08  # The twin has up to 0.66 of its gain in one lag.
 UNCHECKED = "If they are right as they are, give imported.check_actions=false."
 
 
@@ -31,6 +32,7 @@ class Steps(NamedTuple):
     actions: np.ndarray  # Mapped, and not yet clipped.
     motions: np.ndarray
     is_free: np.ndarray  # Of contact, for each arm.
+    has_poses: bool  # Else its velocities stand in, which blur when a motion came.
     may_leak: bool  # SERL's frame bug may be in its rotations.
 
 
@@ -56,6 +58,7 @@ def steps_of(episode: Episode, actions: np.ndarray, settings: Settings) -> Steps
         actions[rows, task.layout.motion_columns],
         np.hstack(motions)[rows],
         np.transpose(is_free)[rows],
+        bool(np.ptp(episode.tool_poses, axis=0).max() > 1e-9),
         episode.origin.has_frame_bug is None,
     )
 
@@ -88,14 +91,20 @@ def _against_motion(episodes: Sequence[Steps], settings: Settings) -> Iterator[s
         moved = motions[is_free[:, arm], first : first + 3]
         is_doubtful = is_turn and any(each.may_leak for each in episodes)
         clear = _VERY_CLEAR if is_doubtful else _CLEAR
-        if problem := _problem(asked, moved, clear, is_turn, settings):
+        is_prompt = not all(each.has_poses for each in episodes) or _is_prompt(asked, moved)
+        if problem := _problem(asked, moved, clear, is_turn, is_prompt, settings):
             whose = f" of the {ARM_NAMES[arm]} arm" * (motions.shape[1] > MOTION_SIZE)
             kind = "rotation" if is_turn else "translation"
             yield f"disagree with the recorded {kind}{whose}: {problem}"
 
 
 def _problem(
-    asked: np.ndarray, moved: np.ndarray, clear: float, is_turn: bool, settings: Settings
+    asked: np.ndarray,
+    moved: np.ndarray,
+    clear: float,
+    is_turn: bool,
+    is_prompt: bool,
+    settings: Settings,
 ) -> str | None:
     by_axis = {name: _gain(asked[:, [i]], moved[:, [i]], clear) for i, name in enumerate("xyz")}
     field = "rotation_rad" if is_turn else "position_m"
@@ -111,10 +120,10 @@ def _problem(
     stuck = _STUCK_RAD / settings.task.step_rad if is_turn else _STUCK_M / settings.task.step_m
     typical = np.sqrt((asked[..., 0] ** 2).sum() / max(1, asked[..., 0].any(axis=1).sum()))
     band = _AS_THE_RIG[0] * (1 - stuck / max(typical, 2 * stuck)), _AS_THE_RIG[1]
-    if gain is not None and not _fits(gain, share, band):
+    if gain is not None and not _fits(gain, share, band, is_prompt):
         return _off_by(gain, share, "those entries")
     for name, own in by_axis.items():
-        if own is not None and not _fits(own, share, _ONE_AXIS):
+        if own is not None and not _fits(own, share, _ONE_AXIS, is_prompt):
             return _off_by(own, share, f"the entry for {name}")
     clipped = asked.clip(-1, 1)
     if gain is not None and np.abs(clipped).sum() < _AS_THE_RIG[0] * np.abs(asked).sum():
@@ -133,8 +142,22 @@ def _off_by(gain: float, share: float, entries: str) -> str:
     )
 
 
-def _fits(gain: float, share: float, band: tuple[float, float]) -> bool:
-    return band[0] <= gain / share <= band[1] or _ALL_THE_WAY[0] <= gain <= _ALL_THE_WAY[1]
+def _fits(gain: float, share: float, band: tuple[float, float], is_prompt: bool) -> bool:
+    goes_all_the_way = is_prompt and _ALL_THE_WAY[0] <= gain <= _ALL_THE_WAY[1]
+    return goes_all_the_way or band[0] <= gain / share <= band[1]
+
+
+def _is_prompt(asked: np.ndarray, moved: np.ndarray) -> bool:
+    """Whether an action's motion comes within one step. A compliant arm spreads it over several."""
+    lags, motion = asked.reshape(-1, _LAGS), moved.ravel()
+
+    def left_over(columns: np.ndarray) -> float:
+        return float(((columns @ np.linalg.lstsq(columns, motion)[0] - motion) ** 2).sum())
+
+    weights = np.linalg.lstsq(lags, motion)[0]
+    alone = min(left_over(lags[:, [lag]]) for lag in range(_LAGS))
+    # Where the actions change slowly, noise spreads the weights, but one lag fits as well.
+    return weights.max() >= _IN_ONE_STEP * weights.sum() or alone <= _AS_GOOD * left_over(lags)
 
 
 def _share_of_rig(settings: Settings, is_turn: bool) -> float:

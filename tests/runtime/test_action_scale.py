@@ -45,6 +45,8 @@ def test_a_run_that_reuses_them_needs_the_scale_too(halved, tmp_path):
 def test_each_wrong_mapping_is_named(halved):
     for scale, more, cause in (
         ("0.25", [], r"translation.*by about (1\.[89]|2)"),
+        ("0.167", [], r"translation.*by about (2\.[789]|3)"),  # As far as all the way, but late.
+        ("[0.5,0.5,0.5,0.14,0.14,0.14]", [], "recorded rotation"),
         ("0.01", [], r"by about [45]\d"),
         ("[0.5,0.5,0.5,2,2,2]", [], "recorded rotation"),
         ("[0.5,-0.5,-0.5,0.5,0.5,0.5]", [], "other way in y and z"),
