@@ -40,7 +40,7 @@ class WatchdogProcess:
         with theirs:  # In a session of its own, out of reach of what ends the bridge's.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", watchdog.__name__],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
