@@ -87,7 +87,8 @@ class Station:
 
     def sleep(self, duration_s: float) -> None:
         """For the rig's clock. A moving arm is stopped at once, and not at the next beat."""
-        until_s, is_moving = time.monotonic() + duration_s, self.phase in ("episode", "reset")
+        until_s = time.monotonic() + duration_s
+        is_moving = self.phase in ("episode", "reset", "jog", "preview")
         while (left_s := until_s - time.monotonic()) > 0:
             if is_moving and (self.stopping() or self.controls.is_stop_pressed):
                 self.rig.hold()
