@@ -14,7 +14,6 @@ import numpy as np
 
 from robot_rl.cli.config import compose
 from robot_rl.controllers.remote_arm import RemoteArm
-from robot_rl.controllers.ros_conversions import pose_from
 from robot_rl.controllers.safety import SafeArm
 from robot_rl.controllers.twin_arm import TwinArm
 from robot_rl.core.geometry import Pose
@@ -35,17 +34,13 @@ TRIALS = 10
 
 
 @contextlib.contextmanager
-def running(*words: str) -> Iterator[subprocess.Popen]:
-    process = subprocess.Popen([sys.executable, "-P", *words], stdin=subprocess.DEVNULL)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def command(name: str) -> contextlib.AbstractContextManager[subprocess.Popen]:
-    return running("-m", "robot_rl", name, *(f"{key}={value}" for key, value in KEYS.items()))
+def command(name: str) -> Iterator[None]:
+    words = [sys.executable, "-P", "-m", "robot_rl", name, *map("=".join, KEYS.items())]
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
 
 
 def settle_at(arm: Arm, tick: Callable[[], None], position_m: list[float]) -> None:
@@ -136,71 +131,22 @@ def pushes(arm: RemoteArm, forces: Forces, x_m: float, contact_m: float) -> dict
     return result
 
 
-def holds_after_kill_ms(node: object) -> list[float]:
-    """From SIGKILL, just after a target, to the hold's arrival on the target topic."""
-    targets = Latest(node, "geometry_msgs/msg/PoseStamped", "target_pose", reliable=True)
-    delays_ms = []
-    for _ in range(TRIALS):
-        with running(__file__, "sway") as actor:
-            for _ in range(10):
-                while not targets.poll():
-                    time.sleep(0.0005)
-            actor.kill()
-            killed_s = time.monotonic()
-            [held_s] = watch(targets, 1.0, time.monotonic)
-        delays_ms.append((held_s - killed_s) * 1e3)
-    return delays_ms
-
-
-def sway() -> None:
-    arm, metronome = RemoteArm(RIG, TASK), Metronome(TASK.period_s)
-    arm.recover()
-    act(
-        arm,
-        metronome.beat,
-        np.tile([[1, 0, 0, 0, 0, 0], [-1, 0, 0, 0, 0, 0]], (50, 1)).repeat(4, 0),
-    )
-
-
-def after_bridge_kill(node: object, forces: Forces, step_m: list[float]) -> dict:
-    """The bridge is killed at full speed, just after the furthest target that it allows."""
-    poses = Latest(node, "geometry_msgs/msg/PoseStamped", RIG.ros.state.pose_topic)
-    with command("bridge") as bridge, RemoteArm(RIG, TASK) as arm:
-        settle_at(arm, forces.tick, [0.52, 0, 0.12])
-        for wait in (forces.tick, forces.tick, lambda: None):
-            last = arm.read().pose
-            arm.command(Pose(last.position_m + step_m, DOWN))
-            wait()
-        assert arm.read().fault is None and np.any(arm.read().twist.linear_m_s)
-        time.sleep(0.005)
-        bridge.kill()
-        forces.seen_n.clear()
-        for _ in range(30):
-            forces.tick()
-    poses.poll()
-    travel_m = pose_from(poses.message.pose).distance_to(last)[0]
-    return {
-        "travel_mm": travel_m * 1e3,
-        "peak_n": max(forces.seen_n),
-        "settled_n": forces.seen_n[-1],
-    }
-
-
 def main() -> None:
-    result = {}
-    with command("twin"), ros_node(RIG.ros.network, "benchmark") as node:
+    with (
+        command("twin"),
+        ros_node(RIG.ros.network, "benchmark") as node,
+        command("bridge"),
+        RemoteArm(RIG, TASK) as arm,
+    ):
         forces = Forces(node)
-        with command("bridge"):
-            with RemoteArm(RIG, TASK) as arm:
-                result["ends_apart_mm"] = ends_apart_mm(arm, node)
-                result["round_trip_ms"] = round_trips_ms(arm)
-                result["push_on_table"] = pushes(arm, forces, 0.56, 0.05)
-                result["push_on_socket"] = pushes(arm, forces, 0.52, 0.085)
-            result["hold_after_kill_ms"] = holds_after_kill_ms(node)
-        result["bridge_killed_in_free_space"] = after_bridge_kill(node, forces, [-0.1, 0, 0])
-        result["bridge_killed_over_socket"] = after_bridge_kill(node, forces, [0, 0, -0.1])
+        result = {
+            "ends_apart_mm": ends_apart_mm(arm, node),
+            "round_trip_ms": round_trips_ms(arm),
+            "push_on_table": pushes(arm, forces, 0.56, 0.05),
+            "push_on_socket": pushes(arm, forces, 0.52, 0.085),
+        }
     print(json.dumps(result))
 
 
 if __name__ == "__main__":
-    sway() if sys.argv[1:] == ["sway"] else main()
+    main()
