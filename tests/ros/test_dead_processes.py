@@ -64,7 +64,7 @@ def test_the_arm_of_a_killed_bridge_stops_pushing_and_a_new_bridge_takes_over(ce
     wait_for(lambda: cell.pose().distance_to(near)[0] < 0.002)
 
 
-def test_the_arm_of_a_frozen_bridge_stops_pushing_and_does_not_go_on_after_the_thaw(cell):
+def test_the_bridge_and_its_watchdog_each_stop_the_arm_if_the_other_fails(cell):
     arm = cell.start("rig.bridge.watchdog_s=2").arm()
     deep = press_on_rim(cell, arm)
     cell.bridge.popen.send_signal(signal.SIGSTOP)
@@ -73,13 +73,10 @@ def test_the_arm_of_a_frozen_bridge_stops_pushing_and_does_not_go_on_after_the_t
     finally:
         cell.bridge.popen.send_signal(signal.SIGCONT)
     arm.command(deep)
-    assert arm.read().fault
+    assert arm.read().fault  # It does not go on after the thaw.
     stops_pushing(cell)
 
-
-def test_a_killed_watchdog_has_the_controller_switched_off_and_is_replaced(cell):
-    arm = cell.start().arm()
-    press_on_rim(cell, arm)
+    arm.recover()
     [watchdog] = psutil.Process(cell.bridge.popen.pid).children()
     watchdog.kill()
     assert "watchdog process has failed" in wait_for(lambda: arm.read().fault).reason
