@@ -6,6 +6,7 @@ import psutil
 
 from builders import COMMAND, robot_rl, run_command, wait_for
 from cell import CONTROLLER
+from rig_guarantees import CELL_BOX
 from robot_rl.data.episode_store import EpisodeStore
 
 CAMERAS = ("wrist_front", "wrist_back")
@@ -99,10 +100,11 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
         "rig=fr3",
         "rig.impedance.rate_hz=500",
         "rig.bridge.pause_s=60",
+        *(f"rig.bridge.limits.{corner}" for corner in CELL_BOX),
     ]
     cell.start_bridge()
     trial = cell.run(*COMMAND, "eval", f"run={run}", "episodes=1", *cell.keys)
-    cell.bridge.says("Disarmed: an actor has started")
+    wait_for(lambda: trial.has_died() or "Disarmed: an actor has started" in cell.bridge.said)
     cell.bridge.type("arm")
     assert trial.popen.wait() == 0 and "its bridge is driving the twin" in trial.said
     assert json.loads((run / "eval/000/result.json").read_text())["judge"] == "classifier"
