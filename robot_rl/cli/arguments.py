@@ -29,6 +29,7 @@ from robot_rl.core.extras import require_extra
 from robot_rl.core.gym_settings import AnySettings, GymSettings
 from robot_rl.core.log import say
 from robot_rl.core.settings import Settings
+from robot_rl.core.stopping import has_launcher
 from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.runtime.bench.job import SWEEP_VARIABLE
@@ -106,7 +107,8 @@ def parse(words: list[str]) -> Invocation:
         require_fitting(run, settings)
     if name in ("demo", "train", "learner") and settings.wandb.project:
         require_extra("wandb", "wandb.project")
-    require_parts(doing, settings, PluginTrust(*given, stored or {}))
+    is_checked = name in ("actor", "learner") and has_launcher()  # By `train`.
+    require_parts(doing, settings, PluginTrust(*given, stored or {}, is_checked))
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)

@@ -20,13 +20,15 @@ from robot_rl.cli.layers import Layer, Tree, leaves
 from robot_rl.core.errors import InputError
 from robot_rl.core.gym_settings import AnySettings
 from robot_rl.core.parts import TARGET
-from robot_rl.core.stopping import has_launcher
 from robot_rl.core.trees import as_tree
 
 
 class PluginTrust:
-    def __init__(self, settings: AnySettings, layers: list[Layer], stored: Tree) -> None:
+    def __init__(
+        self, settings: AnySettings, layers: list[Layer], stored: Tree, is_checked: bool = False
+    ) -> None:
         """Remembers what `layers` name. `stored` is what the run's config.yaml said."""
+        self._is_checked = is_checked
         self._plugins, self._folders = dict(_plugins(as_tree(settings))), list(settings.code or ())
         given = {key: value for layer in layers for key, value in leaves(layer.tree)}
         named = [str(Path(path).expanduser().absolute()) for path in given.get("code") or ()]
@@ -67,8 +69,7 @@ class PluginTrust:
         )
 
     def _is_trusted(self, named: Any) -> bool:
-        # `train` has checked the settings that it hands to its actor and its learner.
-        is_own = named in self._named or has_launcher()
+        is_own = named in self._named or self._is_checked
         return named is not None and (is_own or os.path.exists(_record(named)))  # noqa: PTH110
 
 

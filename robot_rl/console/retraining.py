@@ -1,4 +1,4 @@
-"""Runs `robot-rl classifier` for the page, one at a time, behind everything else."""
+"""Runs `robot-rl classifier` for the page, one at a time, at the server's low priority."""
 
 import os
 import subprocess
@@ -28,7 +28,6 @@ class Retraining:
             stderr=subprocess.PIPE,
             text=True,
         )
-        os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
         threading.Thread(target=self._await_end, args=[self._process], daemon=True).start()
 
     def close(self) -> None:

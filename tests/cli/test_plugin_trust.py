@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from builders import run_command
+from builders import run_command, wait_for
 from robot_rl import load_policy
 from robot_rl.cli.arguments import parse
+from robot_rl.console.retraining import Retraining
 from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import read_json, write_sealed_json
@@ -57,6 +58,15 @@ def test_a_strangers_part_runs_only_once_it_is_named(folder, monkeypatch):
     config.write_text(config.read_text().replace("theirs.Reward", "theirs.Other"))
     with pytest.raises(InputError, match="have not named"):
         parse(["eval", "run=r"])
+
+
+def test_retrain_in_the_console_runs_no_strangers_trunk(folder, monkeypatch):
+    their_run(folder, monkeypatch, "their_trunk", "vision.trunk: {_target_: their_trunk.Reward}")
+    retraining = Retraining(parse(["info", "run=r"]).run)
+    retraining.start()
+    wait_for(lambda: retraining.status["state"] != "running")
+    assert "have not named" in retraining.status["text"]
+    assert not (folder / "ran").exists()
 
 
 def test_a_strangers_folder_does_not_join_the_path(folder, monkeypatch):
