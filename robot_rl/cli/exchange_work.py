@@ -81,7 +81,7 @@ def _store(run: RunDirectory, settings: AnySettings) -> EpisodeStore:
         from robot_rl.runtime.gym.training import gym_store
         from robot_rl.runtime.gym.world import open_world
 
-        with open_world(settings.task) as world:
+        with open_world(run, settings.task) as world:
             return gym_store(run, settings, world)
     from robot_rl.runtime.imported import task_store
 

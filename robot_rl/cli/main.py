@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import traceback
+from typing import TextIO
 
 from robot_rl.cli.environment import set_up_libraries
 from robot_rl.core import stopping
@@ -25,9 +26,10 @@ def main() -> int:
             stopping.end_with_parent(signal.SIGTERM)
         from robot_rl.cli.arguments import parse
 
+        results = _own_stdout() if "--json" in sys.argv[1:] else sys.stdout
         call = parse(sys.argv[1:])
         outcome = call.carry_out()
-        print(json.dumps(outcome.json) if call.as_json else outcome.text, flush=True)
+        print(json.dumps(outcome.json) if call.as_json else outcome.text, file=results, flush=True)
         if outcome.files:
             print(outcome.files, file=sys.stderr if call.as_json else sys.stdout, flush=True)
         return outcome.exit_code
@@ -45,3 +47,10 @@ def main() -> int:
         traceback.print_exc()
         return stopping.CRASH_EXIT_CODE if stopping.has_launcher() else 1
     return 0
+
+
+def _own_stdout() -> TextIO:
+    """Stdout for the result alone. What plugins and native libraries print goes to stderr."""
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return results

@@ -1,5 +1,6 @@
 """A policy as one folder, which needs neither its run nor the internet."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,8 @@ def save_policy(run: RunDirectory, settings: AnySettings, best: bool, to: Path) 
     checkpoints = require_checkpoints(run, best)
     bundles, facts = {"weights": policy_weights(checkpoints)}, {"task": as_tree(settings.task)}
     if isinstance(settings, GymSettings):
-        with open_world(settings.task) as world:
-            facts["spaces"] = as_tree(world.spaces)
+        with open_world(run, settings.task) as world:
+            facts["spaces"] = dataclasses.asdict(world.spaces)
     elif settings.agent.sees_by("pooling"):
         bundles["whole_trunk"] = load_trunk(settings.vision, stages=4)
     if run.encoder_file.exists():

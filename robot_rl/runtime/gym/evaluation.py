@@ -26,7 +26,7 @@ def trials(
 ) -> Iterator[Episode]:
     """Without end."""
     actor, rng = under("actor", checkpoint.agent), stream(settings.seed, f"{purpose} scenes")
-    with open_world(settings.task) as world:
+    with open_world(run, settings.task) as world:
         spaces = world.spaces
         trunk = load_trunk(settings.vision) if spaces.cameras else None
         inputs = Inputs(spaces, trunk, load_bundle(run.encoder_file) if trunk else None)

@@ -6,6 +6,7 @@ import numpy as np
 
 from robot_rl.agents.plain_agent import plain_action
 from robot_rl.core.bundle import Arrays, Bundle
+from robot_rl.core.errors import RobotRlError
 from robot_rl.runtime.gym.spaces import Named, Spaces
 from robot_rl.vision.soft_keypoints import soft_keypoints
 
@@ -38,4 +39,9 @@ def choose(
 ) -> np.ndarray:
     """Within the environment's bounds. With no `rng`, the likeliest action."""
     noise = rng.normal(size=spaces.action_size) if rng else np.zeros(spaces.action_size)
-    return spaces.to_env(plain_action(actor, row, noise))
+    if not np.isfinite(action := plain_action(actor, row, noise)).all():
+        raise RobotRlError(
+            "the policy's action is not finite, so it is not sent. The observation's largest "
+            f"number is {np.abs(row).max():.2g}: scale it, if that is large."
+        )
+    return spaces.to_env(action)

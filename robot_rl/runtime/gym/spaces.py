@@ -1,6 +1,7 @@
 """An environment's observations as named fields and RGB frames, and its action's bounds."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Iterator
@@ -37,6 +38,7 @@ class Spaces:
     action_low: list
     action_high: list
     image_size_px: int
+    reads_all_channels: bool = False  # Stored policies that lack this read the first one or three.
 
     @classmethod
     def of(cls, env: gymnasium.Env, image_size_px: int) -> "Spaces":
@@ -44,7 +46,7 @@ class Spaces:
         if not (isinstance(box, spaces.Box) and box.low.dtype.kind == "f" and box.is_bounded()):
             raise InputError(f"task=gym needs a bounded Box of actions, and this has {box}.")
         leaves = list(_leaves(env.observation_space, []))
-        return cls(leaves, box.low.tolist(), box.high.tolist(), image_size_px)
+        return cls(leaves, box.low.tolist(), box.high.tolist(), image_size_px, True)
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> "Spaces":
@@ -100,11 +102,19 @@ class Spaces:
         if pixels.shape[-1] >= _LEAST_SIDE_PX:
             has_channels = pixels.ndim > 2 and pixels.shape[-3] in (1, 3)
             pixels = np.moveaxis(pixels, -3, -1) if has_channels else pixels[..., None]
-        pixels = pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., [0, 0, 0]]
-        frames = [self.sized(frame) for frame in pixels.reshape(-1, *pixels.shape[-3:])]
-        if len(frames) == 1:
-            return {leaf.name: frames[0]}
-        return {f"{leaf.name}/{index}": frame for index, frame in enumerate(frames)}
+        stack, frames = pixels.reshape(-1, *pixels.shape[-3:]), {}
+        groups = _channel_groups(stack.shape[-1])[: None if self.reads_all_channels else 1]
+        for (index, frame), group in itertools.product(enumerate(stack), groups):
+            name = f"{leaf.name}/{index}" if len(stack) > 1 else leaf.name
+            name += f"/from_channel_{group[0]}" if group[0] else ""
+            frames[name] = self.sized(frame[..., group])
+        return frames
+
+
+def _channel_groups(count: int) -> list[list[int]]:
+    """Each three make an RGB frame, and each that is left over a grey one."""
+    whole = count - count % 3
+    return [[i, i + 1, i + 2] for i in range(0, whole, 3)] + [[i] * 3 for i in range(whole, count)]
 
 
 def _leaves(space: spaces.Space, path: list[str | int]) -> Iterator[Leaf]:

@@ -55,7 +55,7 @@ _LOOKS, _STEPS_A_LOOK = 16, 3  # Frames for the PCA. They are not stored or coun
 def train(run: RunDirectory, settings: GymSettings) -> dict[str, Any]:
     started_s, disk = time.monotonic(), Disk(run.path, settings.min_free_mb)
     disk.wait_for_space()
-    with open_world(settings.task) as world:
+    with open_world(run, settings.task) as world:
         trunk = load_trunk(settings.vision) if world.spaces.cameras else None
         with run.writing():
             mend(run)
