@@ -239,7 +239,7 @@ def row(stop: str, motion: str, moving: list[Trial], pressing: list[Trial]) -> s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=3, help="at full speed, beside one pressing")
+    parser.add_argument("--trials", type=int, default=2, help="at full speed, beside one pressing")
     parser.add_argument("--stops", nargs="+", choices=STOPS, default=STOPS)
     parser.add_argument("--motions", nargs="+", choices=MOTIONS, default=MOTIONS)
     options, rows, spoiled = parser.parse_args(), [], []
