@@ -11,6 +11,8 @@ from robot_rl.core.errors import InputError
 from robot_rl.data import metrics
 from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.model_files import replacing_models
+from robot_rl.data.run_directory import RunDirectory
 from robot_rl.runtime.evaluation import summarise
 from robot_rl.runtime.trials import chosen_judge
 
@@ -44,7 +46,8 @@ def test_the_classifier_pays_in_training_but_the_simulator_judges(classified_run
     run, file = f"run={classified_run}", classified_run / "classifier" / "model.safetensors"
     classifier = load_bundle(file)
     classifier.facts["threshold_logit"] = -1e9
-    save_bundle(file, classifier)
+    with replacing_models(RunDirectory(classified_run), file):
+        save_bundle(file, classifier)
     report = robot_rl("train", run, "steps=6")
     assert report["classifier"] == {"episodes": 3, "false_successes": 3, "missed_successes": 0}
     last = EpisodeStore(classified_run / "episodes").without_images()[-1]
