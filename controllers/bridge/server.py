@@ -39,7 +39,7 @@ from robot_rl.transport.arm_messages import (
     Request,
 )
 from robot_rl.transport.messages import Refusal
-from robot_rl.transport.ros import ros_node
+from robot_rl.transport.ros import avoid_shared_memory, ros_node
 
 _HOUSEKEEPING_EVERY_S = 0.01
 _HUGE = 1e6  # Beyond it, geometry could overflow.
@@ -52,6 +52,7 @@ def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
     Homing leaves the task's box for the cell's, so it needs one that the user gave.
     """
     settings, ros = rig.on_ros()
+    avoid_shared_memory()
     with (
         Server(settings.address, settings.keys) as link,
         ros_node(ros.network, "robot_rl_bridge") as node,

@@ -29,6 +29,14 @@ def require_ros() -> None:
         ) from None
 
 
+def avoid_shared_memory() -> None:
+    """For nodes that this process and its children make later.
+
+    A subscriber that is killed on Fast DDS's shared memory can block the publishers that it heard.
+    """
+    os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
+
+
 def interface(name: str) -> Any:
     """A message, service or action class, by a name such as geometry_msgs/msg/PoseStamped."""
     package, kind, type_name = name.split("/")

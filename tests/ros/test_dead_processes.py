@@ -3,10 +3,13 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import psutil
+import pytest
+from environment.isolate import namespace_prefix
 
-from builders import wait_for
+from builders import COMMAND, Process, wait_for
 from cell import arrives, press_on_rim, shifted
 
 CIRCLING_ACTOR = """
@@ -83,3 +86,17 @@ def test_the_bridge_and_its_watchdog_each_stop_the_arm_if_the_other_fails(cell):
     wait_for(lambda: not cell.is_controller_active())
     arm.recover()
     arrives(arm, shifted(arm.read().pose, z=-0.02))
+
+
+def test_a_real_arms_bridge_keeps_off_shared_memory(tmp_path):
+    """A kill could leave that locked. Discovery is not confined here, so the network must be."""
+    if not (prefix := namespace_prefix()):
+        pytest.skip("cannot make a network namespace")
+    env = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+    bridge = Process([*prefix, *COMMAND, "bridge", "rig=fr3"], tmp_path / "log", env=env)
+    try:
+        bridge.says("listens at")
+        maps = Path(f"/proc/{bridge.popen.pid}/maps").read_text()
+    finally:
+        bridge.stop()
+    assert "libfastrtps" in maps and "/dev/shm/fastrtps_port" not in maps
