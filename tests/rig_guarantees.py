@@ -41,6 +41,7 @@ class Bench(abc.ABC):
     """A rig, with the tool free and at rest, and the means to watch it and to upset it."""
 
     words: tuple[str, ...]  # Its settings, with no box for the cell.
+    addresses = ()  # The settings that reach it, where `words` lack them.
     is_real = True  # The twin in this process is nobody else's, and cannot be stale.
 
     @abc.abstractmethod
@@ -161,7 +162,7 @@ class Guarantees:
         switch = tmp_path / "switch"
         custom = f"{{_target_: freezing_camera.FreezingCamera, switch: '{switch}'}}"
         camera = f"rig.cameras.wrist_front={{driver: custom, stale_s: 2, custom: {custom}}}"
-        words = [word for word in real.words if not word.startswith("rig.cameras.")]
+        words = [w for w in (*real.addresses, *real.words) if not w.startswith("rig.cameras.")]
         with open_rig(settings(*words, camera, "task.cameras=[wrist_front]")) as rig:
             real.engage(rig.arm)
             real.run_freely()

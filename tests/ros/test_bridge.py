@@ -72,7 +72,9 @@ def test_no_target_passes_the_limits_and_one_actor_commands(cell):
         arm, far, lambda state: state.fault or state.pose.position_m[0] > LIMITS.high_m[0] - 0.002
     )
     assert arm.read().fault is None
-    assert max(t.position_m[0] for t in cell.targets()) == pytest.approx(LIMITS.high_m[0])
+    # What is published includes the correction for the controller's model.
+    furthest_m = max(t.position_m[0] for t in cell.targets())
+    assert furthest_m == pytest.approx(LIMITS.high_m[0], abs=1e-4)
     assert max(t.distance_to(start)[1] for t in cell.targets()) == pytest.approx(0.35, abs=1e-3)
 
 

@@ -17,6 +17,7 @@ class BridgeBench(Bench):
 
     def __init__(self, cell):
         self.cell, self.has_terminal = cell, True
+        self.addresses = [key for key in cell.keys if key not in (*self.words, "rig=ros2_twin")]
         self._sent, self._asked = len(cell.targets()), cell.bridge.said.count("Disarmed: ")
 
     def open(self, *words, stop=lambda: False):
