@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 GL_PACKAGES := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
-FIND_GL := $(BIN)/python -P -c 'from robot_rl.envs.gl import choose_gl_backend as find; find()'
+FIND_GL := $(BIN)/python -P -c 'from robot_rl.envs.sim.gl import choose_gl_backend as find; find()'
 ROS_INSTALLED := .venv-ros/installed
 ROS_ENVIRONMENT := tests/ros/environment
 # With the folders, so that removing a definition counts as a change.

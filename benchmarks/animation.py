@@ -4,7 +4,7 @@ python benchmarks/animation.py runs/animation docs/learning.gif
 """
 
 from robot_rl.cli.environment import set_up_libraries
-from robot_rl.envs.gl import choose_gl_backend
+from robot_rl.envs.sim.gl import choose_gl_backend
 
 set_up_libraries()
 choose_gl_backend()
@@ -19,11 +19,11 @@ import numpy as np
 from PIL import Image
 
 import robot_rl
-from robot_rl.cli.config import compose
-from robot_rl.envs.twin import SimulatorJudge, Twin
-from robot_rl.envs.twin_cameras import Canvas, TwinCamera
+from robot_rl.envs.sim.cameras import Canvas, SimCamera
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.settings.compose import compose
 
-_MINUTES, _TRIALS, _MOST_STEPS, _PAUSE_FRAMES = (0, 0.5, 3), 3, 45, 7
+_MINUTES, _TRIALS, _MAX_STEPS, _PAUSE_FRAMES = (0, 0.5, 3), 3, 45, 7
 _SIDE_PX, _SEED = 256, 1
 
 
@@ -33,15 +33,15 @@ def command(*words: str) -> None:
 
 def film(policy_folder: Path, title: str) -> list[list[np.ndarray]]:
     settings, policy = compose({}), robot_rl.load_policy(policy_folder, _SEED)
-    twin = Twin(settings.task, settings.rig)
+    twin = SimRig(settings.task, settings.rig)
     env, model = twin.env(SimulatorJudge(twin.scene)), twin.scene.model
     model.camera("overview").fovy[0] = 25
     model.camera("overview").pos[2] -= 0.045
-    camera, trials = TwinCamera(model, twin.scene.data, Canvas(model), "overview", _SIDE_PX), []
+    camera, trials = SimCamera(model, twin.scene.data, Canvas(model), "overview", _SIDE_PX), []
     for trial in range(_TRIALS):
         (observation, _), frames, end = env.reset(seed=trial), [], None
         policy.reset()
-        while end is None and len(frames) < _MOST_STEPS:
+        while end is None and len(frames) < _MAX_STEPS:
             observation, *_, info = env.step(policy.act(observation))
             end, seconds = info["end"], (len(frames) + 1) * settings.task.period_s
             frames.append(captioned(camera.read().pixels, title, f"{seconds:.1f} s  {end or ''}"))

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from robot_rl.cli.config import compose
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.safety import SafeArm
-from robot_rl.controllers.twin_arm import TwinArm
 from robot_rl.core.geometry import Pose
-from robot_rl.core.metronome import Metronome
 from robot_rl.core.protocols import Arm
-from robot_rl.envs.scenes.peg import PegScene
+from robot_rl.core.rate import RateLimiter
+from robot_rl.envs.sim.arm import SimArm
+from robot_rl.envs.sim.scenes.peg import PegScene
+from robot_rl.settings.compose import compose
 from robot_rl.transport.ros import Latest, ros_node
 
 KEYS = {
@@ -74,20 +74,20 @@ def round_trips_ms(arm: RemoteArm) -> dict[str, float]:
 def ends_apart_mm(remote: RemoteArm, node: object) -> list[float]:
     """From the same posture, after ten random actions of three steps each, in free space."""
     joints = Latest(node, "sensor_msgs/msg/JointState", RIG.ros.franka.joints_topic)
-    scene, metronome, apart_mm = PegScene(TASK.scene), Metronome(TASK.period_s), []
-    local = TwinArm(scene.model, scene.data, RIG)
+    scene, rate_limiter, apart_mm = PegScene(TASK.scene), RateLimiter(TASK.period_s), []
+    local = SimArm(scene.model, scene.data, RIG)
     for seed in range(TRIALS):
         actions = np.random.default_rng(seed).uniform(-1, 1, (10, 6)).repeat(3, axis=0)
         actions[:, 2] *= 0.3  # Clear of the socket.
         actions = np.pad(actions, [(0, 5), (0, 0)])  # Zeros, so that it ends at rest.
-        settle_at(remote, metronome.beat, [0.5, 0, 0.14])
+        settle_at(remote, rate_limiter.beat, [0.5, 0, 0.14])
         remote.hold()
         time.sleep(1)
         joints.poll()
         local.rest_at(np.array(joints.message.position))
         in_process = act(local, lambda: local.advance(TASK.period_s), actions)
-        metronome.beat()
-        apart_mm.append(act(remote, metronome.beat, actions).distance_to(in_process)[0] * 1e3)
+        rate_limiter.beat()
+        apart_mm.append(act(remote, rate_limiter.beat, actions).distance_to(in_process)[0] * 1e3)
         assert remote.read().fault is None
     return apart_mm
 

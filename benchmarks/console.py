@@ -29,7 +29,7 @@ from robot_rl.console import launch
 from robot_rl.controllers.safety import SafeArm
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.runtime.live_view import LiveView
+from robot_rl.rollout.live_view import LiveView
 
 COMMAND = [sys.executable, "-P", "-m", "robot_rl"]
 OFFLINE = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

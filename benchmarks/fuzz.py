@@ -21,15 +21,15 @@ import msgpack
 import numpy as np
 import psutil
 
-from robot_rl.cli.config import compose
-from robot_rl.core.bundle import Bundle
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
-from robot_rl.core.task_settings import TaskSettings
+from robot_rl.core.state_dict import StateDict
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.handshake import specs
-from robot_rl.runtime.intake import Intake
+from robot_rl.learner.ingest import EpisodeIngest
+from robot_rl.settings.compose import compose
+from robot_rl.settings.handshake import specs
+from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.transport import arm_messages, messages
 from robot_rl.transport.wire import MalformedMessage, decode, encode
 
@@ -78,9 +78,9 @@ def repacked(content: bytes, rng: random.Random) -> bytes:
     name = rng.choice([*members, *["facts.npy"] * 8])
     array = np.load(io.BytesIO(members[name]))
     if name == "facts.npy":
-        facts = json.loads(str(array))
+        metadata = json.loads(str(array))
         members[name] = npy(
-            np.array(json.dumps(facts | {rng.choice([*facts]): rng.choice(_ODD_VALUES)}))
+            np.array(json.dumps(metadata | {rng.choice([*metadata]): rng.choice(_ODD_VALUES)}))
         )
     elif rng.random() < 0.5:
         members[name] = mangled(members[name][:128], rng) + members[name][128:]
@@ -111,11 +111,11 @@ def main() -> None:
     options = parser.parse_args()
     settings = compose({"task.image_size_px": "32"})
     rng, task = random.Random(options.seed), settings.task
-    bundle, episode = Bundle({"w": np.ones((2, 3), "f4")}, {"n": 1}), sound_episode(task)
+    state_dict, episode = StateDict({"w": np.ones((2, 3), "f4")}, {"n": 1}), sound_episode(task)
     said = [
-        messages.Hello(specs(task, "0"), "robot", "1", ["feedbeef"]),
+        messages.Register(specs(task, "0"), "robot", "1", ["feedbeef"]),
         messages.Upload("feedbeef", b"episode", np.ones(4, "f2"), {"success_frames": [1]}),
-        messages.Weights(bundle, 1, 1),
+        messages.Weights(state_dict, 1, 1),
         arm_messages.Order("command", np.ones(7)),
     ]
     outcomes: Counter = Counter()
@@ -125,7 +125,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     np.seterr(all="ignore")
     with tempfile.TemporaryDirectory() as folder:
-        intake = Intake(RunDirectory(Path(folder)), settings)
+        ingest = EpisodeIngest(RunDirectory(Path(folder)), settings)
         for case in range(options.cases):
             name = f"{case:08x}"
             content = encode_episode(dataclasses.replace(episode, id=name))
@@ -144,13 +144,13 @@ def main() -> None:
             except MalformedMessage:
                 outcomes["messages_refused"] += 1
             try:
-                intake.keep(messages.Upload(name, content))
+                ingest.keep(messages.Upload(name, content))
                 outcomes["episodes_read"] += 1
             except InputError:
                 outcomes["episodes_refused"] += 1
             signal.setitimer(signal.ITIMER_PROF, 0)
         if (
-            len(Intake(RunDirectory(Path(folder)), settings).outlines())
+            len(EpisodeIngest(RunDirectory(Path(folder)), settings).summaries())
             != outcomes["episodes_read"]
         ):
             raise SystemExit("An episode was stored that cannot be read back.")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from foreign import as_hil_serl, dump
+from external import as_hil_serl, dump
 from robot_rl.data.episode_store import EpisodeStore
 
 _MAPPING = (
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     options = parser.parse_args()
     store, files = EpisodeStore(options.run / "episodes"), {"demos": [], "failure_images": []}
-    for episode in (store.load(e.id) for e in store.outlines() if e.kind == "demo"):
+    for episode in (store.load(e.id) for e in store.summaries() if e.kind == "demo"):
         if is_success := episode.end == "success":
             episode = episode.until(int(store.load_labels(episode).argmax()))
         rows = as_hil_serl(episode, (2, 1 / 0.6), has_frame_bug=True)

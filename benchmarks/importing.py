@@ -31,10 +31,10 @@ import pyarrow.parquet as pq
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from foreign import as_hil_serl
+from external import as_hil_serl
 from robot_rl.core.episode import Episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.foreign.lerobot_writer import LeRobotWriter
+from robot_rl.data.external.lerobot.writer import LeRobotWriter
 
 _FORMS = ("images", "one_row_group", "video", "long_video", "serl", "serl_one_list")
 # A child's peak memory starts at its parent's, so a small process goes between.

@@ -17,24 +17,24 @@ from unittest import mock
 
 import numpy as np
 
-from robot_rl.cli.config import compose
-from robot_rl.core.settings import Settings
+from robot_rl.commands.record import record
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageInput, PageLink
-from robot_rl.envs.gl import choose_gl_backend
-from robot_rl.runtime.recording import record
-from robot_rl.runtime.station import Station
+from robot_rl.envs.sim.gl import choose_gl_backend
+from robot_rl.rollout.session import RobotSession
+from robot_rl.settings.compose import compose
+from robot_rl.settings.schema.root import Settings
 
 choose_gl_backend()
 
-from robot_rl.envs.scripted.roles import Demonstrator, NearMisser
+from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser
 
 DEMONSTRATIONS, ROBOT_MINUTES, TRIALS = 20, 6, 100
 LATE_STEPS = (3, 15)
 
 
 class ScriptedPage(PageLink):
-    station: Station
+    session: RobotSession
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -42,22 +42,22 @@ class ScriptedPage(PageLink):
         self._scripted = compose({})
 
     def listen(self) -> PageInput:
-        station, axes = self.station, np.zeros(6)
-        if station.controls.unchecked.any():
+        session, axes = self.session, np.zeros(6)
+        if session.controls.unchecked.any():
             axes += 1
-        elif station.controls.paused:
+        elif session.controls.paused:
             self._orders.append({"do": "resume"})
-        elif station.phase == "waiting":
+        elif session.phase == "waiting":
             axes[2], self._hand = -0.1, None
-        elif station.phase == "episode" and not station.referee.call:
-            axes = self._drive(station)
+        elif session.phase == "episode" and not session.labeller.call:
+            axes = self._drive(session)
         orders = {"orders": self._orders, "orders_given": len(self._orders)}
         return PageInput(time.monotonic(), None, None, axes.tolist(), **orders)
 
-    def _drive(self, station: Station) -> np.ndarray:
-        truth, scripted = station.rig.truth, self._scripted
+    def _drive(self, session: RobotSession) -> np.ndarray:
+        truth, scripted = session.rig.truth, self._scripted
         if self._hand is None:
-            role = NearMisser if station.view.extras()["wants_near_miss"] else Demonstrator
+            role = NearMisser if session.view.extras()["wants_near_miss"] else Demonstrator
             self._hand = role(truth, scripted.task, scripted.operator.scripted, self._rng)
             self._hand.begin_episode()
             self._late_steps = self._rng.integers(*LATE_STEPS, endpoint=True)
@@ -72,15 +72,15 @@ def main(run: str, *pairs: str) -> None:
     keys = {"operator": "gamepad", "operator.person.dead_zone": "0"}
     keys |= {"operator.person.speed": "1", "operator.person.turn": "1"}
     settings = compose(keys | dict(pair.split("=", 1) for pair in pairs))
-    page, make_station = ScriptedPage(settings.seed), Station.__init__
+    page, make_session = ScriptedPage(settings.seed), RobotSession.__init__
 
-    def make_and_keep(station: Station, *arguments: object) -> None:
-        make_station(station, *arguments)
-        page.station = station
+    def make_and_keep(session: RobotSession, *arguments: object) -> None:
+        make_session(session, *arguments)
+        page.session = session
 
     # A script needs no wall clock.
     with (
-        mock.patch.object(Station, "__init__", make_and_keep),
+        mock.patch.object(RobotSession, "__init__", make_and_keep),
         mock.patch.object(Settings, "realtime", False),
     ):
         print(record(RunDirectory(Path(run)), settings, DEMONSTRATIONS, page), flush=True)

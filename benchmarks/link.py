@@ -20,14 +20,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from robot_rl.actor.client import LearnerClient
 from robot_rl.cli.arguments import parse
 from robot_rl.data.episode_store import EpisodeStore, episode_files
 from robot_rl.data.metrics import online_steps
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.features import FeatureCache
-from robot_rl.runtime.uplink import Uplink
 from robot_rl.transport.keys import make_keys
 from robot_rl.transport.link import ActorEnd
+from robot_rl.vision.features import FeatureCache
 
 _ACTORS, _SENDING_S, _AWAY_S = 8, 120, 40
 
@@ -39,7 +39,7 @@ def start(*words: str) -> psutil.Popen:
 
 def outage(run: Path) -> dict:
     before = len(episode_files(run / "episodes"))
-    steps = online_steps(EpisodeStore(run / "episodes").outlines()) + 1000
+    steps = online_steps(EpisodeStore(run / "episodes").summaries()) + 1000
     keys = f"run={run}", "pace=realtime"
     learner, actor = start("learner", *keys, f"steps={steps}"), start("actor", *keys)
     while len(episode_files(run / "episodes")) == before:
@@ -59,11 +59,14 @@ def light_actor(run: Path, keys: list[str], number: int) -> list[str]:
     call = parse(["info", f"run={run}", *keys])
     settings, store = call.settings, EpisodeStore(call.run.episodes_dir)
     cache, sent = FeatureCache(call.run, settings, store), []
-    demos = [e.id for e in store.outlines() if e.kind == "demo"][number::_ACTORS]
+    demos = [e.id for e in store.summaries() if e.kind == "demo"][number::_ACTORS]
     with ActorEnd(settings.link.address, settings.link.keys) as link:
-        own, trunk = RunDirectory(run.with_name(f"{number}")), cache.encoder.facts["trunk_sha256"]
-        uplink = Uplink(link, own, settings, lambda: False, trunk)
-        uplink.join()
+        own, trunk = (
+            RunDirectory(run.with_name(f"{number}")),
+            cache.encoder.metadata["trunk_sha256"],
+        )
+        client = LearnerClient(link, own, settings, lambda: False, trunk)
+        client.join()
         due_s = started_s = time.monotonic()
         for demo in itertools.cycle([store.load(name) for name in demos]):
             due_s += demo.steps * demo.period_s
@@ -72,9 +75,9 @@ def light_actor(run: Path, keys: list[str], number: int) -> list[str]:
             time.sleep(max(0, due_s - time.monotonic()))
             sent.append(uuid.uuid4().hex[:16])
             practice = {"kind": "online", "sources": np.full(demo.steps, "policy")}
-            uplink.upload(dataclasses.replace(demo, id=sent[-1], **practice), cache.get(demo))
-            uplink.take_newest_weights()
-        uplink.leave()
+            client.upload(dataclasses.replace(demo, id=sent[-1], **practice), cache.get(demo))
+            client.take_newest_weights()
+        client.leave()
     return sent
 
 
@@ -101,7 +104,7 @@ def ingest(run: Path) -> dict:
         wall_s, cpu_s = time.monotonic() - started_s, link_cpu_s(learner) - cpu_s
     learner.terminate()
     learner.wait()
-    stored = [e for e in EpisodeStore(run / "episodes").outlines() if e.id not in before]
+    stored = [e for e in EpisodeStore(run / "episodes").summaries() if e.id not in before]
     return {
         "sent": len(sent),
         "lost": len(sent - {episode.id for episode in stored}),

@@ -22,11 +22,11 @@ import numpy as np
 import psutil
 from learning import robot_rl
 
+from robot_rl.data.checkpoints import load_latest_checkpoints, save_checkpoints
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.metrics import online_steps
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.checkpoints import load_latest_checkpoints, save_checkpoints
 
 _CYCLE = 0.1  # The share by which replay grows from one refit to the next.
 _UPDATES_PER_STEP = 2
@@ -35,9 +35,9 @@ _UPDATES_PER_STEP = 2
 def grow(run: RunDirectory, steps: float) -> int:
     """Adds practice until there is that much. The operator drove a fifth of each episode."""
     store, cache = EpisodeStore(run.episodes_dir), next(run.cache_dir.iterdir())
-    outlines = store.outlines()
-    demos = [store.load(e.id) for e in outlines if (e.kind, e.end) == ("demo", "success")]
-    done = online_steps(outlines)
+    summaries = store.summaries()
+    demos = [store.load(e.id) for e in summaries if (e.kind, e.end) == ("demo", "success")]
+    done = online_steps(summaries)
     for demo in itertools.cycle(demos):
         if done >= steps:
             break
@@ -51,7 +51,7 @@ def grow(run: RunDirectory, steps: float) -> int:
 
 def count_as_learned(run: RunDirectory, **changes: int) -> None:
     store, old = EpisodeStore(run.episodes_dir), load_latest_checkpoints(run.checkpoints_dir)
-    steps = online_steps(store.outlines())
+    steps = online_steps(store.summaries())
     done = {
         "learned_steps": steps,
         "updates": _UPDATES_PER_STEP * steps,

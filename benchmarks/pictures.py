@@ -8,24 +8,24 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from robot_rl.cli.config import compose
-from robot_rl.cli.packaged import choices
-from robot_rl.envs.gl import choose_gl_backend
+from robot_rl.envs.sim.gl import choose_gl_backend
+from robot_rl.settings.compose import compose
+from robot_rl.settings.packaged import choices
 
 choose_gl_backend()
 
-from robot_rl.envs.scripted.roles import Demonstrator
-from robot_rl.envs.twin import SimulatorJudge, Twin
-from robot_rl.envs.twin_cameras import Canvas, TwinCamera
-from robot_rl.runtime.loop import run_episode
+from robot_rl.envs.sim.cameras import Canvas, SimCamera
+from robot_rl.envs.sim.scripted.roles import Demonstrator
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.rollout.loop import run_episode
 
 
 def picture(task: str) -> np.ndarray:
     settings = compose({"task": task})
-    twin = Twin(settings.task, settings.rig)
+    twin = SimRig(settings.task, settings.rig)
     env, model = twin.env(SimulatorJudge(twin.scene)), twin.scene.model
     env.reset(seed=0)
-    overview = TwinCamera(model, twin.scene.data, Canvas(model), "overview", 512)
+    overview = SimCamera(model, twin.scene.data, Canvas(model), "overview", 512)
     shots = [overview.read().pixels]
     hand = Demonstrator(twin.scene, env.task, settings.operator.scripted, env.np_random)
     episode = run_episode(env, "demo", None, hand, lambda _: shots.append(overview.read().pixels))

@@ -19,7 +19,7 @@ import numpy as np
 
 from robot_rl.agents import policy
 from robot_rl.cli.arguments import parse
-from robot_rl.runtime import evaluation, trials
+from robot_rl.commands import evaluate, trials
 
 _LIMIT = 0.6
 
@@ -40,7 +40,7 @@ def main() -> None:
     plan = trials.prepare(call.run, call.settings, None)
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(policy, "_act", act):
         call.run.eval_dir = Path(folder)  # These are no trials of the run's policy.
-        result = evaluation.evaluate(call.run, call.settings, plan, options.trials).result
+        result = evaluate.evaluate(call.run, call.settings, plan, options.trials).result
     print(json.dumps(vars(options) | result))
 
 

@@ -16,15 +16,15 @@ from collections import Counter
 
 import numpy as np
 
-from robot_rl.cli.config import compose
 from robot_rl.core.protocols import OperatorInput
-from robot_rl.envs.gl import choose_gl_backend
+from robot_rl.envs.sim.gl import choose_gl_backend
+from robot_rl.settings.compose import compose
 
 choose_gl_backend()
 
-from robot_rl.envs.scripted.roles import Demonstrator, NearMisser
-from robot_rl.envs.twin import SimulatorJudge, Twin
-from robot_rl.runtime.loop import run_episode
+from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.rollout.loop import run_episode
 
 
 class Fumbler(Demonstrator):
@@ -42,7 +42,7 @@ class Fumbler(Demonstrator):
 
 def count(task: str, resets: int, seed: int) -> dict:
     settings = compose({"task": task, "task.image_size_px": "32"})
-    twin, rng = Twin(settings.task, settings.rig), np.random.default_rng(seed)
+    twin, rng = SimRig(settings.task, settings.rig), np.random.default_rng(seed)
     env = twin.env(SimulatorJudge(twin.scene))
     env.reset(seed=seed)
     done, helped, simulated_s = Counter(), Counter(), 0.0

@@ -28,18 +28,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from robot_rl.cli.config import compose
 from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.ros_conversions import pose_from, stamp_s, vector
 from robot_rl.core.episode import Observation
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.log import say
-from robot_rl.core.settings import Settings
+from robot_rl.core.log import log
 from robot_rl.devices.page_link import PageInput, PageLink
-from robot_rl.runtime.referee import NoReward
-from robot_rl.runtime.station import open_station
+from robot_rl.rollout.labelling import NoReward
+from robot_rl.rollout.session import open_session
+from robot_rl.settings.compose import compose
+from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.ros import Latest, ros_node
 
 STOPS = ("Stop", "Ctrl-C", "Actor killed", "Bridge killed")
@@ -50,10 +50,12 @@ GOAL_M = 0.02  # Under the table, so that an arm which is not stopped strikes it
 RUN_UP_M, STOP_AT_M = {"episode": 0.06, "reset": 0.1, "homing": 0.06}, 0.035
 GENTLE_M, PRESSING_N = 0.003, 15.0  # For the trials that are stopped while they press.
 WATCH_S, LASTING_S = 1.5, 0.2
-PATIENCE_S, STALL_S, MOST_SPOILED = 60.0, 0.2, 10
+PATIENCE_S, STALL_S, MAX_SPOILED = 60.0, 0.2, 10
 STOCK_HOME_M = np.array([0.5, 0, 0.15])
 ACTORS = multiprocessing.get_context("forkserver")  # So that each trial need not import anew.
-ACTORS.set_forkserver_preload(["robot_rl.runtime.station", "robot_rl.cli.config", "scipy.optimize"])
+ACTORS.set_forkserver_preload(
+    ["robot_rl.rollout.session", "robot_rl.settings.compose", "scipy.optimize"]
+)
 
 
 def home_posture_rad() -> list[float]:
@@ -102,16 +104,16 @@ class Down:
 def act(motion: str, height_m: float, descriptors: list, is_placed: Event) -> None:
     page = PageLink([shared.detach() for shared in descriptors])
     settings = settings_for(motion, height_m)
-    with contextlib.suppress(KeyboardInterrupt), open_station(settings, page) as station:
-        place(station.rig.arm, height_m)
-        env = station.env(NoReward())
+    with contextlib.suppress(KeyboardInterrupt), open_session(settings, page) as session:
+        place(session.rig.arm, height_m)
+        env = session.env(NoReward())
         if motion != "reset":
-            station.reset(env)
+            session.reset(env)
         is_placed.set()
         if motion == "episode":
-            station.run(env, "online", None, Down())
+            session.run(env, "online", None, Down())
         else:
-            station.reset(env)  # The second one homes.
+            session.reset(env)  # The second one homes.
 
 
 def place(arm: RemoteArm, height_m: float) -> None:
@@ -258,10 +260,10 @@ def main() -> None:
                 try:
                     presses = len(results) == options.trials
                     results.append(run_trial(watcher, bridge, stop, motion, presses))
-                    say(f"{stop}, {motion}: {np.round(results[-1], 1).tolist()}")
+                    log(f"{stop}, {motion}: {np.round(results[-1], 1).tolist()}")
                 except Spoiled as error:
                     spoiled.append(f"{stop}, {motion}: {error}")
-                    if len(spoiled) > MOST_SPOILED:
+                    if len(spoiled) > MAX_SPOILED:
                         sys.exit("\n".join([*spoiled, "Run it on a quiet machine."]))
             rows.append(row(stop, motion, results[:-1], results[-1:]))
     print(

@@ -14,8 +14,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.parts import TARGET
-from robot_rl.core.rig_settings import RigSettings
+from robot_rl.settings.plugins import TARGET
+from robot_rl.settings.schema.rig import RigSettings
 
 # Words in the name of a class's argument that show it to say which arm is meant.
 _HOST_WORDS = {"ip", "host", "hostname", "address", "addr", "url", "uri", "endpoint", "server"}

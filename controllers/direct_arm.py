@@ -15,17 +15,17 @@ from robot_rl.controllers.freshness import Freshness
 from robot_rl.controllers.safety import overspeed
 from robot_rl.controllers.serl_arm import SerlArm
 from robot_rl.controllers.serl_watchdog import SerlWatchdog
-from robot_rl.core import parts
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.log import say
-from robot_rl.core.protocols import ArmState, Fault
-from robot_rl.core.rig_settings import Purpose, RigSettings
+from robot_rl.core.log import log
+from robot_rl.core.protocols import ArmState, Fault, Purpose
 from robot_rl.core.terminal import Terminal
+from robot_rl.settings import plugins
+from robot_rl.settings.schema.rig import RigSettings
 
 _POLL_S, _RETURN_S = 0.005, 2.0  # The second is for a stale state to come back.
 _SAME_M, _SAME_RAD = 1e-4, 5e-4  # Poses this near are one.
-_SETTLE_STEP_S, _SETTLED_STEPS, _MOST_SETTLE_STEPS = 0.05, 6, 40
+_SETTLE_STEP_S, _SETTLED_STEPS, _MAX_SETTLE_STEPS = 0.05, 6, 40
 
 
 @contextlib.contextmanager
@@ -39,7 +39,7 @@ def connect(rig: RigSettings, stop: Callable[[], bool] = lambda: False) -> Itera
             arm = SerlArm(rig, watchdog.watch)
         else:
             assert rig.arm
-            arm = parts.build(rig.arm, "rig.arm", parts.ARM)
+            arm = plugins.build(rig.arm, "rig.arm", plugins.ARM)
             stack.callback(getattr(arm, "close", lambda: None))
         yield DirectArm(arm, rig, DirectArming(Terminal(), stop))
 
@@ -178,7 +178,7 @@ class DirectArm:
         A wrong payload or calibration sets the two apart, and each action starts from the first.
         """
         seen = [start := self.read().pose]
-        for _ in range(_MOST_SETTLE_STEPS):
+        for _ in range(_MAX_SETTLE_STEPS):
             if not self._is_sound:
                 return
             self._send(start)
@@ -239,7 +239,7 @@ class DirectArm:
         if self._fault is None:
             self._fault = fault
             self.hold()
-            say(f"Fault: {fault.reason}.")
+            log(f"Fault: {fault.reason}.")
 
 
 def _is_same(pose: Pose, other: Pose) -> bool:

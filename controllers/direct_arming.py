@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from robot_rl.core.errors import InputError, Stopped
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 from robot_rl.core.terminal import Terminal
 
 _POLL_S = 0.02
@@ -22,7 +22,7 @@ class DirectArming:
         if self.is_armed:
             return
         self._terminal.forget_typed()  # Consent is to a motion that is about to begin.
-        say(f"Disarmed: {self._because}.\nClear the cell, then type `arm`. The arm will move.")
+        log(f"Disarmed: {self._because}.\nClear the cell, then type `arm`. The arm will move.")
         self.is_awaited = True
         try:
             while not self._hears_arm():
@@ -35,7 +35,7 @@ class DirectArming:
         finally:
             self.is_awaited = False
         self.is_armed = True
-        say("Armed. Enter pauses the arm.")
+        log("Armed. Enter pauses the arm.")
 
     def hears_pause(self) -> bool:
         """If so, it is disarmed. Whoever hits keys in a hurry wants the arm to stop."""
@@ -49,5 +49,5 @@ class DirectArming:
             raise Stopped
         lines = self._terminal.lines()
         if lines and lines[-1] != "arm":
-            say("Not armed. Type `arm`, or end the command with Ctrl-C.")
+            log("Not armed. Type `arm`, or end the command with Ctrl-C.")
         return lines[-1:] == ["arm"]

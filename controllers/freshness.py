@@ -6,12 +6,12 @@ import numpy as np
 
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import ArmState
-from robot_rl.core.rig_settings import ImpedanceSettings
+from robot_rl.settings.schema.rig import ImpedanceSettings
 
 _NOTICED_M, _NOTICED_RAD = 0.001, 0.01  # A live arm responds to a target that moves this far.
 _MOVING_M_S, _MOVING_RAD_S = 0.005, 0.05
 _PRESSING_N = 2.0
-_AT_REST_M, _LEAST_NOISE_N, _NOISY_AFTER_FLIPS = 1e-4, 1e-4, 5
+_AT_REST_M, _MIN_NOISE_N, _NOISY_AFTER_FLIPS = 1e-4, 1e-4, 5
 _SAME_SAMPLE_S = 0.08  # Reads this close together may get one sample of a noisy sensor.
 
 
@@ -65,7 +65,7 @@ class Freshness:
                 self._may_be_noisy = False
             return is_long and self._may_be_noisy
         change_n = now[13:16] - before[13:16]
-        if np.linalg.norm(change_n) < _LEAST_NOISE_N or not change_n.all():
+        if np.linalg.norm(change_n) < _MIN_NOISE_N or not change_n.all():
             self._flips = 0
         elif np.linalg.norm(now[:3] - before[:3]) < _AT_REST_M and not self._has_new_target():
             self._flips += bool(change_n @ self._force_change_n < 0)

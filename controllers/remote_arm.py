@@ -7,19 +7,19 @@ from typing import Self
 
 import numpy as np
 
-from robot_rl.controllers.bridge import crisp
+from robot_rl.controllers.bridge.ros import crisp
 from robot_rl.controllers.safety import Guarded
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
-from robot_rl.core.limit_keys import bridge_limits
-from robot_rl.core.log import say
-from robot_rl.core.protocols import ArmState, Fault, GripperState
-from robot_rl.core.rig_settings import Purpose, RigSettings
-from robot_rl.core.task_settings import TaskSettings
-from robot_rl.core.trees import as_tree
+from robot_rl.core.log import log
+from robot_rl.core.protocols import ArmState, Fault, GripperState, Purpose
+from robot_rl.settings.limit_keys import bridge_limits
+from robot_rl.settings.schema.rig import RigSettings
+from robot_rl.settings.schema.task import TaskSettings
+from robot_rl.settings.trees import as_tree
 from robot_rl.transport.arm_link import Client
 from robot_rl.transport.arm_messages import Identity, Join, NotYet, Order, Probe, Report
-from robot_rl.transport.messages import Refusal
+from robot_rl.transport.messages import HandshakeError
 
 _POLL_S = 0.005
 _QUIET_S = 1.0  # A shorter wait is not worth a message.
@@ -125,7 +125,7 @@ class RemoteArm(Guarded):
         while not isinstance(
             reply := self._link.ask(self._request, self._bridge.reply_s), Identity
         ):
-            if isinstance(reply, Refusal):
+            if isinstance(reply, HandshakeError):
                 raise InputError(f"the bridge refused this actor: {reply.reason}")
             if why := self._link.turned_away():
                 raise InputError(f"the bridge at {self._link.address} refused this actor: {why}")
@@ -136,12 +136,12 @@ class RemoteArm(Guarded):
                     f"gave up on the bridge after {self._bridge.wait_s:g} s: {reason}"
                 )
             if reason != said:
-                say(f"Waiting for the bridge: {(said := reason)}")
+                log(f"Waiting for the bridge: {(said := reason)}")
             self._wait(0.1)
         self._joined, self.twin_address = True, reply.twin_address
         self.real = self._rig.real or reply.twin_address is None
         if self._rig.real and reply.twin_address:
-            say(f"rig={self._rig.name} is a real one, but its bridge is driving the twin.")
+            log(f"rig={self._rig.name} is a real one, but its bridge is driving the twin.")
 
     def _carry_out(self, verb: str, must_stop: Callable[[], bool] = lambda: False) -> bool:
         """Waits for a long order to end. False if the bridge is lost first."""
@@ -150,7 +150,7 @@ class RemoteArm(Guarded):
         while report and report.doing:
             if report.doing != self.bridge_is and time.monotonic() - started_s > _QUIET_S:
                 self.bridge_is = report.doing
-                say(f"{self._named} is {report.doing}.")
+                log(f"{self._named} is {report.doing}.")
             self._wait(_POLL_S)
             is_stopped = is_stopped or must_stop()
             report = self._order("stop_homing" if is_stopped else "read")
@@ -181,13 +181,13 @@ class RemoteArm(Guarded):
                 state = dataclasses.replace(state, gripper=gripper)
             self._note(state)
         if report.gripper_error and report.gripper_error != self.gripper_error:
-            say(f"Gripper: {report.gripper_error}")
+            log(f"Gripper: {report.gripper_error}")
         self.gripper_moving, self.gripper_error = report.gripper_moving, report.gripper_error
         return report
 
     def _note(self, state: ArmState) -> None:
         if state.fault and not self._state.fault:
-            say(f"Fault: {state.fault.reason}.")
+            log(f"Fault: {state.fault.reason}.")
         self._state = state
 
     def _wait(self, duration_s: float) -> None:

@@ -11,8 +11,8 @@ from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose, Twist
 from robot_rl.core.protocols import ArmState, Drive, Fault, Gripping
-from robot_rl.core.rig_settings import CellLimits
-from robot_rl.core.task_settings import LimitSettings
+from robot_rl.settings.schema.rig import CellLimits
+from robot_rl.settings.schema.task import LimitSettings
 
 _HALF_TURN_FADE_RAD = 0.5
 _OVERSPEED = 2.0

@@ -16,9 +16,9 @@ import numpy as np
 from robot_rl.controllers.serl_gripper import SerlGripper
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
-from robot_rl.core.log import say
-from robot_rl.core.protocols import ArmState, Fault
-from robot_rl.core.rig_settings import ImpedanceSettings, Purpose, RigSettings
+from robot_rl.core.log import log
+from robot_rl.core.protocols import ArmState, Fault, Purpose
+from robot_rl.settings.schema.rig import ImpedanceSettings, RigSettings
 from robot_rl.transport.http_calls import ErrorStatus, post
 
 _SIZES = {"pose": 7, "vel": 6, "force": 3, "torque": 3}
@@ -33,7 +33,7 @@ _MAX_GAINS = {
     "error_clip_rad": 0.2,
     "nullspace_stiffness_nm_rad": 100,
 }
-_LEAST_IGNORED_COMMANDS = 8
+_MIN_IGNORED_COMMANDS = 8
 _STILL_M = 0.0003
 _HARD_PULL, _FREE = 0.8, 0.3  # Shares of the spring's strongest push.
 
@@ -146,7 +146,7 @@ class SerlArm:
             return None
         self._ignored += 1
         is_long = time.monotonic() - self._watched_at_s > self._server.stuck_s
-        if self._ignored < _LEAST_IGNORED_COMMANDS or not is_long:
+        if self._ignored < _MIN_IGNORED_COMMANDS or not is_long:
             return None
         return Fault(
             "the arm ignores its targets, as after a reflex or a user stop, or when the server has "
@@ -170,7 +170,7 @@ class SerlArm:
     def _trip(self, fault: Fault) -> None:
         if self._fault is None:
             self._fault = fault
-            say(f"Fault: {fault.reason}.")
+            log(f"Fault: {fault.reason}.")
             if self._has_commanded:  # Until then it may not be armed.
                 self.hold()
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from robot_rl.core.protocols import GripperState
-from robot_rl.core.serl_settings import SerlServerSettings
+from robot_rl.settings.schema.serl import SerlServerSettings
 
 _HIL_SERL_RANGE = 0, 1
 # HIL-SERL reports a Robotiq's register r as 1 - r / 255, and opens it only to 175. A 2F-85 that

@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from robot_rl.core.ros_settings import RosNetwork
+from robot_rl.settings.schema.ros import RosNetwork
 from robot_rl.transport.ros import Latest, Outlet, ros_node
 
 _POSE = "geometry_msgs/msg/PoseStamped"

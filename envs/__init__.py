@@ -7,8 +7,8 @@ from typing import get_args
 
 import gymnasium
 
-from robot_rl.core.task_settings import SceneName
+from robot_rl.settings.schema.task import SceneName
 
 for _task in get_args(SceneName):
     _name = f"RobotRL/{_task.title().replace('_', '')}-v0"
-    gymnasium.register(_name, entry_point="robot_rl.cli.gym_env:make", kwargs={"task": _task})
+    gymnasium.register(_name, entry_point="robot_rl.envs.registration:make", kwargs={"task": _task})

@@ -10,15 +10,14 @@ from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.episode import Direction
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.log import say
-from robot_rl.core.protocols import Arm, Clock, Homing, Scene
-from robot_rl.core.reset_settings import ResetStep
-from robot_rl.core.rig_settings import Purpose
-from robot_rl.core.task_settings import TaskSettings
+from robot_rl.core.log import log
+from robot_rl.core.protocols import Arm, Clock, Homing, Purpose, Scene
 from robot_rl.envs.reset_moves import Mover, StepFailed
 from robot_rl.envs.start_orientation import require_near_start
+from robot_rl.settings.schema.reset import ResetStep
+from robot_rl.settings.schema.task import TaskSettings
 
-_MOST_INTERRUPTIONS = 5  # By the rig's own troubles, which no helping hand would cure.
+_MAX_INTERRUPTIONS = 5  # By the rig's own troubles, which no helping hand would cure.
 _SETTLE_S = 0.2
 
 
@@ -72,7 +71,7 @@ class ResetScript:
             except (Interrupted, StepFailed) as trouble:
                 fault = self._arms.fault
                 if isinstance(trouble, Interrupted) and not (fault and fault.terminal):
-                    if (interruptions := interruptions + 1) == _MOST_INTERRUPTIONS:
+                    if (interruptions := interruptions + 1) == _MAX_INTERRUPTIONS:
                         raise
                 elif (failures := failures + 1) > self._task.reset.retries:
                     # A person can try something else. The stand-in knows only one thing.
@@ -166,7 +165,7 @@ class ResetScript:
         self._arms.hold()
         if scene := self._around.scene:
             if free_arms:
-                say(f"The stand-in for a person helps: {trouble}")
+                log(f"The stand-in for a person helps: {trouble}")
             scene.put_in_order(rng, free_arms)
             if not free_arms:
                 self._mover.wait(_SETTLE_S)

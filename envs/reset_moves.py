@@ -10,12 +10,12 @@ from robot_rl.controllers.safety import SafeArms
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import ArmState, Clock, GripperState, Homing
-from robot_rl.core.task_settings import TaskSettings
+from robot_rl.settings.schema.task import TaskSettings
 
 _Z = np.array([0.0, 0, 1])
 _RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
 _GUARDED_M_S, _GUARDED_SETTLE_S = 0.03, 1.0
-_LEAST_OPEN, _MOST_CLOSED = 0.8, 0.97
+_MIN_OPEN, _MAX_CLOSED = 0.8, 0.97
 
 
 class StepFailed(RobotRlError):
@@ -155,5 +155,5 @@ class Mover:
 
 
 def _is_at(gripper: GripperState, closed: bool) -> bool:
-    has_moved = gripper.opening < _MOST_CLOSED if closed else gripper.opening > _LEAST_OPEN
+    has_moved = gripper.opening < _MAX_CLOSED if closed else gripper.opening > _MIN_OPEN
     return gripper.closed == closed and has_moved and not gripper.moving

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
-from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.settings.schema.task import TaskSettings
 
 if TYPE_CHECKING:  # A real rig loads no MuJoCo.
-    from robot_rl.envs.scenes.scene import TwinScene
+    from robot_rl.envs.sim.scenes.scene import TwinScene
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ from robot_rl.core.errors import Interrupted, RobotRlError, unknown
 from robot_rl.core.frozen_frames import MayFreeze, StaleFrame
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, Scene
-from robot_rl.core.task_settings import TaskSettings
 from robot_rl.envs.reset import ResetScript, Surroundings
+from robot_rl.settings.schema.task import TaskSettings
 
 GymObservation = dict[str, Any]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
-_MOST_STRETCH = 6  # Times task.max_steps, in an episode that a person drives.
+_MAX_STRETCH = 6  # Times task.max_steps, in an episode that a person drives.
 _GRIP_THRESHOLD = 0.5
 
 
@@ -123,7 +123,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
                 f"an action must be {self.layout.size} finite numbers, not {action}."
             )
         motions = np.clip(action, -1, 1)[self.layout.motion_columns].reshape(-1, MOTION_SIZE)
-        self.await_beat()
+        self.wait_for_cycle()
         self._on_beat = False
         self.arms.move_by(motions * np.array(self.task.action_scale))
         self.commanded_at_s = time.monotonic()
@@ -152,7 +152,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         info = {"end": end, "is_success": end == "success"}
         return self._as_gym(), reward, end in ("success", "fault"), end == "timeout", info
 
-    def await_beat(self) -> None:
+    def wait_for_cycle(self) -> None:
         """Does the next `step`'s waiting now, so that an input can be read at the last moment."""
         if not self._on_beat:
             self._clock.beat()
@@ -160,7 +160,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
 
     def allow_another_step(self) -> None:
         """Puts off the time limit, up to a point."""
-        self._max_steps = min(self._max_steps + 1, _MOST_STRETCH * self.task.max_steps)
+        self._max_steps = min(self._max_steps + 1, _MAX_STRETCH * self.task.max_steps)
 
     def look_again(self) -> None:
         """Renews the first observation, after the arm has stood at the start for a while."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.task_settings import TaskArm
+from robot_rl.settings.schema.task import TaskArm
 
 # Beyond the task's own limits. A tool that points down, written wxyz, is 120 degrees off or more.
 # A person can bring a real arm nearer, whereas the twin always starts at home.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robot_rl.core.criteria import Condition, Criterion
 from robot_rl.core.episode import Episode
+from robot_rl.settings.schema.reward import Condition, Criterion
 
 _OVERLAP_MARGIN = 1e-3
 

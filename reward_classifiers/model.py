@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from robot_rl.core.bundle import Arrays, Bundle
-from robot_rl.core.criteria import Condition
+from robot_rl.core.state_dict import Arrays, StateDict
+from robot_rl.settings.schema.reward import Condition
 
 _MAPS, _GRID, _HIDDEN = 16, 8, 64
 
@@ -46,9 +46,9 @@ class SuccessNet(nn.Module):
 class Classifier:
     """The network of one direction, with the rule that its training settled on."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        facts = bundle.facts
-        self.net = SuccessNet.from_arrays(bundle.arrays)
-        self.threshold_logit: float = facts["threshold_logit"]
-        self.confirm_frames: int = facts["confirm_frames"]
-        self.condition = Condition(**facts["condition"]) if facts["condition"] else None
+    def __init__(self, state_dict: StateDict) -> None:
+        metadata = state_dict.metadata
+        self.net = SuccessNet.from_arrays(state_dict.arrays)
+        self.threshold_logit: float = metadata["threshold_logit"]
+        self.confirm_frames: int = metadata["confirm_frames"]
+        self.condition = Condition(**metadata["condition"]) if metadata["condition"] else None

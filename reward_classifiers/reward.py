@@ -5,23 +5,27 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from robot_rl.core.bundle import Bundle, by_direction
 from robot_rl.core.episode import Direction, Observation
+from robot_rl.core.state_dict import StateDict, by_direction
 from robot_rl.reward_classifiers.model import Classifier
 
 
 class ClassifierReward:
-    def __init__(self, classifier: Bundle, features: Callable[[Observation], np.ndarray]) -> None:
+    def __init__(
+        self, classifier: StateDict, features: Callable[[Observation], np.ndarray]
+    ) -> None:
         self._features = features
-        self._bundle: Bundle | None = None
+        self._state_dict: StateDict | None = None
         self._direction: Direction = "forward"
         self.use(classifier)
         self.begin_episode()
 
-    def use(self, classifier: Bundle) -> bool:
+    def use(self, classifier: StateDict) -> bool:
         """Between episodes. Returns whether it differs from the one in use."""
-        old, self._bundle, facts = self._bundle, classifier, classifier.facts
-        if old and (old is classifier or (old.facts, old.sha256()) == (facts, classifier.sha256())):
+        old, self._state_dict, metadata = self._state_dict, classifier, classifier.metadata
+        if old and (
+            old is classifier or (old.metadata, old.sha256()) == (metadata, classifier.sha256())
+        ):
             return False
         self._each = {way: Classifier(own) for way, own in by_direction(classifier).items()}
         return True

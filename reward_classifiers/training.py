@@ -9,11 +9,9 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from robot_rl.core.bundle import Bundle
-from robot_rl.core.criteria import Criterion
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
-from robot_rl.core.settings import ClassifierSettings
+from robot_rl.core.state_dict import StateDict
 from robot_rl.reward_classifiers.calibration import (
     Scored,
     calibrated_threshold,
@@ -21,12 +19,14 @@ from robot_rl.reward_classifiers.calibration import (
     episode_scores,
 )
 from robot_rl.reward_classifiers.model import SuccessNet
+from robot_rl.settings.schema.reward import Criterion
+from robot_rl.settings.schema.root import ClassifierSettings
 from robot_rl.vision.device import best_device
 
 MIN_SUCCESSES = 3  # One each to fit, calibrate and test.
-_HELD_OUT_SHARE = 0.2  # For calibration, and as much again for the test.
+_HELD_OUT_FRACTION = 0.2  # For calibration, and as much again for the test.
 _FRAMES_PER_CLASS = 32
-_DISPUTED_SHARE = 0.25  # Of each class in a batch. Among thousands, a few frames would be lost.
+_DISPUTED_FRACTION = 0.25  # Of each class in a batch. Among thousands, a few frames would be lost.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def train_classifier(
     rng: np.random.Generator,
     on_update: Callable[[int], None] = lambda done: None,
     criterion: Criterion | None = None,
-) -> tuple[Bundle, dict[str, Any]]:
+) -> tuple[StateDict, dict[str, Any]]:
     """The classifier, and its report on episodes that neither fit nor threshold has seen."""
     fit, calibration, test = split(recording, rng)
     net = _fit(fit, settings.updates, rng, on_update)
@@ -80,12 +80,12 @@ def train_classifier(
         "false_successes_per_episode": errors["false_successes"] / errors["episodes"],
         "split": {name: [item.episode.id for item in part] for name, part in parts.items()},
     }
-    facts = {
+    metadata = {
         "threshold_logit": threshold,
         "confirm_frames": settings.confirm_frames,
         "condition": dataclasses.asdict(settings.condition) if settings.condition else None,
     }
-    return Bundle(net.to_arrays(), facts), report
+    return StateDict(net.to_arrays(), metadata), report
 
 
 def split(
@@ -99,7 +99,9 @@ def split(
     for outcome in (True, False):
         group = [item for item in demos if item.labels.any() == outcome]
         group = [group[index] for index in rng.permutation(len(group))]
-        held_out = max(1, round(_HELD_OUT_SHARE * len(group))) if len(group) >= MIN_SUCCESSES else 0
+        held_out = (
+            max(1, round(_HELD_OUT_FRACTION * len(group))) if len(group) >= MIN_SUCCESSES else 0
+        )
         calibration += group[:held_out]
         test += group[held_out : 2 * held_out]
         fit += group[2 * held_out :]
@@ -142,10 +144,10 @@ def _fit(
 
 def _odds(disputed: np.ndarray) -> np.ndarray | None:
     """Of drawing each frame. None is even odds."""
-    if not 0 < disputed.mean() < _DISPUTED_SHARE:
+    if not 0 < disputed.mean() < _DISPUTED_FRACTION:
         return None
-    rest_share = 1 - _DISPUTED_SHARE
-    return np.where(disputed, _DISPUTED_SHARE / disputed.sum(), rest_share / (~disputed).sum())
+    rest_share = 1 - _DISPUTED_FRACTION
+    return np.where(disputed, _DISPUTED_FRACTION / disputed.sum(), rest_share / (~disputed).sum())
 
 
 def _scored(

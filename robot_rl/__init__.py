@@ -7,9 +7,9 @@ __version__ = "0.1.0"
 
 # The public names, by their modules. Each loads on first use, since some bring JAX or MuJoCo.
 _HOMES = {
-    "load_policy": "cli.policy_loading",
+    "load_policy": "commands.policy_loading",
     "check_arm": "controllers.conformance",
-    "Scene": "envs.scenes.scene",
+    "Scene": "envs.sim.scenes.scene",
     "Observation": "core.episode",
     **dict.fromkeys(("Arm", "ArmState", "Fault", "GripperState"), "core.protocols"),
     **dict.fromkeys(("Pose", "Twist", "Wrench"), "core.geometry"),

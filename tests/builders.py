@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from robot_rl.cli.arguments import parse
-from robot_rl.cli.config import compose
 from robot_rl.core.episode import STATE_FIELDS, Episode
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState, GripperState
+from robot_rl.settings.compose import compose
 
 COMMAND = [sys.executable, "-P", "-m", "robot_rl"]
 SMALL_RUN = (

@@ -17,7 +17,7 @@ import hypothesis
 import pytest
 
 from builders import SMALL_RUN, robot_rl, settings
-from robot_rl.envs.gl import choose_gl_backend
+from robot_rl.envs.sim.gl import choose_gl_backend
 
 choose_gl_backend()
 hypothesis.settings.register_profile(
@@ -32,14 +32,14 @@ hypothesis.settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def twin():
-    from robot_rl.envs.twin import Twin
+    from robot_rl.envs.sim.twin import SimRig
 
-    return Twin(settings().task, settings().rig)
+    return SimRig(settings().task, settings().rig)
 
 
 @pytest.fixture
 def env(twin):
-    from robot_rl.envs.twin import SimulatorJudge
+    from robot_rl.envs.sim.twin import SimulatorJudge
 
     return twin.env(SimulatorJudge(twin.scene))
 

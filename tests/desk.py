@@ -3,17 +3,17 @@
 import numpy as np
 
 from builders import FakeArm, settings
-from robot_rl.console.seat import Seat
+from robot_rl.console.control import Seat
 from robot_rl.console.site import new_site
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Frame
 from robot_rl.devices.bindings import AXES
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
-from robot_rl.runtime.controls import Controls
-from robot_rl.runtime.live_view import LiveView
-from robot_rl.runtime.referee import Referee
-from robot_rl.runtime.station import Station
+from robot_rl.rollout.controls import Controls
+from robot_rl.rollout.labelling import EpisodeLabeller
+from robot_rl.rollout.live_view import LiveView
+from robot_rl.rollout.session import RobotSession
 
 PROPOSAL = np.full(6, 0.01, np.float32)
 _PATIENT = "operator.person.expiry_s=30", "operator.person.lost_s=60"
@@ -36,13 +36,15 @@ class Desk:
         self.arms = [FakeArm(arm.reset.start, has_gripper=arm.gripper) for arm in task.arms]
         self.arm, second = self.arms[0], self.arms[1] if task.second_arm else None
         self.arm.pose = Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0])
-        self.station = Station(self.settings, self.controls, LiveView(link, self.settings), self)
+        self.session = RobotSession(
+            self.settings, self.controls, LiveView(link, self.settings), self
+        )
         cameras = dict.fromkeys(task.cameras, self)
-        self.station.rig = Rig(task, self.arm, cameras, self, second_arm=second)
-        self.station.referee = Referee(self.station.person, 0.002)
+        self.session.rig = Rig(task, self.arm, cameras, self, second_arm=second)
+        self.session.labeller = EpisodeLabeller(self.session.person, 0.002)
         self.reviews = []
-        self.station.keep_review = lambda *review: self.reviews.append(review)
-        self.env = self.station.env(self)
+        self.session.keep_review = lambda *review: self.reviews.append(review)
+        self.env = self.session.env(self)
         self.script, self.is_success, self.beats = [], False, 0
 
     def keys(self, *held, pressed=(), focused=True, page="page", pad=None):
@@ -56,13 +58,13 @@ class Desk:
 
     def start(self):
         self.tap(*(axis.keys[0] for axis in AXES), "Enter")
-        self.station.reset(self.env)
+        self.session.reset(self.env)
         return self
 
     def episode(self, *script, judge="classifier"):
         """It is aborted when the script runs out."""
         self.script = list(script)
-        return self.station.run(self.env, "online", judge, self, lambda _: not self.script)
+        return self.session.run(self.env, "online", judge, self, lambda _: not self.script)
 
     def beat(self):
         self.beats += 1

@@ -12,10 +12,10 @@ from builders import DEADLINE_S, settings, wait_for
 from robot_rl.cli.arguments import parse
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.safety import SafeArm
-from robot_rl.core import parts
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.rigs import open_rig
+from robot_rl.envs.factory import open_rig
+from robot_rl.rollout.loop import run_episode
+from robot_rl.settings import plugins
 
 CELL_BOX = "low_m=[0.25,-0.3,0.03]", "high_m=[0.7,0.3,0.6]"
 ASIDE = np.array([0.01, 0, 0, 0, 0, 0])
@@ -158,7 +158,7 @@ class Guarantees:
             assert real.count_targets() == sent
 
     def test_stale_frames_end_the_episode_and_are_not_stored(self, real, tmp_path, monkeypatch):
-        monkeypatch.setattr(parts, "folders", [str(Path(__file__).parent)])
+        monkeypatch.setattr(plugins, "folders", [str(Path(__file__).parent)])
         switch = tmp_path / "switch"
         custom = f"{{_target_: freezing_camera.FreezingCamera, switch: '{switch}'}}"
         camera = f"rig.cameras.wrist_front={{driver: custom, stale_s: 2, custom: {custom}}}"

@@ -62,7 +62,7 @@ def finish(stage: Stage) -> None:
     for command in stage.commands.values():
         command.end(signal.SIGTERM)
     stores = EpisodeStore(stage.run / "episodes"), EpisodeStore(stage.robot / "outbox")
-    steps = sum(e.steps for store in stores for e in store.outlines() if e.kind == "online")
+    steps = sum(e.steps for store in stores for e in store.summaries() if e.kind == "online")
     for command in stage.commands.values():
         command.start(f"steps={steps + 60}")
     for name, command in stage.commands.items():

@@ -22,10 +22,10 @@ import numpy as np
 import torch
 from lerobot_sac import STATE, LeRobotSac
 
-from robot_rl.agents import rlpd
+from robot_rl.agents import sac
 from robot_rl.agents.networks import squashed_gaussian
-from robot_rl.cli.config import compose
-from robot_rl.data.replay import Replay
+from robot_rl.agents.replay_buffer import ReplayBuffer
+from robot_rl.settings.compose import compose
 
 _DEMOS, _TRIALS, _FIRST_UPDATE_AT = 20, 20, 100
 _OPEN, _CLOSE = 0.0, 2.0
@@ -69,9 +69,9 @@ class Ours:
     def __init__(self, inputs: int, steps: int, seed: int) -> None:
         self._settings = settings = compose({"agent.use_cameras": "false"}).agent
         self._rng = np.random.default_rng(seed)
-        self._state = rlpd.init_agent(settings, inputs, 4, self._rng)
+        self._state = sac.init_agent(settings, inputs, 4, self._rng)
         layout = SimpleNamespace(motion_columns=[0, 1, 2, 3], gripper_columns=[])
-        self._replay = Replay(steps, settings.n_step, settings.discount, layout)
+        self._replay = ReplayBuffer(steps, settings.n_step, settings.discount, layout)
 
     def act(self, row: np.ndarray) -> np.ndarray:
         action = squashed_gaussian(self._state.actor, row, self._rng.normal(size=4))[0]
@@ -94,7 +94,7 @@ class Ours:
     def update(self) -> None:
         settings = self._settings
         batches = self._replay.sample(self._rng, settings.updates_per_step, settings.batch_size)
-        self._state, metrics = rlpd.update(settings, self._state, batches)
+        self._state, metrics = sac.update(settings, self._state, batches)
         metrics["value"].block_until_ready()
 
 

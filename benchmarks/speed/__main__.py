@@ -23,21 +23,21 @@ import jax
 import numpy as np
 from arithmetic import matmuls_alone, mean_ms, peak_gflop_s, torch_gflop
 
-from robot_rl.agents import rlpd
+from robot_rl.agents import sac
 from robot_rl.agents.agent import Agent
+from robot_rl.agents.camera_policy import CameraPolicy
 from robot_rl.cli.arguments import parse
-from robot_rl.core.settings import Settings
-from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import Labels
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import Verdicts
-from robot_rl.envs.twin import SimulatorJudge, Twin
+from robot_rl.data.state_dict_file import load_state_dict
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.learner.trainer import Trainer
 from robot_rl.reward_classifiers.reward import ClassifierReward
-from robot_rl.runtime.camera_policy import CameraPolicy
-from robot_rl.runtime.features import FeatureCache, LiveFeatures, stacked
-from robot_rl.runtime.training import Training
+from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.device import best_device
 from robot_rl.vision.encoder import Encoder
+from robot_rl.vision.features import FeatureCache, LiveFeatures, stacked
 from robot_rl.vision.pretrained import load_pretrained
 
 _STEPS = 300
@@ -48,12 +48,12 @@ def show(work: str, **figures: object) -> None:
     print(json.dumps({"work": work} | rounded), flush=True)
 
 
-def time_whole_learner(run: RunDirectory, settings: Settings) -> Training:
+def time_whole_learner(run: RunDirectory, settings: Settings) -> Trainer:
     """All of the run again, from pixels: encoding, the head's fits, compiling and the updates."""
     shutil.rmtree(run.cache_dir, ignore_errors=True)
     store, started_s = EpisodeStore(run.episodes_dir), time.perf_counter()
     cache = FeatureCache(run, settings, store)
-    training = Training(settings, cache, store.outlines(), None, Verdicts())
+    training = Trainer(settings, cache, store.summaries(), None, Labels())
     while training.has_work:
         training.work()
     spent_ms, updates = (time.perf_counter() - started_s) * 1e3, training.updates
@@ -63,7 +63,7 @@ def time_whole_learner(run: RunDirectory, settings: Settings) -> Training:
     return training
 
 
-def time_update(settings: Settings, training: Training, hidden_sizes: tuple[int, ...]) -> None:
+def time_update(settings: Settings, training: Trainer, hidden_sizes: tuple[int, ...]) -> None:
     """For each critic update, with sampling and its share of the policy's."""
     agent, rng = (
         dataclasses.replace(settings.agent, hidden_sizes=hidden_sizes),
@@ -73,21 +73,19 @@ def time_update(settings: Settings, training: Training, hidden_sizes: tuple[int,
         training._replay.sample, rng, agent.updates_per_step, agent.batch_size
     )
     learner = Agent(agent, settings.task.layout, sample().inputs.shape[-1], rng)
-    gflop, alone_ms = matmuls_alone(
-        functools.partial(rlpd.update, agent), learner._motion, sample()
-    )
+    gflop, alone_ms = matmuls_alone(functools.partial(sac.update, agent), learner._motion, sample())
     step_ms, ratio = mean_ms(lambda: learner.update(sample(), rng), _STEPS), agent.updates_per_step
     figures = {"update_ms": step_ms / ratio, "matmuls_alone_ms": alone_ms / ratio}
     show("update", hidden_sizes=hidden_sizes, **figures, gflop_s=gflop / step_ms * 1e3)
 
 
-def time_acting(run: RunDirectory, settings: Settings, training: Training) -> None:
+def time_acting(run: RunDirectory, settings: Settings, training: Trainer) -> None:
     """In real episodes, so that contacts count."""
-    encoder = Encoder(load_pretrained(settings.vision.weights), load_bundle(run.encoder_file))
+    encoder = Encoder(load_pretrained(settings.vision.weights), load_state_dict(run.encoder_file))
     features = LiveFeatures(encoder, settings)
     policy = CameraPolicy(settings.task, training.policy(), 0, features, np.random.default_rng(0))
-    reward = ClassifierReward(load_bundle(run.classifier_file), features)
-    twin = Twin(settings.task, settings.rig)
+    reward = ClassifierReward(load_state_dict(run.classifier_file), features)
+    twin = SimRig(settings.task, settings.rig)
     env, times_s = twin.env(SimulatorJudge(twin.scene)), []
     env.reset(seed=0)
     for _ in range(1 + _STEPS):

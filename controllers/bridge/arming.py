@@ -2,9 +2,9 @@
 
 import asyncio
 
-from robot_rl.controllers.bridge.calls import POLL_S
+from robot_rl.controllers.bridge.ros.calls import POLL_S
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 from robot_rl.core.terminal import Terminal
 
 
@@ -26,7 +26,7 @@ class Arming:
         """Whether the operator had to be asked."""
         if self.needed_because is None:
             return False
-        say(
+        log(
             f"Disarmed: {self.needed_because}.\nClear the cell, then type `arm`. The arm will move."
         )
         self.is_awaited = True

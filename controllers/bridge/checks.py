@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from rclpy.qos import DurabilityPolicy
 
-from robot_rl.controllers.bridge import crisp, fzi
 from robot_rl.controllers.bridge.model_offset import ACCEPTED_M, ACCEPTED_RAD
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros import crisp, fzi
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.bridge.watchdog_process import WATCHDOG_NODE
 from robot_rl.controllers.ros_conversions import pose_from
 from robot_rl.core.errors import InputError, RobotRlError

@@ -5,16 +5,17 @@ import time
 
 import numpy as np
 
-from robot_rl.controllers.bridge import checks, crisp
+from robot_rl.controllers.bridge import checks
 from robot_rl.controllers.bridge.arming import Arming
 from robot_rl.controllers.bridge.backing_off import back_off
-from robot_rl.controllers.bridge.franka import Franka
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.recovery import Recovery
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros import crisp
+from robot_rl.controllers.bridge.ros.franka import Franka
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.bridge.watchdog_process import WATCHDOG_NODE
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 from robot_rl.core.protocols import Fault
 
 _DELIVERY_S = 0.05
@@ -102,7 +103,7 @@ class Engagement:
                 if self._guard.fault or time.monotonic() > deadline_s:
                     self._guard.trip(Fault("the arm does not follow its targets"))
                     raise
-                say("The arm does not follow yet, as is usual for 20 s after a watchdog is killed.")
+                log("The arm does not follow yet, as is usual for 20 s after a watchdog is killed.")
 
     async def _recover(self, recovery: Recovery) -> None:
         guard = self._guard

@@ -13,16 +13,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.bridge.arming import Arming
-from robot_rl.controllers.bridge.franka import Mode
 from robot_rl.controllers.bridge.recovery import Recovery
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros.franka import Mode
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.bridge.targets import Targets
 from robot_rl.controllers.safety import SafeArm, overspeed
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 from robot_rl.core.protocols import Fault
-from robot_rl.core.task_settings import LimitSettings
+from robot_rl.settings.schema.task import LimitSettings
 
 _SLOW_CHECKS_EVERY_S = 0.05
 _BY_A_PERSON = {Mode.USER_STOPPED: "the user stop is down", Mode.GUIDING: "the arm is being guided"}
@@ -86,7 +86,7 @@ class Guard:
     def trip(self, fault: Fault) -> None:
         if self.fault is None:
             self._arm.trip(fault)
-            say(f"Holding: {fault.reason}.")
+            log(f"Holding: {fault.reason}.")
 
     def disarm(self, because: str, only_stood: bool = False) -> None:
         self._arming.require(because, only_stood)
@@ -119,7 +119,7 @@ class Guard:
         settings = self._robot.bridge
         twist = self._arm.read().twist  # Reading checks the force.
         if self.fault:
-            say(f"Holding: {self.fault.reason}.")
+            log(f"Holding: {self.fault.reason}.")
         if fault := overspeed(twist, settings.limits):
             self.trip(fault)
         self._check_wrench()
@@ -186,7 +186,7 @@ class Guard:
         try:
             await self._robot.controller.switch([self._robot.controller.name], active=False)
         except RobotRlError as error:
-            say(f"The controller could not be switched off: {error} Use the emergency stop.")
+            log(f"The controller could not be switched off: {error} Use the emergency stop.")
 
     async def _stopped_itself(self) -> bool:
         """The actor waits meanwhile, so that its episode ends with the true cause."""

@@ -13,12 +13,12 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.bridge.backing_off import back_off
 from robot_rl.controllers.bridge.guard import Guard
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Fault
-from robot_rl.core.ros_settings import HomingSettings
+from robot_rl.settings.schema.ros import HomingSettings
 
 _STEP_S = 0.02
 _CHECK_STEP_RAD = 0.01

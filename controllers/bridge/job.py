@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 
 
 class Job:
@@ -45,4 +45,4 @@ class Job:
             await work()
         except RobotRlError as error:
             self.error = error
-            say(f"Failed: {error}")
+            log(f"Failed: {error}")

@@ -10,10 +10,10 @@ import time
 
 from robot_rl.controllers.bridge import checks
 from robot_rl.controllers.bridge.arming import Arming
-from robot_rl.controllers.bridge.franka import Franka, Mode
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros.franka import Franka, Mode
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 
 
 class Recovery:
@@ -39,7 +39,7 @@ class Recovery:
             self._clearing = asyncio.create_task(self._clear_alone())
 
     def on_failure(self, error: RobotRlError) -> None:
-        say(f"Recovery failed: {error}")
+        log(f"Recovery failed: {error}")
         if self._cleared:
             self._may_try(str(error))
         else:
@@ -67,7 +67,7 @@ class Recovery:
 
     def finish(self) -> None:
         self.is_due = self._cleared = False
-        say("Recovered: the arm moves again.")
+        log("Recovered: the arm moves again.")
 
     def _may_try(self, cause: str) -> bool:
         settings, now_s = self._franka.settings, time.monotonic()

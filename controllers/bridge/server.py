@@ -9,24 +9,24 @@ from typing import NoReturn
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robot_rl.controllers.bridge import crisp
 from robot_rl.controllers.bridge.arming import Arming
-from robot_rl.controllers.bridge.calls import POLL_S
 from robot_rl.controllers.bridge.engagement import Engagement
-from robot_rl.controllers.bridge.gripper import Gripper
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.homing import home, require_homing
 from robot_rl.controllers.bridge.job import Job
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros import crisp
+from robot_rl.controllers.bridge.ros.calls import POLL_S
+from robot_rl.controllers.bridge.ros.gripper import Gripper
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.limit_keys import bridge_limits, exceeding
-from robot_rl.core.log import say
-from robot_rl.core.protocols import Fault
-from robot_rl.core.rig_settings import Purpose, RigSettings
-from robot_rl.core.task_settings import LimitSettings
+from robot_rl.core.log import log
+from robot_rl.core.protocols import Fault, Purpose
 from robot_rl.core.terminal import Terminal
-from robot_rl.core.trees import as_tree, difference
+from robot_rl.settings.limit_keys import bridge_limits, exceeding
+from robot_rl.settings.schema.rig import RigSettings
+from robot_rl.settings.schema.task import LimitSettings
+from robot_rl.settings.trees import as_tree, difference
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import (
     Identity,
@@ -38,7 +38,7 @@ from robot_rl.transport.arm_messages import (
     Report,
     Request,
 )
-from robot_rl.transport.messages import Refusal
+from robot_rl.transport.messages import HandshakeError
 from robot_rl.transport.ros import avoid_shared_memory, ros_node
 
 _HOUSEKEEPING_EVERY_S = 0.01
@@ -60,7 +60,7 @@ def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
         bridge = Bridge(Robot(node, rig), link, is_cell_given)
         what = "a REAL arm" if rig.real else "the twin"
         domain = node.context.get_domain_id()
-        say(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
+        log(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
         crisp.tell_of_softened_gains(rig)
         gc.freeze()  # A full collection would stall the loop.
         asyncio.run(bridge.run())
@@ -109,16 +109,18 @@ class Bridge:
             case Order() if client == self._actor:
                 self._actor_heard_at_s = time.monotonic()
                 return self._obey(request)
-        return Refusal("it does not know this actor, as happens after a restart or a long freeze")
+        return HandshakeError(
+            "it does not know this actor, as happens after a restart or a long freeze"
+        )
 
     def _join(self, client: bytes, request: Join) -> Reply:
         rig, twin_address = self._robot.rig, self._robot.readings.twin_address()
         if different := difference(rig.agreed(), request.rig, "rig"):
-            return Refusal(f"its {different}. Give both the same rig.")
+            return HandshakeError(f"its {different}. Give both the same rig.")
         if looser := exceeding(request.bridge_limits or {}, bridge_limits(as_tree(rig))):
-            return Refusal(f"this actor's {looser} as the bridge's. Give both the same rig.")
+            return HandshakeError(f"this actor's {looser} as the bridge's. Give both the same rig.")
         if self._actor not in (None, client) and self._has_actor():
-            return Refusal("another actor commands the arm. Stop that one first.")
+            return HandshakeError("another actor commands the arm. Stop that one first.")
         if not rig.real and twin_address is None:
             return NotYet("it hears no twin. Is `robot-rl twin` running?")
         if request.needs_gripper and self._gripper.opening() is None:
@@ -132,13 +134,13 @@ class Bridge:
                 raise ValueError
             self._guard.limit_to(limits, Rotation.from_quat(request.reference_xyzw.reshape(4)))
         except InputError as error:
-            return Refusal(str(error))
+            return HandshakeError(str(error))
         except (TypeError, ValueError):
-            return Refusal("its limits cannot be read. Install the same robot-rl on both.")
+            return HandshakeError("its limits cannot be read. Install the same robot-rl on both.")
         self._actor = client
         if rig.real:
             self._arming.require("an actor has started")
-        say("An actor joined.")
+        log("An actor joined.")
         return Identity(rig.agreed(), twin_address)
 
     def _obey(self, order: Order) -> Reply:
@@ -156,7 +158,7 @@ class Bridge:
                 job.start("engaging the arm", self._engagement.engage)
             case "resume" if self._arming.only_stood and not job.doing:
                 self._arming.grant()
-                say("Armed from the console.")
+                log("Armed from the console.")
                 job.start("engaging the arm", self._engagement.engage)
             case "resume":
                 job.error = None  # It would be taken for this order's.
@@ -175,7 +177,7 @@ class Bridge:
             case "leave":
                 self._dismiss("the actor left")
             case _:
-                return Refusal(f"it knows no order '{order.verb:.20}'")
+                return HandshakeError(f"it knows no order '{order.verb:.20}'")
         return self._report()
 
     def _move(self, order: Order) -> None:
@@ -237,11 +239,11 @@ class Bridge:
         match word:
             case "arm" if self._arming.is_awaited:
                 self._arming.grant()
-                say("Armed.")
+                log("Armed.")
             case "arm":  # Consent is to a motion that is about to begin, so it is not kept.
-                say("Nothing is waiting to be armed.")
+                log("Nothing is waiting to be armed.")
             case "home" if self._has_actor() or self._job.doing:
-                say("The arm is in use. Stop the actor first.")
+                log("The arm is in use. Stop the actor first.")
             case "home":
                 self._job.start("homing for the operator", self._home_for_operator)
             case "open" | "close":
@@ -251,7 +253,7 @@ class Bridge:
                 self._gripper.drop_wish()
                 if self._job.doing in ("homing", "homing for the operator"):
                     self._job.abort("the operator paused the homing.")
-                say(f"Paused. {_WORDS}")
+                log(f"Paused. {_WORDS}")
 
     async def _home_for_actor(self) -> None:
         require_homing(self._robot, self._is_cell_given)
@@ -266,7 +268,7 @@ class Bridge:
             await home(self._robot, self._guard)
         finally:
             self._guard.trip(Fault("no actor has joined"))
-        say("The arm is home.")
+        log("The arm is home.")
 
     def _has_actor(self) -> bool:
         if self._actor and not self._link.is_connected(self._actor):

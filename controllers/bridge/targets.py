@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.bridge.watchdog_process import WatchdogProcess
 from robot_rl.controllers.ros_conversions import floats
 from robot_rl.controllers.watchdog import Target

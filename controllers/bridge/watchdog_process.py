@@ -10,7 +10,7 @@ import uuid
 from collections import deque
 
 from robot_rl.controllers import watchdog
-from robot_rl.controllers.bridge.robot import Robot
+from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.core.errors import RobotRlError
 
 WATCHDOG_NODE = "robot_rl_watchdog"

@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from robot_rl.agents import cloning, gripper_critic, rlpd
+from robot_rl.agents import bc, gripper_dqn, sac
 from robot_rl.agents.inputs import blurred, gripper_inputs
 from robot_rl.agents.pooling import embedded, init_pooling
+from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.actions import ActionLayout
-from robot_rl.core.bundle import Arrays, prefixed
 from robot_rl.core.errors import InputError
-from robot_rl.core.settings import AgentSettings
-from robot_rl.data.replay import Transitions
+from robot_rl.core.state_dict import Arrays, prefixed
+from robot_rl.settings.schema.root import AgentSettings
 
 
 class Agent:
@@ -27,7 +27,7 @@ class Agent:
     ) -> None:
         """With a `maps_shape`, such maps follow a row's `inputs`, and it learns to pool them."""
         self._settings, self._layout = settings, layout
-        self._method: Any = rlpd if settings.method == "rlpd" else cloning
+        self._method: Any = sac if settings.method == "rlpd" else bc
         vision = {"pooling": init_pooling(rng, *maps_shape)} if maps_shape else {}
         self._motion = self._method.init_agent(
             settings, inputs, len(layout.motion_columns), rng, **vision
@@ -35,16 +35,16 @@ class Agent:
         self._grip = None
         if grippers := len(layout.gripper_arms):
             size = len(self._for_gripper(np.zeros(inputs + int(np.prod(maps_shape or 0)))))
-            self._grip = gripper_critic.init_critic(settings, size, grippers, rng)
+            self._grip = gripper_dqn.init_critic(settings, size, grippers, rng)
 
-    def update(self, batches: Transitions, rng: np.random.Generator) -> dict[str, float]:
+    def update(self, batches: Batch, rng: np.random.Generator) -> dict[str, float]:
         """All learning for one online step."""
         self._motion, metrics = self._method.update(self._settings, self._motion, batches)
         if self._grip:
             batch = batches.last()
             now, later = map(self._for_gripper, (batch.inputs, batch.next_inputs))
             batch = batch._replace(inputs=blurred(now, self._layout, rng), next_inputs=later)
-            self._grip, more = gripper_critic.update(self._settings, self._grip, batch)
+            self._grip, more = gripper_dqn.update(self._settings, self._grip, batch)
             metrics |= more
         return {name: float(value) for name, value in metrics.items()}
 

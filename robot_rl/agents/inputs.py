@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from robot_rl.agents.key_poses import grips, last_motions, offsets_to
-from robot_rl.agents.keypoints import OFFSET_UNIT, PLACE_UNIT_M, View, locate
+from robot_rl.agents.goal.labels import grips, last_motions, offsets_to
+from robot_rl.agents.goal.regressor import OFFSET_UNIT, PLACE_UNIT_M, View, locate
 from robot_rl.agents.networks import Params
 from robot_rl.core.actions import MOTION_SIZE, ActionLayout, state_key
 from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD
-from robot_rl.core.task_settings import TaskSettings
+from robot_rl.settings.schema.task import TaskSettings
 
 State = Mapping[str, np.ndarray]
 Heads = dict[str, Params]  # One for each state of the grippers: each has other things to find.

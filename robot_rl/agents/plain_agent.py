@@ -3,12 +3,12 @@
 import jax
 import numpy as np
 
-from robot_rl.agents import rlpd
+from robot_rl.agents import sac
 from robot_rl.agents.agent import state_from_arrays, state_to_arrays
 from robot_rl.agents.networks import Params, squashed_gaussian
-from robot_rl.core.bundle import Arrays
-from robot_rl.core.settings import AgentSettings
-from robot_rl.data.replay import Transitions
+from robot_rl.agents.replay_buffer import Batch
+from robot_rl.core.state_dict import Arrays
+from robot_rl.settings.schema.root import AgentSettings
 
 _act = jax.jit(lambda actor, inputs, noise: squashed_gaussian(actor, inputs, noise)[0])
 
@@ -21,14 +21,14 @@ class PlainAgent:
     def __init__(
         self, settings: AgentSettings, inputs: int, actions: int, rng: np.random.Generator
     ) -> None:
-        self._settings, self._state = settings, rlpd.init_agent(settings, inputs, actions, rng)
+        self._settings, self._state = settings, sac.init_agent(settings, inputs, actions, rng)
 
     @property
     def actor(self) -> Params:
         return self._state.actor
 
-    def update(self, batches: Transitions) -> dict[str, float]:
-        self._state, metrics = rlpd.update(self._settings, self._state, batches)
+    def update(self, batches: Batch) -> dict[str, float]:
+        self._state, metrics = sac.update(self._settings, self._state, batches)
         return {name: float(value) for name, value in metrics.items()}
 
     def to_arrays(self) -> Arrays:

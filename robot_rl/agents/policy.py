@@ -3,22 +3,22 @@
 import jax
 import numpy as np
 
-from robot_rl.agents.gripper_critic import best_grips
+from robot_rl.agents.gripper_dqn import best_grips
 from robot_rl.agents.inputs import Heads, agent_inputs, fingers_move, gripper_inputs, head_view
 from robot_rl.agents.networks import squashed_gaussian
 from robot_rl.agents.pooling import embedded
-from robot_rl.core.bundle import Arrays, Bundle, prefixed, under
 from robot_rl.core.episode import Observation
-from robot_rl.core.task_settings import TaskSettings
+from robot_rl.core.state_dict import Arrays, StateDict, prefixed, under
+from robot_rl.settings.schema.task import TaskSettings
 
 _act = jax.jit(squashed_gaussian)
 
 
-def policy_bundle(agent: Arrays, heads: Arrays) -> Bundle:
+def policy_state_dict(agent: Arrays, heads: Arrays) -> StateDict:
     """The parts of a checkpoint that acting needs."""
     parts = ("actor/", "grip/critic/", "pooling/")
     needed = {name: array for name, array in agent.items() if name.startswith(parts)}
-    return Bundle(needed | prefixed("head", heads), {})
+    return StateDict(needed | prefixed("head", heads), {})
 
 
 def heads_to_arrays(heads: Heads) -> Arrays:
@@ -34,12 +34,12 @@ def heads_from_arrays(arrays: Arrays) -> Heads:
 
 
 class NeuralPolicy:
-    def __init__(self, task: TaskSettings, bundle: Bundle) -> None:
+    def __init__(self, task: TaskSettings, state_dict: StateDict) -> None:
         self._task, self._layout = task, task.layout
-        self._actor = jax.device_put(under("actor", bundle.arrays))
-        self._gripper_critic = jax.device_put(under("grip/critic", bundle.arrays))
-        self._heads = jax.device_put(heads_from_arrays(under("head", bundle.arrays)))
-        self._pooling = jax.device_put(under("pooling", bundle.arrays))
+        self._actor = jax.device_put(under("actor", state_dict.arrays))
+        self._gripper_critic = jax.device_put(under("grip/critic", state_dict.arrays))
+        self._heads = jax.device_put(heads_from_arrays(under("head", state_dict.arrays)))
+        self._pooling = jax.device_put(under("pooling", state_dict.arrays))
         self.pools = bool(self._pooling)
 
     def act(

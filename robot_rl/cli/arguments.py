@@ -9,30 +9,30 @@ from typing import NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command
-from robot_rl.cli.config import Composed, compose, composed, is_yaml_file
-from robot_rl.cli.earlier_runs import require_fitting
-from robot_rl.cli.fixed_settings import require_unchanged
+from robot_rl.cli.handlers import Options, Outcome
 from robot_rl.cli.help import command_help, overview
-from robot_rl.cli.key_effects import require_effect, without_effect
-from robot_rl.cli.key_values import key_type, parse_value
-from robot_rl.cli.layers import GROUPS
-from robot_rl.cli.own_parts import require_parts
-from robot_rl.cli.plugin_trust import PluginTrust
-from robot_rl.cli.refusals import require_allowed
-from robot_rl.cli.remembered import require_existing, require_usable, stored_tree
-from robot_rl.cli.size_limits import require_within_limits
-from robot_rl.cli.task_file import file_to_teach
-from robot_rl.cli.validation import validated
-from robot_rl.cli.work import Options, Outcome
+from robot_rl.commands.bench.job import SWEEP_VARIABLE
+from robot_rl.commands.checks.earlier_runs import require_fitting
+from robot_rl.commands.checks.fixed_settings import require_unchanged
+from robot_rl.commands.checks.plugins import require_plugins
+from robot_rl.commands.checks.remembered import require_existing, require_usable, stored_tree
+from robot_rl.commands.checks.rig import require_allowed
+from robot_rl.commands.checks.size_limits import require_within_limits
+from robot_rl.commands.task_file import file_to_teach
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.extras import require_extra
-from robot_rl.core.gym_settings import AnySettings, GymSettings
-from robot_rl.core.log import say
-from robot_rl.core.settings import Settings
+from robot_rl.core.log import log
 from robot_rl.core.stopping import has_launcher
-from robot_rl.core.trees import as_tree
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.runtime.bench.job import SWEEP_VARIABLE
+from robot_rl.settings.compose import Composed, compose, composed, is_yaml_file
+from robot_rl.settings.key_effects import require_effect, without_effect
+from robot_rl.settings.key_values import key_type, parse_value
+from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.plugin_trust import PluginTrust
+from robot_rl.settings.schema.gym import AnySettings, GymSettings
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import as_tree
+from robot_rl.settings.validation import validated
 
 _LEARNING = ("demo", "record", "classifier", "train", "learner")
 _READING = ("info", "console", "export")
@@ -108,7 +108,7 @@ def parse(words: list[str]) -> Invocation:
     if name in ("demo", "train", "learner") and settings.wandb.project:
         require_extra("wandb", "wandb.project")
     is_checked = name in ("actor", "learner") and has_launcher()  # By `train`.
-    require_parts(doing, settings, PluginTrust(*given, stored or {}, is_checked))
+    require_plugins(doing, settings, PluginTrust(*given, stored or {}, is_checked))
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)
@@ -182,7 +182,7 @@ def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
         if (earlier := overrides.get(key, value)) != value:
             if is_yaml_file(earlier) and key in GROUPS:
                 raise InputError(f"{key}= is given twice. Give {earlier} as --config, or drop it.")
-            say(f"{key}= is given twice. The last counts: {value}, not {earlier}.")
+            log(f"{key}= is given twice. The last counts: {value}, not {earlier}.")
         overrides[key] = value
     return overrides
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
-from robot_rl.cli import exchange_work, gym_work, work
-from robot_rl.cli.work import Options, Outcome
+from robot_rl.cli import exchange_handlers, gym_handlers, handlers
+from robot_rl.cli.handlers import Options, Outcome
 from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
-from robot_rl.core.gym_settings import GymSettings
-from robot_rl.core.quantities import Count, NonNegative, PositiveCount, Range
-from robot_rl.core.settings import Settings
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings.schema.gym import GymSettings
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.schema.types import Count, NonNegative, PositiveCount, Range
 
 
 class Option(NamedTuple):
@@ -37,7 +37,7 @@ class Command:
 _BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")
 COMMANDS = {
     "demo": Command(
-        work.demo,
+        handlers.demo,
         "record, classifier, train and eval, in the twin",
         "seed=1",
         {
@@ -49,7 +49,7 @@ COMMANDS = {
         needs_run=False,
     ),
     "teach": Command(
-        work.teach,
+        handlers.teach,
         "show the arm a task in the browser, and save it as a file",
         "to=my_task.yaml",
         {"to": Option(None, str, "the file to save (the one given as task=, or task.yaml)")},
@@ -58,7 +58,7 @@ COMMANDS = {
         needs_run=False,
     ),
     "record": Command(
-        work.record,
+        handlers.record,
         "record demonstrations, and near misses for the classifier",
         "run=runs/peg episodes=20",
         {
@@ -69,7 +69,7 @@ COMMANDS = {
         ("task", "rig", "operator", "seed", "pace", "console"),
     ),
     "classifier": Command(
-        work.classifier,
+        handlers.classifier,
         "train and calibrate the reward classifier on the recording",
         "run=runs/peg classifier.confirm_frames=3",
         keys=(
@@ -81,7 +81,7 @@ COMMANDS = {
         ),
     ),
     "train": Command(
-        work.train,
+        handlers.train,
         "run a learner and an actor up to a total budget; run it again to resume",
         "run=runs/peg robot_minutes=10 pace=realtime",
         keys=(
@@ -101,16 +101,16 @@ COMMANDS = {
             "task.id",
             "wandb.project",
         ),
-        for_gym=gym_work.train,
+        for_gym=gym_handlers.train,
     ),
     "learner": Command(
-        work.learner,
+        handlers.learner,
         "the half of train that owns the run and learns",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
         keys=(*_BUDGET, "task", "agent", "init", "reuse", "seed", *_LINK),
     ),
     "actor": Command(
-        work.actor,
+        handlers.actor,
         "the half of train that drives the arm; the learner sets the budget",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
         keys=(
@@ -125,7 +125,7 @@ COMMANDS = {
         ),
     ),
     "eval": Command(
-        work.evaluate,
+        handlers.evaluate,
         "measure a checkpoint in unaided trials",
         "run=runs/peg episodes=100",
         {
@@ -140,10 +140,10 @@ COMMANDS = {
             ),
         },
         ("seed", "pace", "rig", "operator", "vision.weights", "console"),
-        for_gym=gym_work.evaluate,
+        for_gym=gym_handlers.evaluate,
     ),
     "import": Command(
-        exchange_work.import_,
+        exchange_handlers.import_,
         "add SERL's or HIL-SERL's pickles, or a LeRobot data set, to a run",
         "source=demo_data run=runs/ram",
         {
@@ -166,10 +166,10 @@ COMMANDS = {
                 False, bool, "true takes the whole episodes of a data set that is incomplete"
             ),
         },
-        for_gym=exchange_work.import_,
+        for_gym=exchange_handlers.import_,
     ),
     "export": Command(
-        exchange_work.export,
+        exchange_handlers.export,
         "save episodes or rollouts for LeRobot, an episode as MP4, or the policy",
         "run=runs/peg format=policy to=peg_policy",
         {
@@ -186,10 +186,10 @@ COMMANDS = {
             "checkpoint": Option(None, Literal["latest", "best"], "latest or best (latest)"),
         },
         ("seed", "rig", "operator", "vision.weights"),
-        for_gym=exchange_work.export,
+        for_gym=exchange_handlers.export,
     ),
     "bench": Command(
-        work.bench,
+        handlers.bench,
         "train and evaluate every combination of keys in the twin, and report them all",
         "task=peg_insert,pcb_insert seed=1,2,3 minutes=[2,5]",
         {
@@ -203,23 +203,23 @@ COMMANDS = {
         needs_run=False,
     ),
     "console": Command(
-        work.console,
+        handlers.console,
         "show a run's progress and review its episodes in the browser",
         "run=runs/peg",
         keys=("console.port", "console.host"),
     ),
     "info": Command(
-        work.info,
+        handlers.info,
         "list a run's episodes, or show one",
         "run=runs/peg episode=0",
         {
             "episode": Option(None, Count, "show this episode's steps; the oldest is 0"),
             "verify": Option(False, bool, "true reads every file, and checks its checksum"),
         },
-        for_gym=work.info,
+        for_gym=handlers.info,
     ),
     "keys": Command(
-        work.keys,
+        handlers.keys,
         "make the keys that a link beyond this machine needs",
         "to=keys name=robot2",
         {
@@ -229,21 +229,21 @@ COMMANDS = {
         needs_run=False,
     ),
     "completion": Command(
-        work.completion,
+        handlers.completion,
         "print the script with which a shell completes commands and keys",
         "shell=bash",
         {"shell": Option("bash", Literal["bash", "zsh"], "bash or zsh")},
         needs_run=False,
     ),
     "doctor": Command(
-        work.doctor,
+        handlers.doctor,
         "check the machine and the cell, without moving or changing anything",
         "rig=fr3",
         keys=("rig", "task", *_LINK),
         needs_run=False,
     ),
     "bridge": Command(
-        work.bridge,
+        handlers.bridge,
         "serve an arm on ROS 2 to the actor, within safety limits (rig=ros2_twin by default)",
         "rig=fr3",
         {"arm": Option("first", ArmName, "first, or second: the one that rig.second_arm names")},
@@ -252,7 +252,7 @@ COMMANDS = {
         needs_run=False,
     ),
     "twin": Command(
-        work.twin,
+        handlers.twin,
         "run the twin on ROS 2, posing as an FR3 with cameras",
         "rig.ros.network.domain_id=42",
         keys=("task", "rig.ros.network.domain_id"),

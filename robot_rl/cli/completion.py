@@ -6,9 +6,9 @@ It holds them all, so a press of Tab starts no Python.
 from typing import Any, Literal, get_args, get_origin
 
 from robot_rl.cli.commands import COMMANDS
-from robot_rl.cli.key_values import KEY_TYPES
-from robot_rl.cli.layers import GROUPS
-from robot_rl.cli.packaged import choices
+from robot_rl.settings.key_values import KEY_TYPES
+from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.packaged import choices
 
 # Given the command and the word so far, it sets `offers`.
 _OFFERS = r"""_robot_rl_offers() {

@@ -1,8 +1,8 @@
 """The text of --help, made from the table of commands and the packaged configs."""
 
 from robot_rl.cli.commands import COMMANDS
-from robot_rl.cli.layers import GROUPS
-from robot_rl.cli.packaged import choices
+from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.packaged import choices
 
 _KEYS = {
     "task": "what to learn; a file from teach, or one of",

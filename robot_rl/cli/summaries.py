@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from robot_rl.core.gym_settings import GymTaskSettings
-from robot_rl.core.settings import Settings
-from robot_rl.core.task_settings import TaskSettings
+from robot_rl.settings.schema.gym import GymTaskSettings
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.schema.task import TaskSettings
 
 Result = dict[str, Any]
 

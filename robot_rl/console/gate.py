@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_MESSAGE_BYTES = 8192
+MAX_MESSAGE_BYTES = 8192
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
@@ -71,7 +71,7 @@ class Gate:
             return 403, "Another site may not use this console."
         if "transfer-encoding" in headers:
             return 411, "A request must state its length."
-        if int(headers.get("content-length", 0)) > MOST_MESSAGE_BYTES:
+        if int(headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
             return 413, "That request is too large."
         if not self._allowance.spend():
             return 429, "Too many requests."

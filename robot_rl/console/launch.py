@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from robot_rl.console.site import Site, announce, listen
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.log import recently_said, say
-from robot_rl.core.settings import ConsoleSettings
+from robot_rl.core.log import log, recent_messages
 from robot_rl.devices.page_link import PageLink
+from robot_rl.settings.schema.root import ConsoleSettings
 
 _EXIT_S = 5.0
 
@@ -32,8 +32,8 @@ def open_console(site: Site, settings: ConsoleSettings) -> Iterator[PageLink]:
         process.stdin.flush()
         announce(site, listener)
     if site.has_person:
-        say("Open it in a browser. Nothing moves until you start there.")
-    recently_said.clear()  # The page need not be told its own address.
+        log("Open it in a browser. Nothing moves until you start there.")
+    recent_messages.clear()  # The page need not be told its own address.
     farewell = {"how": "finished"}
     try:
         yield link

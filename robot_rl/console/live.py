@@ -6,15 +6,15 @@ import time
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from robot_rl.console.control import Seat
 from robot_rl.console.gate import Allowance
 from robot_rl.console.messages import parse
-from robot_rl.console.seat import Seat
 from robot_rl.console.site import Site
 from robot_rl.devices.page_link import PageLink
 
 _POLL_S = 0.025
-_MOST_UNSEEN = 4  # A slow page skips views. Queued ones would show it the past.
-_MOST_MESSAGES_PER_S = 200
+_MAX_UNSEEN = 4  # A slow page skips views. Queued ones would show it the past.
+_MAX_MESSAGES_PER_S = 200
 _REFUSED = 1008
 _SHUT_S = 1.0  # After a flood, which would otherwise go on through new sockets.
 
@@ -46,7 +46,7 @@ class Live:
 
     async def _listen(self, page: _Page) -> str | None:
         """Until the page leaves, or does what it is refused for."""
-        allowance = Allowance(_MOST_MESSAGES_PER_S)
+        allowance = Allowance(_MAX_MESSAGES_PER_S)
         while (received := await page.socket.receive())["type"] == "websocket.receive":
             if not allowance.spend():
                 self._opens_at_s = time.monotonic() + _SHUT_S
@@ -65,7 +65,7 @@ class Live:
                     had_control = has_control
                     await page.socket.send_json({"has_control": has_control})
                 number = self._link.views.newest_number()
-                is_due = number != shown and page.sent - page.seen < _MOST_UNSEEN
+                is_due = number != shown and page.sent - page.seen < _MAX_UNSEEN
                 if is_due and (view := self._link.views.newest()):
                     shown, page.sent = number, page.sent + 1
                     await page.socket.send_bytes(view)

@@ -7,7 +7,7 @@ from typing import Any
 from robot_rl.devices.bindings import BUTTONS, PAD_AXES, PAD_BUTTONS
 
 Check = Callable[[Any], bool]
-_MOST_KEYS = 32
+_MAX_KEYS = 32
 
 
 def _number(low: float, high: float) -> Check:
@@ -40,7 +40,7 @@ def _either(*checks: Check) -> Check:
     return lambda value: any(check(value) for check in checks)
 
 
-_NULL, _KEYS, _AMOUNT = _one_of(None), _list(_text(32), 0, _MOST_KEYS), _number(-1e9, 1e9)
+_NULL, _KEYS, _AMOUNT = _one_of(None), _list(_text(32), 0, _MAX_KEYS), _number(-1e9, 1e9)
 _PAD = _object(
     axes=_list(_number(-1, 1), PAD_AXES, PAD_AXES),
     buttons=_list(_number(0, 1), PAD_BUTTONS, PAD_BUTTONS),

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from robot_rl.console.run_index import Entry
-from robot_rl.data.metrics import RECENT_EPISODES, is_unaided_success, shares
+from robot_rl.data.index import Entry
+from robot_rl.data.metrics import RECENT_EPISODES, is_autonomous_success, shares
 
-_LEAST_EPISODES = 10  # Before a share means anything.
+_MIN_EPISODES = 10  # Before a share means anything.
 _DRY_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
-_OPERATOR_SHARE, _OVERRULED_SHARE, _FAULT_SHARE = 0.7, 0.2, 0.3
+_OPERATOR_FRACTION, _OVERRULED_FRACTION, _FAULT_FRACTION = 0.7, 0.2, 0.3
 _VALUE_ERROR = 0.2
 
 
@@ -44,7 +44,7 @@ def progress(
             name: [round(row[name], 3) for row in recent]
             for name in ("unaided_success", "assisted_success", "operator_steps")
         },
-        "cycle_s": [e.steps * e.period_s if is_unaided_success(e) else None for e in episodes],
+        "cycle_s": [e.steps * e.period_s if is_autonomous_success(e) else None for e in episodes],
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
         "hints": list(_hints(latest, now - paid_at, behind, list(values.values()), most_return)),
@@ -74,20 +74,20 @@ def _hints(
             f"{most_return:g}. If it stays there, the critic is diverging: try a lower "
             "agent.learning_rate in a new run."
         )
-    if len(latest) < _LEAST_EPISODES:
+    if len(latest) < _MIN_EPISODES:
         return
     recent, overruled = shares([e.standing for e in latest]), sum(e.is_overruled for e in latest)
-    if recent["operator_steps"] >= _OPERATOR_SHARE:
+    if recent["operator_steps"] >= _OPERATOR_FRACTION:
         yield (
             f"The operator drove {recent['operator_steps']:.0%} of recent steps. The policy learns "
             "from its own mistakes too: correct it briefly, and hand back."
         )
-    if overruled >= _OVERRULED_SHARE * len(latest):
+    if overruled >= _OVERRULED_FRACTION * len(latest):
         yield (
             f"The classifier was overruled in {overruled} of the last {len(latest)} episodes. "
             "Retrain it in Review."
         )
-    if recent["faults"] >= _FAULT_SHARE:
+    if recent["faults"] >= _FAULT_FRACTION:
         yield (
             f"{recent['faults']:.0%} of recent episodes ended in a fault. Review shows each one's "
             "cause."

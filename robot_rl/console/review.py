@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from robot_rl.console.run_index import Entry
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
+from robot_rl.core.images import compressed, side_by_side
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.devices.pictures import compressed, side_by_side
+from robot_rl.data.index import Entry
 
 _UNSURE_WITHIN = 0.35  # Of even odds.
 

@@ -16,14 +16,14 @@ from starlette.routing import Route
 from robot_rl.console import review
 from robot_rl.console.progress import progress
 from robot_rl.console.retraining import Retraining
-from robot_rl.console.run_index import Entry, RunIndex
 from robot_rl.console.site import Site
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_file import decode_episode
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.index import Entry, RunIndex
+from robot_rl.data.labels import update_review
 from robot_rl.data.learner_log import logged_values
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import amend_review
 from robot_rl.devices.page_link import packed
 
 _decoded = functools.lru_cache(maxsize=4)(decode_episode)
@@ -93,7 +93,7 @@ class RunRoutes:
             if type(frame := changes.get("success_frame")) is int and frame > episode.steps:
                 raise ValueError(f"the last frame is {episode.steps}")
             with self._amending:
-                amend_review(self._run, episode.id, changes)
+                update_review(self._run, episode.id, changes)
         except (ValueError, RecursionError) as error:
             return _json({"error": f"Not saved: {error}."}, 400)
         except OSError as error:

@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 
-from robot_rl.console.gate import MOST_MESSAGE_BYTES, Gate
+from robot_rl.console.gate import MAX_MESSAGE_BYTES, Gate
 from robot_rl.console.live import Live
 from robot_rl.console.run_routes import RunRoutes
 from robot_rl.console.site import Site
@@ -26,7 +26,7 @@ from robot_rl.devices.bindings import key_help
 from robot_rl.devices.page_link import PageLink
 
 _STATIC = Path(__file__).with_name("static")
-_MOST_CONNECTIONS = 100
+_MAX_CONNECTIONS = 100
 _FAREWELL_S = 0.15
 
 
@@ -43,10 +43,10 @@ def serve(site: Site, listener: socket.socket, link: PageLink | None = None) -> 
         lifespan="off",
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=_MOST_CONNECTIONS,
+        limit_concurrency=_MAX_CONNECTIONS,
         timeout_graceful_shutdown=1,
         ws="websockets-sansio",
-        ws_max_size=MOST_MESSAGE_BYTES,
+        ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
     )
     server = uvicorn.Server(config)

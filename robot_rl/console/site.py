@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.log import say
-from robot_rl.core.settings import ConsoleSettings, Settings
+from robot_rl.core.log import log
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings.schema.root import ConsoleSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ def announce(site: Site, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
     if not address.is_loopback:
-        say("The console is open to the network, unencrypted. An ssh tunnel is safer.")
+        log("The console is open to the network, unencrypted. An ssh tunnel is safer.")
     host = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
-    say(f"Console: http://{host}:{port}/?token={site.token}")
+    log(f"Console: http://{host}:{port}/?token={site.token}")
 
 
 def _short(path: Path) -> str:

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.core.quantities import Crop
 
+Crop = tuple[float, float, float, float]  # Left, top, width and height, as fractions of the frame.
 Kind = Literal["demo", "online"]
 End = Literal["success", "failure", "timeout", "abort", "fault"]
 Source = Literal["policy", "human", "script"]

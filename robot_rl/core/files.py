@@ -50,7 +50,7 @@ def aside(directory: Path) -> Path:
     return directory.parent / DAMAGED_FOLDER / directory.name
 
 
-def set_aside(path: Path) -> Path:
+def quarantine(path: Path) -> Path:
     aside(path.parent).mkdir(parents=True, exist_ok=True)
     return path.replace(aside(path.parent) / path.name)
 
@@ -59,7 +59,7 @@ def write_json(path: Path, value: object, indent: int | None = 2) -> None:
     write_atomically(path, (json.dumps(value, indent=indent) + "\n").encode())
 
 
-def write_sealed_json(path: Path, value: dict, version: int, indent: int | None = 2) -> None:
+def write_checksummed_json(path: Path, value: dict, version: int, indent: int | None = 2) -> None:
     """With its version and a checksum, for a file that people do not edit."""
     write_json(path, {"format_version": version} | value | {"crc32": json_crc32(value)}, indent)
 

@@ -4,9 +4,9 @@ import sys
 import time
 from collections import deque
 
-recently_said: deque[tuple[float, str]] = deque(maxlen=3)  # The console shows these too.
+recent_messages: deque[tuple[float, str]] = deque(maxlen=3)  # The console shows these too.
 
 
-def say(text: str) -> None:
-    recently_said.append((time.monotonic(), text))
+def log(text: str) -> None:
+    recent_messages.append((time.monotonic(), text))
     print(text, file=sys.stderr, flush=True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 from robot_rl.core.episode import Direction, End, Observation, Source
 from robot_rl.core.geometry import Pose, Twist, Wrench
-from robot_rl.core.rig_settings import Purpose
 
+Purpose = Literal["task", "reset"]  # What the arm is moving for. Each has its own gains.
 EMPTY_OPENING, _UNMOVED_OPENING = 0.03, 0.97
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from robot_rl.core.errors import Damaged
-from robot_rl.data.bundle_file import load_bundle
+from robot_rl.data.state_dict_file import load_state_dict
 
 
 def checkpoint_files(directory: Path) -> list[Path]:
@@ -19,9 +19,9 @@ def has_updates(directory: Path) -> bool:
     return any(int(file.stem) for file in checkpoint_files(directory))
 
 
-def newest_facts(directory: Path) -> dict[str, Any]:
+def newest_metadata(directory: Path) -> dict[str, Any]:
     """Of the newest that is whole, if there is one."""
     for file in reversed(checkpoint_files(directory)):
         with contextlib.suppress(Damaged):
-            return load_bundle(file).facts
+            return load_state_dict(file).metadata
     return {}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 
 _POLL_S, _RETRY_S = 0.1, 2.0
 _PROBE_BYTES = 2**16
@@ -50,12 +50,12 @@ class Disk:
     def wait_for_space(self, stop: Callable[[], bool] = lambda: False) -> None:
         if not (trouble := self.trouble()):
             return
-        say(f"Paused: {trouble}. Free some space, and it goes on.")
+        log(f"Paused: {trouble}. Free some space, and it goes on.")
         while self.trouble():
             if stop():
                 return
             time.sleep(_POLL_S)
-        say("The disk has space again.")
+        log("The disk has space again.")
 
     def insist(self, write: Callable[[], object], stop: Callable[[], bool]) -> None:
         """Repeats a write that found the disk full, until it succeeds or a stop is asked for."""
@@ -68,7 +68,7 @@ class Disk:
                 if not is_full(error) or stop():
                     raise
             if not has_said:
-                say(f"Paused: the disk of {self._folder} is full. Free some space, and it goes on.")
+                log(f"Paused: the disk of {self._folder} is full. Free some space, and it goes on.")
             has_said, deadline_s = True, time.monotonic() + _RETRY_S
             while time.monotonic() < deadline_s and not stop():
                 time.sleep(_POLL_S)

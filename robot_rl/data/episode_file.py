@@ -13,14 +13,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from robot_rl.core.bundle import prefixed, under
 from robot_rl.core.episode import Direction, End, Episode, Judge, Kind, Origin
 from robot_rl.core.errors import Damaged, InputError, require_known_format
 from robot_rl.core.files import json_crc32
+from robot_rl.core.state_dict import prefixed, under
 from robot_rl.data.npz_reader import NpzReader
 
 FORMAT_VERSION = 1
-_FACTS: dict[str, Any] = {
+_METADATA: dict[str, Any] = {
     "id": str,
     "kind": str,
     "task": str,
@@ -30,7 +30,7 @@ _FACTS: dict[str, Any] = {
     "fault_is_terminal": bool,
     "simulator_success": bool | None,
 }
-_LATER_FACTS: dict[str, Any] = {  # A file may lack these,
+_LATER_METADATA: dict[str, Any] = {  # A file may lack these,
     "judge": str | None,
     "direction": str,
     "reset_helped": bool,
@@ -47,7 +47,7 @@ _DAMAGE = (
 )
 
 
-class Outline(NamedTuple):
+class EpisodeSummary(NamedTuple):
     """As much of an episode as a list or a plot of thousands needs."""
 
     id: str
@@ -72,11 +72,11 @@ def encode_episode(episode: Episode) -> bytes:
 
 def write_episode(file: BinaryIO, episode: Episode) -> None:
     """Into an empty file that can also be read. Frames mapped from an .npy file are not loaded."""
-    facts = {name: getattr(episode, name) for name in (*_FACTS, *_LATER_FACTS, "crops")}
+    metadata = {name: getattr(episode, name) for name in (*_METADATA, *_LATER_METADATA, "crops")}
     if episode.origin:
-        facts["origin"] = vars(episode.origin)
+        metadata["origin"] = vars(episode.origin)
     arrays = {
-        "facts": np.array(json.dumps({"format_version": FORMAT_VERSION} | facts)),
+        "facts": np.array(json.dumps({"format_version": FORMAT_VERSION} | metadata)),
         **{name: getattr(episode, name) for name in _ARRAYS},
         **prefixed("state", episode.state),
         **prefixed("image_times_s", episode.image_times_s),
@@ -102,7 +102,7 @@ def write_episode(file: BinaryIO, episode: Episode) -> None:
 
 def _comment(checksum: int, episode: Episode) -> bytes:
     """The archive's comment holds a checksum of all before it, and the outline if that fits."""
-    outline = outline_of(episode)._asdict()
+    outline = summary_of(episode)._asdict()
     if not episode.is_imported:  # So that the seal of a file without that key still holds.
         del outline["is_imported"]
     text = _COMMENT_MARK + json.dumps([outline, json_crc32(outline)]).encode()
@@ -111,10 +111,10 @@ def _comment(checksum: int, episode: Episode) -> bytes:
 
 
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
-    with _opened(source) as (file, facts):
-        fields = {name: facts[name] for name in _FACTS}
-        fields.update({name: facts[name] for name in _LATER_FACTS if name in facts})
-        for name, kind in (_FACTS | _LATER_FACTS).items():
+    with _opened(source) as (file, metadata):
+        fields = {name: metadata[name] for name in _METADATA}
+        fields.update({name: metadata[name] for name in _LATER_METADATA if name in metadata})
+        for name, kind in (_METADATA | _LATER_METADATA).items():
             if name in fields and not isinstance(fields[name], kind):
                 raise ValueError(f"its {name} has the wrong type")
         fields.update({name: file[name] for name in _ARRAYS})
@@ -124,35 +124,35 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
             state=under("state", file),
             image_times_s=under("image_times_s", file),
             images=under("images", file) if images else {},
-            crops={name: tuple(crop) for name, crop in dict(facts.get("crops", {})).items()},
+            crops={name: tuple(crop) for name, crop in dict(metadata.get("crops", {})).items()},
             uncropped=under("uncropped", file) if images else {},
-            origin=Origin(**facts["origin"]) if "origin" in facts else None,
+            origin=Origin(**metadata["origin"]) if "origin" in metadata else None,
         )
 
 
-def decode_outline(path: Path) -> Outline:
+def decode_summary(path: Path) -> EpisodeSummary:
     """From the archive's comment if it has one, which is far faster than opening it."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         if outline := _commented_outline(file.read()):
             return outline
-    return outline_of(decode_episode(path, images=False))
+    return summary_of(decode_episode(path, images=False))
 
 
-def _commented_outline(content: bytes) -> Outline | None:
+def _commented_outline(content: bytes) -> EpisodeSummary | None:
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         if _COMMENT_MARK not in content[-_TAIL_BYTES:]:
             return None
         fields, checksum = json.loads(content[-_TAIL_BYTES:].rpartition(_COMMENT_MARK)[2])
-        return Outline(**fields) if checksum == json_crc32(fields) else None
+        return EpisodeSummary(**fields) if checksum == json_crc32(fields) else None
     return None
 
 
-def outline_of(episode: Episode) -> Outline:
-    fields = {name: getattr(episode, name) for name in Outline._fields}
+def summary_of(episode: Episode) -> EpisodeSummary:
+    fields = {name: getattr(episode, name) for name in EpisodeSummary._fields}
     if (scores := episode.success_probabilities) is not None:
         fields["success_probabilities"] = scores.astype(float).round(3).tolist()
-    return Outline(**fields)
+    return EpisodeSummary(**fields)
 
 
 def verify_episode(source: Path | bytes) -> Episode:
@@ -176,9 +176,11 @@ def _opened(source: Path | bytes) -> Iterator[tuple[NpzReader, dict[str, Any]]]:
             io.BytesIO(source) if isinstance(source, bytes) else source
         ) as archive:
             file = NpzReader(archive)
-            facts = dict(json.loads(str(file["facts"])))
-            require_known_format(facts.get("format_version"), FORMAT_VERSION, path or "the episode")
-            yield file, facts
+            metadata = dict(json.loads(str(file["facts"])))
+            require_known_format(
+                metadata.get("format_version"), FORMAT_VERSION, path or "the episode"
+            )
+            yield file, metadata
     except PermissionError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
     except _DAMAGE as error:

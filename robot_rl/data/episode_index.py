@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robot_rl.core.errors import Damaged, Missing
 from robot_rl.core.files import aside, read_json, write_atomically
-from robot_rl.data.checkpoint_files import newest_facts
+from robot_rl.data.checkpoint_files import newest_metadata
 
 _NAME = re.compile(r"(\d+|\*)-(\w+|\*)\.npz")  # A star stands for a number or id that is unknown.
 
@@ -74,8 +74,8 @@ def _mentioned(run_path: Path) -> Iterator[list[str] | int]:
     """The ids, or how many, that the classifier's scores and the newest checkpoint know of."""
     with contextlib.suppress(Damaged, KeyError):
         yield list(read_json(run_path / "classifier/scores.json", 1, verify=True)["probabilities"])
-    facts = newest_facts(run_path / "checkpoints")
-    yield from (own.get("episodes", 0) for own in (facts, facts.get("backward", {})))
+    metadata = newest_metadata(run_path / "checkpoints")
+    yield from (own.get("episodes", 0) for own in (metadata, metadata.get("backward", {})))
 
 
 def _listed(directory: Path) -> list[str]:

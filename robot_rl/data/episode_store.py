@@ -10,11 +10,17 @@ from numpy.typing import ArrayLike
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import Damaged, InputError
-from robot_rl.core.files import aside, read_json, set_aside, write_atomically, write_sealed_json
-from robot_rl.core.log import say
-from robot_rl.core.task_settings import TaskSettings
-from robot_rl.data.episode_file import Outline, decode_episode, decode_outline
+from robot_rl.core.files import (
+    aside,
+    quarantine,
+    read_json,
+    write_atomically,
+    write_checksummed_json,
+)
+from robot_rl.core.log import log
+from robot_rl.data.episode_file import EpisodeSummary, decode_episode, decode_summary
 from robot_rl.data.episode_index import add_to_index, listed_count
+from robot_rl.settings.schema.task import TaskSettings
 
 LABELS_FORMAT_VERSION = 1
 _T = TypeVar("_T")
@@ -31,7 +37,7 @@ def has_own_episodes(directory: Path) -> bool:
     """Any that were not imported. A damaged one counts."""
     try:
         files = reversed(episode_files(directory).values())
-        return any(not decode_outline(file).is_imported for file in files)
+        return any(not decode_summary(file).is_imported for file in files)
     except InputError:
         return True
 
@@ -81,8 +87,8 @@ class EpisodeStore:
             add_to_index(self._directory, name)
             self._next_number += 1
 
-    def set_aside(self, episode_id: str) -> Path:
-        self.lost[episode_id] = set_aside(self.paths[episode_id])
+    def quarantine(self, episode_id: str) -> Path:
+        self.lost[episode_id] = quarantine(self.paths[episode_id])
         del self.paths[episode_id]
         return self.lost[episode_id]
 
@@ -94,9 +100,9 @@ class EpisodeStore:
         episode = decode_episode(self.paths[episode_id], images=False)
         if episode.is_imported:
             return self.adapted(episode)
-        if task and (misfit := layout_misfit(episode, task)):
+        if task and (mismatch := layout_mismatch(episode, task)):
             raise InputError(
-                f"{self.paths[episode_id]} {misfit}. Move it out of the run, or use the task "
+                f"{self.paths[episode_id]} {mismatch}. Move it out of the run, or use the task "
                 "that it was recorded for."
             )
         return episode
@@ -107,15 +113,15 @@ class EpisodeStore:
     def without_images(self, task: TaskSettings | None = None) -> list[Episode]:
         episodes = self._readable(lambda name: self.load_without_images(name, task))
         for error in self.damage.values():
-            say(f"Left out: {error}")
+            log(f"Left out: {error}")
         return episodes
 
-    def outlines(self) -> list[Outline]:
-        return self._readable(lambda name: decode_outline(self.paths[name]))
+    def summaries(self) -> list[EpisodeSummary]:
+        return self._readable(lambda name: decode_summary(self.paths[name]))
 
     def save_labels(self, episode_id: str, success: ArrayLike, labelled_by: str) -> None:
         labels = {"labelled_by": labelled_by, "success_frames": np.flatnonzero(success).tolist()}
-        write_sealed_json(self.labels_path(episode_id), labels, LABELS_FORMAT_VERSION)
+        write_checksummed_json(self.labels_path(episode_id), labels, LABELS_FORMAT_VERSION)
 
     def read_labels(self, episode_id: str) -> dict[str, Any]:
         return read_json(self.labels_path(episode_id), LABELS_FORMAT_VERSION)
@@ -146,7 +152,7 @@ def shows_success(labels: dict[str, Any], steps: int) -> np.ndarray:
     return success
 
 
-def layout_misfit(episode: Episode, task: TaskSettings) -> str | None:
+def layout_mismatch(episode: Episode, task: TaskSettings) -> str | None:
     if episode.actions.shape[1:] != (task.layout.size,):
         return (
             f"has actions of {np.prod(episode.actions.shape[1:])} numbers, and task.gripper and "

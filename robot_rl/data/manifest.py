@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 
 from robot_rl.core.errors import Damaged
-from robot_rl.core.files import read_json, write_sealed_json
+from robot_rl.core.files import read_json, write_checksummed_json
 
 FORMAT_VERSION = 1
 
@@ -47,4 +47,4 @@ class ManifestFile:
             before = dataclasses.asdict(manifest)
             yield manifest
             if vars(manifest) != before:
-                write_sealed_json(self.path, vars(manifest), FORMAT_VERSION)
+                write_checksummed_json(self.path, vars(manifest), FORMAT_VERSION)

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 from robot_rl.core.episode import Episode
-from robot_rl.data.episode_file import Outline
+from robot_rl.data.episode_file import EpisodeSummary
 
 RECENT_EPISODES = 20
 
 
-def online_steps(episodes: Iterable[Episode | Outline]) -> int:
+def online_steps(episodes: Iterable[Episode | EpisodeSummary]) -> int:
     return sum(episode.steps for episode in episodes if episode.kind == "online")
 
 
-def is_unaided_success(episode: Episode | Outline) -> bool:
+def is_autonomous_success(episode: Episode | EpisodeSummary) -> bool:
     return episode.end == "success" and episode.human_steps == 0
 
 
@@ -22,9 +22,9 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
     return list(map(float, binomtest(successes, trials).proportion_ci(0.95, method="wilson")))
 
 
-def shares(episodes: Sequence[Episode | Outline]) -> dict[str, float]:
+def shares(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
     """Of some online episodes, by the ends that they are given."""
-    unaided = sum(map(is_unaided_success, episodes))
+    unaided = sum(map(is_autonomous_success, episodes))
     successes = sum(episode.end == "success" for episode in episodes)
     return {
         "unaided_success": unaided / len(episodes),
@@ -34,8 +34,8 @@ def shares(episodes: Sequence[Episode | Outline]) -> dict[str, float]:
     }
 
 
-def tally(episodes: Sequence[Outline]) -> dict[str, int]:
-    unaided = sum(map(is_unaided_success, episodes))
+def tally(episodes: Sequence[EpisodeSummary]) -> dict[str, int]:
+    unaided = sum(map(is_autonomous_success, episodes))
     return {
         "episodes": len(episodes),
         "steps": sum(episode.steps for episode in episodes),
@@ -47,12 +47,12 @@ def tally(episodes: Sequence[Outline]) -> dict[str, int]:
     }
 
 
-def by_actor(episodes: Sequence[Outline]) -> dict[str, dict[str, int]]:
+def by_actor(episodes: Sequence[EpisodeSummary]) -> dict[str, dict[str, int]]:
     names = dict.fromkeys(episode.actor for episode in episodes if episode.actor)
     return {name: tally([e for e in episodes if e.actor == name]) for name in names}
 
 
-def classifier_errors(episodes: Sequence[Episode | Outline]) -> dict[str, int]:
+def classifier_errors(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, int]:
     """How often the classifier's verdict differed from the simulator's, at the last frame."""
     judged = [episode for episode in episodes if episode.simulator_success is not None]
     return {

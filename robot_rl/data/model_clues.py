@@ -7,30 +7,33 @@ from pathlib import Path
 
 from robot_rl.core.errors import Damaged
 from robot_rl.core.files import read_json
-from robot_rl.data.bundle_file import load_bundle
 from robot_rl.data.episode_store import episode_files
-from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.state_dict_file import load_state_dict
+from robot_rl.settings import FORMAT_VERSION
 
 
 def doubt(run: RunDirectory, file: Path, copy: Path) -> str | None:
     """Why `copy`, which is the file or its spare, is not the run's own."""
     try:
         found = read_json(copy, FORMAT_VERSION, True) if file.suffix == ".json" else None
-        bundle = None if found is not None else load_bundle(copy)
+        state_dict = None if found is not None else load_state_dict(copy)
     except Damaged:
         return "it does not match its checksum"
-    if file == run.encoder_file and bundle:
-        return _doubt_of_encoder(run, bundle.sha256())
+    if file == run.encoder_file and state_dict:
+        return _doubt_of_encoder(run, state_dict.sha256())
     if file == run.classifier_report_file:
         return None
-    spare = run.spare_of(file)
+    spare = run.backup_of(file)
     if _is_of_another_run(run) and spare.exists():
         return None if _are_same(copy, spare) else "it was trained on another run's episodes"
-    if bundle:
-        return None if _is_reported(run, bundle.facts) else "it is not the one in report.json"
+    if state_dict:
+        return (
+            None if _is_reported(run, state_dict.metadata) else "it is not the one in report.json"
+        )
     # The spare scores go with the spare classifier, which may be older than the one in use.
     model = run.classifier_file
-    is_stale = copy == spare and not _are_same(model, run.spare_of(model))
+    is_stale = copy == spare and not _are_same(model, run.backup_of(model))
     return "it is of an earlier classifier" if is_stale else None
 
 
@@ -39,9 +42,9 @@ def _doubt_of_encoder(run: RunDirectory, sha256: str) -> str | None:
     used = {folder.name.partition("-")[0] for folder in run.cache_dir.glob("*-*")}
     if used and (run.has_checkpoints() or run.classifier_file.exists()):
         return None if sha256[:16] in used else "it did not make this run's features"
-    spare = run.spare_of(run.encoder_file)
+    spare = run.backup_of(run.encoder_file)
     with contextlib.suppress(Damaged):
-        if load_bundle(run.encoder_file).sha256() != load_bundle(spare).sha256():
+        if load_state_dict(run.encoder_file).sha256() != load_state_dict(spare).sha256():
             return f"it differs from {spare}, and either may be right: delete the wrong one"
     return None
 
@@ -57,13 +60,13 @@ def _is_of_another_run(run: RunDirectory) -> bool:
     return bool(taught) and taught.isdisjoint(episode_files(run.episodes_dir))
 
 
-def _is_reported(run: RunDirectory, facts: dict) -> bool:
+def _is_reported(run: RunDirectory, metadata: dict) -> bool:
     """With no report to go by, it is taken to be."""
     if "threshold" not in (report := _report(run)):
         return True
-    threshold = (1 + math.tanh(facts.get("threshold_logit", math.nan) / 2)) / 2
+    threshold = (1 + math.tanh(metadata.get("threshold_logit", math.nan) / 2)) / 2
     is_close = math.isclose(threshold, report["threshold"], abs_tol=1e-5)
-    return is_close and facts.get("confirm_frames") == report["confirm_frames"]
+    return is_close and metadata.get("confirm_frames") == report["confirm_frames"]
 
 
 def _are_same(one: Path, other: Path) -> bool:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from robot_rl.core.errors import Damaged, Missing, argument
 from robot_rl.core.files import write_atomically
-from robot_rl.core.fixed_keys import value_at
-from robot_rl.core.log import say
-from robot_rl.data.checkpoint_files import newest_facts
+from robot_rl.core.log import log
+from robot_rl.data.checkpoint_files import newest_metadata
 from robot_rl.data.model_clues import doubt
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings.fixed_keys import value_at
 
 
 def needed_models(run: RunDirectory) -> list[Path]:
@@ -41,7 +41,7 @@ def restore_models(run: RunDirectory, *only: Path) -> None:
 def listed_sha256(run: RunDirectory, file: Path) -> str | None:
     sha256 = run.manifest.load().sha256.get(run.name_of(file))
     if sha256 is None and file == run.encoder_file:
-        return value_at(newest_facts(run.checkpoints_dir), "basis.encoder_sha256")
+        return value_at(newest_metadata(run.checkpoints_dir), "basis.encoder_sha256")
     return sha256
 
 
@@ -58,19 +58,19 @@ def replacing_models(run: RunDirectory, *files: Path) -> Iterator[None]:
     with run.manifest.editing() as manifest:
         yield
         manifest.sha256 |= {run.name_of(file): _sha256(file.read_bytes()) for file in files}
-    if run.spare_of(run.encoder_file).exists():
-        keep_spares(run, *files)
+    if run.backup_of(run.encoder_file).exists():
+        keep_backups(run, *files)
 
 
-def keep_spares(run: RunDirectory, *only: Path) -> None:
+def keep_backups(run: RunDirectory, *only: Path) -> None:
     """Only the run's own files are copied. One that has no checksum yet gets one."""
     files = run.encoder_file, run.classifier_file, run.scores_file, run.classifier_report_file
     with run.manifest.editing() as manifest:
         for file in [file for file in only or files if _flaw(run, file, file) is None]:
-            content, spare, name = file.read_bytes(), run.spare_of(file), run.name_of(file)
+            content, spare, name = file.read_bytes(), run.backup_of(file), run.name_of(file)
             if not spare.exists() or spare.read_bytes() != content:
                 if spare.exists() and name not in manifest.sha256:  # It may be the better one.
-                    _move(spare, run.spare_dir)
+                    _move(spare, run.backup_dir)
                 write_atomically(spare, content)
             manifest.sha256[name] = _sha256(content)
 
@@ -78,7 +78,7 @@ def keep_spares(run: RunDirectory, *only: Path) -> None:
 def _restore(run: RunDirectory, file: Path) -> None:
     if (fault := model_fault(run, file)) is None:
         return
-    if not (spare := run.spare_of(file)).exists():
+    if not (spare := run.backup_of(file)).exists():
         raise fault
     try:
         with run.manifest.editing():  # This waits for a `classifier` that is replacing it.
@@ -91,7 +91,7 @@ def _restore(run: RunDirectory, file: Path) -> None:
     except OSError as error:
         raise Damaged(file, f"it cannot be restored from {spare}: {error.strerror}") from None
     kept = f" What was there is kept as {moved}." if moved else ""
-    say(f"Warning: {file} is restored from {spare}, since {cause}.{kept}")
+    log(f"Warning: {file} is restored from {spare}, since {cause}.{kept}")
 
 
 def _flaw(run: RunDirectory, file: Path, copy: Path) -> str | None:
@@ -104,7 +104,7 @@ def _flaw(run: RunDirectory, file: Path, copy: Path) -> str | None:
 
 
 def _advice(run: RunDirectory, file: Path) -> str:
-    if _flaw(run, file, spare := run.spare_of(file)) is None:
+    if _flaw(run, file, spare := run.backup_of(file)) is None:
         return f" A command that needs it restores it from {spare}."
     retrain = f"run `robot-rl classifier {argument('run', run.path)}`"
     if file != run.encoder_file:

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-MOST_UNPACKED_BYTES = 2**30
-_MOST_ARRAYS = 256
+MAX_UNPACKED_BYTES = 2**30
+_MAX_ARRAYS = 256
 _MAGIC, _PREAMBLE_BYTES = b"\x93NUMPY\x01\x00", 10
 
 
@@ -21,8 +21,8 @@ class NpzReader(Mapping[str, np.ndarray]):
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive, members = archive, archive.infolist()
-        if len(members) > _MOST_ARRAYS or sum(m.file_size for m in members) > MOST_UNPACKED_BYTES:
-            raise ValueError(f"it would unpack to over {MOST_UNPACKED_BYTES // 2**20} MiB")
+        if len(members) > _MAX_ARRAYS or sum(m.file_size for m in members) > MAX_UNPACKED_BYTES:
+            raise ValueError(f"it would unpack to over {MAX_UNPACKED_BYTES // 2**20} MiB")
         if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
             raise ValueError("it is compressed in an unknown way")
         self._members = {member.filename.removesuffix(".npy"): member for member in members}

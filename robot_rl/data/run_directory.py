@@ -13,19 +13,19 @@ import yaml
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError, argument
-from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_sealed_json
-from robot_rl.core.fixed_keys import fixed_values
-from robot_rl.core.gym_settings import AnySettings
-from robot_rl.core.limit_keys import limit_values
-from robot_rl.core.settings import Settings
-from robot_rl.core.trees import as_tree
-from robot_rl.core.yaml_text import as_yaml
+from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_checksummed_json
 from robot_rl.data.checkpoint_files import checkpoint_files
 from robot_rl.data.episode_index import update_index
 from robot_rl.data.episode_store import has_own_episodes
 from robot_rl.data.manifest import ManifestFile
+from robot_rl.settings import FORMAT_VERSION
+from robot_rl.settings.fixed_keys import fixed_values
+from robot_rl.settings.limit_keys import limit_values
+from robot_rl.settings.schema.gym import AnySettings
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import as_tree
+from robot_rl.settings.yaml_text import as_yaml
 
-FORMAT_VERSION = 1
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
 
 
@@ -50,18 +50,18 @@ class RunDirectory:
         self.outbox_dir = path / "outbox"
         self.sent_dir = path / "sent"
         self.damaged_dir = path / DAMAGED_FOLDER
-        self.spare_dir = path / "spare"
+        self.backup_dir = path / "spare"
         self.cache_dir = path / "cache"
-        self.manifest = ManifestFile(path / "manifest.json", self.spare_dir / ".lock")
+        self.manifest = ManifestFile(path / "manifest.json", self.backup_dir / ".lock")
 
     def name_of(self, file: Path) -> str:
         return file.relative_to(self.path).as_posix()
 
-    def spare_of(self, file: Path) -> Path:
-        return self.spare_dir / file.name
+    def backup_of(self, file: Path) -> Path:
+        return self.backup_dir / file.name
 
     def has_had(self, model_file: Path) -> bool:
-        return model_file.exists() or self.spare_of(model_file).exists()
+        return model_file.exists() or self.backup_of(model_file).exists()
 
     def has_checkpoints(self) -> bool:
         return bool(checkpoint_files(self.checkpoints_dir) or checkpoint_files(self.best_dir))
@@ -118,7 +118,7 @@ class RunDirectory:
             with contextlib.suppress(FileExistsError):
                 (folder := self.eval_dir / f"{number:03d}").mkdir(parents=True)
                 break
-        write_sealed_json(folder / "result.json", result, FORMAT_VERSION)
+        write_checksummed_json(folder / "result.json", result, FORMAT_VERSION)
         return folder
 
     def link_address(self, settings: Settings) -> str:

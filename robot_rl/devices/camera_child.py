@@ -7,17 +7,17 @@ import sys
 
 import cv2
 
-from robot_rl.core import parts
-from robot_rl.core.camera_settings import CameraSettings
+from robot_rl.core.episode import Crop
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.quantities import Crop
-from robot_rl.core.ros_settings import RosNetwork
+from robot_rl.core.images import compressed, crop_and_resize
 from robot_rl.core.stopping import end_with_parent, signals_heard
 from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera
 from robot_rl.devices.capture import CaptureClock, Captures
 from robot_rl.devices.frame_post import REPEATS, FramePost
-from robot_rl.devices.pictures import compressed, crop_and_resize
 from robot_rl.devices.repeats import RepeatFilter
+from robot_rl.settings import plugins
+from robot_rl.settings.schema.camera import CameraSettings
+from robot_rl.settings.schema.ros import RosNetwork
 
 
 def main(order_json: str) -> int:
@@ -27,7 +27,7 @@ def main(order_json: str) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: signals_heard.append(number))
     cv2.setNumThreads(1)
     order = json.loads(order_json)
-    parts.look_in(order["code"])
+    plugins.look_in(order["code"])
     settings = CameraSettings(**order["settings"])
     network = RosNetwork(**order["network"]) if order["network"] else None
     post = FramePost(order["size_px"], order["descriptors"])
@@ -43,7 +43,7 @@ def main(order_json: str) -> int:
 
 def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:
     if settings.custom:
-        return custom_camera.captures(parts.Part(settings.custom))
+        return custom_camera.captures(plugins.Plugin(settings.custom))
     if settings.driver == "realsense":
         return realsense.captures(settings)
     if settings.driver == "opencv":

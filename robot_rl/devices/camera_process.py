@@ -9,17 +9,17 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Self
 
-from robot_rl.core import parts
-from robot_rl.core.camera_settings import CameraSettings
+from robot_rl.core.episode import Crop
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.frozen_frames import StaleFrame
 from robot_rl.core.geometry import Pose
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 from robot_rl.core.protocols import Frame
-from robot_rl.core.quantities import Crop
-from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.frame_post import REPEATS, FramePost, Picture
 from robot_rl.devices.motion_check import MotionCheck
+from robot_rl.settings import plugins
+from robot_rl.settings.schema.camera import CameraSettings
+from robot_rl.settings.schema.ros import RosNetwork
 
 _SENSOR_DRIVERS = ("realsense", "opencv")  # The others may also bring rendered pictures.
 FROZEN_ADVICE = (
@@ -50,7 +50,7 @@ class CameraProcess:
         keeps_uncropped: bool = False,
     ) -> None:
         """`stop` ends a wait with `Stopped`."""
-        source = settings.custom[parts.TARGET] if settings.custom else settings.source
+        source = settings.custom[plugins.TARGET] if settings.custom else settings.source
         self._label = f"camera {name} ({settings.driver} {source or 'with no source'})"
         self._settings, self._size_px, self._network = settings, size_px, network
         self._wait_s, self._stop = wait_s, stop
@@ -105,7 +105,7 @@ class CameraProcess:
         deadline_s = time.monotonic() + self._wait_s
         cause = ""
         if self._has_worked:
-            say(f"Reopening {self._label}: {self._trouble()}")
+            log(f"Reopening {self._label}: {self._trouble()}")
             if self._post.complaint() == REPEATS:
                 self._frozen = self.picture
             self._reopen()
@@ -170,7 +170,7 @@ class CameraProcess:
         order = {
             "settings": vars(self._settings),
             "network": vars(self._network) if self._network else None,
-            "code": parts.folders,
+            "code": plugins.folders,
             "size_px": self._size_px,
             "crop": self._crop,
             "keeps_uncropped": self._keeps_uncropped,

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from robot_rl.core import parts
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.devices.capture import Capture, Captures
+from robot_rl.settings import plugins
 
 
-def captures(part: parts.Part) -> Captures:
+def captures(part: plugins.Plugin) -> Captures:
     camera = None
     try:
-        camera = parts.build(part, "custom", parts.CAMERA)
+        camera = plugins.build(part, "custom", plugins.CAMERA)
         while True:
             pixels = np.asarray(camera.read())
             if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
@@ -22,6 +22,6 @@ def captures(part: parts.Part) -> Captures:
     except RobotRlError:
         raise
     except Exception as error:  # Then it is opened anew, like any camera that fails.
-        raise RobotRlError(f"{part[parts.TARGET]} raised {error!r}.") from None
+        raise RobotRlError(f"{part[plugins.TARGET]} raised {error!r}.") from None
     finally:
         getattr(camera, "close", lambda: None)()

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import cv2
 
-from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.devices.capture import Capture, Captures, mode_name
+from robot_rl.settings.schema.camera import CameraSettings
 
 _MODE = (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS)
 _MJPG = cv2.VideoWriter.fourcc(*"MJPG")

@@ -34,10 +34,10 @@ class PageInput:
     stopped: bool = False
 
 
-def packed(facts: Mapping[str, Any], pictures: Mapping[str, bytes]) -> bytes:
+def packed(metadata: Mapping[str, Any], pictures: Mapping[str, bytes]) -> bytes:
     """In the form that the page reads: the length of some JSON, that JSON, and image files."""
     sizes = [[name, len(picture)] for name, picture in pictures.items()]
-    text = json.dumps({**facts, "pictures": sizes}).encode()
+    text = json.dumps({**metadata, "pictures": sizes}).encode()
     return b"".join([_LENGTH.pack(len(text)), text, *pictures.values()])
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.devices.capture import Capture, Captures, mode_name
+from robot_rl.settings.schema.camera import CameraSettings
 
 _SILENCE_MS = 250
 

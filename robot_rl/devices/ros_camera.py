@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError
-from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.capture import Capture, Captures
+from robot_rl.settings.schema.camera import CameraSettings
+from robot_rl.settings.schema.ros import RosNetwork
 from robot_rl.transport.ros import interface, qos, ros_node
 
 _IMAGE = "sensor_msgs/msg/Image"

@@ -25,7 +25,7 @@ _BUTTON_PAIRS = (
 )
 _LABELS = {"MENU": "Menu", "FIT": "Fit", "BTN_1": "button 1", "BTN_2": "button 2"}
 _POLL_S, _REOPEN_S = 0.004, 1.0
-_MOST_REPORTS_AT_ONCE = 128
+_MAX_REPORTS_AT_ONCE = 128
 
 
 class Sample(NamedTuple):
@@ -136,7 +136,7 @@ class _Interface:
 
     def drain(self, give: Callable[[str], None]) -> bool:
         """Whether the queue was emptied. It gives up early, so that a flood delays nobody."""
-        for _ in range(_MOST_REPORTS_AT_ONCE):
+        for _ in range(_MAX_REPORTS_AT_ONCE):
             state = self._device.read()
             if state.t == self._stamp:  # With no new report, it returns the last again.
                 return True

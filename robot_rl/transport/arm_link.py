@@ -7,7 +7,7 @@ import zmq
 
 from robot_rl.core.errors import InputError
 from robot_rl.transport.arm_messages import Reply, Request
-from robot_rl.transport.messages import Refusal
+from robot_rl.transport.messages import HandshakeError
 from robot_rl.transport.sockets import ClientEnd, End
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
 
@@ -38,7 +38,7 @@ class Server(End):
         try:
             return frames[0], decode(frames[-1], Request)
         except MalformedMessage as error:
-            self.reply(Refusal(str(error)))
+            self.reply(HandshakeError(str(error)))
             return None
 
     def reply(self, reply: Reply) -> None:

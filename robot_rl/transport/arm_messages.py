@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robot_rl.transport.messages import Refusal
+from robot_rl.transport.messages import HandshakeError
 
 
 @dataclass(frozen=True)
@@ -79,4 +79,4 @@ class World:
 
 
 Request = Join | Probe | Order | Look
-Reply = Identity | NotYet | Refusal | Report | World
+Reply = Identity | NotYet | HandshakeError | Report | World

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from robot_rl.core.errors import RobotRlError
 
-_MOST_BYTES = 100_000
+_MAX_BYTES = 100_000
 
 
 class ErrorStatus(RobotRlError):
@@ -28,7 +28,7 @@ def post(url: str, route: str, body: dict | None, timeout_s: float) -> bytes:
             headers = {"Content-Type": "application/json"}
             connection.request("POST", f"/{route}", json.dumps(body or {}).encode(), headers)
             reply = connection.getresponse()
-            content = reply.read(_MOST_BYTES)
+            content = reply.read(_MAX_BYTES)
         finally:
             deadline.cancel()
         if is_late.is_set():

@@ -9,7 +9,7 @@ import zmq
 import zmq.auth
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.log import say
+from robot_rl.core.log import log
 
 SERVER = "server"
 _KEY_BYTES = 40  # In ZeroMQ's Z85 text.
@@ -61,7 +61,7 @@ class Doorkeeper:
                     return True
         if not self._has_complained:
             self._has_complained = True
-            say(f"Refused a client whose key is not in {self._folder}.")
+            log(f"Refused a client whose key is not in {self._folder}.")
         return False
 
 

@@ -5,11 +5,11 @@ import contextlib
 import zmq
 
 from robot_rl.core.errors import InputError
-from robot_rl.transport.messages import Message, Refusal
+from robot_rl.transport.messages import HandshakeError, Message
 from robot_rl.transport.sockets import ClientEnd, End
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
 
-MOST_MESSAGE_BYTES = 2**28
+MAX_MESSAGE_BYTES = 2**28
 _QUEUED_OUT, _QUEUED_IN = 64, 4  # Messages for each actor. These bound the learner's memory.
 _FLUSH_MS = 200
 
@@ -20,7 +20,7 @@ class ActorGone(Exception):
 
 class LearnerEnd(End):
     def __init__(self, address: str, keys: str | None = None) -> None:
-        super().__init__(zmq.ROUTER, MOST_MESSAGE_BYTES, _FLUSH_MS)
+        super().__init__(zmq.ROUTER, MAX_MESSAGE_BYTES, _FLUSH_MS)
         self._socket.router_mandatory = True
         self._socket.sndhwm, self._socket.rcvhwm = _QUEUED_OUT, _QUEUED_IN
         self._bind(address, "link.address", keys)
@@ -41,13 +41,13 @@ class LearnerEnd(End):
             return frames[0], decode(frames[-1], Message)
         except MalformedMessage as error:
             with contextlib.suppress(ActorGone):
-                self.send(frames[0], Refusal(str(error)))
+                self.send(frames[0], HandshakeError(str(error)))
             return None
 
 
 class ActorEnd(ClientEnd):
     def __init__(self, address: str, keys: str | None = None) -> None:
-        super().__init__(address, "link.address", keys, MOST_MESSAGE_BYTES, _FLUSH_MS)
+        super().__init__(address, "link.address", keys, MAX_MESSAGE_BYTES, _FLUSH_MS)
 
     def send(self, message: Message) -> bool:
         """False if no learner is connected, or it has too much unread."""

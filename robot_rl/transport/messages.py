@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robot_rl.core.bundle import Bundle
+from robot_rl.core.state_dict import StateDict
 
 
 @dataclass(frozen=True)
-class Hello:
-    """An actor asks to join. It is answered by `Status`, or by `Refusal`."""
+class Register:
+    """An actor asks to join. It is answered by `Status`, or by `HandshakeError`."""
 
     specs: dict  # What both ends must have in common.
     name: str
@@ -19,7 +19,7 @@ class Hello:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class HandshakeError:
     reason: str
 
 
@@ -44,11 +44,11 @@ class Status:
 
 
 @dataclass(frozen=True)
-class Welcome:
+class ModelUpdate:
     """Sent once the learner has weights, and again when the classifier has been retrained."""
 
-    encoder: Bundle
-    classifier: Bundle  # Empty if the reward needs none.
+    encoder: StateDict
+    classifier: StateDict  # Empty if the reward needs none.
     actor_name: str
     actor_number: int
     budget_steps: int
@@ -56,7 +56,7 @@ class Welcome:
 
 @dataclass(frozen=True)
 class Weights:
-    policy: Bundle
+    policy: StateDict
     version: int
     learned_steps: int
 
@@ -82,7 +82,7 @@ class Ack:
 
 
 @dataclass(frozen=True)
-class Amendment:
+class LabelUpdate:
     """The operator's word on an episode. The learner sends it back once it is on its disk."""
 
     episode_id: str
@@ -90,12 +90,23 @@ class Amendment:
 
 
 @dataclass(frozen=True)
-class Rejection:
-    """Of an `Upload` or an `Amendment` that it would be no use to send again."""
+class Nack:
+    """Of an `Upload` or an `LabelUpdate` that it would be no use to send again."""
 
     episode_id: str
     is_review: bool
     reason: str
 
 
-Message = Hello | Refusal | Ping | Status | Welcome | Weights | Upload | Ack | Amendment | Rejection
+Message = (
+    Register
+    | HandshakeError
+    | Ping
+    | Status
+    | ModelUpdate
+    | Weights
+    | Upload
+    | Ack
+    | LabelUpdate
+    | Nack
+)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.ros_settings import RosNetwork
+from robot_rl.settings.schema.ros import RosNetwork
 
 _LONGEST_EXIT_S = 15
 _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")

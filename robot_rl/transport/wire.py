@@ -6,11 +6,11 @@ from typing import Any, get_args
 import msgpack
 import numpy as np
 
-from robot_rl.core.bundle import Bundle
+from robot_rl.core.state_dict import StateDict
 
 PROTOCOL_VERSION = 2
-_ARRAY, _BUNDLE = 1, 2
-_MOST_ITEMS = 100_000  # In all of a message's lists and maps. Each takes far more room unpacked.
+_ARRAY, _STATE_DICT = 1, 2
+_MAX_ITEMS = 100_000  # In all of a message's lists and maps. Each takes far more room unpacked.
 _GARBLED = (ValueError, TypeError, KeyError, OverflowError, RecursionError, msgpack.UnpackException)
 
 
@@ -54,9 +54,9 @@ def _pack_extension(value: object) -> msgpack.ExtType:
         return msgpack.ExtType(
             _ARRAY, msgpack.packb([value.dtype.str, value.shape, value.tobytes()])
         )
-    if isinstance(value, Bundle):
-        parts = [value.arrays, value.facts]
-        return msgpack.ExtType(_BUNDLE, msgpack.packb(parts, default=_pack_extension))
+    if isinstance(value, StateDict):
+        parts = [value.arrays, value.metadata]
+        return msgpack.ExtType(_STATE_DICT, msgpack.packb(parts, default=_pack_extension))
     raise TypeError(f"cannot send a {type(value).__name__}")
 
 
@@ -72,24 +72,24 @@ class _Unpacker:
             ext_hook=lambda code, inner: self._extension(code, inner, depth + 1),
             list_hook=self._counted,
             object_hook=self._counted,
-            max_array_len=_MOST_ITEMS,
-            max_map_len=_MOST_ITEMS,
+            max_array_len=_MAX_ITEMS,
+            max_map_len=_MAX_ITEMS,
         )
 
     def _counted(self, container: Any) -> Any:
         self._items += len(container)
-        if self._items > _MOST_ITEMS:
+        if self._items > _MAX_ITEMS:
             raise ValueError("too many items")
         return container
 
     def _extension(self, code: int, content: bytes, depth: int) -> object:
         if depth > 2:  # An array in a bundle.
             raise ValueError("nested too deeply")
-        if code == _BUNDLE:
-            arrays, facts = map(dict, self.unpack(content, depth))
+        if code == _STATE_DICT:
+            arrays, metadata = map(dict, self.unpack(content, depth))
             if not all(isinstance(array, np.ndarray) for array in arrays.values()):
                 raise ValueError("a bundle holds only arrays")
-            return Bundle(arrays, facts)
+            return StateDict(arrays, metadata)
         dtype, shape, raw = self.unpack(content, depth)
         if code != _ARRAY or dtype not in ("<f2", "<f4", "<f8", "<i4", "<i8", "<u4", "|u1", "|b1"):
             raise ValueError("only arrays of plain numbers travel")

@@ -3,18 +3,18 @@
 import numpy as np
 import torch
 
-from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
-from robot_rl.vision.custom_trunk import make_trunk
-from robot_rl.vision.pretrained import require_same_trunk
+from robot_rl.core.state_dict import StateDict
+from robot_rl.vision.custom_backbone import make_backbone
+from robot_rl.vision.pretrained import require_same_backbone
 
 
 class Encoder:
-    def __init__(self, pretrained: Bundle, fitted: Bundle) -> None:
-        require_same_trunk(pretrained, fitted)
-        self._trunk = make_trunk(pretrained)
+    def __init__(self, pretrained: StateDict, fitted: StateDict) -> None:
+        require_same_backbone(pretrained, fitted)
+        self._backbone = make_backbone(pretrained)
         if (answer := fitted.arrays.get("answer")) is not None:
-            now = self._trunk(fitted.arrays["probe"]).numpy()
+            now = self._backbone(fitted.arrays["probe"]).numpy()
             if (
                 now.shape != answer.shape
                 or np.abs(now - answer).max() > 0.02 * np.abs(answer).max()
@@ -23,19 +23,19 @@ class Encoder:
                     "vision.trunk now gives other features than when this run began. Its weights "
                     "must be frozen, and the same in every process."
                 )
-        self._mean = torch.tensor(fitted.arrays["mean"], device=self._trunk.device)
-        self._projection = torch.tensor(fitted.arrays["projection"], device=self._trunk.device)
+        self._mean = torch.tensor(fitted.arrays["mean"], device=self._backbone.device)
+        self._projection = torch.tensor(fitted.arrays["projection"], device=self._backbone.device)
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         """(..., H, W, 3) uint8 to (..., H/8, W/8, channels) float16."""
-        maps = self._trunk(frames.reshape(-1, *frames.shape[-3:]))
+        maps = self._backbone(frames.reshape(-1, *frames.shape[-3:]))
         features = ((maps - self._mean) @ self._projection).half().cpu().numpy()
         return features.reshape(*frames.shape[:-3], *features.shape[1:])
 
 
-def fit_encoder(pretrained: Bundle, frames: np.ndarray, channels: int) -> Bundle:
+def fit_encoder(pretrained: StateDict, frames: np.ndarray, channels: int) -> StateDict:
     """Fits the PCA on (N, H, W, 3) frames."""
-    maps = make_trunk(pretrained)(frames).cpu()
+    maps = make_backbone(pretrained)(frames).cpu()
     if maps.shape[-1] < channels:
         raise InputError(f"vision.channels is {channels}, and the trunk has {maps.shape[-1]}.")
     vectors = maps.flatten(0, 2)
@@ -44,6 +44,6 @@ def fit_encoder(pretrained: Bundle, frames: np.ndarray, channels: int) -> Bundle
     # The floor keeps a channel that the recording never excited from being blown up.
     projection = directions / np.sqrt(variances + 1e-4 * variances[0] + 1e-12)
     arrays = {"mean": vectors.mean(0).numpy(), "projection": projection.astype(np.float32)}
-    if "custom" in pretrained.facts:  # We cannot see its weights, so we keep one of its answers.
+    if "custom" in pretrained.metadata:  # We cannot see its weights, so we keep one of its answers.
         arrays |= {"probe": frames[:1], "answer": maps[:1].numpy()}
-    return Bundle(arrays, {"trunk_sha256": pretrained.sha256()})
+    return StateDict(arrays, {"trunk_sha256": pretrained.sha256()})

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 import safetensors
 
-from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
-from robot_rl.core.gym_settings import GymVisionSettings
-from robot_rl.core.settings import VisionSettings
+from robot_rl.core.state_dict import StateDict
+from robot_rl.settings.schema.gym import GymVisionSettings
+from robot_rl.settings.schema.root import VisionSettings
 
 MODEL = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
@@ -22,15 +22,17 @@ _LOCAL_COPY = (
 )
 
 
-def load_trunk(vision: VisionSettings | GymVisionSettings, stages: Literal[2, 4] = 2) -> Bundle:
+def load_backbone(
+    vision: VisionSettings | GymVisionSettings, stages: Literal[2, 4] = 2
+) -> StateDict:
     """A user's own is known only by its class and arguments."""
     if vision.trunk is None:
         return load_pretrained(vision.weights, stages)
     name = np.frombuffer(json.dumps(vision.trunk, sort_keys=True).encode(), np.uint8)
-    return Bundle({"custom": name}, {"custom": vision.trunk})
+    return StateDict({"custom": name}, {"custom": vision.trunk})
 
 
-def load_pretrained(local_copy: str | None, stages: Literal[2, 4] = 2) -> Bundle:
+def load_pretrained(local_copy: str | None, stages: Literal[2, 4] = 2) -> StateDict:
     """From a file or folder, or else from the hub. Stages beyond 2 lose the millimetres."""
     parts = ("conv1.", "bn1.", *(f"layer{stage + 1}." for stage in range(stages)))
     path = Path(local_copy) if local_copy else _download()
@@ -47,11 +49,11 @@ def load_pretrained(local_copy: str | None, stages: Literal[2, 4] = 2) -> Bundle
     last = arrays.get("layer2.1.conv2.weight")
     if len(arrays) != _TENSORS[stages] or last is None or last.shape != (128, 128, 3, 3):
         raise InputError(f"vision.weights: {path} does not hold a ResNet-18. {_LOCAL_COPY}")
-    return Bundle(arrays, {})
+    return StateDict(arrays, {})
 
 
-def require_same_trunk(pretrained: Bundle, encoder: Bundle) -> None:
-    if pretrained.sha256() != encoder.facts["trunk_sha256"]:
+def require_same_backbone(pretrained: StateDict, encoder: StateDict) -> None:
+    if pretrained.sha256() != encoder.metadata["trunk_sha256"]:
         raise InputError(
             "the pretrained weights differ from those that this run was made with. "
             "Point at the original file with vision.weights=PATH."

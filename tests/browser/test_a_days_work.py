@@ -9,11 +9,11 @@ import yaml
 from playwright.sync_api import expect
 
 from builders import SMALL_RUN, robot_rl, wait_for
-from robot_rl.data.bundle_file import load_bundle, save_bundle
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import load_labels
 from robot_rl.data.model_files import replacing_models
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import load_verdicts
+from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
 from visitor import PATIENT, check_axes_and_start, hold_until, state_is, tool_mm
 
 NAME = "touch <img src=x onerror=alert(1)> ${x} é"
@@ -171,10 +171,10 @@ def call_until(page, key, is_taken):
 
 
 def set_threshold(run, logit):
-    classifier = load_bundle(run.classifier_file)
-    classifier.facts["threshold_logit"] = logit
+    classifier = load_state_dict(run.classifier_file)
+    classifier.metadata["threshold_logit"] = logit
     with replacing_models(run, run.classifier_file):
-        save_bundle(run.classifier_file, classifier)
+        save_state_dict(run.classifier_file, classifier)
 
 
 def train(visitor, run):
@@ -217,12 +217,11 @@ def train(visitor, run):
         lambda: [
             episode
             for episode in stored(run, "online")
-            if episode.end == "success"
-            and load_verdicts(run).review(episode.id).verdict == "failure"
+            if episode.end == "success" and load_labels(run).review(episode.id).verdict == "failure"
         ]
     )
     assert (wrong.end, wrong.judge) == ("success", "classifier")
-    assert not load_verdicts(run).judged(wrong).rewards.any()
+    assert not load_labels(run).judged(wrong).rewards.any()
 
     page.click("#tab-review")
     for episode in (corrected, wrong):

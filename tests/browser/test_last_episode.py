@@ -7,10 +7,10 @@ import numpy as np
 from playwright.sync_api import expect
 
 from builders import episode
+from robot_rl.commands.video import trial_frames
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import load_labels
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import load_verdicts
-from robot_rl.runtime.video import trial_frames
 from visitor import PATIENT, check_axes_and_start, state_is
 
 LAST = "That was the last"
@@ -62,7 +62,7 @@ def test_a_discarded_last_demonstration_is_recorded_anew(visitor, tmp_path):
         expect(page.locator("#tally")).to_contain_text("1/1 demonstrations")
         page.keyboard.press(correction)
     assert command.popen.wait() == 0
-    reviews = map(load_verdicts(run).review, EpisodeStore(run.episodes_dir).paths)
+    reviews = map(load_labels(run).review, EpisodeStore(run.episodes_dir).paths)
     assert [review.dropped for review in reviews] == [True, False]
 
 
@@ -75,4 +75,4 @@ def test_a_call_on_the_last_practice_episode_reaches_the_learner(visitor, tiny_r
     page.keyboard.press("Enter")
     assert command.popen.wait() == 0
     *_, last = EpisodeStore(run.episodes_dir).paths
-    assert load_verdicts(run).review(last).verdict == "success"
+    assert load_labels(run).review(last).verdict == "success"

@@ -10,9 +10,9 @@ import pytest
 from builders import SMALL_RUN, fingerprint, robot_rl, run_command
 from robot_rl.cli.arguments import parse
 from robot_rl.cli.commands import COMMANDS
-from robot_rl.core import parts
 from robot_rl.core.episode import STATE_FIELDS
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.settings import plugins
 
 ROOT = Path(__file__).parents[2]
 DOCS = "\n".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
@@ -74,7 +74,7 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
     for name, text in re.findall(r"```yaml\n# (\S+\.yaml)\n(.*?)```", DOCS, re.S):
         Path(name).write_text(text)
     shutil.copytree(ROOT / "examples/press_button", "press_button")
-    monkeypatch.setattr(parts, "folders", [])
+    monkeypatch.setattr(plugins, "folders", [])
     monkeypatch.setattr(sys, "path", [*sys.path])
     first = parse(["record", "run=runs/peg"])
     first.run.remember(first.settings)

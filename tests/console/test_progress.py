@@ -6,12 +6,12 @@ import pytest
 from builders import episode
 from robot_rl.console.progress import progress
 from robot_rl.console.review import row
-from robot_rl.console.run_index import RunIndex
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.index import RunIndex
+from robot_rl.data.labels import save_scores, update_review
 from robot_rl.data.learner_log import log_learning, logged_values
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import amend_review, save_scores
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def add(run, *arguments, times=1, review=None, **fields):
         item = episode(*arguments, **fields)
         EpisodeStore(run.episodes_dir).add(item.id, encode_episode(item))
         if review:
-            amend_review(run, item.id, review)
+            update_review(run, item.id, review)
     return item
 
 

@@ -11,8 +11,8 @@ from builders import DEADLINE_S, episode, run_command, settings, wait_for
 from robot_rl.console.gate import Allowance
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import Review, load_labels
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.data.verdicts import Review, load_verdicts
 
 INPUT = {"do": "input", "held": [], "pressed": [], "pad": None, "focused": True, "seen": 0}
 MALFORMED = [
@@ -73,7 +73,7 @@ def test_a_stored_run_needs_the_token_and_takes_only_sound_reviews(serve, tmp_pa
         ask(host, f"/{token}/{review}", json.dumps({"note": note}), Origin=f"http://{host}")[0]
         == 200
     )
-    assert load_verdicts(run).reviews == {items[0].id: Review(note=note)}
+    assert load_labels(run).reviews == {items[0].id: Review(note=note)}
     listed = json.loads(ask(host, f"/{token}/api/episodes")[1])
     assert [row["note"] for row in listed["episodes"]] == [note]
     assert items[1].id in listed["damage"][0]

@@ -14,7 +14,9 @@ from builders import COMMAND, DEADLINE_S, FakeArm, Process, settings, wait_for
 from desk import Desk
 from direct_rigs import BOX, open_bench, standard_input
 from rig_guarantees import ASIDE, NoReward
-from robot_rl.cli.task_file import validated_task
+from robot_rl.commands.task_draft import TaskDraft
+from robot_rl.commands.task_file import validated_task
+from robot_rl.commands.teach import Lesson
 from robot_rl.controllers.arm_lock import arm_name
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.direct_arm import DirectArm
@@ -26,9 +28,7 @@ from robot_rl.core.protocols import OperatorInput
 from robot_rl.core.terminal import Terminal
 from robot_rl.devices.bindings import AXES
 from robot_rl.envs.robot_env import RobotEnv
-from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.task_draft import TaskDraft
-from robot_rl.runtime.teaching import Lesson
+from robot_rl.rollout.loop import run_episode
 
 SETTINGS = settings("rig=custom", "rig.arm._target_=builders.FakeArm", "rig.stale_s=0.05")
 TASK = SETTINGS.task
@@ -217,8 +217,8 @@ def test_what_was_typed_before_the_question_does_not_count():
 
 def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk, plain = Desk(), Plain()
-    arm = DirectArm(plain, SETTINGS.rig, DirectArming(Terminal(), desk.station.waiting))
-    desk.station.rig = dataclasses.replace(desk.station.rig, arm=arm)
+    arm = DirectArm(plain, SETTINGS.rig, DirectArming(Terminal(), desk.session.waiting))
+    desk.session.rig = dataclasses.replace(desk.session.rig, arm=arm)
     draft = TaskDraft(TASK, functools.partial(validated_task, SETTINGS))
 
     def jog():
@@ -230,7 +230,7 @@ def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk.script += [lambda: desk.tap("Enter"), None, None, jog]
     desk.script += [None, None, lambda: setattr(desk.controls, "stopped", True)]
     with pytest.raises(Stopped):
-        Lesson(desk.settings, desk.station, draft, tmp_path / "task.yaml").run()
+        Lesson(desk.settings, desk.session, draft, tmp_path / "task.yaml").run()
     assert plain.pose.distance_to(TASK.reset.start)[0] > 0.005
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from robot_rl.controllers.fr3_kinematics import frames, tool_twist
-from robot_rl.controllers.twin_arm import fr3_spec
+from robot_rl.envs.sim.arm import fr3_spec
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -9,9 +9,9 @@ import pytest
 from builders import fingerprint, in_process, run_command
 from robot_rl import load_policy
 from robot_rl.cli.arguments import parse
-from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
-from robot_rl.data.bundle_file import load_bundle, save_bundle
+from robot_rl.core.state_dict import StateDict
+from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
 
 SAMPLES = Path(__file__).parent / "formats"
 ENCODER, CLASSIFIER = "encoder.safetensors", "classifier/model.safetensors"
@@ -44,9 +44,11 @@ def swap(file):
     if file.suffix == ".json":
         file.write_text('{"format_version": 1, "rejudged": {}, "probabilities": {}}')
         return
-    own = load_bundle(file)
-    facts = own.facts | ({"threshold_logit": 9.0} if "threshold_logit" in own.facts else {})
-    save_bundle(file, Bundle({name: -array for name, array in own.arrays.items()}, facts))
+    own = load_state_dict(file)
+    metadata = own.metadata | (
+        {"threshold_logit": 9.0} if "threshold_logit" in own.metadata else {}
+    )
+    save_state_dict(file, StateDict({name: -array for name, array in own.arrays.items()}, metadata))
 
 
 def edit(run, old, new):
@@ -136,9 +138,9 @@ def test_the_checkpoint_stands_in_for_a_lost_manifest(run):
 
 
 def test_another_runs_checkpoint_is_refused(run):
-    own = load_bundle(run / CHECKPOINT)
-    own.facts["basis"]["encoder_sha256"] = "0" * 64
-    save_bundle(run / CHECKPOINT, own)
+    own = load_state_dict(run / CHECKPOINT)
+    own.metadata["basis"]["encoder_sha256"] = "0" * 64
+    save_state_dict(run / CHECKPOINT, own)
     assert named(run) == [CHECKPOINT]
     for command in ("train", "eval"):
         with pytest.raises(InputError, match=f"{CHECKPOINT} .* with another {ENCODER}"):

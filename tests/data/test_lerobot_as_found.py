@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from builders import in_process
-from foreign import colour, lerobot_set
+from external import colour, lerobot_set
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from builders import fingerprint, in_process
-from foreign import SAMPLES, colour, lerobot_set, needs_samples
+from external import SAMPLES, colour, lerobot_set, needs_samples
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.foreign import recorded
+from robot_rl.data.external import recorded
 
 
 def imported(source, run, *words):
@@ -94,7 +94,7 @@ def test_a_broken_data_set_leaves_the_run_as_it_was(tmp_path, spoil, cause):
 
 
 def test_an_episode_too_large_for_memory_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorded, "MOST_EPISODE_BYTES", 10_000)
+    monkeypatch.setattr(recorded, "MAX_EPISODE_BYTES", 10_000)
     with pytest.raises(InputError, match="give a smaller size_px"):
         imported(lerobot_set(tmp_path / "set"), tmp_path / "deep" / "run")
     assert not (tmp_path / "deep").exists()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from builders import fingerprint, in_process
-from foreign import SAMPLES, dump, needs_samples, transitions
+from external import SAMPLES, dump, needs_samples, transitions
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 

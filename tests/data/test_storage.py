@@ -6,12 +6,12 @@ import pytest
 from numpy.testing import assert_equal
 
 from builders import episode
-from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
-from robot_rl.data import bundle_file, episode_file
-from robot_rl.data.bundle_file import load_bundle, save_bundle
+from robot_rl.core.state_dict import StateDict
+from robot_rl.data import episode_file, state_dict_file
 from robot_rl.data.episode_file import decode_episode, encode_episode, verify_episode
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
 
 
 def test_an_episode_comes_back_whole():
@@ -61,13 +61,13 @@ def test_verifying_notices_a_flipped_bit_anywhere():
 def test_files_of_a_later_release_are_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(episode_file, "FORMAT_VERSION", 2)
-        later.setattr(bundle_file, "FORMAT_VERSION", 2)
+        later.setattr(state_dict_file, "FORMAT_VERSION", 2)
         content = encode_episode(episode())
-        save_bundle(tmp_path / "bundle", Bundle({}, {}))
+        save_state_dict(tmp_path / "bundle", StateDict({}, {}))
     with pytest.raises(InputError, match="Upgrade robot-rl"):
         decode_episode(content)
     with pytest.raises(InputError, match="Upgrade robot-rl"):
-        load_bundle(tmp_path / "bundle")
+        load_state_dict(tmp_path / "bundle")
 
 
 def test_a_reopened_store_keeps_order_and_labels_and_ignores_strays(tmp_path):
@@ -85,9 +85,12 @@ def test_a_reopened_store_keeps_order_and_labels_and_ignores_strays(tmp_path):
 
 
 def test_a_bundle_keeps_a_transposed_array_and_notices_a_flipped_bit(tmp_path):
-    path, bundle = tmp_path / "bundle", Bundle({"w": np.arange(6.0).reshape(2, 3).T}, {"n": 1})
-    save_bundle(path, bundle)
-    assert_equal(vars(load_bundle(path)), vars(bundle))
+    path, state_dict = (
+        tmp_path / "bundle",
+        StateDict({"w": np.arange(6.0).reshape(2, 3).T}, {"n": 1}),
+    )
+    save_state_dict(path, state_dict)
+    assert_equal(vars(load_state_dict(path)), vars(state_dict))
     path.write_bytes(path.read_bytes()[:-1] + b"\x41")
     with pytest.raises(InputError, match="checksum"):
-        load_bundle(path)
+        load_state_dict(path)

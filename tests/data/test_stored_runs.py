@@ -11,8 +11,9 @@ import pytest
 
 from builders import in_process, robot_rl, run_command
 from robot_rl import load_policy
-from robot_rl.data.run_directory import FORMAT_VERSION, RunDirectory
-from robot_rl.runtime.inspection import describe_run
+from robot_rl.commands.info import describe_run
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings import FORMAT_VERSION
 
 RUNS = Path(__file__).parent / "formats"
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from builders import wait_for
-from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import Interrupted
 from robot_rl.devices.camera_process import CameraProcess
+from robot_rl.settings.schema.camera import CameraSettings
 
 
 class WatchedCamera(CameraProcess):

@@ -12,12 +12,12 @@ import pytest
 
 from builders import wait_for
 from robot_rl.core.errors import InputError, Interrupted
-from robot_rl.core.ros_settings import RosNetwork
+from robot_rl.settings.schema.ros import RosNetwork
 
 NETWORK = RosNetwork(domain_id=12, localhost_only=True, namespace=None)
 PARENT = """
 import sys
-from robot_rl.core.camera_settings import CameraSettings
+from robot_rl.settings.schema.camera import CameraSettings
 from robot_rl.devices.camera_process import CameraProcess
 
 camera = CameraProcess("wrist", CameraSettings("opencv", sys.argv[1], 64, 48), 8, None, 300)

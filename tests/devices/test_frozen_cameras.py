@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from builders import FakeArm, settings, wait_for
+from robot_rl.commands.doctor.examination import examine
 from robot_rl.core.errors import RobotRlError
 from robot_rl.devices.camera_process import CameraProcess
 from robot_rl.envs.rig import Rig
-from robot_rl.runtime.doctor.examination import examine
-from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.referee import NoReward
+from robot_rl.rollout.labelling import NoReward
+from robot_rl.rollout.loop import run_episode
 
 STALE_S = 2  # So that a busy machine makes no frame stale.
 PARTS = """

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError
 from robot_rl.devices.opencv_camera import captures
+from robot_rl.settings.schema.camera import CameraSettings
 
 
 def first_capture(source, **keys):

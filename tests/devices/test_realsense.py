@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.devices.pictures import decompressed
+from robot_rl.core.images import decompressed
 
 
 def picture(seed):

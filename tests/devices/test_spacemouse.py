@@ -6,9 +6,9 @@ import pytest
 
 from builders import run_command, settings, wait_for
 from hid import FULL, Hid, plug_in, receiver
+from robot_rl.commands.doctor.machine import input_device
 from robot_rl.core.errors import InputError
 from robot_rl.devices.spacemouse import SpaceMouse
-from robot_rl.runtime.doctor.machine import input_device
 
 
 @pytest.fixture
@@ -179,7 +179,7 @@ def test_only_a_report_of_the_cap_keeps_a_push_in_force(hid, mouse, monkeypatch)
 def test_doctor_passes_only_a_spacemouse_that_reports_a_push(tmp_path, monkeypatch):
     chosen = settings("operator=spacemouse")
     with monkeypatch.context() as patch:
-        patch.setattr("robot_rl.runtime.doctor.machine._PUSH_S", 0.05, raising=False)
+        patch.setattr("robot_rl.commands.doctor.machine._PUSH_S", 0.05, raising=False)
         plug_in(monkeypatch, zeros := Hid(tmp_path / "hidraw9"))
         zeros.keep_pushed()
         assert input_device(chosen).status == "fail"

@@ -3,10 +3,10 @@ import pytest
 
 from builders import settings
 from robot_rl.core.errors import InputError
-from robot_rl.envs.scripted.roles import Demonstrator
-from robot_rl.envs.suite import make_scene
-from robot_rl.envs.twin import SimulatorJudge, Twin
-from robot_rl.runtime.loop import run_episode
+from robot_rl.envs.sim.scripted.roles import Demonstrator
+from robot_rl.envs.sim.suite import make_scene
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.rollout.loop import run_episode
 
 
 def cluttered(*keys):
@@ -14,7 +14,7 @@ def cluttered(*keys):
 
 
 def started(chosen):
-    twin = Twin(chosen.task, chosen.rig)
+    twin = SimRig(chosen.task, chosen.rig)
     env = twin.env(SimulatorJudge(twin.scene))
     env.reset(seed=0)
     return twin, env

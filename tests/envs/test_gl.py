@@ -7,7 +7,7 @@ from builders import DEADLINE_S, wait_for
 
 SCRIPT = """
 import signal
-from robot_rl.envs import gl
+from robot_rl.envs.sim import gl
 signal.signal(signal.SIGINT, lambda *_: None)  # As a command that stops in its own time.
 gl._PROBE = '''
 import pathlib, time

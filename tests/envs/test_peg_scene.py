@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from builders import settings
-from robot_rl.envs.scenes.peg import HOLE_DEPTH_M, PEG_REACH_M
+from robot_rl.envs.sim.scenes.peg import HOLE_DEPTH_M, PEG_REACH_M
 
 DOWN = np.array([0, 0, 1.0, 0, 0, 0])
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from builders import settings
-from robot_rl.envs.scripted.roles import Demonstrator, NearMisser, Supervisor
-from robot_rl.envs.twin import SimulatorJudge
-from robot_rl.runtime.loop import run_episode
+from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser, Supervisor
+from robot_rl.envs.sim.twin import SimulatorJudge
+from robot_rl.rollout.loop import run_episode
 
 
 def operator(role, twin, seed=0):

@@ -8,12 +8,12 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from builders import settings
-from robot_rl.cli.packaged import choices
-from robot_rl.controllers.twin_arm import HOME_RAD
-from robot_rl.core.task_settings import SCENE_HANDS
-from robot_rl.envs.scripted.roles import Demonstrator, NearMisser, Supervisor
-from robot_rl.envs.twin import SimulatorJudge, Twin
-from robot_rl.runtime.loop import run_episode
+from robot_rl.envs.sim.arm import HOME_RAD
+from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser, Supervisor
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.rollout.loop import run_episode
+from robot_rl.settings.packaged import choices
+from robot_rl.settings.schema.task import SCENE_HANDS
 
 each_task = pytest.mark.parametrize("name", [name for name in choices("task") if name != "gym"])
 
@@ -21,7 +21,7 @@ each_task = pytest.mark.parametrize("name", [name for name in choices("task") if
 @functools.cache
 def built(name):
     chosen = settings(f"task={name}", "task.image_size_px=32")
-    return chosen, Twin(chosen.task, chosen.rig)
+    return chosen, SimRig(chosen.task, chosen.rig)
 
 
 def started(name, role=Demonstrator, seed=0):

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from builders import settings
-from robot_rl.controllers.bridge import crisp
-from robot_rl.controllers.impedance import _POSTURE_STIFFNESS_WEIGHTS
+from robot_rl.controllers.bridge.ros import crisp
+from robot_rl.envs.sim.impedance import _POSTURE_STIFFNESS_WEIGHTS
 
 ROOT = Path(__file__).parents[2]
 LAUNCH = ROOT / "launch"

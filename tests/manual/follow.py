@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from robot_rl.cli.environment import set_up_libraries
-from robot_rl.envs.gl import choose_gl_backend
+from robot_rl.envs.sim.gl import choose_gl_backend
 
 set_up_libraries()
 ROOT = Path(__file__).parents[2]
@@ -24,7 +24,7 @@ import subprocess
 import time
 
 from builders import settings
-from foreign import as_hil_serl, dump
+from external import as_hil_serl, dump
 from franka_server import FrankaServer
 from robot_rl.data.episode_store import EpisodeStore
 
@@ -80,7 +80,7 @@ def successes(run_name):
 def bring_pickles():
     """The twin's demonstrations, as HIL-SERL would have recorded them: up to the first success."""
     store = EpisodeStore(FOLDER / "runs/peg/episodes")
-    shown = [store.load(e.id) for e in store.outlines() if (e.kind, e.end) == ("demo", "success")]
+    shown = [store.load(e.id) for e in store.summaries() if (e.kind, e.end) == ("demo", "success")]
     cut = [e.until(int(store.load_labels(e).argmax()) + 1) for e in shown[:10]]
     rows = [row for e in cut for row in as_hil_serl(e, (2, 1 / 0.6), has_frame_bug=True)]
     dump(FOLDER / "demo_data/peg_10_demos.pkl", rows)
@@ -101,9 +101,9 @@ def main():
     follow("gymnasium.md")
     bring_pickles()
     choose_gl_backend()
-    from robot_rl.envs.twin import Twin
+    from robot_rl.envs.sim.twin import SimRig
 
-    twin = Twin(settings().task, settings().rig)
+    twin = SimRig(settings().task, settings().rig)
     with FrankaServer(twin.arm, settings().rig.impedance, step_s=0.1) as server:
         shutil.copy(FOLDER / "press_button/cell_parts.py", FOLDER)
         url = f'"{server.url}", timeout_s: 30'

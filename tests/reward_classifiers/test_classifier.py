@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import episode, settings
-from robot_rl.core.criteria import Condition, RewardSettings
 from robot_rl.core.episode import Observation
 from robot_rl.core.errors import InputError
 from robot_rl.reward_classifiers.calibration import (
@@ -16,9 +15,10 @@ from robot_rl.reward_classifiers.calibration import (
     count_errors,
 )
 from robot_rl.reward_classifiers.model import SuccessNet
-from robot_rl.reward_classifiers.rejudging import rejudge
+from robot_rl.reward_classifiers.relabel import rejudge
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.training import Labelled, split, train_classifier
+from robot_rl.settings.schema.reward import Condition, RewardSettings
 
 SETTINGS = settings("classifier.updates=60").classifier
 frames = st.lists(st.tuples(st.floats(-20, 20), st.booleans()), min_size=1, max_size=10)
@@ -98,7 +98,7 @@ def test_one_frame_is_not_enough_and_the_count_does_not_cross_episodes(classifie
 @given(st.lists(st.booleans(), min_size=1, max_size=8))
 def test_the_live_reward_decides_as_the_report_assumes(classifier, labels):
     logits = SuccessNet.from_arrays(classifier.arrays).logits(features(labels, seed=99))
-    offline = confirmed_scores(logits, 2) > classifier.facts["threshold_logit"]
+    offline = confirmed_scores(logits, 2) > classifier.metadata["threshold_logit"]
     assert verdicts(reward_on_features(classifier), labels) == offline.tolist()
 
 
@@ -108,7 +108,9 @@ def test_the_live_reward_decides_as_the_report_assumes(classifier, labels):
 )
 def test_a_condition_on_the_arm_can_veto(classifier, bounds, passes):
     condition = {"field": "tool_position_m", "axis": "z", **bounds}
-    vetoing = dataclasses.replace(classifier, facts=classifier.facts | {"condition": condition})
+    vetoing = dataclasses.replace(
+        classifier, metadata=classifier.metadata | {"condition": condition}
+    )
     reward = ClassifierReward(vetoing, lambda observation: features([True])[0])
     at_10_cm = episode().observation(0)
     assert [reward.succeeded(at_10_cm) for _ in range(2)] == [False, passes]

@@ -4,7 +4,7 @@ import rclpy
 from std_srvs.srv import Trigger
 
 from builders import settings
-from robot_rl.controllers.bridge.calls import Calls
+from robot_rl.controllers.bridge.ros.calls import Calls
 from robot_rl.transport.ros import ros_node
 
 

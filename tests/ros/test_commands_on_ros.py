@@ -58,7 +58,7 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
     cell.run(*COMMAND, "learner", f"run={run}", "steps=100000").says("place the goal")
     actor = cell.run(*COMMAND, "actor", f"run={run}", *keys)
 
-    def ends_an_episode(cause, inject, mend=lambda: None):
+    def ends_an_episode(cause, inject, recover_run=lambda: None):
         """Injects early in an episode, until one has ended for that cause."""
         while not (ended := [e for e in online(run) if cause in (e.fault or "")]):
             for stiffness in (3000, 2000):  # A reset, and its end.
@@ -69,7 +69,7 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
             wait_for(lambda sent=sent: actor.has_died() or len(cell.targets()) > sent + 2)
             inject()
             wait_for(lambda stored=stored: actor.has_died() or len(online(run)) > stored)
-            mend()
+            recover_run()
         return ended[0]
 
     def kill_a_camera():

@@ -15,7 +15,7 @@ from cell import arrives, press_on_rim, shifted
 CIRCLING_ACTOR = """
 import sys, time
 import numpy as np
-from robot_rl.cli.config import compose
+from robot_rl.settings.compose import compose
 from robot_rl.controllers.remote_arm import RemoteArm
 
 settings = compose(dict(pair.split("=", 1) for pair in sys.argv[1:]))

@@ -11,10 +11,10 @@ import pytest
 from sensor_msgs.msg import Image
 
 from builders import wait_for
-from robot_rl.core.camera_settings import CameraSettings
 from robot_rl.core.errors import InputError, Interrupted
-from robot_rl.core.ros_settings import RosNetwork
 from robot_rl.devices.camera_process import CameraProcess
+from robot_rl.settings.schema.camera import CameraSettings
+from robot_rl.settings.schema.ros import RosNetwork
 from robot_rl.transport.ros import qos, ros_node
 
 NETWORK = RosNetwork(domain_id=12, localhost_only=True, namespace=None)

@@ -5,10 +5,10 @@ import pytest
 
 from builders import COMMAND, free_address, settings
 from robot_rl.core.errors import InputError
-from robot_rl.envs.scripted.roles import Demonstrator
-from robot_rl.envs.twin import SimulatorJudge
-from robot_rl.runtime.loop import run_episode
-from robot_rl.runtime.rigs import open_rig
+from robot_rl.envs.factory import open_rig
+from robot_rl.envs.sim.scripted.roles import Demonstrator
+from robot_rl.envs.sim.twin import SimulatorJudge
+from robot_rl.rollout.loop import run_episode
 
 
 def test_two_bridges_pass_the_bar_and_a_fault_in_one_holds_both(cell):

@@ -9,7 +9,7 @@ from robot_rl.core.errors import InputError
 from robot_rl.transport.arm_link import Client, Server
 from robot_rl.transport.arm_messages import Probe
 from robot_rl.transport.keys import make_keys
-from robot_rl.transport.link import MOST_MESSAGE_BYTES, ActorEnd, LearnerEnd
+from robot_rl.transport.link import MAX_MESSAGE_BYTES, ActorEnd, LearnerEnd
 from robot_rl.transport.messages import Ping
 
 
@@ -96,6 +96,6 @@ def test_a_message_over_the_limit_is_dropped_and_the_next_is_heard():
             use_own_keys(flooder)
             with flooder.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hung_up:
                 flooder.connect(address)
-                flooder.send(bytes(MOST_MESSAGE_BYTES + 1), copy=False)
+                flooder.send(bytes(MAX_MESSAGE_BYTES + 1), copy=False)
                 wait_for(lambda: hung_up.poll(100))
         assert not learner._socket.poll(0) and crosses(actor, learner)

@@ -10,32 +10,32 @@ from hypothesis import strategies as st
 from numpy.testing import assert_equal
 
 from builders import free_address, wait_for
-from robot_rl.core.bundle import Bundle
 from robot_rl.core.errors import InputError
+from robot_rl.core.state_dict import StateDict
 from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.transport.messages import (
     Ack,
-    Hello,
+    HandshakeError,
     Message,
-    Refusal,
+    ModelUpdate,
+    Register,
     Status,
     Upload,
     Weights,
-    Welcome,
 )
 from robot_rl.transport.sockets import checked_address
 from robot_rl.transport.wire import MalformedMessage, decode, encode
 
-BUNDLE = Bundle({"w": np.arange(6, dtype="f4").reshape(2, 3).T}, {"threshold": 0.5})
+STATE_DICT = StateDict({"w": np.arange(6, dtype="f4").reshape(2, 3).T}, {"threshold": 0.5})
 MESSAGES = [
-    Hello({"name": "peg"}, "arm", "1", ["abcdef12"]),
+    Register({"name": "peg"}, "arm", "1", ["abcdef12"]),
     Status(1, True, 10, "forward", ["abcdef12"], "full"),
-    Welcome(BUNDLE, BUNDLE, "arm", 0, 600),
-    Refusal("no"),
+    ModelUpdate(STATE_DICT, STATE_DICT, "arm", 0, 600),
+    HandshakeError("no"),
     Upload("abcdef12", b"episode", np.ones((2, 3), np.float16)),
     Upload("abcdef12", b"episode", None, {"success_frames": [1]}),
     Ack("abcdef12", 10),
-    Weights(BUNDLE, 20, 10),
+    Weights(STATE_DICT, 20, 10),
 ]
 
 
@@ -73,7 +73,7 @@ def test_another_protocol_version_is_refused_with_the_fix():
     with LearnerEnd(address) as learner, zmq.Context() as c, c.socket(zmq.DEALER) as other:
         use_own_keys(other)
         other.connect(address)
-        other.send(msgpack.packb([99, "Hello", {"new": 1}]))
+        other.send(msgpack.packb([99, "Register", {"new": 1}]))
         wait_for(lambda: learner.receive(0.1) or other.poll(0))
         assert "Install the same robot-rl" in decode(other.recv(), Message).reason
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from builders import settings
 from robot_rl.agents.agent import Agent
-from robot_rl.data.replay import Transitions
-from robot_rl.vision import trunk
+from robot_rl.agents.replay_buffer import Batch
+from robot_rl.vision import backbone
 from robot_rl.vision.pretrained import load_pretrained
 
 
@@ -17,10 +17,10 @@ from robot_rl.vision.pretrained import load_pretrained
 @pytest.mark.parametrize("stages", [2, 4])
 def test_the_trunk(monkeypatch, stages):
     frames = np.random.default_rng(0).integers(256, size=(6, 128, 128, 3), dtype=np.uint8)
-    on_gpu = trunk.Trunk(weights := load_pretrained(None, stages))(frames)
-    monkeypatch.setattr(trunk, "best_device", lambda: torch.device("cpu"))
+    on_gpu = backbone.Backbone(weights := load_pretrained(None, stages))(frames)
+    monkeypatch.setattr(backbone, "best_device", lambda: torch.device("cpu"))
     assert on_gpu.is_cuda
-    assert_allclose(on_gpu.cpu(), trunk.Trunk(weights)(frames), atol=1e-3)
+    assert_allclose(on_gpu.cpu(), backbone.Backbone(weights)(frames), atol=1e-3)
 
 
 @pytest.mark.skipif(jax.default_backend() == "cpu", reason="JAX finds no GPU")
@@ -28,7 +28,7 @@ def test_an_update():
     def losses():
         rng = np.random.default_rng(0)
         shapes = [(62,), (6,), (), (62,), (), (), (0,), (), ()]
-        batches = Transitions(*(rng.random((2, 256, *shape), "f4") for shape in shapes))
+        batches = Batch(*(rng.random((2, 256, *shape), "f4") for shape in shapes))
         agent = Agent(settings().agent, settings().task.layout, 62, rng)
         return [agent.update(batches, rng) for _ in range(3)][-1]
 

@@ -1,0 +1,80 @@
+"""Opens the settings' rig: the twin, an arm behind a bridge, or one that is driven directly."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+
+from robot_rl.controllers.direct_arm import connect
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.core.errors import InputError
+from robot_rl.core.protocols import Arm
+from robot_rl.core.rate import RateLimiter, Sleep
+from robot_rl.devices.camera_process import CameraProcess
+from robot_rl.envs.rig import Rig
+from robot_rl.envs.sim.gl import choose_gl_backend
+from robot_rl.settings.schema.root import Settings
+from robot_rl.transport.ros import require_ros
+
+_CAMERA_WAIT_S = 30.0
+
+
+@contextlib.contextmanager
+def open_rig(
+    settings: Settings,
+    stop: Callable[[], bool] = lambda: False,
+    keeps_uncropped: bool = False,
+    sleep: Sleep | None = None,
+) -> Iterator[Rig]:
+    """Nothing moves until the environment is reset. `stop` ends a wait for the rig.
+
+    A cell's clock waits for its beat in `sleep`.
+    """
+    task, rig = settings.task, settings.rig
+    if not rig.real:
+        choose_gl_backend()
+    if rig.cell is None:
+        from robot_rl.envs.sim.twin import SimRig
+
+        yield SimRig(task, rig, settings.realtime, keeps_uncropped).rig
+        return
+    if any(rig.cameras[name].driver == "ros" for name in task.cameras):
+        require_ros()
+    network = rig.ros.network if rig.ros else None
+    wait_s = rig.bridge.wait_s if rig.bridge else _CAMERA_WAIT_S
+    with contextlib.ExitStack() as stack:
+        # Before the cameras, which a command that is refused the arm must leave alone.
+        direct = None if rig.bridge else stack.enter_context(_direct_arm(settings, stop))
+        cameras = {}
+        for name in task.cameras:
+            source, size_px, crop = rig.cameras[name], task.image_size_px, task.crops.get(name)
+            camera = CameraProcess(
+                name, source, size_px, network, wait_s, stop, crop, keeps_uncropped
+            )
+            cameras[name] = stack.enter_context(camera)
+        arm: Arm = direct or stack.enter_context(RemoteArm(rig, task, stop))
+        if direct:
+            stack.callback(direct.hold)  # No watchdog will, and cameras are slow to close.
+        second = None
+        if task.second_arm:
+            second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
+        for camera in cameras.values():
+            camera.recover()
+        clock = RateLimiter(task.period_s, sleep)
+        cell = Rig(task, arm, cameras, clock, None, None, second, rig.home_every_episodes)
+        if arm.real:
+            yield cell
+            return
+        from robot_rl.envs.sim.ros.mirror import SimMirror
+
+        assert rig.bridge and isinstance(arm, RemoteArm)
+        mirror = stack.enter_context(SimMirror(task, arm, clock, rig.bridge.reply_s))
+        yield dataclasses.replace(cell, clock=mirror, scene=mirror, truth=mirror.scene)
+
+
+@contextlib.contextmanager
+def _direct_arm(settings: Settings, stop: Callable[[], bool]) -> Iterator[Arm]:
+    with connect(settings.rig, stop) as arm:
+        arm.require_at_rest()
+        if settings.task.gripper and arm.read().gripper is None:
+            raise InputError("task.gripper needs a gripper, and this arm reports none.")
+        yield arm

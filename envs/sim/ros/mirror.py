@@ -1,0 +1,78 @@
+"""The actor's copy of the scene of a twin that runs behind ROS."""
+
+from typing import Self
+
+import numpy as np
+
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.core.episode import Direction
+from robot_rl.core.errors import InputError, Interrupted
+from robot_rl.core.rate import RateLimiter
+from robot_rl.envs.sim.suite import make_scene
+from robot_rl.settings.schema.task import TaskSettings
+from robot_rl.transport.arm_link import Client
+from robot_rl.transport.arm_messages import Look, World
+
+
+class SimMirror:
+    """A `Scene`, and a `Clock` that brings `scene` up to date at each tick.
+
+    It asks the twin directly, so the ROS graph holds nothing that a real cell lacks.
+    """
+
+    def __init__(
+        self, task: TaskSettings, arm: RemoteArm, rate_limiter: RateLimiter, timeout_s: float
+    ) -> None:
+        self.scene, self._name = make_scene(task.scene), task.scene.name
+        self._arm, self._timeout_s = arm, timeout_s
+        self._rate_limiter = rate_limiter
+        self._link = Client(str(arm.twin_address))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._link.close()
+
+    def beat(self) -> None:
+        self._rate_limiter.beat()
+
+    def tick(self) -> None:
+        self._rate_limiter.tick()
+        self._look(Look(self.scene.fixtures() if self.scene.slip() else None))
+
+    def restart(self) -> None:
+        """A twin in real time runs on."""
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        scene, before = self.scene, self.scene.data.qpos.copy()
+        scene.shuffle(rng)
+        has_carried = not np.array_equal(before, scene.data.qpos)
+        self._look(Look(scene.fixtures(), scene.data.qpos[scene.is_loose] if has_carried else None))
+
+    def aim(self, direction: Direction) -> None:
+        self.scene.direction = direction
+
+    def is_in_order(self) -> bool:
+        return self.scene.is_in_order()
+
+    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+        """The arms are their bridges' to move."""
+        self._look(Look())
+        self.scene.put_back(rng)
+        self._look(Look(loose=self.scene.data.qpos[self.scene.is_loose]))
+
+    def _look(self, request: Look) -> None:
+        if self._arm.twin_address not in (None, self._link.address):  # The twin was restarted.
+            self._link.close()
+            self._link = Client(str(self._arm.twin_address))
+        world = self._link.ask(request, self._timeout_s)
+        if not isinstance(world, World):
+            raise Interrupted("the twin does not show its scene. Is `robot-rl twin` running?")
+        if world.scene != self._name:
+            raise InputError(
+                f"task.scene.name is {self._name}, and the twin shows {world.scene}. Start "
+                "`robot-rl twin` with the same task."
+            )
+        self.scene.data.qpos[:] = world.joints
+        self.scene.place(world.fixtures)

@@ -1,0 +1,193 @@
+"""`twin`: the simulated cell, posing on ROS 2 as one or two FR3s with wrist cameras."""
+
+import array
+import dataclasses
+import gc
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from robot_rl.controllers.bridge.ros.readings import POSE, TWIN_TOPIC
+from robot_rl.core.errors import InputError
+from robot_rl.core.log import log
+from robot_rl.core.protocols import ArmState
+from robot_rl.core.stopping import StopRequest
+from robot_rl.core.terminal import Terminal
+from robot_rl.envs.sim.ros.broadcasters import Broadcasters
+from robot_rl.envs.sim.ros.crisp_nodes import CrispNodes
+from robot_rl.envs.sim.ros.franka_nodes import FrankaNodes
+from robot_rl.envs.sim.ros.graph import Graph
+from robot_rl.envs.sim.ros.hand_node import HandNode
+from robot_rl.envs.sim.ros.robot import FAULTS, SimRobot
+from robot_rl.envs.sim.twin import SimRig
+from robot_rl.settings.schema.rig import RigSettings
+from robot_rl.settings.schema.task import TaskSettings
+from robot_rl.transport.arm_link import Server
+from robot_rl.transport.arm_messages import Look, Reply, Request, World
+from robot_rl.transport.messages import HandshakeError
+from robot_rl.transport.ros import Latest, Outlet, interface, qos, ros_node
+
+_CYCLE_S = 0.004
+_FRAME_EVERY, _SLOW_EVERY = 8, 5  # In cycles: frames at 31 Hz, the robot's mode at 50 Hz.
+_REST_EVERY_S = 0.066  # By the clock, or the hand would seem silent when cycles run long.
+_MAX_CATCHING_UP_S = 0.1
+_LISTEN_S = 2.0
+
+
+def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
+    """Until Ctrl-C or SIGTERM."""
+    _, ros = rig.on_ros()
+    with (
+        StopRequest() as stop,
+        Server(None) as link,
+        ros_node(ros.network, "robot_rl_twin") as node,
+    ):
+        other = Latest(node, POSE, "franka_robot_state_broadcaster/current_pose")
+        listen_until_s = time.monotonic() + _LISTEN_S
+        # Like a real camera, it publishes whole frames.
+        twin, domain = (
+            SimRig(dataclasses.replace(task, crops={}), rig),
+            node.context.get_domain_id(),
+        )
+        for camera in twin.cameras.values():
+            camera.read()  # The first frame is slow.
+        time.sleep(max(0.0, listen_until_s - time.monotonic()))
+        if other.poll():
+            raise InputError(
+                f"a robot or another twin is already on ROS domain {domain}. Stop it, or choose "
+                "another with rig.ros.network.domain_id=N."
+            )
+        other.close()
+        arms = [_PosingArm(node, SimRobot(twin.arm, rig.impedance.rate_hz), twin, rig, link)]
+        if task.second_arm:
+            second = SimRobot(twin.arms[1], rig.impedance.rate_hz, beside=arms[0].robot)
+            arms.append(_PosingArm(node, second, twin, rig.of_second_arm(), link))
+        poser = _Poser(node, arms, twin, task, link)
+        for arm in arms:
+            arm.graph.start()
+        log(f"The twin is an FR3 on ROS domain {domain}. Type `help` for the faults it can show.")
+        if task.second_arm and rig.second_arm:
+            log(f"Its second arm is in the namespace {rig.second_arm.namespace}.")
+        gc.freeze()  # A full collection would stall the loop.
+        try:
+            poser.run(stop.requested)
+        finally:
+            for arm in arms:
+                arm.graph.stop()
+
+
+class _PosingArm:
+    """One robot's nodes, in its namespace."""
+
+    def __init__(
+        self, node: Any, robot: SimRobot, twin: SimRig, rig: RigSettings, link: Server
+    ) -> None:
+        self.robot, self.graph = robot, Graph(node, robot, rig.on_ros()[1].network.namespace)
+        FrankaNodes(self.graph, robot)
+        self.crisp = CrispNodes(self.graph, robot, rig.impedance)
+        self._broadcasters = Broadcasters(self.graph, robot, self.crisp)
+        self._hand = HandNode(self.graph, robot, twin.scene.held_width_m or 0.0)
+        self._address = interface("std_msgs/msg/String")(data=link.address)
+        self._announcer = self.graph.node("robot_rl_twin_announcer").create_publisher(
+            type(self._address), TWIN_TOPIC, qos(reliable=False)
+        )
+
+    def publish(self, cycle: int, state: ArmState, stamp: Any) -> None:
+        self._broadcasters.publish_fast(state, stamp)
+        if cycle % _SLOW_EVERY == 0:
+            self._broadcasters.publish_slow(state, stamp)
+
+    def publish_rest(self, stamp: Any) -> None:
+        self._hand.publish(stamp)
+        self._announcer.publish(self._address)
+
+
+class _Poser:
+    def __init__(
+        self, node: Any, arms: list[_PosingArm], twin: SimRig, task: TaskSettings, link: Server
+    ) -> None:
+        self._node, self._arms, self._twin, self._link = node, arms, twin, link
+        self._robot, self._scene_name = arms[0].robot, task.scene.name
+        self._terminal = Terminal()
+        self._images = {
+            name: Outlet(
+                node, "sensor_msgs/msg/Image", f"{name}/color/image_raw", name, reliable=True
+            )
+            for name in twin.cameras
+        }
+
+    def run(self, stop: Callable[[], bool]) -> None:
+        """Simulated time follows the wall clock. After a long stall it skips, and does not race."""
+        robot, step_s = self._robot, self._twin.scene.model.opt.timestep
+        simulated_to_s = rest_at_s = time.monotonic()
+        cycle = 0
+        while not stop():
+            cycle += 1
+            self._answer_until(simulated_to_s + _CYCLE_S)
+            now_s, stamp = time.monotonic(), self._node.get_clock().now().to_msg()
+            simulated_to_s = max(simulated_to_s, now_s - _MAX_CATCHING_UP_S)
+            duration_s = (now_s - simulated_to_s) // step_s * step_s
+            simulated_to_s += duration_s
+            with robot.lock:
+                for arm in self._arms:
+                    arm.crisp.take_target()
+                    arm.robot.before_physics()
+                self._twin.arm.advance(duration_s)
+                for arm in self._arms:
+                    arm.publish(cycle, arm.robot.after_physics(duration_s), stamp)
+                self._publish_frames(cycle, stamp)
+                if now_s - rest_at_s >= _REST_EVERY_S:
+                    rest_at_s = now_s
+                    for arm in self._arms:
+                        arm.publish_rest(stamp)
+                    for line in self._terminal.lines():
+                        self._heed(line)
+
+    def _publish_frames(self, cycle: int, stamp: Any) -> None:
+        """The cameras take turns, so that no cycle is long."""
+        for turn, (name, outlet) in enumerate(self._images.items()):
+            if (cycle - turn) % _FRAME_EVERY or "freeze_cameras" in self._robot.faults:
+                continue
+            pixels, image = self._twin.cameras[name].read().pixels, outlet.message
+            image.height, image.width, image.step = *pixels.shape[:2], pixels.strides[0]
+            image.encoding, image.data = "rgb8", array.array("B", pixels.tobytes())
+            outlet.publish(stamp)
+
+    def _answer_until(self, due_s: float) -> None:
+        while True:
+            if received := self._link.receive(max(0.0, due_s - time.monotonic())):
+                with self._robot.lock:
+                    self._link.reply(self._show(received[1]))
+            if time.monotonic() >= due_s:
+                return
+
+    def _show(self, request: Request) -> Reply:
+        scene = self._twin.scene
+        if not isinstance(request, Look):
+            return HandshakeError("this is the twin, not a bridge")
+        now = scene.fixtures(), scene.data.qpos[scene.is_loose]
+        for given, own in zip((request.fixtures, request.loose), now, strict=True):
+            if given is not None and (given.shape != own.shape or not np.isfinite(given).all()):
+                return HandshakeError("its scene has other fixtures")
+        if request.fixtures is not None:
+            scene.place(request.fixtures)
+        if request.loose is not None:
+            scene.set_loose(request.loose)
+        return World(scene.data.qpos.copy(), scene.fixtures(), self._scene_name)
+
+    def _heed(self, line: str) -> None:
+        word = line.removeprefix("second ")
+        if word in FAULTS:
+            self._arms[0 if word == line else -1].robot.faults.add(word)
+            log(f"Now {FAULTS[word]}.")
+        elif word == "clear":
+            for arm in self._arms:
+                arm.robot.faults.clear()
+            log("Now all is in order.")
+        else:
+            words = FAULTS | {"clear": "all of these end"}
+            if len(self._arms) > 1:
+                words["second FAULT"] = "the same, for the second arm"
+            log("\n".join(f"  {name:<16}{effect}" for name, effect in words.items()))

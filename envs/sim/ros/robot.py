@@ -1,0 +1,127 @@
+"""How an FR3 and its driver behave, the awkward parts included. It knows nothing of ROS."""
+
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from robot_rl.core.geometry import Pose, Wrench
+from robot_rl.core.log import log
+from robot_rl.core.protocols import ArmState
+from robot_rl.envs.sim.arm import SimArm
+from robot_rl.envs.sim.ros.torque_path import TorquePath
+
+CONTROLLER = "cartesian_impedance_controller"
+BROADCASTERS = ("joint_state_broadcaster", "franka_robot_state_broadcaster", "pose_broadcaster")
+FAULTS = {
+    "reflex": "the robot stops as if it had collided",
+    "user_stop": "the user stop goes down",
+    "silence": "state no longer arrives, as with a broken cable",
+    "singularity": "the wrench reads zero, as it does near a singularity",
+    "seize": "the arm does not move",
+    "miscalibrate": "the controller's model is 4.5 mm and 0.018 rad off the robot's",
+    "hang_service": "services do not answer",
+    "hang_gripper": "the gripper's actions do not finish",
+    "freeze_cameras": "frames no longer arrive",
+}
+_IDLE, _MOVE, _REFLEX, _USER_STOPPED = 1, 2, 4, 5
+_GRAVITY_M_S2 = 9.81
+_WAIT_S = 0.005
+
+
+class SimRobot:
+    """ROS callbacks and the physics run in different threads, and each takes `lock`."""
+
+    def __init__(self, arm: SimArm, rate_hz: int, beside: "SimRobot | None" = None) -> None:
+        self.arm = arm
+        self.torque_path = arm.output_stage = TorquePath(rate_hz)
+        self.lock: threading.RLock = beside.lock if beside else threading.RLock()
+        self.faults: set[str] = set()
+        self.active = set(BROADCASTERS)
+        self.hardware_is_active, self.has_error, self.is_closing = True, False, False
+        self.payload_kg, self.payload_centre_m = 0.0, np.zeros(3)
+        self.reflex_wrench = np.full(6, 20.0)  # Until it is told otherwise, light contact trips.
+        self.target: Pose | None = None  # Heard, and not yet applied.
+        self.posture_rad: np.ndarray | None = None  # Likewise.
+        self.joint_move: tuple[np.ndarray, np.ndarray] | None = None  # A goal, and speeds.
+
+    @property
+    def is_moving(self) -> bool:
+        return CONTROLLER in self.active or self.joint_move is not None
+
+    @property
+    def may_move(self) -> bool:
+        return self.hardware_is_active and not self.has_error and "user_stop" not in self.faults
+
+    def mode(self) -> int:
+        if "user_stop" in self.faults:
+            return _USER_STOPPED
+        return _REFLEX if self.has_error else _MOVE if self.is_moving else _IDLE
+
+    def read(self) -> ArmState:
+        """The twin carries no payload, so one that it is told of shows as a force."""
+        state = self.arm.read()
+        if not self.payload_kg:
+            return state
+        weight_n = state.pose.rotation.inv().apply([0, 0, -self.payload_kg * _GRAVITY_M_S2])
+        wrench = Wrench(state.wrench.force_n + weight_n, state.wrench.torque_nm)
+        return ArmState(state.pose, state.twist, wrench)
+
+    def before_physics(self) -> None:
+        self.arm.braked = bool(self.joint_move or "seize" in self.faults or not self.is_moving)
+        if self.target and not self.arm.braked:
+            self.arm.command(self.target)
+            self.target = None
+        if self.posture_rad is not None and not self.arm.braked:
+            self.arm.set_posture(self.posture_rad)
+            self.posture_rad = None
+
+    def after_physics(self, duration_s: float) -> ArmState:
+        if self.joint_move:
+            goal_rad, rad_s = self.joint_move  # Each joint at its own speed, and through anything.
+            step_rad = np.clip(
+                goal_rad - self.arm.joints_rad, -rad_s * duration_s, rad_s * duration_s
+            )
+            self.arm.rest_at(self.arm.joints_rad + step_rad)
+            self.arm.joints_rad_s[:] = np.sign(step_rad) * rad_s
+        state = self.read()
+        if "reflex" in self.faults or np.any(np.abs(state.as_array()[13:]) > self.reflex_wrench):
+            self.faults.discard("reflex")
+            self._stop("a reflex")
+        elif "user_stop" in self.faults and self.is_moving:
+            self._stop("the user stop")
+        return state
+
+    def switch(self, activate: list[str], deactivate: list[str]) -> bool:
+        """Strictly: all of it, or nothing."""
+        inactive = {CONTROLLER, *BROADCASTERS} - self.active if self.hardware_is_active else set()
+        if not self.may_move or self.joint_move:
+            inactive.discard(CONTROLLER)
+        if not (inactive >= set(activate) and self.active >= set(deactivate)):
+            return False
+        self.active = (self.active | set(activate)) - set(deactivate)
+        if CONTROLLER in activate + deactivate:
+            self.arm.rest_at(self.arm.joints_rad)  # A target heard meanwhile stays in `target`.
+            self.torque_path.restart_driver()
+        for verb, names in (("Deactivated", deactivate), ("Activated", activate)):
+            if names:
+                log(f"{verb} {', '.join(names)}.")
+        return True
+
+    def wait_while(self, condition: Callable[[], bool]) -> None:
+        """For a callback's thread, without the lock."""
+        while condition() and not self.is_closing:
+            time.sleep(_WAIT_S)
+
+    def hang_if_told(self) -> None:
+        self.wait_while(lambda: "hang_service" in self.faults)
+
+    def _stop(self, cause: str) -> None:
+        """A moving robot's driver fails before it can publish why, and all goes silent."""
+        if self.is_moving:
+            self.hardware_is_active, self.active, self.joint_move = False, set(), None
+            self.arm.rest_at(self.arm.joints_rad)
+        if not self.has_error:
+            log(f"Stopped by {cause}.")
+        self.has_error = True

@@ -1,0 +1,95 @@
+"""`cable_route`: a limp cable, whose connector is fixed in the hand, and a sprung clip."""
+
+import mujoco
+import numpy as np
+
+from robot_rl.core.geometry import Pose
+from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, TwinScene, add_board, aim_cameras_at_fingers
+
+CABLE_RADIUS_M = 0.003
+LIPS_ABOVE_SEAT_M = 0.007
+_LINKS, _LINK_M, _CONNECTOR_M = 12, 0.02, 0.008
+_BENDING_NM_RAD = 0.02  # A flexural rigidity of 4e-4 N m²: it droops under its own weight.
+_SEAT_M = np.array([0.47, 0.0, BOARD_TOP_M + 0.021])  # Where the cable's axis ends up.
+_SLOT_M, _LIP_GAP_M, _LIP_RADIUS_M = 0.007, 0.0046, 0.002
+_JAW_STIFFNESS_N_M = 200
+_BLUE = [0.15, 0.35, 0.8, 1]
+
+
+class CableScene(TwinScene):
+    held_width_m = 0.012
+    overview_m = (0.36, -0.24, 0.14)
+    overview_axes = (1.0, -0.35, 0.0, 0.1, 0.28, 1.0)
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        self.place(self.scattered(rng, _SEAT_M)[None])
+
+    def seat(self) -> Pose:
+        """x runs along the slot, and z down."""
+        return self.part("clip")
+
+    def crossing_m(self) -> np.ndarray | None:
+        """The y and z, in the seat's frame, at which the cable passes the middle of the clip."""
+        seat, first = self.seat(), self.model.body("link0_of_cable").id
+        joints_m = self.data.xpos[first : first + _LINKS]
+        x_m, y_m, z_m = seat.rotation.apply(joints_m - seat.position_m, inverse=True).T
+        after = int(np.argmax(x_m < 0))
+        if after == 0:
+            return None
+        span = [after, after - 1]
+        return np.array([np.interp(0, x_m[span], values[span]) for values in (y_m, z_m)])
+
+    def succeeded(self) -> bool:
+        """It has snapped past the lips."""
+        crossing_m = self.crossing_m()
+        return crossing_m is not None and bool(np.all(np.abs(crossing_m) < [_SLOT_M / 2, 0.0045]))
+
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        aim_cameras_at_fingers(spec)
+        add_board(spec)
+        _add_cable(spec.body("tool"))
+        clip = spec.worldbody.add_body(name="clip", mocap=True, pos=_SEAT_M)
+        clip.add_geom(pos=[0, 0, -0.012], size=[0.008, 0.012, 0.009], rgba=_BLUE)
+        for side in (-1, 1):
+            _add_jaw(clip, side)
+
+
+def _add_cable(tool: mujoco.MjsBody) -> None:
+    link = tool.add_body(gravcomp=1)
+    link.add_geom(size=[_CONNECTOR_M, 0.006, 0.005], conaffinity=0, rgba=[0.1, 0.1, 0.1, 1])
+    for index in range(_LINKS):
+        back_m = _LINK_M if index else _CONNECTOR_M
+        link = link.add_body(name=f"link{index}_of_cable", pos=[-back_m, 0, 0])
+        for axis in ([0, 1, 0], [0, 0, 1]):
+            link.add_joint(
+                axis=axis, stiffness=_BENDING_NM_RAD, damping=0.002, armature=2e-5, frictionloss=0
+            )
+        link.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+            fromto=[0, 0, 0, -_LINK_M, 0, 0],
+            size=[CABLE_RADIUS_M, 0, 0],
+            density=3000,
+            conaffinity=0,
+            rgba=[0.9, 0.3, 0.1, 1],
+        )
+
+
+def _add_jaw(clip: mujoco.MjsBody, side: int) -> None:
+    jaw = clip.add_body()
+    jaw.add_joint(
+        type=mujoco.mjtJoint.mjJNT_SLIDE,
+        axis=[0, side, 0],
+        range=[0, 0.002],
+        stiffness=_JAW_STIFFNESS_N_M,
+        damping=2,
+        armature=0.02,
+        frictionloss=0,
+    )
+    wall_m, lip_m = side * (_SLOT_M / 2 + 0.0013), side * (_LIP_GAP_M / 2 + _LIP_RADIUS_M)
+    jaw.add_geom(pos=[0, wall_m, 0.0022], size=[0.005, 0.0013, 0.0048], rgba=_BLUE)
+    jaw.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+        fromto=[-0.003, lip_m, LIPS_ABOVE_SEAT_M, 0.003, lip_m, LIPS_ABOVE_SEAT_M],
+        size=[_LIP_RADIUS_M, 0, 0],
+        rgba=_BLUE,
+    )

@@ -1,0 +1,169 @@
+"""What the twin's scenes share. Poses here are in the world's frame, the first arm's base."""
+
+import abc
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from robot_rl.core.episode import Direction
+from robot_rl.core.geometry import Pose
+from robot_rl.envs.sim.arm import HOME_RAD, SECOND, fr3_spec
+from robot_rl.envs.sim.hand import WIDEST_M, free_fingers
+from robot_rl.settings.schema.task import SceneSettings
+
+BOARD_TOP_M = 0.03  # Loose things lie on a board, so that the tool stays within a cell's limits.
+POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
+RELEASED_OPENING = 0.6
+_WIDE_TILT_RAD, _WIDE_FOVY_DEG = 0.7, 75
+
+
+class SensorFlaws(NamedTuple):
+    """With any, the cameras are also one frame late."""
+
+    pixel_noise: float  # Standard deviation, of 255.
+    wrench_noise: tuple[float, float]  # The same, in N and Nm.
+    wrench_bias: tuple[float, float]  # The most on each axis. It changes with each episode.
+
+
+class TwinScene(abc.ABC):
+    """Only `shuffle`, `slip` and `put_back` set state. All else happens by contact."""
+
+    arm_prefixes: tuple[str, ...] = ("",)
+    held_width_m: float | None = None  # Of a part that is fixed in the hand. None: fingers move.
+    flaws: SensorFlaws | None = None
+    overview_m = (0.83, -0.33, 0.38)
+    overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # Its right, and its up.
+
+    def __init__(self, settings: SceneSettings) -> None:
+        self._settings = settings
+        self.direction: Direction = "forward"
+        self.noise, self.wrench_bias = np.random.default_rng(0), np.zeros(6)
+        spec = self.robot_spec()
+        _add_room(spec)
+        # For videos. No packaged task shows it to a policy or a classifier.
+        spec.worldbody.add_camera(
+            name="overview", pos=self.overview_m, xyaxes=self.overview_axes, fovy=42
+        )
+        self.furnish(spec)
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self.is_loose = np.ones(self.model.nq, bool)  # Which of qpos is no arm's.
+        for prefix in self.arm_prefixes:
+            first = self.model.joint(f"{prefix}joint1").qposadr[0]
+            self.data.qpos[first : first + 7] = HOME_RAD
+            self.is_loose[first : first + (7 if self.held_width_m else 9)] = False
+        mujoco.mj_forward(self.model, self.data)
+
+    @abc.abstractmethod
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        """Adds to the arm and the table."""
+
+    @abc.abstractmethod
+    def shuffle(self, rng: np.random.Generator) -> None:
+        """Places the fixtures at random."""
+
+    @abc.abstractmethod
+    def succeeded(self) -> bool:
+        """The simulator's truth."""
+
+    def next_pose(self) -> Pose:
+        """In a user's scene, where the scripted operator should take the tool from here."""
+        raise NotImplementedError
+
+    def slip(self) -> bool:
+        """Moves the fixture by `slip_m` if the moment has come, and says whether it did."""
+        return False
+
+    def is_in_order(self) -> bool:
+        return True
+
+    def is_lost(self) -> bool:
+        """Whether the object is where no arm can get it back."""
+        return False
+
+    def put_back(self, rng: np.random.Generator) -> None:
+        """As a person would, to bring the scene in order."""
+        self.set_loose(self.model.qpos0[self.is_loose])
+
+    def robot_spec(self) -> mujoco.MjSpec:
+        spec = fr3_spec()
+        if self.held_width_m:
+            spec.body("left_finger").pos[1] = self.held_width_m / 2
+            spec.body("right_finger").pos[1] = -self.held_width_m / 2
+        else:
+            free_fingers(spec)
+            aim_cameras_at_fingers(spec)
+            spec.option.impratio = 10  # Or a held part creeps out of the fingers.
+        return spec
+
+    def fixtures(self) -> np.ndarray:
+        """A row each: xyz and wxyz."""
+        return np.hstack([self.data.mocap_pos, self.data.mocap_quat])
+
+    def place(self, fixtures: np.ndarray) -> None:
+        self.data.mocap_pos[:], self.data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
+        mujoco.mj_forward(self.model, self.data)
+
+    def set_loose(self, positions: np.ndarray) -> None:
+        self.data.qpos[self.is_loose] = positions
+        self.data.qvel[self.is_loose[self.model.jnt_qposadr[self.model.dof_jntid]]] = 0
+        mujoco.mj_forward(self.model, self.data)
+
+    def tool(self, arm: int = 0) -> Pose:
+        return self._body(f"{SECOND if arm else ''}tool")
+
+    def part(self, name: str) -> Pose:
+        """A body's pose, with z down like that of a tool which points at it."""
+        body = self._body(name)
+        return Pose(body.position_m, body.rotation * POINTING_DOWN)
+
+    def opening(self, arm: int = 0) -> float:
+        return 2 * float(self.data.joint(f"{SECOND if arm else ''}left_finger").qpos[0]) / WIDEST_M
+
+    def _body(self, name: str) -> Pose:
+        body = self.data.body(name)
+        return Pose(body.xpos.copy(), Rotation.from_quat(body.xquat, scalar_first=True))
+
+    def scattered(self, rng: np.random.Generator, centre_m: ArrayLike) -> np.ndarray:
+        """xyz and wxyz, within the scene's spread."""
+        shift_m = np.append(rng.uniform(-1, 1, 2) * self._settings.spread_m, 0)
+        yaw = Rotation.from_rotvec([0, 0, rng.uniform(-1, 1) * self._settings.spread_rad])
+        return np.concatenate([centre_m + shift_m, yaw.as_quat(scalar_first=True)])
+
+
+def aim_cameras_at_fingers(spec: mujoco.MjSpec) -> None:
+    """Wider, and tilted further, for work that happens at the fingertips."""
+    cos, sin = np.cos(_WIDE_TILT_RAD), np.sin(_WIDE_TILT_RAD)
+    for name, side in (("wrist_front", 1), ("wrist_back", -1)):
+        camera = spec.camera(name)
+        camera.alt.xyaxes, camera.fovy = [0, side, 0, side * cos, 0, sin], _WIDE_FOVY_DEG
+
+
+def add_board(spec: mujoco.MjSpec, centre_x_m: float = 0.5) -> None:
+    half_m = BOARD_TOP_M / 2
+    spec.worldbody.add_geom(
+        pos=[centre_x_m, 0, half_m], size=[0.33, 0.3, half_m], rgba=[0.78, 0.76, 0.7, 1]
+    )
+
+
+def _add_room(spec: mujoco.MjSpec) -> None:
+    world = spec.worldbody
+    world.add_geom(name="table", pos=[0.3, 0, -0.02], size=[1, 1, 0.02], rgba=[0.7, 0.64, 0.55, 1])
+    spec.add_texture(
+        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_FLAT,
+        rgb1=[0.8, 0.83, 0.87],
+        rgb2=[0.8, 0.83, 0.87],
+        width=4,
+        height=24,
+    )
+    world.add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        dir=[-0.3, 0.5, -1],
+        diffuse=[0.5] * 3,
+        specular=[0] * 3,
+        castshadow=False,
+    )

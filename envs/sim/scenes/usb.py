@@ -1,0 +1,85 @@
+"""`usb_pick_insert`: a loose USB-A stick on a board, and a hub that it enters sideways."""
+
+import mujoco
+import numpy as np
+
+from robot_rl.core.geometry import Pose
+from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, TwinScene, add_board
+
+_GRIP_HALF_M = np.array([0.02, 0.009, 0.005])
+_SHELL_HALF_M = np.array([0.006, 0.006, 0.00225])  # 12 x 4.5 mm,
+_OPENING_HALF_M = (0.00625, 0.00255)  # in 12.5 x 5.1 mm,
+_FLARE_M = 0.0012  # whose lips flare by this much.
+DEPTH_M, SEATED_WITHIN_M = 0.010, 0.002
+_TIP_M = _GRIP_HALF_M[0] + 2 * _SHELL_HALF_M[0]
+_PLUG_M = np.array([0.45, -0.03, BOARD_TOP_M + _GRIP_HALF_M[2]])
+_MOUTH_M = np.array([0.56, 0.03, BOARD_TOP_M + 0.02])
+_HUB_HALF_M = (0.015, 0.02, 0.009)  # The last is how far it rises above the mouth.
+_BLUE, _STEEL = [0.15, 0.35, 0.8, 1], [0.75, 0.77, 0.8, 1]
+
+
+class UsbScene(TwinScene):
+    overview_m = (0.75, -0.28, 0.29)
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        self.place(self.scattered(rng, _MOUTH_M)[None])
+
+    def put_back(self, rng: np.random.Generator) -> None:
+        self.set_loose(self.scattered(rng, _PLUG_M))
+
+    def plug(self) -> Pose:
+        return self.part("plug")
+
+    def tip(self) -> Pose:
+        return self.plug().moved(np.array([_TIP_M, 0, 0, 0, 0, 0]))
+
+    def mouth(self) -> Pose:
+        """x points into the hub."""
+        return self.part("hub")
+
+    def succeeded(self) -> bool:
+        depth_m, y_m, z_m = self.mouth().offset_to(self.tip())[:3]
+        return bool(max(abs(y_m), abs(z_m)) < 0.002 and depth_m >= DEPTH_M - SEATED_WITHIN_M)
+
+    def is_in_order(self) -> bool:
+        return self._lies_within(self._settings.spread_m + 0.012, self._settings.spread_rad + 0.2)
+
+    def is_lost(self) -> bool:
+        is_in_hand = self.tool().distance_to(self.plug())[0] < 0.025
+        is_down = self.plug().position_m[2] < _PLUG_M[2] + 0.005
+        return is_down and not is_in_hand and not self._lies_within(0.1, 0.6)
+
+    def _lies_within(self, reach_m: float, turn_rad: float) -> bool:
+        """Of its usual place, and flat."""
+        off = np.abs(Pose.from_array([*_PLUG_M, 1, 0, 0, 0]).offset_to(self.plug()))
+        return bool(np.all(off < [reach_m, reach_m, 0.002, 0.1, 0.1, turn_rad]))
+
+    def furnish(self, spec: mujoco.MjSpec) -> None:
+        add_board(spec)
+        plug = spec.worldbody.add_body(name="plug", pos=_PLUG_M)
+        plug.add_freejoint()
+        plug.add_geom(size=_GRIP_HALF_M, density=2500, rgba=[0.85, 0.15, 0.12, 1])
+        plug.add_geom(pos=[_TIP_M - _SHELL_HALF_M[0], 0, 0], size=_SHELL_HALF_M, rgba=_STEEL)
+        _add_hub(spec.worldbody.add_body(name="hub", mocap=True, pos=_MOUTH_M))
+
+
+def _add_hub(hub: mujoco.MjsBody) -> None:
+    (long_m, wide_m, top_m), (half_y_m, half_z_m) = _HUB_HALF_M, _OPENING_HALF_M
+    bottom_m, x_m = BOARD_TOP_M - _MOUTH_M[2], _FLARE_M + long_m
+
+    def block(y_m: tuple[float, float], z_m: tuple[float, float]) -> None:
+        size_m = [long_m, np.ptp(y_m) / 2, np.ptp(z_m) / 2]
+        hub.add_geom(pos=[x_m, np.mean(y_m), np.mean(z_m)], size=size_m, rgba=_BLUE)
+
+    block((-wide_m, wide_m), (half_z_m, top_m))
+    block((-wide_m, wide_m), (bottom_m, -half_z_m))
+    lip_m = _FLARE_M / np.sqrt(2)
+    for side in (-1, 1):
+        block((side * half_y_m, side * wide_m), (bottom_m, top_m))
+        # Each lip is a square rod that stands on its edge.
+        place_m, size_m = [_FLARE_M, side * (half_y_m + _FLARE_M), 0], [lip_m, lip_m, half_z_m]
+        hub.add_geom(pos=place_m, size=size_m, euler=[0, 0, np.pi / 4], rgba=_STEEL)
+        place_m, size_m = [_FLARE_M, 0, side * (half_z_m + _FLARE_M)], [lip_m, half_y_m, lip_m]
+        hub.add_geom(pos=place_m, size=size_m, euler=[0, np.pi / 4, 0], rgba=_STEEL)
+    back_m = [0.005, half_y_m + 0.001, half_z_m + 0.001]
+    hub.add_geom(pos=[DEPTH_M + back_m[0], 0, 0], size=back_m, rgba=[0.05, 0.05, 0.05, 1])

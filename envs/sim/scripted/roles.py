@@ -1,0 +1,130 @@
+"""The parts that a scripted operator plays. It sees late, and its hand is unsteady."""
+
+from collections import deque
+
+import numpy as np
+
+from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, state_key
+from robot_rl.core.episode import GRIPPER_FIELDS, Observation, Source
+from robot_rl.core.protocols import GripperState, OperatorInput
+from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scripted.skill import Move
+from robot_rl.envs.sim.suite import skill_for
+from robot_rl.settings.schema.root import ScriptedSettings
+from robot_rl.settings.schema.task import TaskSettings
+
+_GAIN = 0.55  # More would oscillate, given the reaction time.
+_NUDGE = np.array([0.0006] * 3 + [0.003] * 3)  # Friction would swallow a smaller correction.
+_TREMOR_MEMORY = 0.6
+_PROGRESS_M = 0.002
+_STRAYED_M = 0.015
+
+
+class Demonstrator:
+    source: Source = "script"
+
+    def __init__(
+        self,
+        scene: TwinScene,
+        task: TaskSettings,
+        settings: ScriptedSettings,
+        rng: np.random.Generator,
+    ) -> None:
+        self._scene, self._task, self._settings, self._rng = scene, task, settings, rng
+        self._skill, self._layout = skill_for(task.scene)(scene, task.control_hz), task.layout
+        self._seen: deque[tuple[Move, np.ndarray]] = deque(
+            maxlen=1 + self._steps(settings.reaction_s)
+        )
+        self._tremor = np.zeros((len(task.arms), MOTION_SIZE))
+
+    def begin_episode(self) -> None:
+        self._seen.clear()
+        self._tremor[:] = 0
+
+    def act(self, observation: Observation) -> OperatorInput:
+        self._feel(observation)
+        return OperatorInput(self._steer(*self._late(self._skill.move())))
+
+    def _steps(self, duration_s: float) -> int:
+        return round(duration_s * self._task.control_hz)
+
+    def _feel(self, observation: Observation) -> None:
+        self._skill.hands = [
+            GripperState(*(observation.state[state_key(arm, name)][0] for name in GRIPPER_FIELDS))
+            for arm in self._layout.gripper_arms
+        ]
+
+    def _late(self, move: Move) -> tuple[Move, np.ndarray]:
+        """The move of a reaction time ago, and how far each tool then was from its aim."""
+        offsets = [
+            self._scene.tool(arm).offset_to(aim) if aim else np.zeros(MOTION_SIZE)
+            for arm, aim in enumerate(move.aims)
+        ]
+        self._seen.append((move, np.array(offsets)))
+        return self._seen[0]
+
+    def _steer(self, move: Move, offsets: np.ndarray) -> np.ndarray:
+        wanted = (
+            _GAIN * offsets + _NUDGE * np.tanh(2 * offsets / _NUDGE)
+        ) / self._task.action_scale
+        fresh = np.sqrt(1 - _TREMOR_MEMORY**2) * self._rng.normal(size=wanted.shape)
+        self._tremor = _TREMOR_MEMORY * self._tremor + fresh
+        # As on a SpaceMouse, a hard push along one axis leaks into all the others.
+        effort = np.minimum(1.0, np.abs(wanted).max(axis=1, keepdims=True))
+        noise = self._settings.noise * (0.1 + 0.9 * effort) * self._tremor
+        grips = np.where(move.closed, CLOSE, OPEN)
+        return self._layout.joined(np.clip(wanted + noise, -1, 1), grips)
+
+
+class NearMisser(Demonstrator):
+    """Shows what success is not."""
+
+    def begin_episode(self) -> None:
+        super().begin_episode()
+        self._moves = self._skill.near_miss(self._rng)
+
+    def act(self, observation: Observation) -> OperatorInput:
+        self._feel(observation)
+        if (move := next(self._moves, None)) is None:
+            return OperatorInput(end="abort")
+        return OperatorInput(self._steer(*self._late(move)))
+
+
+class Supervisor(Demonstrator):
+    """Watches the policy, takes over when it stalls or strays, and hands back at the next stage.
+
+    It calls a failure when the object is out of reach, and a success only if the task's reward
+    asks for the operator's key.
+    """
+
+    def begin_episode(self) -> None:
+        super().begin_episode()
+        self._takeover_steps_left = 0
+        self._watch_afresh()
+
+    def act(self, observation: Observation) -> OperatorInput:
+        if self._scene.is_lost():
+            return OperatorInput(end="failure")
+        self._feel(observation)
+        move, offsets = self._late(self._skill.move())
+        if not self._takeover_steps_left:
+            if not self._in_trouble(move.to_go_m):
+                return OperatorInput()
+            self._takeover_steps_left = max(1, self._steps(self._settings.max_takeover_s))
+            self._stage_at_takeover = move.stage
+            self._watch_afresh()
+        self._takeover_steps_left -= 1
+        if move.stage > self._stage_at_takeover:
+            self._takeover_steps_left = 0
+        return OperatorInput(self._steer(move, offsets))
+
+    def _watch_afresh(self) -> None:
+        self._least_to_go_m = np.inf
+        self._idle_steps = 0
+
+    def _in_trouble(self, to_go_m: float) -> bool:
+        self._idle_steps += 1
+        if to_go_m < self._least_to_go_m - _PROGRESS_M:
+            self._least_to_go_m, self._idle_steps = to_go_m, 0
+        stalled = self._idle_steps >= self._steps(self._settings.patience_s)
+        return stalled or to_go_m > self._least_to_go_m + _STRAYED_M

@@ -1,0 +1,104 @@
+"""The simulated rig: arms, cameras, clock and scene, all in this process."""
+
+import functools
+
+import numpy as np
+
+from robot_rl.core.episode import Direction, Observation
+from robot_rl.core.errors import unknown
+from robot_rl.core.protocols import Camera, Reward
+from robot_rl.core.rate import RateLimiter
+from robot_rl.envs.rig import Rig
+from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.envs.sim.arm import HOME_RAD, SimArm
+from robot_rl.envs.sim.cameras import Canvas, SimCamera
+from robot_rl.envs.sim.noise import LateCamera, with_pixel_noise, wrench_error
+from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.suite import make_scene
+from robot_rl.settings.plugins import true_or_false
+from robot_rl.settings.schema.rig import RigSettings
+from robot_rl.settings.schema.task import TaskSettings
+
+
+class SimRig:
+    def __init__(
+        self,
+        task: TaskSettings,
+        rig: RigSettings,
+        realtime: bool = False,
+        keeps_uncropped: bool = False,
+    ) -> None:
+        self._task = task
+        self._rate_limiter = RateLimiter(task.period_s) if realtime else None
+        self.scene = make_scene(task.scene)
+        model, data, canvas = self.scene.model, self.scene.data, Canvas(self.scene.model)
+        self.arm = SimArm(model, data, rig)
+        second = SimArm(model, data, rig, beside=self.arm) if task.second_arm else None
+        self.arms = [self.arm, second] if second else [self.arm]
+        self.cameras: dict[str, Camera] = {}
+        for name in task.cameras:
+            if name not in (names := [model.camera(index).name for index in range(model.ncam)]):
+                raise unknown("camera in task.cameras", name, names)
+            size_px, crop = task.image_size_px, task.crops.get(name)
+            camera = SimCamera(model, data, canvas, name, size_px, crop, keeps_uncropped)
+            if self.scene.flaws:
+                camera.degrade = functools.partial(with_pixel_noise, scene=self.scene)
+            self.cameras[name] = LateCamera(camera, task.period_s) if self.scene.flaws else camera
+        if self.scene.flaws:
+            self.arm.wrench_error = functools.partial(wrench_error, self.scene)
+        self.rig = Rig(
+            task, self.arm, self.cameras, self, self, self.scene, second, rig.home_every_episodes
+        )
+
+    def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:
+        return self.rig.env(reward, render_mode=render_mode)
+
+    def beat(self) -> None:
+        if self._rate_limiter:
+            self._rate_limiter.beat()
+
+    def tick(self) -> None:
+        self.arm.advance(self._task.period_s)
+        self.scene.slip()
+        if self._rate_limiter:
+            self._rate_limiter.tick()
+
+    def restart(self) -> None:
+        self.arm.restart()
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        self.scene.shuffle(rng)
+
+    def aim(self, direction: Direction) -> None:
+        self.scene.direction = direction
+
+    def is_in_order(self) -> bool:
+        return self.scene.is_in_order()
+
+    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+        for arm in self.arms if free_arms else ():
+            if arm.hand:
+                arm.hand.restart()
+            arm.rest_at(HOME_RAD)
+        self.scene.put_back(rng)
+
+
+class SimulatorJudge:
+    """The simulator's truth as a `Reward`. It judges and labels; it never rewards training."""
+
+    def __init__(self, scene: TwinScene, hold_frames: int = 1) -> None:
+        self._scene, self._hold_frames = scene, hold_frames
+        self.labels: list[bool] = []  # One for each frame of the current episode.
+
+    def begin_episode(self) -> None:
+        self.labels = [self._truth()]
+
+    def succeeded(self, observation: Observation) -> bool:
+        self.labels.append(self._truth())
+        return sum(self.labels[-self._hold_frames :]) == self._hold_frames
+
+    def shows_success(self, observation: Observation) -> bool:
+        return self._truth()
+
+    def _truth(self) -> bool:
+        return true_or_false(self._scene.succeeded(), "task.scene.custom")

@@ -1,0 +1,1 @@
+"""The actor process: it runs the policy on the robot, and uploads episodes to the learner."""

@@ -1,0 +1,249 @@
+"""Each command's work.
+
+Imports are made inside the commands: a process loads only the frameworks that it uses, and
+MuJoCo loads only after a working OpenGL back end has been found.
+"""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from robot_rl.cli import summaries
+from robot_rl.commands.task_file import new_draft
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import log
+from robot_rl.core.stopping import has_launcher
+from robot_rl.data.disk import Disk
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings.schema.gym import AnySettings
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import as_tree
+from robot_rl.settings.workspace import inherited_cell_corners
+from robot_rl.transport.ros import require_ros
+
+if TYPE_CHECKING:
+    from robot_rl.devices.page_link import PageLink
+
+Options = dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    json: dict[str, Any]
+    text: str
+    files: str = ""  # Where to look. With --json it goes to stderr.
+    exit_code: int = 0
+
+
+def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.commands.train import check_machine
+
+    started_s = time.monotonic()
+    check_disk(run, settings, run.eval_dir)
+    check_machine(run, settings)
+    log(record(run, settings, {"episodes": options["demos"], "is_local": True}).text)
+    if settings.task.reward.classifier and not run.classifier_file.exists():
+        log(classifier(run, settings, {}).text)
+    log(train(run, settings, {}).text)
+    result = evaluate(run, settings, options | {"judge": None, "checkpoint": "latest"})
+    whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
+    return result._replace(files="\n".join(filter(None, [result.files, curve_line(run), whole])))
+
+
+def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.commands import teach as teaching
+
+    file: Path = options["to"]
+    Disk(file.parent, min_free_mb=0).require_writable()
+    with open_page("teach", None, settings) as page:
+        assert page  # It has a person.
+        task = teaching.teach(settings, page, file, new_draft(settings, file))
+    return Outcome({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
+
+
+def record(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    check_disk(run, settings, run.episodes_dir, run.reviews_dir)
+    from robot_rl.commands import record as recording
+
+    with open_page("record", run, settings) as page:
+        result = recording.record(run, settings, options["episodes"], page)
+    if settings.link.address and not options.get("is_local"):
+        recording.hand_in(run, settings)
+    return Outcome(result, summaries.recording(result))
+
+
+def classifier(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.reward_classifiers.pipeline import train_reward
+
+    report = train_reward(run, settings)
+    return Outcome(report, summaries.classifier(report))
+
+
+def train(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    check_disk(run, settings, run.outbox_dir, *learner_folders(run))
+    from robot_rl.commands import train as launcher
+
+    _check_console(settings)
+    result = launcher.train(run, settings)
+    return Outcome(result, summaries.training(result), curve_line(run))
+
+
+def learner(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.learner.process import learn
+
+    check_disk(run, settings, *learner_folders(run))
+    result = learn(run, settings)
+    return Outcome(result, summaries.training(result))
+
+
+def actor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
+    from robot_rl.actor.loop import act
+
+    check_disk(run, settings, run.outbox_dir)
+    with open_page("train" if has_launcher() else "actor", run, settings) as page:
+        result = act(run, settings, page)
+    return Outcome(result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps.")
+
+
+def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    Disk(run.eval_dir, settings.min_free_mb).require_space()
+    os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
+    from robot_rl.commands import evaluate as evaluation
+    from robot_rl.commands import trials
+
+    plan = trials.prepare(run, settings, options["judge"], options["checkpoint"] == "best")
+    with open_page("eval", run, settings) as page:
+        done = evaluation.evaluate(run, settings, plan, options["episodes"], page)
+    text = summaries.evaluation(done.result, done.assisted)
+    return Outcome(done.result, text, f"Video: {done.video}" if done.video else "", done.exit_code)
+
+
+def bench(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.commands.bench import sweep
+    from robot_rl.commands.bench.report import report
+
+    folder = Path(options["to"]).expanduser()
+    jobs = [] if options["report"] else sweep.planned_jobs(folder, options)
+    if waiting := [job for job in jobs if not job.is_done()]:
+        sweep.launch(waiting, folder, options["keys"])
+    if failed := [job.name for job in jobs if not job.is_done()]:
+        raise RobotRlError(
+            f"{len(failed)} of {len(jobs)} jobs did not finish: {', '.join(failed)}. A launcher's "
+            f"logs are under {folder / 'hydra'}. Run it again to go on."
+        )
+    rows, table = report(folder)
+    return Outcome({"rows": rows}, table, f"Table and plot: {folder}/table.md, curves.png")
+
+
+def console(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.console.server import serve
+    from robot_rl.console.site import announce, listen, new_site
+
+    site, listener = new_site("console", run, settings), listen(settings.console)
+    announce(site, listener)
+    serve(site, listener)
+    raise KeyboardInterrupt  # Nothing else ends it.
+
+
+def info(run: RunDirectory, settings: AnySettings, options: Options) -> Outcome:
+    from robot_rl.commands.info import describe_episode, describe_run
+
+    if options["episode"] is None:
+        result = describe_run(run, options["verify"], as_tree(settings))
+        has_failed = options["verify"] and result["damaged"]
+        return Outcome(
+            result, summaries.run(result, settings.task), exit_code=int(bool(has_failed))
+        )
+    if options["verify"]:
+        raise InputError("verify=true checks the whole run. Leave episode= out.")
+    result = describe_episode(run, options["episode"])
+    return Outcome(result, summaries.episode(result))
+
+
+def keys(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.transport.keys import make_keys
+
+    folder = Path(options["to"]).expanduser()
+    files = [file.name for file in make_keys(folder, options["name"])]
+    return Outcome({"folder": str(folder), "files": files}, summaries.keys(folder, options["name"]))
+
+
+def completion(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.cli.completion import script
+
+    text = script(options["shell"])
+    return Outcome({"script": text}, text)
+
+
+def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    settings.rig.on_ros()
+    rig = settings.rig.of_second_arm() if options["arm"] == "second" else settings.rig
+    require_ros()
+    from robot_rl.controllers.bridge.server import serve
+
+    serve(rig, is_cell_given=not inherited_cell_corners(settings))
+
+
+def twin(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    settings.rig.on_ros()
+    require_ros()
+    _choose_gl_backend()
+    from robot_rl.envs.sim.ros.node import pose_as_robot
+
+    pose_as_robot(settings.task, settings.rig)
+    raise KeyboardInterrupt  # Nothing else ends it.
+
+
+def doctor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+    from robot_rl.commands.doctor.examination import examine
+
+    findings = [vars(finding) for finding in examine(settings)]
+    result = {"ok": all(finding["status"] != "fail" for finding in findings), "checks": findings}
+    return Outcome(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
+
+
+def open_page(
+    command: str, run: RunDirectory | None, settings: Settings
+) -> "contextlib.AbstractContextManager[PageLink | None]":
+    if not settings.has_console:
+        return contextlib.nullcontext()
+    from robot_rl.console.launch import open_console
+    from robot_rl.console.site import new_site
+
+    _check_console(settings)
+    return open_console(new_site(command, run, settings), settings.console)
+
+
+def check_disk(run: RunDirectory, settings: AnySettings, *folders: Path) -> None:
+    """Before the arm moves. The work itself waits if the disk is only full."""
+    Disk(run.path, settings.min_free_mb).require_writable(*folders)
+
+
+def learner_folders(run: RunDirectory) -> list[Path]:
+    return [run.episodes_dir, run.reviews_dir, run.checkpoints_dir, run.metrics_dir, run.cache_dir]
+
+
+def _check_console(settings: Settings) -> None:
+    """Finds a busy port or a missing device before an address is printed or a learner started."""
+    from robot_rl.console.site import listen
+    from robot_rl.devices.spacemouse import SpaceMouse
+
+    if settings.has_console:
+        listen(settings.console).close()
+    if (person := settings.operator.person) and settings.operator.name == "spacemouse":
+        with SpaceMouse(person.device, person.expiry_s):
+            pass
+
+
+def _choose_gl_backend() -> None:
+    from robot_rl.envs.sim.gl import (
+        choose_gl_backend,  # The bridge's light install has no Gymnasium.
+    )
+
+    choose_gl_backend()
+
+
+def curve_line(run: RunDirectory) -> str:
+    return f"Learning curve: {run.curve_file}" if run.curve_file.exists() else ""

@@ -1,0 +1,138 @@
+"""`export`: episodes or rollouts as a LeRobot data set, and one episode as a film."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from robot_rl.commands.info import nth_outline
+from robot_rl.commands.video import episode_frames, write_video
+from robot_rl.core.episode import Episode
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.extras import require_extra
+from robot_rl.core.log import log
+from robot_rl.core.progress import Progress
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import load_labels
+from robot_rl.data.model_files import restore_models
+from robot_rl.data.recovery import warn_of_missing_episodes
+from robot_rl.data.run_directory import RunDirectory
+
+if TYPE_CHECKING:
+    from robot_rl.data.external.lerobot.writer import LeRobotWriter
+
+Selection = Literal["all", "demos", "successes"]
+_TRIES_A_ROLLOUT, _MIN_TRIES = 5, 20
+
+
+@contextlib.contextmanager
+def whole_or_nothing(to: Path) -> Iterator[Path]:
+    """A place to write to, which then becomes `to`."""
+    if to.exists() and (not to.is_dir() or to.suffix == ".mp4" or any(to.iterdir())):
+        raise InputError(f"to={to} exists already. Name something new.")
+    whole = to.resolve()
+    partial = whole.with_name(f".{os.getpid()}.partial.{whole.name}")
+    try:
+        whole.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch()
+        partial.unlink()
+    except OSError as error:
+        raise InputError(f"cannot write to={to}: {error.strerror}.") from None
+    try:
+        yield partial
+        partial.replace(whole)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.unlink(missing_ok=True)
+
+
+def export_film(run: RunDirectory, index: int, to: Path) -> dict[str, Any]:
+    if to.suffix != ".mp4":
+        raise InputError(f"to={to} must end in .mp4.")
+    store = EpisodeStore(run.episodes_dir)
+    episode = load_labels(run).as_it_ended(store.load(nth_outline(run, store, index).id))
+    if not episode.images:
+        raise InputError(f"episode {index} has no images.")
+    with whole_or_nothing(to) as partial:
+        write_video(partial, episode_frames(episode), 1 / episode.period_s)
+    return {"episodes": 1, "steps": episode.steps}
+
+
+def export_episodes(
+    run: RunDirectory, store: EpisodeStore, selection: Selection, to: Path
+) -> dict[str, Any]:
+    """As they are judged now. What was dropped, or is only for the classifier, is left out."""
+    restore_models(run, run.scores_file)
+    warn_of_missing_episodes(run)
+    verdicts, summaries = load_labels(run), store.summaries()
+    for error in store.damage.values():
+        log(f"Left out: {error}")
+    with _data_set(to) as writer, Progress("export", len(summaries)) as progress:
+        for done, outline in enumerate(map(verdicts.standing, summaries), 1):
+            progress.update(done)
+            is_success = outline.end == "success" or bool(
+                outline.simulator_success and not outline.judge
+            )
+            if not {"all": True, "demos": outline.kind == "demo", "successes": is_success}[
+                selection
+            ]:
+                continue
+            whole = store.load(outline.id)
+            episode = verdicts.for_learning(whole)
+            if episode is None or (episode.origin and episode.origin.labelled):
+                continue
+            labels = np.zeros(episode.steps + 1, bool)
+            if episode.kind == "demo" and not verdicts.review(episode.id).verdict:
+                labels = store.load_labels(whole)
+            writer.add(episode, labels)
+        if not writer.episodes:
+            raise InputError(f"{run.path} has no episodes to export with episodes={selection}.")
+    return {"episodes": writer.episodes, "steps": writer.steps}
+
+
+def export_rollouts(
+    roll_out: Callable[[Callable[[Episode], bool]], None],
+    is_success: Callable[[Episode], bool],
+    count: int,
+    to: Path,
+) -> dict[str, Any]:
+    """`roll_out` hands on each trial, until it is told that there are enough."""
+    tries, most_tries = 0, max(_MIN_TRIES, _TRIES_A_ROLLOUT * count)
+    stop: BaseException | None = None
+    with _data_set(to) as writer, Progress("rollouts", count) as progress:
+
+        def keep(trial: Episode) -> bool:
+            nonlocal tries
+            tries += 1
+            if is_success(trial):
+                writer.add(trial, np.zeros(trial.steps + 1, bool))
+            progress.update(writer.episodes, f"{writer.episodes} successes in {tries} trials")
+            return writer.episodes >= count or tries >= most_tries
+
+        try:
+            roll_out(keep)
+        except (KeyboardInterrupt, RobotRlError) as error:  # Robot time is not thrown away.
+            stop = error
+        if not writer.episodes:
+            raise stop or RobotRlError(f"none of {tries} trials succeeded. Train for longer.")
+    if stop or writer.episodes < count:
+        kept = f"{to} has {writer.episodes} of the {count} rollouts, from {tries} trials."
+        if stop is None:
+            raise RobotRlError(f"gave up: {kept}")
+        log(kept)
+        raise stop
+    return {"episodes": writer.episodes, "steps": writer.steps, "trials": tries}
+
+
+@contextlib.contextmanager
+def _data_set(to: Path) -> Iterator["LeRobotWriter"]:
+    require_extra("lerobot", "writing a LeRobot data set")
+    from robot_rl.data.external.lerobot.writer import LeRobotWriter
+
+    with whole_or_nothing(to) as partial:
+        yield (writer := LeRobotWriter(partial))
+        writer.finish()

@@ -1,0 +1,191 @@
+"""`record`: demonstrations and near misses, each saved as it ends."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from robot_rl.actor.client import LearnerClient
+from robot_rl.core.episode import Direction, Episode
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import log
+from robot_rl.core.progress import Progress
+from robot_rl.core.seeds import stream
+from robot_rl.core.stopping import StopRequest
+from robot_rl.data.disk import Disk
+from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import labels_stamp, load_labels, update_review
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.page_link import PageLink
+from robot_rl.rollout.labelling import EpisodeLabeller, NoReward
+from robot_rl.rollout.session import RobotSession, open_session
+from robot_rl.settings.schema.root import Settings
+from robot_rl.transport.link import ActorEnd
+
+_MAX_TRIES_FOR_A_SUCCESS = 15
+_PATIENCE_S = 5.0
+Take = tuple[Episode, np.ndarray]  # With whether each frame shows success.
+
+
+def record(
+    run: RunDirectory, settings: Settings, wanted: int, page: PageLink | None = None
+) -> dict[str, Any]:
+    """Adds to the run until it holds `wanted` successful demonstrations, in each direction."""
+    disk = Disk(run.path, settings.min_free_mb)
+    disk.wait_for_space()
+    with (
+        open_session(settings, page, keeps_uncropped=True) as session,
+        run.writing(),
+        Progress("record", wanted) as progress,
+    ):
+        store = EpisodeStore(run.episodes_dir)
+        episodes = [e for e in store.without_images(settings.task) if not e.is_imported]
+        demos = [episode for episode in episodes if episode.kind == "demo"]
+        tally = _Tally(run, settings, demos, wanted)
+        run.remember(settings)
+        shower = (_ByPerson if session.person else _ByScript)(settings, session, len(demos))
+        shower.env.np_random = stream(settings.seed, "record scenes", len(demos))
+        session.first_direction = tally.direction_after(episodes[-1] if episodes else None)
+        session.keep_review = functools.partial(update_review, run)
+        session.view.extras = tally.status
+        if page:
+            session.while_still = tally.count  # Demonstrations may be dropped in Review meanwhile.
+
+        def keep(episode: Episode, labels: np.ndarray) -> None:
+            store.save_labels(episode.id, labels, labelled_by=shower.labeller)
+            session.hand_in_reviews()
+            store.add(episode.id, encode_episode(episode))
+
+        while tally.count() < wanted:
+            disk.wait_for_space(session.waiting)
+            session.reset(shower.env)
+            tally.direction = shower.env.direction
+            if take := shower.take(tally.is_miss_due):
+                episode, labels = take
+                disk.insist(functools.partial(keep, episode, labels), session.waiting)
+                demos.append(episode.without_images())
+                progress.update(tally.count(), tally.status()["tally"])
+            if tally.count() >= wanted:
+                session.await_corrections(until=lambda: tally.count() < wanted)
+    return {
+        "successes": tally.successes.total(),
+        "near_misses": tally.near_misses.total(),
+        "helped_resets": sum(episode.reset_helped for episode in demos),
+    }
+
+
+def hand_in(run: RunDirectory, settings: Settings) -> None:
+    """To a learner on another machine."""
+    with ActorEnd(run.link_address(settings), settings.link.keys) as link, StopRequest() as stop:
+        patience_s = min(_PATIENCE_S, settings.link.timeout_s / 2)
+        if LearnerClient(link, run, settings, stop.requested, None).hand_in(patience_s):
+            log(f"The learner at {link.address} has the demonstrations.")
+        elif not stop.requested():
+            log(f"No learner answers at {link.address}. `robot-rl actor` will send them up.")
+
+
+class _Tally:
+    def __init__(
+        self, run: RunDirectory, settings: Settings, demos: list[Episode], wanted: int
+    ) -> None:
+        self._run, self._demos, self._wanted = run, demos, wanted
+        self._task = settings.task
+        self.direction: Direction = "forward"  # Of the episode at hand.
+        self._misses_per_success = settings.record.near_misses_per_success
+        self._stamp, self._verdicts = labels_stamp(run), load_labels(run)
+        self.count()
+
+    def count(self) -> int:
+        """Returns the successes of the direction that has fewest."""
+        with contextlib.suppress(InputError):  # A slip in a file is no reason to stop a robot.
+            if (stamp := labels_stamp(self._run)) != self._stamp:
+                self._stamp, self._verdicts = stamp, load_labels(self._run)
+        verdicts = self._verdicts
+        kept = [verdicts.judged(e) for e in self._demos if not verdicts.review(e.id).dropped]
+        self.successes = Counter(e.direction for e in kept if e.end == "success")
+        self.near_misses = Counter(e.direction for e in kept if e.end != "success")
+        return min(self.successes[direction] for direction in self._task.directions)
+
+    def direction_after(self, last: Episode | None) -> Direction:
+        return self._task.direction_after(last and self._verdicts.as_it_ended(last))
+
+    @property
+    def is_miss_due(self) -> bool:
+        due = math.floor((self.successes[self.direction] + 1) * self._misses_per_success)
+        return self.near_misses[self.direction] < due
+
+    def status(self) -> dict[str, Any]:
+        wanted = self._wanted * len(self._task.directions)
+        way = f"; now {self.direction}" if self._task.backward else ""
+        return {
+            "tally": f"{self.successes.total()}/{wanted} demonstrations, "
+            f"{self.near_misses.total()} near misses{way}",
+            "wants_near_miss": self.is_miss_due,
+        }
+
+
+class _ByPerson:
+    labeller = "operator"
+
+    def __init__(self, settings: Settings, session: RobotSession, done: int) -> None:
+        self._settings, self._session = settings.record, session
+        session.labeller = EpisodeLabeller(
+            session.person, settings.record.settled_m, settings.record.hold_frames
+        )
+        self.env = session.env(NoReward())
+
+    def take(self, near_miss: bool) -> Take | None:
+        session, truth = self._session, self._session.rig.truth
+        session.wait_for_touch(self.env)
+        if (episode := session.run(self.env, "demo", "operator")) is None:
+            return None
+        labels = np.zeros(episode.steps + 1, bool)
+        if episode.end == "success":
+            called_at = max(1, episode.steps - self._settings.hold_frames)
+            labels[min(called_at, episode.settled_frame(self._settings.settled_m)) :] = True
+        elif episode.end != "failure":  # With no verdict, it may show a success for all we know.
+            session.labeller.label_updates.append((episode.id, {"dropped": True}))
+        if truth:
+            episode = dataclasses.replace(episode, simulator_success=truth.succeeded())
+        return episode, labels
+
+
+class _ByScript:
+    labeller = "simulator"
+
+    def __init__(self, settings: Settings, session: RobotSession, done: int) -> None:
+        from robot_rl.envs.sim.twin import SimulatorJudge  # A real rig loads no MuJoCo.
+
+        assert session.rig.truth  # A real rig refuses scripted operators.
+        self._settings, self._session, self._truth = settings, session, session.rig.truth
+        self._judge = SimulatorJudge(self._truth, settings.record.hold_frames)
+        self._hand = stream(settings.seed, "record operator", done)
+        self._tries = 0
+        self.env = session.env(self._judge)
+
+    def take(self, near_miss: bool) -> Take | None:
+        from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser
+
+        settings, labels = self._settings, self._judge.labels
+        if self._tries == _MAX_TRIES_FOR_A_SUCCESS:
+            raise RobotRlError(
+                f"the scripted operator had no success in {self._tries} episodes. Check "
+                "task.max_steps, task.limits and operator.scripted."
+            )
+        assert settings.operator.scripted
+        role = NearMisser if near_miss else Demonstrator
+        script = role(self._truth, settings.task, settings.operator.scripted, self._hand)
+        self._session.first_direction = self.env.direction  # If this take comes to nothing.
+        self._session.labeller = EpisodeLabeller(
+            script, settings.record.settled_m, calls=("discard",)
+        )
+        if (episode := self._session.run(self.env, "demo", "simulator")) is None:
+            return None
+        self._tries = 0 if episode.end == "success" else self._tries + 1
+        labels = labels[: episode.steps + 1]  # A frozen camera takes steps off its end.
+        return dataclasses.replace(episode, simulator_success=labels[-1]), np.array(labels)

@@ -1,0 +1,175 @@
+"""`teach`: jog or guide the arm, capture the task's poses, preview its reset, and save it."""
+
+import dataclasses
+import math
+from pathlib import Path
+
+import numpy as np
+
+from robot_rl.commands.task_draft import TaskDraft
+from robot_rl.controllers.direct_arm import DirectArm
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.controllers.safety import SafeArm, SafeArms
+from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.log import log
+from robot_rl.devices.page_link import Order, PageLink
+from robot_rl.envs.reset import ResetScript, Surroundings
+from robot_rl.rollout.session import RobotSession, open_session
+from robot_rl.rollout.teleop import along_tool_axes
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.schema.task import TaskSettings
+
+_TWIN_LOW_M, _TWIN_HIGH_M = (0.25, -0.3, 0.03), (0.7, 0.3, 0.6)
+_MAX_TURN_RAD = 2.4  # Nearer to a half turn, the limit on rotation would itself turn the tool.
+_PREVIEW_M_S, _PREVIEW_RAD_S = 0.03, 0.15
+_INSIDE_M, _INSIDE_RAD = 0.005, 0.03
+
+
+class _Finished(Exception):
+    """Ends a pause, which nothing else does."""
+
+
+def teach(settings: Settings, page: PageLink, file: Path, draft: TaskDraft) -> TaskSettings:
+    roomy = dataclasses.replace(settings, task=_with_room(settings))
+    with open_session(roomy, page, keeps_uncropped=True) as session:
+        try:
+            Lesson(roomy, session, draft, file).run()
+        except _Finished:
+            session.rig.arm.hold()
+        except BaseException:
+            session.rig.arm.hold()
+            draft.rescue(file)
+            raise
+    return draft.task()
+
+
+def _with_room(settings: Settings) -> TaskSettings:
+    """While the task's own limits are being taught, those of the cell apply."""
+    task, cell = settings.task, settings.rig.cell
+    low_m, high_m = (cell.low_m, cell.high_m) if cell else (_TWIN_LOW_M, _TWIN_HIGH_M)
+    box: dict = {"low_m": low_m, "high_m": high_m, "rotation_rad": (_MAX_TURN_RAD,) * 3}
+    start: dict = {"position_m": low_m, "spread_m": (0, 0, 0), "waypoints": None, "script": None}
+    limits, reset = (
+        dataclasses.replace(task.limits, **box),
+        dataclasses.replace(task.reset, **start),
+    )
+    return dataclasses.replace(task, limits=limits, reset=reset, crops={}, backward=None)
+
+
+class Lesson:
+    """Also the `Clock` of a preview, which a pause or a touch cancels."""
+
+    def __init__(
+        self, settings: Settings, session: RobotSession, draft: TaskDraft, file: Path
+    ) -> None:
+        assert settings.operator.person
+        self._task, self._heading_rad = settings.task, settings.operator.person.heading_rad
+        self._session, self._draft, self._file = session, draft, file
+        self._arm = SafeArm(session.rig.arm, self._task.limits, self._task.reset.start.rotation)
+        self._wants_preview = self._is_moving = False
+        session.on_order = self._heed
+        session.view.shows_uncropped = True
+        session.view.extras = lambda: {"teach": draft.status() | {"file": str(file)}}
+
+    def run(self) -> None:
+        session = self._session
+        while True:
+            session.phase = "jog"
+            session.beat()
+            if self._wants_preview:
+                self._preview()
+            else:
+                self._jog(session.controls.push)
+            session.tick()
+
+    def beat(self) -> None:
+        self._session.beat()
+        if self._session.pauses != self._pauses or self._session.controls.push.any():
+            raise RobotRlError("you cancelled it.")
+
+    def tick(self) -> None:
+        self._session.tick()
+
+    def _jog(self, push: np.ndarray) -> None:
+        controls, was_moving = self._session.controls, self._is_moving
+        self._is_moving = bool(push.any())
+        if not self._is_moving:
+            self._arm.hold()
+        elif self._task.reset.start.distance_to(pose := self._arm.read().pose)[1] > _MAX_TURN_RAD:
+            controls.pause(
+                "the tool is turned too far from the task's start to be jogged. Capture a start "
+                "here, save, and teach on from that file"
+            )
+        elif not was_moving and self._arm.fault:
+            self._engage()
+        elif self._arm.fault:
+            controls.pause(self._arm.fault.reason)
+        else:
+            action = along_tool_axes(push, self._heading_rad, pose)
+            self._arm.move_by(action * self._task.action_scale)
+
+    def _engage(self) -> None:
+        self._session.go_ahead()
+        self._session.rig.arm.recover()
+        self._arm.recover()
+
+    def _preview(self) -> None:
+        session, rig = self._session, self._session.rig
+        self._wants_preview, self._pauses = False, session.pauses
+        try:
+            task = self._draft.task()
+            arm = SafeArm(rig.arm, task.limits, task.reset.start.rotation)
+            pose = rig.arm.read().pose
+            outside_m, outside_rad = pose.distance_to(arm.clip(pose))
+            if outside_m > _INSIDE_M or outside_rad > _INSIDE_RAD:  # It would get there at speed.
+                raise InputError("first jog the tool into the workspace.")
+            session.phase = "preview"
+            self._engage()
+            script = ResetScript(_slowed(task), [rig.arm], SafeArms([arm]), self, Surroundings())
+            script.run_once("forward", np.random.default_rng())
+            log("The preview reached the start.")
+        except RobotRlError as error:
+            log(f"No preview: {error}")
+        rig.arm.use_gains("task")
+
+    def _heed(self, order: Order) -> None:
+        match order:
+            case {"do": "capture", "what": what}:
+                self._capture(what)
+            case {"do": "undo", "what": what}:
+                self._draft.undo(what)
+            case {"do": "set", "key": key, "value": value}:
+                self._draft.set(key, value, order.get("index"))
+            case {"do": "crop", "camera": camera, "box": box}:
+                self._draft.crop(camera, box)
+            case {"do": "preview"} if self._session.controls.paused:
+                log("No preview: the arm is paused.")
+            case {"do": "preview"}:
+                self._wants_preview = self._session.phase == "jog"
+            case {"do": "save"}:
+                try:
+                    self._draft.save(self._file)
+                except (InputError, OSError) as error:
+                    log(f"Not saved: {error}")
+                else:
+                    raise _Finished
+
+    def _capture(self, what: str) -> None:
+        arm = self._session.rig.arm
+        pose = arm.read().pose
+        if isinstance(arm, RemoteArm | DirectArm) and not arm.state_is_fresh:
+            log("Not captured: the robot does not report where it is.")
+        else:
+            self._draft.capture(what, pose)
+
+
+def _slowed(task: TaskSettings) -> TaskSettings:
+    reset = task.reset
+    factor = min(1.0, _PREVIEW_M_S / reset.speed_m_s, _PREVIEW_RAD_S / reset.speed_rad_s)
+    slow = dataclasses.replace(
+        reset,
+        speed_m_s=factor * reset.speed_m_s,
+        speed_rad_s=factor * reset.speed_rad_s,
+        timeout_s=math.ceil(reset.timeout_s / factor),
+    )
+    return dataclasses.replace(task, reset=slow)

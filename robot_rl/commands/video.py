@@ -1,0 +1,91 @@
+"""Films: of evaluation trials, with the cell beside what the policy sees, and of one episode."""
+
+import io
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from robot_rl.core.episode import Episode
+from robot_rl.core.errors import RobotRlError
+from robot_rl.core.extras import is_installed
+from robot_rl.core.files import write_atomically
+from robot_rl.core.images import side_by_side
+
+OVERVIEW_PX = 384
+_VIEW_PX, _CAPTION_PX = 256, 28
+_FREEZE_S = 0.6
+
+
+def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """`overview` has a frame for each observation. If it has none, a camera is enlarged."""
+    first = next(iter(episode.images.values()))
+    overview = overview or [cv2.resize(frame, (OVERVIEW_PX, OVERVIEW_PX)) for frame in first]
+    side_px = OVERVIEW_PX // len(episode.images) // 2 * 2
+    frames, ending = [], episode.end + (", assisted" if episode.human_steps else "")
+    for index, scene in enumerate(overview[: episode.steps + 1]):
+        wrist = np.vstack([images[index] for images in episode.images.values()])
+        frame = np.hstack([scene, cv2.resize(wrist, (side_px, OVERVIEW_PX))])
+        outcome = ending if index == episode.steps else ""
+        caption = f"trial {number}   {index * episode.period_s:.1f} s   {outcome}"
+        frame[-_CAPTION_PX:, :OVERVIEW_PX] //= 3
+        _caption(frame, caption)
+        frames.append(frame)
+    return frames + frames[-1:] * round(_FREEZE_S / episode.period_s)
+
+
+def episode_frames(episode: Episode) -> list[np.ndarray]:
+    """Its cameras side by side, over a line that says who drove and how it ended."""
+    count = episode.steps + 1 - bool(episode.origin and episode.origin.last_frame_missing)
+    frames = []
+    for index in range(count):
+        views = side_by_side([each[index] for each in episode.images.values()], _VIEW_PX)
+        frames.append(np.pad(views, ((0, _CAPTION_PX), (0, 0), (0, 0))))
+        word = episode.end if index == count - 1 else episode.sources[index]
+        _caption(frames[-1], f"{index * episode.period_s:.1f} s   {word}")
+    return frames
+
+
+def _caption(frame: np.ndarray, text: str) -> None:
+    origin = (8, len(frame) - 9)
+    cv2.putText(frame, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255,) * 3, 1, cv2.LINE_AA)
+
+
+def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
+    """As VP9, which browsers play. PyAV is optional, and its encoder is ten times as quick."""
+    write = _write_with_pyav if is_installed("av") else _write_with_opencv
+    write(path.absolute(), frames, frames_per_s)
+
+
+def _write_with_pyav(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
+    import av
+
+    rate = Fraction(frames_per_s).limit_denominator(1000)
+    options = {"deadline": "realtime", "cpu-used": "8", "crf": "30"}
+    with av.open(content := io.BytesIO(), "w", format="mp4") as file:
+        stream = file.add_stream("libvpx-vp9", rate=rate, options=options)
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width, _ = frames[0].shape
+        for frame in frames:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        file.mux(stream.encode())
+    write_atomically(path, content.getvalue())
+
+
+def _write_with_opencv(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
+    height, width, _ = frames[0].shape
+    for codec in ("vp09", "mp4v"):  # Every build has the second.
+        writer = cv2.VideoWriter(
+            str(path), cv2.VideoWriter.fourcc(*codec), frames_per_s, (width, height)
+        )
+        if writer.isOpened():
+            for frame in frames:
+                writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+            writer.release()
+            # It reports no failed write.
+            if cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) == len(frames):
+                return
+    path.unlink(missing_ok=True)
+    raise RobotRlError(f"OpenCV cannot write {path}. Is the disk full?")

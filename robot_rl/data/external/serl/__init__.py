@@ -1,0 +1,1 @@
+"""Reads the pickles of SERL and HIL-SERL, without running code from them."""

@@ -1,0 +1,1 @@
+"""The learner process: it stores episodes, trains the agent and publishes weights."""

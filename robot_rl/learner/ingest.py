@@ -1,0 +1,159 @@
+"""The learner's episode log: checks what actors send, and stores each episode once."""
+
+import contextlib
+import threading
+from collections import deque
+
+import cv2
+import numpy as np
+
+from robot_rl.core.episode import Direction, Episode, is_actor_name
+from robot_rl.core.errors import Damaged, InputError
+from robot_rl.core.log import log
+from robot_rl.data import metrics
+from robot_rl.data.episode_file import EpisodeSummary, summary_of, verify_episode
+from robot_rl.data.episode_store import layout_mismatch, shows_success
+from robot_rl.data.external.adapt import task_store
+from robot_rl.data.labels import load_labels, update_review
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.schema.task import TaskSettings
+from robot_rl.transport.messages import LabelUpdate, Upload
+from robot_rl.vision.features import FeatureCache, as_cropped
+
+_HUGE = 1e6  # No reading in SI units comes near it, and its square could wreck an update.
+
+
+class EpisodeIngest:
+    """The link's thread adds to it, and the learning thread reads it."""
+
+    def __init__(self, run: RunDirectory, settings: Settings) -> None:
+        self._run, self._task, self._lock = run, settings.task, threading.RLock()
+        self.store, self.verdicts = task_store(run, settings), load_labels(run)
+        self.cache: FeatureCache | None = None  # Once there is an encoder.
+        self.arrivals: deque[EpisodeSummary] = deque()
+        self._summaries = {outline.id: outline for outline in self.store.summaries()}
+        self.stored_steps = metrics.online_steps(self._summaries.values())
+        for error in self.store.damage.values():
+            self.quarantine(error)
+
+    def summaries(self) -> list[EpisodeSummary]:
+        """Oldest first."""
+        with self._lock:
+            return [self._summaries[name] for name in self.store.paths if name in self._summaries]
+
+    def take_all(self) -> list[EpisodeSummary]:
+        """`arrivals` then holds only what comes later."""
+        with self._lock:
+            self.arrivals.clear()
+            return self.summaries()
+
+    def wanted(self, demos: list[str]) -> list[str]:
+        with self._lock:
+            new = (name for name in demos if name not in self.store)
+            return list(dict.fromkeys([*self.store.lost, *new]))
+
+    def direction_for(self, actor: str) -> Direction:
+        """Each robot's scene lies as its own last episode left it."""
+        with self._lock:
+            own = (e for e in reversed(self._summaries.values()) if e.actor in (actor, None))
+            last = next(own, None)
+        if last is None:
+            return "forward"
+        is_success = self.verdicts.outcome(last.id, last.end, last.steps).end == "success"
+        return self._task.opposite(last.direction) if is_success else last.direction
+
+    def keep(self, upload: Upload) -> None:
+        """Returns once it is durable. A repeat is ignored."""
+        if upload.episode_id in self.store:
+            return
+        episode = verify_episode(upload.episode)
+        self._require_fit(self._as_task_episode(episode), upload)
+        is_restored = episode.id in self.store.lost
+        if episode.kind == "demo" and not is_restored:
+            self._keep_labels(episode, upload)
+        if self.cache and upload.features is not None:
+            with contextlib.suppress(OSError):  # They can be made again.
+                self.cache.offer(episode, upload.features)
+        with self._lock:
+            self.store.add(episode.id, upload.episode)
+            self._summaries[episode.id] = outline = summary_of(episode)
+            self.stored_steps += metrics.online_steps([outline])
+            self.arrivals.append(outline)
+        if is_restored:
+            log(f"Episode {episode.id} is restored from the actor's copy.")
+
+    def amend(self, label_update: LabelUpdate) -> None:
+        if label_update.episode_id in self.store or label_update.episode_id in self.store.lost:
+            try:
+                update_review(self._run, label_update.episode_id, label_update.changes)
+            except ValueError as error:
+                raise InputError(str(error)) from None
+
+    def quarantine(self, error: Damaged) -> bool:
+        """False if the damaged file is not an episode's."""
+        with self._lock:
+            name = next((n for n, path in self.store.paths.items() if path == error.path), None)
+            if name is None:
+                return False
+            if outline := self._summaries.pop(name, None):
+                self.stored_steps -= metrics.online_steps([outline])
+            if not self.store.paths[name].exists():
+                del self.store.paths[name]
+                log(f"Warning: {error.path} is gone. Training goes on without it.")
+                return True
+            moved = self.store.quarantine(name)
+        log(f"Warning: {error} It is set aside as {moved}, until an actor has a copy.")
+        return True
+
+    def _as_task_episode(self, episode: Episode) -> Episode:
+        try:
+            return self.store.adapted(episode)
+        except (LookupError, TypeError, ValueError, AttributeError, cv2.error) as error:
+            raise InputError(f"it cannot be read as the task's ({error!r:.100}).") from None
+
+    def _keep_labels(self, episode: Episode, upload: Upload) -> None:
+        labels = upload.labels or {}
+        try:
+            success = shows_success(labels, episode.steps)
+            if labels["labelled_by"] not in ("simulator", "operator", "source"):
+                raise ValueError("labelled_by must be simulator, operator or source")
+            if upload.review:
+                update_review(self._run, episode.id, upload.review)
+        except (TypeError, ValueError, LookupError) as error:
+            raise InputError(f"its labels or review cannot be read ({error!r:.100}).") from None
+        self.store.save_labels(episode.id, success, labels["labelled_by"])
+
+    def _require_fit(self, episode: Episode, upload: Upload) -> None:
+        """An episode that cannot be learned from must not be stored: it would block resuming."""
+        task = self._task
+        frame = (task.image_size_px, task.image_size_px, 3)
+        frames = {name: (each.shape[1:], each.dtype) for name, each in episode.images.items()}
+        if episode.id != upload.episode_id:
+            raise InputError("it was sent under another id.")
+        if (episode.task, frames) != (task.name, dict.fromkeys(task.cameras, (frame, np.uint8))):
+            raise InputError(f"it is not an episode of {task.name}, with its cameras.")
+        if mismatch := layout_mismatch(episode, task):
+            raise InputError(f"it {mismatch}.")
+        if not _is_plausible(episode, task):
+            raise InputError("it holds values that no robot gives.")
+        try:
+            as_cropped(episode, task)
+        except InputError:
+            raise
+        except Exception:  # OpenCV has many ways to fail on a picture.
+            raise InputError("its whole frames cannot be read.") from None
+
+
+def _is_plausible(episode: Episode, task: TaskSettings) -> bool:
+    paid = [a for a in (episode.rewards, episode.stage_rewards) if a is not None]
+    numbers = [episode.actions, episode.tool_poses, *episode.state.values(), *paid]
+    if not all(array.dtype.kind == "f" and np.all(np.abs(array) < _HUGE) for array in numbers):
+        return False
+    quaternions = episode.tool_poses.reshape(-1, 7)[:, 3:]
+    return (
+        all(array.ndim == 1 for array in paid)
+        and np.allclose(np.linalg.norm(quaternions, axis=1), 1, atol=0.01)
+        and episode.period_s == task.period_s
+        and (episode.actor is None or is_actor_name(episode.actor))
+    )

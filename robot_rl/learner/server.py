@@ -1,0 +1,174 @@
+"""The learner's side of the link. It goes on answering, however busy the learning is."""
+
+import contextlib
+import dataclasses
+import itertools
+import time
+from collections import deque
+
+from robot_rl.core.episode import is_actor_name, is_episode_id
+from robot_rl.core.errors import InputError
+from robot_rl.core.log import log
+from robot_rl.core.state_dict import StateDict
+from robot_rl.data.disk import Disk, is_full
+from robot_rl.learner.ingest import EpisodeIngest
+from robot_rl.settings.handshake import specs
+from robot_rl.settings.limit_keys import limit_values, loosening, task_difference
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import difference
+from robot_rl.transport.link import ActorGone, LearnerEnd
+from robot_rl.transport.messages import (
+    Ack,
+    HandshakeError,
+    LabelUpdate,
+    Message,
+    ModelUpdate,
+    Nack,
+    Ping,
+    Register,
+    Status,
+    Upload,
+    Weights,
+)
+
+_POLL_S, _STATUS_EVERY_S = 0.02, 1.0
+_MAX_ACTORS = 64
+
+
+@dataclasses.dataclass
+class Seat:
+    hello: Register
+    name: str
+    number: int
+    demos: list[str]
+    has_handed_in_all: bool = False
+    models: tuple[StateDict, StateDict] | None = None  # These two as last sent.
+    weights: Weights | None = None
+
+
+class LearnerServer:
+    def __init__(
+        self,
+        link: LearnerEnd,
+        settings: Settings,
+        ingest: EpisodeIngest,
+        disk: Disk,
+        trunk_sha256: str,
+    ) -> None:
+        self._link, self._settings, self._ingest, self._disk = link, settings, ingest, disk
+        self._trunk_sha256 = trunk_sha256
+        self._seats: dict[bytes, Seat] = {}
+        self._weights: Weights | None = None
+        self._status_due_s = 0.0
+        # The learning thread sets these two.
+        self.models: tuple[StateDict, StateDict] | None = None  # The encoder and the classifier.
+        self.publications: deque[Weights] = deque()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._seats
+
+    @property
+    def is_awaited(self) -> bool:
+        """An actor wants to drive, and no demonstration is still on its way."""
+        seats = list(self._seats.values())
+        return any(s.hello.drives for s in seats) and all(s.has_handed_in_all for s in seats)
+
+    def answer(self) -> None:
+        if received := self._link.receive(_POLL_S):
+            self._heed(*received)
+        while self.publications:  # Every one, in order, so that a fast run is repeatable.
+            self._weights = self.publications.popleft()
+            self._bring_up_to_date()
+        self._bring_up_to_date()
+        if time.monotonic() > self._status_due_s:
+            self._status_due_s = time.monotonic() + _STATUS_EVERY_S
+            for route in list(self._seats):
+                self._send(route, self._status(route))
+
+    def _heed(self, route: bytes, message: Message) -> None:
+        seat = self._seats.get(route)
+        match message:
+            case Register():
+                self._send(route, self._greet(route, message))
+            case Ping():
+                if seat:
+                    seat.has_handed_in_all = message.has_handed_in_all
+                self._send(route, self._status(route, message.number))
+            case Upload() | LabelUpdate() if seat and not self._disk.trouble():
+                self._send(route, self._store(route, seat, message))
+            case _:  # The actor learns from this why nothing was stored.
+                self._send(route, self._status(route))
+
+    def _store(self, route: bytes, seat: Seat, message: Upload | LabelUpdate) -> Message:
+        ingest = self._ingest
+        try:
+            if isinstance(message, LabelUpdate):
+                ingest.amend(message)
+                return message
+            ingest.keep(message)
+            return Ack(message.episode_id, ingest.stored_steps, ingest.direction_for(seat.name))
+        except InputError as error:
+            seat.demos = [name for name in seat.demos if name != message.episode_id]
+            return Nack(message.episode_id[:32], isinstance(message, LabelUpdate), str(error))
+        except OSError as error:
+            if not is_full(error):
+                raise
+            return dataclasses.replace(self._status(route), paused="its disk is full")
+
+    def _greet(self, route: bytes, hello: Register) -> Message:
+        own = specs(self._settings.task, self._trunk_sha256 if hello.drives else None)
+        widest = limit_values(own)  # An actor's limits may be tighter.
+        if different := task_difference(own, hello.specs, widest):
+            return HandshakeError(f"the learner's {different:.300}.")
+        if looser := loosening(widest, hello.specs):
+            return HandshakeError(
+                f"the learner's {looser:.300}, and an actor's may only be tighter."
+            )
+        for key in [key for key in own if key != "task"]:
+            if different := difference(own[key], hello.specs.get(key), key):
+                return HandshakeError(f"the learner's {different:.300}.")
+        if not is_actor_name(hello.name) or not all(map(is_episode_id, hello.demos)):
+            return HandshakeError("its name or its demonstrations' ids cannot be read.")
+        for other, seat in list(self._seats.items()):
+            if seat.hello.process == hello.process:  # It has reconnected, and may have missed some.
+                del self._seats[other]
+                self._seats[route] = Seat(hello, seat.name, seat.number, hello.demos)
+                return self._status(route)
+            self._send(other, self._status(other))  # Frees the name of one that has gone.
+        if len(self._seats) >= _MAX_ACTORS:
+            return HandshakeError(f"the learner has {_MAX_ACTORS} actors already.")
+        names = {seat.name for seat in self._seats.values()}
+        numbers = {seat.number for seat in self._seats.values()}
+        variants = (f"{hello.name[:60]}-{n}" if n > 1 else hello.name for n in itertools.count(1))
+        name = next(name for name in variants if name not in names)
+        number = next(number for number in itertools.count() if number not in numbers)
+        self._seats[route] = Seat(hello, name, number, hello.demos)
+        log(f"Actor {name} joined.")
+        return self._status(route)
+
+    def _status(self, route: bytes, ping: int = 0) -> Status:
+        if (seat := self._seats.get(route)) is None:
+            return Status(ping, is_known=False)
+        ingest, paused = self._ingest, self._disk.trouble()
+        way = ingest.direction_for(seat.name)
+        return Status(ping, True, ingest.stored_steps, way, ingest.wanted(seat.demos), paused)
+
+    def _bring_up_to_date(self) -> None:
+        models, weights, budget = self.models, self._weights, self._settings.budget_steps
+        for route, seat in list(self._seats.items()):
+            if not (seat.hello.drives and models and weights):
+                continue
+            if seat.models is not models:
+                if not self._send(route, ModelUpdate(*models, seat.name, seat.number, budget)):
+                    continue
+                seat.models = models
+            if seat.weights is not weights and self._send(route, weights):
+                seat.weights = weights
+
+    def _send(self, route: bytes, message: Message) -> bool:
+        with contextlib.suppress(ActorGone):
+            return self._link.send(route, message)
+        if seat := self._seats.pop(route, None):
+            log(f"Actor {seat.name} left.")
+        return False

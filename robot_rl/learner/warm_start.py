@@ -1,0 +1,69 @@
+"""What a run takes from earlier ones: weights with `init=`, and episodes with `reuse=`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from robot_rl.agents.inputs import FIXED_POSE, Heads
+from robot_rl.agents.policy import heads_from_arrays
+from robot_rl.core.episode import Direction
+from robot_rl.core.errors import InputError
+from robot_rl.core.files import write_atomically
+from robot_rl.core.log import log
+from robot_rl.core.state_dict import Arrays, StateDict
+from robot_rl.data.checkpoints import load_own_checkpoints
+from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_index import index_file, update_index
+from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import load_labels
+from robot_rl.data.model_files import restore_models
+from robot_rl.data.recovery import warn_of_missing_episodes
+from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.state_dict_file import load_state_dict
+from robot_rl.settings.schema.root import Settings
+
+
+def earlier_weights(path: str, direction: Direction, encoder: StateDict) -> tuple[Arrays, Heads]:
+    """The agent's arrays, and the heads as they read the features of `encoder`."""
+    earlier = RunDirectory(Path(path))
+    restore_models(earlier, earlier.encoder_file)
+    if (checkpoints := load_own_checkpoints(earlier, earlier.checkpoints_dir)) is None:
+        raise InputError(f"init={path} has no checkpoint. Train that run first.")
+    own, its_encoder = checkpoints[direction], load_state_dict(earlier.encoder_file)
+    if its_encoder.metadata["trunk_sha256"] != encoder.metadata["trunk_sha256"]:
+        raise InputError(f"init={path} was trained on other pretrained weights (vision.weights).")
+    # Each run fits a PCA of its own. A detector is carried over through the trunk's channels.
+    change = np.linalg.pinv(encoder.arrays["projection"]) @ its_encoder.arrays["projection"]
+    heads = heads_from_arrays(own.head)
+    for grip, head in heads.items():
+        kept = {n: a for n, a in head.items() if not n.startswith(FIXED_POSE.format(arm=""))}
+        heads[grip] = kept | {name: head[name] @ change.T for name in ("detectors", "readers")}
+    return own.agent, heads
+
+
+def copy_prior(run: RunDirectory, settings: Settings) -> None:
+    """Once, as they are judged now, so that the run never needs the earlier ones again."""
+    sources, done_file = json.dumps(settings.reuse).encode(), run.prior_dir / "sources.txt"
+    if done_file.exists() and done_file.read_bytes() == sources:
+        return
+    shutil.rmtree(run.prior_dir, ignore_errors=True)
+    index_file(run.prior_dir).unlink(missing_ok=True)
+    if not settings.reuse:
+        return
+    own, prior = EpisodeStore(run.episodes_dir), EpisodeStore(run.prior_dir)
+    for path in settings.reuse:
+        earlier = RunDirectory(Path(path))
+        restore_models(earlier, earlier.scores_file)  # They decide which episodes succeeded.
+        warn_of_missing_episodes(earlier)
+        store, verdicts = EpisodeStore(earlier.episodes_dir), load_labels(earlier)
+        if not store:
+            raise InputError(f"reuse: there are no episodes at {path}.")
+        for found in store.without_images(settings.task):
+            is_new = found.id not in own and found.id not in prior
+            if is_new and (episode := verdicts.for_learning(store.load(found.id))):
+                prior.add(episode.id, encode_episode(episode))
+    update_index(run.prior_dir)
+    write_atomically(done_file, sources)
+    log(f"Reusing {len(prior)} episodes, copied to {run.prior_dir}.")

@@ -1,0 +1,1 @@
+"""The control loop, the robot session, teleoperation and episode labelling."""

@@ -1,0 +1,122 @@
+"""The operator's inputs, from the page and a SpaceMouse: a push, orders, and whether to pause."""
+
+import time
+
+import numpy as np
+
+from robot_rl.core.actions import MOTION_SIZE
+from robot_rl.core.log import log
+from robot_rl.devices.bindings import AXES
+from robot_rl.devices.page_link import Order, PageInput, PageLink
+from robot_rl.devices.spacemouse import SpaceMouse
+from robot_rl.settings.schema.root import PersonSettings
+
+_CHECKED_TRAVEL = 0.5
+_NOT_STARTED = "not yet started"
+
+
+class Controls:
+    """With a person, it starts paused. Only their `resume` ends a pause."""
+
+    def __init__(
+        self, person: PersonSettings | None, page: PageLink | None, mouse: SpaceMouse | None
+    ) -> None:
+        self._person, self._page, self._mouse = person, page, mouse
+        self.paused: str | None = _NOT_STARTED if person else None  # Why.
+        self.stopped = False
+        self.is_ready = True  # Until then a start is refused: motion must follow it at once.
+        self.trouble: str | None = None
+        self.unchecked = np.full(MOTION_SIZE, person is not None)
+        self.axes = np.zeros(MOTION_SIZE)  # Past the dead zone, each within ±1.
+        self._tapped = np.zeros(MOTION_SIZE)
+        self._given = PageInput()
+
+    @property
+    def push(self) -> np.ndarray:
+        """The action that the person asks for, as they face."""
+        if self._person is None or self.paused:
+            return np.zeros(MOTION_SIZE)
+        fine = self._person.fine if self._given.fine else 1.0
+        return self.axes * fine * np.repeat([self._person.speed, self._person.turn], 3)
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether a person drives, or a page has control and so can make calls."""
+        return self._person is not None or self._given.absence is None
+
+    @property
+    def is_stop_pressed(self) -> bool:
+        """Without waiting for the next `poll`."""
+        return self._page is not None and self._page.listen().stopped
+
+    @property
+    def mouse_buttons(self) -> dict[str, str]:
+        return self._mouse.button_labels if self._mouse else {}
+
+    def forget_taps(self) -> None:
+        """Until then a key counts as down, so that a tap between two steps makes a step."""
+        self._tapped[:] = 0
+
+    def poll(self) -> list[Order]:
+        """Never waits. Returns the new orders, other than to pause."""
+        if self._page is None:
+            return []
+        before, self._given = self._given, self._page.listen()
+        count = self._given.orders_given - before.orders_given
+        orders = self._given.orders[-count:] if count else []
+        if count > len(orders):  # A pause may have been among those that were lost.
+            orders = [{"do": "pause", "because": "the page sent more orders than can be kept"}]
+        if self._person:
+            orders += self._read_device(self._person, before)
+        if self._given.stopped and not self.stopped:
+            self.stopped = True
+            log("Stopped from the console. Finished episodes are kept.")
+        if self.trouble:
+            self.pause(self.trouble)
+        for order in orders:
+            if order["do"] == "pause":
+                self.pause(order.get("because", "the operator paused"))
+            elif order["do"] == "resume" and self.paused:
+                self._resume()
+        return [order for order in orders if order["do"] != "pause"]
+
+    def pause(self, because: str) -> None:
+        if not self.paused:
+            self.paused = because
+            log(f"Paused: {because}.")
+
+    def _resume(self) -> None:
+        if self.trouble:
+            log(f"Not started: {self.trouble}.")
+        elif self.unchecked.any():
+            names = (axis.name for axis, due in zip(AXES, self.unchecked, strict=True) if due)
+            log(f"Not started: first move each axis once. Still to go: {', '.join(names)}.")
+        elif not self.is_ready:
+            log("Not started: the rig or the learner is not ready yet.")
+        elif self._is_pushed:
+            log("Not started: let go first. If you have, raise operator.person.dead_zone.")
+        else:
+            self.paused = None
+            self.forget_taps()
+
+    def _read_device(self, person: PersonSettings, before: PageInput) -> list[Order]:
+        given, silent_s = self._given, time.monotonic() - self._given.heard_at_s
+        live, pressed, device_trouble = np.array(given.axes), list[str](), given.device_trouble
+        if self._mouse:
+            live, pressed, device_trouble = self._mouse.sample()
+        silence = "the page has gone silent" if silent_s > person.lost_s else None
+        self.trouble = given.absence or silence or device_trouble
+        self._tapped = np.where(
+            np.not_equal(given.taps, before.taps), given.tap_signs, self._tapped
+        )
+        if self.trouble or (silent_s > person.expiry_s and not self._mouse):
+            live = np.zeros(MOTION_SIZE)
+            self.forget_taps()
+        self._is_pushed = bool(np.any(np.abs(live) > person.dead_zone))
+        travel = np.where(live != 0, live, self._tapped)
+        # A device can open, or come back, and still read only zeros.
+        self.unchecked &= np.abs(travel) < _CHECKED_TRAVEL
+        self.unchecked |= bool(device_trouble)
+        beyond = np.maximum(np.abs(travel) - person.dead_zone, 0)
+        self.axes = np.sign(travel) * beyond / (1 - person.dead_zone)
+        return [{"do": name} for name in pressed]

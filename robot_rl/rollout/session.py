@@ -1,0 +1,324 @@
+"""The rig with its operator's station: every motion passes here, and can be paused or stopped."""
+
+import contextlib
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from robot_rl.controllers.remote_arm import RemoteArm
+from robot_rl.core.actions import ARM_NAMES
+from robot_rl.core.episode import Direction, Episode, Judge, Kind
+from robot_rl.core.errors import Interrupted, Stopped
+from robot_rl.core.log import log
+from robot_rl.core.protocols import Gripping, Policy, Reward
+from robot_rl.core.stopping import StopRequest
+from robot_rl.devices.page_link import Order, PageLink
+from robot_rl.devices.spacemouse import SpaceMouse
+from robot_rl.envs.factory import open_rig
+from robot_rl.envs.rig import Rig
+from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.rollout.controls import Controls
+from robot_rl.rollout.labelling import CALLS, EpisodeLabeller
+from robot_rl.rollout.live_view import LiveView
+from robot_rl.rollout.loop import run_episode
+from robot_rl.rollout.teleop import Person
+from robot_rl.settings.schema.root import Settings
+
+CORRECTION_S = 15.0
+_STOP_POLL_S = 0.005
+
+
+@contextlib.contextmanager
+def open_session(
+    settings: Settings, page: PageLink | None, keeps_uncropped: bool = False
+) -> Iterator["RobotSession"]:
+    """If a stop was asked for, leaving it raises KeyboardInterrupt."""
+    person = settings.operator.person
+    with contextlib.ExitStack() as stack:
+        stop, mouse = stack.enter_context(StopRequest()), None
+        if person and settings.operator.name == "spacemouse":
+            mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
+        session = RobotSession(
+            settings, Controls(person, page, mouse), LiveView(page, settings), stop
+        )
+        opening = open_rig(settings, session.waiting, keeps_uncropped, session.sleep)
+        session.rig = stack.enter_context(opening)
+        try:
+            yield session
+        finally:
+            session.hand_in_reviews()
+        if session.controls.stopped:
+            raise Stopped
+
+
+class RobotSession:
+    """A `Clock` that reads the operator's inputs on each beat, and sits out a pause there."""
+
+    rig: Rig
+
+    def __init__(
+        self, settings: Settings, controls: Controls, view: LiveView, stop: StopRequest
+    ) -> None:
+        self.controls, self.view, self._stop = controls, view, stop
+        person, self._task = settings.operator.person, settings.task
+        self.person = Person(controls, person, settings.task) if person else None
+        self.first_direction: Direction = "forward"  # A resumed run goes on where it left off.
+        self.labeller = EpisodeLabeller(None, 0, calls=())
+        self.phase = "starting"
+        self.pauses = 0
+        self.periods_s: list[float] = []  # Between the commands of an episode.
+        # Called only while the arm holds, so these two may take their time.
+        self.keep_review: Callable[[str, dict[str, Any]], None] = lambda episode_id, changes: None
+        self.while_still: Callable[[], object] = lambda: None
+        self.on_order: Callable[[Order], None] = lambda order: None
+        self._closed = [False, False]  # For grippers that do not report.
+        self._closes_at_s = 0.0  # When the time for correcting the last episode is over.
+        controls.is_ready = False
+
+    def stopping(self) -> bool:
+        return self._stop.requested() or self.controls.stopped
+
+    def waiting(self) -> bool:
+        """For waits on the bridge, a camera or the learner: keeps the page alive. True ends one."""
+        self._listen()
+        self._show_rig()
+        self.controls.forget_taps()
+        return self.stopping()
+
+    def sleep(self, duration_s: float) -> None:
+        """For the rig's clock. A moving arm is stopped at once, and not at the next beat."""
+        until_s = time.monotonic() + duration_s
+        is_moving = self.phase in ("episode", "reset", "jog", "preview")
+        while (left_s := until_s - time.monotonic()) > 0:
+            if is_moving and (self.stopping() or self.controls.is_stop_pressed):
+                self.rig.hold()
+                self._listen()
+                raise Stopped
+            time.sleep(min(left_s, _STOP_POLL_S))
+
+    def env(self, reward: Reward) -> RobotEnv:
+        ask_person = self._ask_for_help if self.person else None
+        rig = dataclasses.replace(self.rig, clock=self)
+        return rig.env(reward, ask_person, lambda: bool(self.controls.paused))
+
+    def beat(self) -> None:
+        self.rig.clock.beat()
+        self.view.note_beat()
+        self._heed_operator()
+
+    def tick(self) -> None:
+        self.controls.forget_taps()
+        self.rig.clock.tick()
+        if self.phase != "episode":
+            self._show_rig()
+
+    def reset(self, env: RobotEnv) -> None:
+        if self._task.backward and not self.labeller.last and self.rig.scene is None:
+            log(f"The first episode goes {self._direction}: the object must lie where that begins.")
+        while True:
+            self.hand_in_reviews()
+            self._heed_operator()  # The bridge asks for arming only once the operator is ready.
+            self.phase = "reset"
+            env.reset(options={"direction": self._direction})
+            self.hand_in_reviews()
+            if env.direction == self._direction:  # Or the last episode was overruled meanwhile.
+                return
+
+    def wait_for_touch(self, env: RobotEnv) -> None:
+        """So that a demonstration begins when the person does."""
+        while True:
+            self._stand("waiting", lambda: bool(self.controls.push.any()))
+            self.go_ahead()
+            with contextlib.suppress(Interrupted):
+                if env.direction == self._direction:
+                    return env.look_again()
+            self.reset(env)
+
+    def run(
+        self,
+        env: RobotEnv,
+        kind: Kind,
+        judge: Judge | None,
+        policy: Policy | None = None,
+        after_step: Callable[[int], bool] = lambda steps: False,
+    ) -> Episode | None:
+        """One episode, under `referee`. A trial that the operator judges waits for their call."""
+        self.phase = "episode"
+        watch = functools.partial(self._after_step, env, policy is None, after_step)
+        episode = run_episode(env, kind, policy, self.labeller, watch)
+        if episode and (kind, judge, episode.end) == ("online", "operator", "timeout"):
+            try:
+                self._stand("verdict", lambda: self.labeller.call is not None)
+            except Stopped:
+                episode = dataclasses.replace(episode, end="abort")
+        if env.direction != self._direction:
+            log(f"This episode is left out: after that overrule, the way is {self._direction}.")
+            episode = None
+        self.phase, episode = "saving", self.labeller.close(episode, judge)
+        if self.view.is_watched:  # The page must know why it will hear nothing for a while.
+            self.view.show_step(self._status(), env.observation)
+        return episode
+
+    def await_corrections(
+        self, wait_s: float = CORRECTION_S, until: Callable[[], bool] = lambda: False
+    ) -> None:
+        """After a command's last episode, holds the arm while that one may be corrected.
+
+        Each correction starts the wait anew. No pause prolongs it, since a closed page is one.
+        """
+        labeller, shown = self.labeller, None
+        if not (labeller.last and "overrule" in labeller.calls and self.controls.is_attended):
+            return
+        self.phase = "closing"
+        self.rig.hold()
+        while not (self.stopping() or until()):
+            if labeller.last is not shown:
+                shown, self._closes_at_s = labeller.last, time.monotonic() + wait_s
+            if self.phase != "closing" or time.monotonic() > self._closes_at_s:
+                break
+            self._rest()
+            self.rig.clock.beat()
+            self.view.note_beat()
+            self._listen()
+            self.hand_in_reviews()
+        self.phase = "saving"
+        if self.view.is_watched:  # The page must know why it will hear nothing for a while.
+            self.view.show_rig(self._status(), self.rig)
+
+    def go_ahead(self) -> None:
+        """The person has just asked for motion."""
+        for arm in self.rig.arms if self.person else ():
+            if isinstance(arm, RemoteArm):
+                arm.resume()
+
+    def hand_in_reviews(self) -> None:
+        while self.labeller.label_updates:
+            self.keep_review(*self.labeller.label_updates.pop(0))
+
+    @property
+    def _direction(self) -> Direction:
+        ended = self.labeller.as_it_ended
+        return self._task.direction_after(ended) if ended else self.first_direction
+
+    def _ask_for_help(self, trouble: str) -> None:
+        self.controls.pause(f"the reset needs your help. {trouble.rstrip('.')}. Then resume")
+        self._heed_operator()
+
+    def _heed_operator(self) -> None:
+        self.controls.is_ready = True
+        self._listen()
+        if self.controls.paused:
+            self.pauses += 1
+            self.rig.hold()
+            while self.controls.paused and not self.stopping():
+                self._rest()
+                self.rig.clock.beat()
+                self.view.note_beat()
+                self._listen()
+            if not self.stopping():
+                self.go_ahead()
+        if self.stopping():
+            self.rig.hold()
+            raise Stopped
+
+    def _stand(self, phase: str, until: Callable[[], bool]) -> None:
+        self.phase = phase
+        self.rig.hold()
+        self.controls.forget_taps()
+        while True:
+            self._rest()
+            self._listen()
+            if until():
+                return
+            self.beat()
+
+    def _rest(self) -> None:
+        with contextlib.suppress(Interrupted):  # The next motion meets that too, and deals with it.
+            self.rig.clock.tick()
+        self._show_rig()
+        if self.controls.paused:
+            self.controls.forget_taps()
+        self.hand_in_reviews()
+        self.while_still()
+
+    def _listen(self) -> None:
+        for order in self.controls.poll():
+            if order["do"] in CALLS:
+                self.labeller.hear(order["do"])
+            elif order["do"] == "gripper":
+                self._work_gripper()
+            elif order["do"] == "switch_arm":
+                self._switch_arm()
+            elif order["do"] == "resume" and self.phase == "closing":
+                self.phase = "saving"
+            else:
+                self.on_order(order)
+
+    def _switch_arm(self) -> None:
+        if self.person and self._task.second_arm:
+            self.person.switch_arm()
+            log(f"You drive the {ARM_NAMES[self.person.arm]} arm.")
+        else:
+            log("There is no other arm for you to drive.")
+
+    def _work_gripper(self) -> None:
+        index = self.person.arm if self.person else 0
+        if self.labeller.is_open:
+            if self.person and self._task.arms[index].gripper and not self.controls.paused:
+                self.person.toggle_gripper()
+            elif self._task.arms[index].gripper:  # It would change the episode, and not be stored.
+                log("Within an episode the gripper works only for a person, and not in a pause.")
+            else:
+                log("This task has no gripper action. Work the gripper between episodes.")
+        elif not self.controls.is_ready:
+            log("The rig is not ready yet.")
+        elif self.phase in ("reset", "preview", "saving") and not self.controls.paused:
+            log("Not taken: pause the reset before you work the gripper.")
+        else:
+            self._grip_by_hand(index)
+
+    def _grip_by_hand(self, index: int) -> None:
+        arm = self.rig.arms[index]
+        if not (isinstance(arm, Gripping) and (isinstance(arm, RemoteArm) or arm.read().gripper)):
+            log("This arm has no gripper that moves.")
+            return
+        self.go_ahead()
+        if (state := arm.read()).fault:
+            log(f"The gripper does not move while the arm holds: {state.fault.reason}.")
+            return
+        self._closed[index] = not (state.gripper.closed if state.gripper else self._closed[index])
+        arm.grip(self._closed[index])
+        log("The gripper closes." if self._closed[index] else "The gripper opens.")
+
+    def _after_step(
+        self, env: RobotEnv, no_policy: bool, after_step: Callable[[int], bool], steps: int
+    ) -> bool:
+        if steps > 1 and self._commanded[1] == self.pauses:
+            self.periods_s.append(env.commanded_at_s - self._commanded[0])
+        self._commanded: tuple[float, int] = env.commanded_at_s, self.pauses
+        if self.view.is_due:
+            driver = self.labeller.source if no_policy or self.labeller.has_driven else "policy"
+            self.view.show_step(self._status() | {"driver": driver}, env.observation)
+        return after_step(steps) or self.stopping() or env.direction != self._direction
+
+    def _show_rig(self) -> None:
+        if self.view.is_due:
+            self.view.show_rig(self._status(), getattr(self, "rig", None))
+
+    def _status(self) -> dict[str, Any]:
+        controls, labeller, last = self.controls, self.labeller, self.labeller.last
+        return {
+            "phase": self.phase,
+            "closes_in_s": max(0.0, self._closes_at_s - time.monotonic()),
+            "paused": controls.paused,
+            "is_ready": controls.is_ready,
+            "trouble": controls.trouble,
+            "unchecked": controls.unchecked.tolist(),
+            "axes": controls.axes.tolist(),
+            "mouse_buttons": controls.mouse_buttons,
+            "calls": list(labeller.calls),
+            "call": labeller.call,
+            "last": last and {"end": last.end, "judge": last.judge, "fault": last.fault},
+        }

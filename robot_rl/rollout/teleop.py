@@ -1,0 +1,61 @@
+"""A person as the `Operator`: a touch takes over, and letting go hands back after a moment."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, STAY, state_key
+from robot_rl.core.episode import Observation, Source
+from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import OperatorInput
+from robot_rl.rollout.controls import Controls
+from robot_rl.settings.schema.root import PersonSettings
+from robot_rl.settings.schema.task import TaskSettings
+
+
+class Person:
+    """They drive one arm at a time. Taking over takes both, and the other rests."""
+
+    source: Source = "human"
+
+    def __init__(self, controls: Controls, settings: PersonSettings, task: TaskSettings) -> None:
+        self._controls, self._layout = controls, task.layout
+        self._headings_rad = settings.heading_rad, settings.heading_rad - settings.second_base_rad
+        self._hand_back_steps = round(settings.hand_back_s / task.period_s)
+        self.arm = 0
+        self.begin_episode()
+
+    def begin_episode(self) -> None:
+        self._rest_steps = 0
+        self._toggles: set[int] = set()  # By arm. One waits for as long as its gripper moves.
+
+    def switch_arm(self) -> None:
+        self.arm = (self.arm + 1) % len(self._layout.arms)
+
+    def toggle_gripper(self) -> None:
+        self._toggles ^= {self.arm}
+
+    def act(self, observation: Observation) -> OperatorInput:
+        push = self._controls.push
+        if push.any() or self._toggles:
+            self._rest_steps = self._hand_back_steps
+        elif self._rest_steps:  # A stick passes through its centre on the way to the other side.
+            self._rest_steps -= 1
+        else:
+            return OperatorInput()
+        motions = np.zeros((len(self._layout.arms), MOTION_SIZE))
+        heading_rad, tool = self._headings_rad[self.arm], observation.tool_poses[self.arm]
+        motions[self.arm] = along_tool_axes(push, heading_rad, tool)
+        grips = [self._grip(arm, observation) for arm in self._layout.gripper_arms]
+        return OperatorInput(self._layout.joined(motions, np.array(grips)))
+
+    def _grip(self, arm: int, observation: Observation) -> float:
+        if arm not in self._toggles or observation.state[state_key(arm, "gripper_moving")]:
+            return STAY
+        self._toggles.remove(arm)
+        return OPEN if observation.state[state_key(arm, "gripper_closed")] else CLOSE
+
+
+def along_tool_axes(push: np.ndarray, heading_rad: float, tool: Pose) -> np.ndarray:
+    """People think in the room's axes, and actions are along the tool's."""
+    turn = tool.rotation.inv() * Rotation.from_rotvec([0, 0, heading_rad])
+    return np.clip(turn.apply(push.reshape(2, 3)).ravel(), -1, 1).astype(np.float32)

@@ -1,1 +1,0 @@
-"""What the commands do: record, train and evaluate."""

@@ -1,0 +1,127 @@
+"""What the user gave, in a file or on the command line, as trees of known keys."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from robot_rl.core.errors import InputError, require_known_format
+from robot_rl.settings import FORMAT_VERSION
+from robot_rl.settings.key_values import KEY_TYPES, key_type, parse_value
+from robot_rl.settings.validation import validated
+from robot_rl.settings.yaml_file import read_yaml
+
+GROUPS = ("task", "rig", "agent", "operator")
+STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
+Tree = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Layer:
+    tree: Tree
+    file: Path | None = None  # None is the command line.
+    # By group: a packaged choice to start from, or a file.
+    choices: dict[str, str] = field(default_factory=dict)
+    is_stored: bool = False  # A run's config.yaml, which has every key whether it matters or not.
+
+    @property
+    def source(self) -> str:
+        return str(self.file or "the command line")
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path()
+
+
+def line_layer(overrides: Mapping[str, str]) -> Layer:
+    """`overrides` holds values as they were typed."""
+    tree: Tree = {}
+    for key, text in overrides.items():
+        if key not in GROUPS:
+            tree = merged(tree, nested(key, parse_value(key, text, key_type(key))))
+    return Layer(tree, choices={group: overrides[group] for group in GROUPS if group in overrides})
+
+
+def file_layer(file: Path, group: str | None = None) -> Layer:
+    """A file given as `group=FILE` may also be a bare section, as those in configs/ are."""
+    tree = read_yaml(file)
+    version = validated(int, tree.get("format_version", FORMAT_VERSION), f"{file}: format_version")
+    require_known_format(version, FORMAT_VERSION, file)
+    is_stored, choices = "versions" in tree, {}
+    tree = {key: value for key, value in tree.items() if key not in STAMPS}
+    try:
+        if group and _is_bare(tree, group):
+            choices = {group: parent} if (parent := _parent(tree.pop("defaults", []))) else {}
+            tree = {group: tree}
+        elif own := next((each for each in GROUPS if _is_bare(tree, each)), None):
+            raise InputError(f"its keys belong under `{own}:`. Or give the file as {own}=FILE.")
+        choices |= {each: tree.pop(each) for each in GROUPS if isinstance(tree.get(each), str)}
+        tree = _checked(tree)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    if group and not isinstance(tree.get(group), dict):
+        advice = " `robot-rl teach` makes such a file." if group == "task" else ""
+        raise InputError(f"{file} has no section `{group}:`.{advice}")
+    return Layer(tree, file, choices, is_stored)
+
+
+def leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every value that is no section, with its dotted key."""
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def nested(key: str, value: Any) -> Tree:
+    first, _, rest = key.partition(".")
+    if first in ("fixed", "fields") and rest:  # These names keep their dots.
+        return {first: {rest: value}}
+    return {first: nested(rest, value) if rest else value}
+
+
+def merged(base: Tree, layer: Tree) -> Tree:
+    result = dict(base)
+    for name, value in layer.items():
+        both_sections = isinstance(value, dict) and isinstance(base.get(name), dict)
+        result[name] = merged(base[name], value) if both_sections else value
+    return result
+
+
+def contradiction(one: Tree, other: Tree) -> str | None:
+    """The first key to which the two give different values."""
+    values = dict(leaves(one))
+    return next((key for key, value in leaves(other) if values.get(key, value) != value), None)
+
+
+def _is_bare(tree: Tree, group: str) -> bool:
+    """Whether it holds the keys of one group, with no heading above them."""
+    own = [name for name in tree if f"{group}.{name}" in KEY_TYPES and name not in KEY_TYPES]
+    external = [n for n in tree if n != "defaults" and f"{group}.{n}" not in KEY_TYPES]
+    return group not in tree and len(own) > len(external)
+
+
+def _parent(defaults: Any) -> str | None:
+    """Of Hydra's defaults list."""
+    names = [name for name in defaults if name != "_self_"] if isinstance(defaults, list) else None
+    if names is None or len(names) > 1:
+        raise InputError("defaults must name one packaged choice, as in [peg_insert, _self_].")
+    return str(names[0]) if names else None
+
+
+def _checked(tree: Tree, prefix: str = "") -> Tree:
+    """With dotted keys expanded, except among names that the user chooses."""
+    result: Tree = {}
+    takes_any_name = prefix and not any(
+        key.startswith(prefix) and key[len(prefix) :] not in ("NAME", "ARGUMENT")
+        for key in KEY_TYPES
+    )
+    for name, value in tree.items():
+        key_type(key := f"{prefix}{name}")
+        value = _checked(value, f"{key}.") if isinstance(value, dict) else value
+        entry = {name: value} if takes_any_name else nested(str(name), value)
+        if twice := contradiction(result, entry):
+            raise InputError(f"{prefix}{twice} is given twice, with different values.")
+        result = merged(result, entry)
+    return result

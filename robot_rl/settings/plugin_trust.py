@@ -1,0 +1,114 @@
+"""A stored run's plugins run only once this user has named them.
+
+Runs are passed around, and a `_target_` in one is code. What a user names in a file or on the
+command line is remembered in their own home, never in the run.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import shlex
+import site
+import sysconfig
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from robot_rl.core.errors import InputError
+from robot_rl.settings.layers import Layer, Tree, leaves
+from robot_rl.settings.plugins import TARGET
+from robot_rl.settings.schema.gym import AnySettings
+from robot_rl.settings.trees import as_tree
+
+
+class PluginTrust:
+    def __init__(
+        self, settings: AnySettings, layers: list[Layer], stored: Tree, is_checked: bool = False
+    ) -> None:
+        """Remembers what `layers` name. `stored` is what the run's config.yaml said."""
+        self._is_checked = is_checked
+        self._plugins, self._folders = dict(_plugins(as_tree(settings))), list(settings.code or ())
+        given = {key: value for layer in layers for key, value in leaves(layer.tree)}
+        named = [str(Path(path).expanduser().absolute()) for path in given.get("code") or ()]
+        with_plugins = [layer for layer in layers if any(_plugins(layer.tree))]
+        beside = [str(layer.folder.absolute()) for layer in with_plugins]
+        self._named: list[Any] = [folder for folder in self._folders if folder in named + beside]
+        earlier = dict(_plugins(stored))
+        for key, plugin in self._plugins.items():
+            is_named = f"{key}.{TARGET}" in given or key in given
+            is_in_named_folder = named and PathFinder.find_spec(_package(plugin), named)
+            # Where only an argument changes, the user has given that too.
+            if is_named or is_in_named_folder or self._is_trusted(earlier.get(key)):
+                self._named.append(plugin)
+        for each in self._named:
+            with contextlib.suppress(OSError):  # With no home, it must be named each time.
+                _record(each).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                _record(each).touch()
+
+    @property
+    def folders(self) -> list[str]:
+        """Those of `code` that may join Python's path."""
+        return [folder for folder in self._folders if self._is_trusted(folder)]
+
+    def require(self, key: str) -> None:
+        if (plugin := self._plugins.get(key)) is None:
+            return
+        strange = [folder for folder in self._folders if not self._is_trusted(folder)]
+        holders = [f for f in self._folders if PathFinder.find_spec(_package(plugin), [f])]
+        if self._is_trusted(plugin) and not (holders and holders[0] in strange):
+            return
+        name = plugin if isinstance(plugin, str) else plugin[TARGET]
+        word = f"{key}={name}" if isinstance(plugin, str) else f"{key}.{TARGET}={name}"
+        word = f"code=[{','.join(self._folders)}]" if holders else word
+        raise InputError(
+            f"the run's config.yaml would run code that you have not named: {key} is "
+            f"{json.dumps(plugin)}{f', in {holders[0]}' if holders else ''}. If you trust it, give "
+            f"{shlex.quote(word)} once{'' if holders else ', with code=FOLDER if it has moved'}."
+        )
+
+    def _is_trusted(self, named: Any) -> bool:
+        is_own = named in self._named or self._is_checked
+        return named is not None and (is_own or os.path.exists(_record(named)))  # noqa: PTH110
+
+
+def require_own_backbone(trunk: Tree, policy_folder: Path, named: str | None) -> None:
+    """An exported policy may use a class that the user has named, or has put on Python's path.
+
+    Installed packages are not such: among their classes are some that do harm.
+    """
+    if named == trunk[TARGET] or os.path.exists(_record(trunk)):  # noqa: PTH110
+        return
+    spec = PathFinder.find_spec(_package(trunk))
+    installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    others = [Path(folder).resolve() for folder in (str(policy_folder), *installed)]
+    if spec and spec.origin and not any(map(Path(spec.origin).resolve().is_relative_to, others)):
+        return
+    raise InputError(
+        f"{policy_folder} would run code that you have not named: its trunk is "
+        f"{json.dumps(trunk)}. If you trust it, put its module on Python's path and give "
+        f"load_policy trunk={trunk[TARGET]!r}."
+    )
+
+
+def _plugins(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """By key: each section with a `_target_`, and Gymnasium's `module:Id`."""
+    for name, value in tree.items():
+        key = f"{prefix}{name}"
+        is_part = isinstance(value, dict) and TARGET in value
+        if is_part or (key == "task.id" and ":" in str(value)):
+            yield key, value
+        elif isinstance(value, dict):
+            yield from _plugins(value, f"{key}.")
+
+
+def _package(plugin: Any) -> str:
+    name = plugin if isinstance(plugin, str) else plugin[TARGET]
+    return name.partition(":")[0].partition(".")[0]
+
+
+def _record(named: Any) -> Path:
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    digest = hashlib.sha256(json.dumps(named, sort_keys=True).encode()).hexdigest()
+    return home / "robot-rl" / "plugins" / digest

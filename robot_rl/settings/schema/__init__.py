@@ -1,0 +1,1 @@
+"""Every config key, typed and bounded. The defaults are in configs/."""

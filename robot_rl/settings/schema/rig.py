@@ -1,0 +1,231 @@
+"""The keys under `rig`: the cell. Values and their meaning are in configs/rig/."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.protocols import Purpose
+from robot_rl.settings.plugins import Plugin
+from robot_rl.settings.schema.camera import CameraSettings
+from robot_rl.settings.schema.ros import CRISP_MAX_STIFFNESS_NM_RAD, RosSettings, SecondArmLink
+from robot_rl.settings.schema.serl import SerlServerSettings
+from robot_rl.settings.schema.types import (
+    NonNegative,
+    Point,
+    Positive,
+    PositiveCount,
+    Range,
+    Reach,
+    Seconds,
+    Turn,
+    require_box,
+)
+from robot_rl.settings.trees import as_tree
+
+Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
+TurningStiffness = Annotated[float, Range(0, 300, low_allowed=False)]
+_DIRECT_STALE_S = 0.3  # For a run that was stored without the key.
+
+
+@dataclass(frozen=True)
+class Spring:
+    stiffness_n_m: Stiffness
+    damping_n_s_m: Positive
+    stiffness_nm_rad: TurningStiffness
+    damping_nm_s_rad: Positive
+    error_clip_m: Reach
+    error_clip_rad: Turn
+
+    @property
+    def push_n(self) -> float:
+        """The most that the spring exerts along one axis."""
+        return self.stiffness_n_m * self.error_clip_m
+
+
+@dataclass(frozen=True)
+class ImpedanceSettings(Spring):
+    rate_hz: Annotated[int, Range(500, 10_000)]
+    target_filter_s: Positive
+    nullspace_stiffness_nm_rad: NonNegative
+    torque_rate_nm_s: Positive
+
+    def for_controller(self) -> dict[str, float]:
+        """The gains, and two of them again as a controller counts: by the cycle."""
+        return vars(self) | {
+            "old_target_weight": math.exp(-1 / (self.rate_hz * self.target_filter_s)),
+            "torque_step_nm": self.torque_rate_nm_s / self.rate_hz,
+        }
+
+
+@dataclass(frozen=True)
+class CellLimits:
+    low_m: Point
+    high_m: Point
+    leash_m: Reach
+    leash_rad: Turn
+    force_n: Positive
+    resting_force_n: Positive
+    speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
+    speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
+
+
+@dataclass(frozen=True)
+class BridgeSettings:
+    address: str
+    wait_s: Positive
+    watchdog_s: Seconds
+    stale_s: Seconds
+    pause_s: Seconds
+    call_timeout_s: Seconds
+    limits: CellLimits
+    keys: str | None = None
+
+    @property
+    def diagnosis_s(self) -> float:
+        """How long the bridge may delay a reply, to find out why the robot has gone silent."""
+        return 5 * self.stale_s
+
+    @property
+    def reply_s(self) -> float:
+        """How long an actor waits for one reply."""
+        return 2 * self.diagnosis_s
+
+
+@dataclass(frozen=True)
+class RigSettings:
+    name: str
+    impedance: ImpedanceSettings
+    real: bool = False
+    reset_gains: Spring | None = None
+    bridge: BridgeSettings | None = None
+    ros: RosSettings | None = None
+    cameras: dict[str, CameraSettings] = field(default_factory=dict)
+    home_every_episodes: PositiveCount | None = None
+    second_arm: SecondArmLink | None = None
+    # With one of these two, the actor drives the arm itself, within `limits`.
+    server: SerlServerSettings | None = None
+    arm: Plugin | None = None
+    limits: CellLimits | None = None
+    stale_s: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        for name, camera in self.cameras.items():
+            if (camera.driver == "custom") != (camera.custom is not None):
+                raise InputError(f"rig.cameras.{name}: driver: custom and custom go together.")
+            if camera.custom and not self.cell:
+                raise InputError(f"rig.cameras.{name} is for a cell. The twin's are in its scene.")
+        if cell := self.cell:
+            require_box(self.cell_key, cell.low_m, cell.high_m)
+        if self.limits or self.server or self.arm:
+            self._check_direct()
+            return
+        if self.stale_s:
+            raise InputError("rig.stale_s is for rig=custom and serl_http. See rig.bridge.stale_s.")
+        if self.home_every_episodes and self.ros and not self.ros.franka:
+            raise InputError("rig.home_every_episodes must be null: homing needs a Franka.")
+        if self.bridge and self.ros:
+            self._check_gains(self.bridge.limits, self.ros)
+        elif self.bridge or self.ros or self.real:
+            raise InputError("that needs a rig on ROS 2. Start from rig=ros2_twin, fr3 or ur.")
+
+    @property
+    def cell(self) -> CellLimits | None:
+        """Only the twin in the actor's process has none."""
+        return self.bridge.limits if self.bridge else self.limits
+
+    @property
+    def cell_key(self) -> str:
+        return "rig.bridge.limits" if self.bridge else "rig.limits"
+
+    @property
+    def direct_stale_s(self) -> float:
+        return self.stale_s or _DIRECT_STALE_S
+
+    def leash_at_top_speed(self) -> tuple[float, float]:
+        """In metres and radians. An arm follows a leash at its length over the controller's lag."""
+        assert self.cell
+        springs, filter_s = self.springs().values(), self.impedance.target_filter_s
+        drag_s = min(spring.damping_n_s_m / spring.stiffness_n_m for spring in springs)
+        turn_drag_s = min(spring.damping_nm_s_rad / spring.stiffness_nm_rad for spring in springs)
+        return (
+            self.cell.speed_m_s * (filter_s + drag_s),
+            self.cell.speed_rad_s * (filter_s + turn_drag_s),
+        )
+
+    def gains(self, purpose: Purpose) -> ImpedanceSettings:
+        stiff = self.reset_spring if purpose == "reset" else None
+        return replace(self.impedance, **vars(stiff)) if stiff else self.impedance
+
+    @property
+    def reset_spring(self) -> Spring | None:
+        """`reset_gains`, or where crisp cannot give them, a softer spring with the same torque."""
+        given, most_nm_rad = self.reset_gains, CRISP_MAX_STIFFNESS_NM_RAD
+        is_capped = self.ros and self.ros.controller.is_crisp
+        if not (given and is_capped and given.stiffness_nm_rad > most_nm_rad):
+            return given
+        clip_rad = round(given.stiffness_nm_rad * given.error_clip_rad / most_nm_rad, 6)
+        return replace(given, stiffness_nm_rad=most_nm_rad, error_clip_rad=clip_rad)
+
+    def on_ros(self) -> tuple[BridgeSettings, RosSettings]:
+        if self.bridge is None or self.ros is None:
+            raise InputError(f"rig={self.name} does not use ROS 2. Use rig=ros2_twin, fr3 or ur.")
+        return self.bridge, self.ros
+
+    def of_second_arm(self) -> "RigSettings":
+        """The same kind of arm, behind a bridge and in a namespace of its own."""
+        bridge, ros = self.on_ros()
+        if (link := self.second_arm) is None:
+            raise InputError(f"rig={self.name} has no rig.second_arm: see docs/tasks.md.")
+        if (link.address == bridge.address) or link.namespace == ros.network.namespace:
+            raise InputError("rig.second_arm needs an address and a namespace of its own.")
+        return replace(
+            self,
+            bridge=replace(bridge, address=link.address),
+            ros=replace(ros, network=replace(ros.network, namespace=link.namespace)),
+            second_arm=None,
+        )
+
+    def agreed(self) -> dict:
+        """What an actor and its bridge must have in common."""
+        gains = {"impedance": self.impedance, "reset_gains": self.reset_spring}
+        watchdog = {"watchdog_s": self.on_ros()[0].watchdog_s}
+        return as_tree({"real": self.real, **gains, "bridge": watchdog})
+
+    def springs(self) -> dict[str, Spring]:
+        """By config key."""
+        springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_spring}
+        return {key: spring for key, spring in springs.items() if spring}
+
+    def _check_direct(self) -> None:
+        if self.bridge or self.ros or not self.limits or (self.server and self.arm):
+            raise InputError("rig.arm needs rig=custom, and rig.server needs rig=serl_http.")
+        if not (self.server or self.arm):
+            raise InputError("rig.arm is missing. Name your class, as rig.arm._target_=my.Arm.")
+        if not self.real or self.second_arm or self.home_every_episodes:
+            raise InputError(
+                f"rig={self.name} is one real arm with no homing, so rig.real must be true, and "
+                "rig.second_arm and rig.home_every_episodes null."
+            )
+
+    def _check_gains(self, limits: CellLimits, ros: RosSettings) -> None:
+        for name in ros.controller.gains:
+            if name not in (known := self.impedance.for_controller()):
+                raise unknown("gain under rig.ros.controller.gains", name, known)
+        for key, spring in self.springs().items():
+            if "error_clip_m" not in ros.controller.gains and limits.leash_m > spring.error_clip_m:
+                raise InputError(
+                    f"{ros.controller.name} clips no error, so rig.bridge.limits.leash_m must "
+                    f"not exceed {key}.error_clip_m."
+                )
+            if ros.franka is None:
+                continue
+            push_nm = spring.stiffness_nm_rad * spring.error_clip_rad
+            collision = ros.franka.collision
+            if spring.push_n >= collision.force_n or push_nm >= collision.torque_nm:
+                raise InputError(
+                    f"{key} pushes with {spring.push_n:g} N and {push_nm:g} Nm (stiffness times "
+                    "error clip), so light contact would trip a reflex at rig.ros.franka.collision "
+                    f"({collision.force_n:g} N, {collision.torque_nm:g} Nm). Lower the first or "
+                    "raise the second."
+                )

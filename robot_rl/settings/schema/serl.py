@@ -1,0 +1,23 @@
+"""The keys under `rig.server`. Values and their meaning are in configs/rig/serl_http.yaml."""
+
+import re
+from dataclasses import dataclass
+
+from robot_rl.core.errors import InputError
+from robot_rl.settings.schema.types import Seconds
+
+
+@dataclass(frozen=True)
+class SerlServerSettings:
+    url: str
+    timeout_s: Seconds
+    stuck_s: Seconds
+    open_position: float
+    closed_position: float
+    gripper_travel_s: Seconds
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(?a)http://([\w.-]+|\[[\da-fA-F:]+\]):[1-5]?\d{1,4}/?", self.url):
+            raise InputError(f"rig.server.url must be http://HOST:PORT, not '{self.url}'.")
+        if self.open_position == self.closed_position:
+            raise InputError("rig.server.open_position must differ from its closed_position.")

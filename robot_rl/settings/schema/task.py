@@ -1,0 +1,291 @@
+"""The keys under `task`: what to learn. Values and their meaning are in configs/task/."""
+
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robot_rl.core.actions import ARM_NAMES, ActionLayout, ArmName, state_key
+from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, STATE_FIELDS, Direction, Episode
+from robot_rl.core.errors import InputError, unknown
+from robot_rl.core.geometry import Pose
+from robot_rl.settings.plugins import Plugin
+from robot_rl.settings.schema.reset import ResetSettings, ResetStep, StartSettings
+from robot_rl.settings.schema.reward import Condition, PoseThreshold, RewardSettings, require_unit
+from robot_rl.settings.schema.rig import CellLimits
+from robot_rl.settings.schema.types import (
+    Crop,
+    Point,
+    Positive,
+    PositiveCount,
+    Range,
+    Reach,
+    Spread,
+    Turn,
+)
+
+SceneName = Literal[
+    "peg_insert",
+    "peg_insert_cluttered",
+    "pcb_insert",
+    "cable_route",
+    "usb_pick_insert",
+    "object_relocate",
+    "handover",
+]
+# For each arm of the twin's scene, whether its fingers move. Known here without loading MuJoCo.
+SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
+    "peg_insert": (False,),
+    "peg_insert_cluttered": (False,),
+    "pcb_insert": (False,),
+    "cable_route": (False,),
+    "usb_pick_insert": (True,),
+    "object_relocate": (True,),
+    "handover": (True, True),
+}
+_MIN_CROP, _ROUNDING = 0.02, 1e-6
+
+
+@dataclass(frozen=True)
+class LimitSettings:
+    low_m: Point
+    high_m: Point
+    rotation_rad: tuple[Turn, Turn, Turn]
+    leash_m: Reach
+    leash_rad: Turn
+    force_n: Positive
+
+    def require_within(self, cell: CellLimits, key: str = "rig.bridge.limits") -> None:
+        for name in ("low_m", "high_m", "leash_m", "leash_rad", "force_n"):
+            asked, most = getattr(self, name), getattr(cell, name)
+            if not np.all((np.greater_equal if name == "low_m" else np.less_equal)(asked, most)):
+                raise InputError(
+                    f"task.limits.{name} is {asked}, beyond the cell's {key}.{name} "
+                    f"of {most}. Narrow the task's limits, or widen the cell's."
+                )
+
+
+@dataclass(frozen=True)
+class SceneSettings:
+    name: SceneName
+    spread_m: Spread
+    spread_rad: Annotated[float, Range(0, 0.75)]
+    unfamiliar: bool = False
+    slip_m: Annotated[float, Range(0, 0.02)] = 0.0
+    custom: Plugin | None = None  # In place of the scene that `name` gives.
+
+    def __post_init__(self) -> None:
+        if self.custom and (self.unfamiliar or self.slip_m):
+            raise InputError("task.scene.custom takes neither unfamiliar nor slip_m.")
+        if self.unfamiliar and self.name != "peg_insert_cluttered":
+            raise InputError("task.scene.unfamiliar needs the scene peg_insert_cluttered.")
+        if self.slip_m and not self.name.startswith("peg_insert"):
+            raise InputError("task.scene.slip_m needs a scene with the peg.")
+
+
+@dataclass(frozen=True)
+class SecondArmSettings:
+    reset: StartSettings
+    limits: LimitSettings
+    gripper: bool = False
+
+
+@dataclass(frozen=True)
+class BackwardSettings:
+    position_m: Point  # Of its start. All else is as going forward.
+
+
+class TaskArm(NamedTuple):
+    key: str  # Its section of the config.
+    reset: StartSettings
+    limits: LimitSettings
+    gripper: bool
+
+    def require_inside(self, key: str, centre_m: ArrayLike, spread_m: ArrayLike = 0) -> None:
+        limits = self.limits
+        spreads_m = np.broadcast_to(spread_m, 3)
+        for axis, centre, spread, low, high in zip(
+            "xyz", np.asarray(centre_m), spreads_m, limits.low_m, limits.high_m, strict=True
+        ):
+            if centre - spread < low - _ROUNDING or centre + spread > high + _ROUNDING:
+                raise InputError(
+                    f"{key} at {axis} = {centre:g}{f' ± {spread:g}' if spread else ''} m, outside "
+                    f"{self.key}.limits ({low} to {high} m). Move it or widen the limits."
+                )
+
+    def require_turn(
+        self, key: str, quaternion_xyzw: ArrayLike, yaw_rad: float = 0, slack_rad: float = 0
+    ) -> None:
+        turn_rad = self.reset.start.offset_to(Pose.from_array(np.r_[0, 0, 0, quaternion_xyzw]))[3:]
+        furthest_rad = np.abs(turn_rad) + np.array([0, 0, yaw_rad]) - slack_rad
+        if np.any(furthest_rad > self.limits.rotation_rad):
+            raise InputError(
+                f"{key} is turned further from the start than {self.key}.limits.rotation_rad "
+                "allows. Turn it back or widen the limits."
+            )
+
+
+@dataclass(frozen=True)
+class TaskSettings:
+    name: str
+    control_hz: Annotated[float, Range(1, 100)]
+    max_steps: PositiveCount
+    step_m: Reach
+    step_rad: Turn
+    cameras: tuple[str, ...]
+    image_size_px: Annotated[int, Range(32, 512)]
+    reset: ResetSettings
+    limits: LimitSettings
+    scene: SceneSettings
+    crops: dict[str, Crop] = field(default_factory=dict)
+    gripper: bool = False
+    reward: RewardSettings = field(default_factory=RewardSettings)
+    second_arm: SecondArmSettings | None = None
+    backward: BackwardSettings | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(self.cameras)) != len(self.cameras):
+            raise InputError("task.cameras names a camera twice.")
+        self._check_starts()
+        self._check_script()
+        self._check_reward()
+        self._check_crops()
+
+    @property
+    def period_s(self) -> float:
+        return 1 / self.control_hz
+
+    @property
+    def action_scale(self) -> tuple[float, ...]:
+        """Of one arm's motion."""
+        return (self.step_m,) * 3 + (self.step_rad,) * 3
+
+    @property
+    def arms(self) -> list[TaskArm]:
+        arms = [TaskArm("task", self.reset, self.limits, self.gripper)]
+        if second := self.second_arm:
+            arms.append(TaskArm("task.second_arm", second.reset, second.limits, second.gripper))
+        return arms
+
+    @property
+    def layout(self) -> ActionLayout:
+        return ActionLayout(tuple(arm.gripper for arm in self.arms))
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        return ("forward", "backward") if self.backward else ("forward",)
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for index, arm in enumerate(self.arms):
+            fields = dict.fromkeys(STATE_FIELDS, 3) | dict.fromkeys(GRIPPER_FIELDS * arm.gripper, 1)
+            sizes |= {state_key(index, name): size for name, size in fields.items()}
+        return sizes | ({STAGES_FIELD: 1} if self.reward.stages else {})
+
+    def opposite(self, direction: Direction) -> Direction:
+        return "backward" if self.backward and direction == "forward" else "forward"
+
+    def direction_after(self, last: Episode | None) -> Direction:
+        """In a reset-free task, a success turns round and anything else tries again."""
+        if last is None:
+            return "forward"
+        return self.opposite(last.direction) if last.end == "success" else last.direction
+
+    def starts(self, direction: Direction) -> list[StartSettings]:
+        first, *others = (arm.reset for arm in self.arms)
+        if direction == "backward" and self.backward:
+            first = replace(first, position_m=self.backward.position_m)
+        return [first, *others]
+
+    def robot_minutes(self, steps: int) -> float:
+        return steps / self.control_hz / 60
+
+    def require_readable(self, key: str, part: Condition | PoseThreshold) -> None:
+        part.check(key)
+        arm = self._arm(key, part.arm, isinstance(part, Condition) and part.is_of_gripper)
+        if isinstance(part, PoseThreshold):
+            nearest_m = np.clip(part.position_m, arm.limits.low_m, arm.limits.high_m)
+            if np.any(np.abs(nearest_m - part.position_m) > part.within_m):
+                arm.require_inside(f"{key} is", part.position_m)
+        elif part.field == "tool_position_m":
+            axis = "xyz".index(part.axis or "x")
+            low_m, high_m = arm.limits.low_m[axis], arm.limits.high_m[axis]
+            if (part.low is not None and part.low > high_m) or (
+                part.high is not None and part.high < low_m
+            ):
+                raise InputError(
+                    f"{key} can never hold within {arm.key}.limits ({low_m} to {high_m} m)."
+                )
+
+    def _arm(self, key: str, name: ArmName | None, needs_gripper: bool = False) -> TaskArm:
+        if name == "second" and self.second_arm is None:
+            raise InputError(f"{key} is for the second arm, and there is no task.second_arm.")
+        arm = self.arms[ARM_NAMES.index(name or "first")]
+        if needs_gripper and not arm.gripper:
+            raise InputError(f"{key} needs a gripper, and {arm.key}.gripper is false.")
+        return arm
+
+    def _check_starts(self) -> None:
+        for arm in self.arms:
+            require_unit(arm.reset.quaternion_xyzw, f"{arm.key}.reset.quaternion_xyzw")
+            arm.require_inside(f"{arm.key}.reset starts", arm.reset.position_m, arm.reset.spread_m)
+        first = self.arms[0]
+        if backward := self.backward:
+            first.require_inside("task.backward starts", backward.position_m, self.reset.spread_m)
+        for index, waypoint in enumerate(self.reset.waypoints or ()):
+            first.require_inside(f"task.reset.waypoints[{index}] is", waypoint[:3])
+            first.require_turn(f"task.reset.waypoints[{index}]", waypoint[3:])
+
+    def _check_script(self) -> None:
+        """Follows each arm for as long as the script alone decides where it is."""
+        places: dict[str, tuple[ResetStep, np.ndarray, np.ndarray]] = {}  # With centre and spread.
+        for index, step in enumerate(self.reset.script or ()):
+            key = f"task.reset.script[{index}]"
+            arm = self._arm(key, step.arm, step.do in ("open", "close"))
+            if step.if_holding:
+                self._arm(f"{key}.if_holding", step.if_holding, needs_gripper=True)
+            if step.do == "check" and not self.reward.classifier:
+                raise InputError(
+                    f"{key} needs the classifier, and task.reward.classifier is false."
+                )
+            if step.until_n and step.until_n >= arm.limits.force_n:
+                raise InputError(f"{key}.until_n must be below {arm.key}.limits.force_n.")
+            if step.quaternion_xyzw or step.spread_rad:
+                quaternion = step.quaternion_xyzw or arm.reset.quaternion_xyzw
+                arm.require_turn(key, quaternion, step.spread_rad or 0)
+            known = places.get(arm.key)
+            if step.to_m:
+                places[arm.key] = step, np.array(step.to_m), np.zeros(3)
+            elif step.do in ("move_by", "random_offset") and known:
+                last, centre_m, spread_m = places.pop(arm.key)
+                if last.if_holding in (None, step.if_holding):
+                    shift_m, more_m = step.by_m or 0, step.spread_m or 0
+                    places[arm.key] = step, centre_m + shift_m, spread_m + more_m
+            elif step.do in ("retract", "guarded_move", "start"):
+                places.clear()
+            if arm.key in places:
+                arm.require_inside(f"{key} ends", *places[arm.key][1:])
+
+    def _check_reward(self) -> None:
+        reward = self.reward
+        for key, part in reward.all_parts().items():
+            self.require_readable(key, part)
+        if self.backward and (
+            reward.pose or not (reward.classifier or reward.key or reward.custom)
+        ):
+            raise InputError(
+                "task.reward serves both directions of task.backward, so it needs the classifier, "
+                "the key or a custom one, and can have no pose."
+            )
+
+    def _check_crops(self) -> None:
+        for name, (left, top, width, height) in self.crops.items():
+            if name not in self.cameras:
+                raise unknown("camera under task.crops", name, self.cameras)
+            if min(width, height) < _MIN_CROP or max(left + width, top + height) > 1 + _ROUNDING:
+                raise InputError(
+                    f"task.crops.{name} (left, top, width, height, as shares of the frame) must "
+                    f"lie within the frame, and be at least {_MIN_CROP} wide and high."
+                )

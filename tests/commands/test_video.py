@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from robot_rl.commands import video
+
+
+@pytest.mark.parametrize("has_pyav", [True, False])
+def test_a_film_keeps_its_frames_colours_and_rate(has_pyav, tmp_path, monkeypatch):
+    monkeypatch.setattr(video, "is_installed", lambda module: has_pyav)
+    colours = [(200, 40 * index, 30) for index in range(5)]
+    frames = [np.full((32, 48, 3), colour, np.uint8) for colour in colours]
+    monkeypatch.chdir(tmp_path)
+    video.write_video(Path("a:é.mp4"), frames, 1 / 0.08)
+    film = cv2.VideoCapture(str(tmp_path / "a:é.mp4"))
+    assert film.get(cv2.CAP_PROP_FPS) == pytest.approx(12.5)
+    for frame in frames:
+        np.testing.assert_allclose(film.read()[1][..., ::-1], frame, atol=8)
+    assert not film.read()[0]
