@@ -43,19 +43,19 @@ def command(name: str) -> Iterator[None]:
             process.terminate()
 
 
-def settle_at(arm: Arm, tick: Callable[[], None], position_m: list[float]) -> None:
+def settle_at(arm: Arm, wait_for_sensors: Callable[[], None], position_m: list[float]) -> None:
     arm.recover()
     for _ in range(25):
         arm.command(arm.read().pose.towards(Pose(np.array(position_m), DOWN), 0.02, 0.1))
-        tick()
+        wait_for_sensors()
 
 
-def act(arm: Arm, tick: Callable[[], None], actions: np.ndarray) -> Pose:
+def act(arm: Arm, wait_for_sensors: Callable[[], None], actions: np.ndarray) -> Pose:
     """As the environment does."""
     safe = SafeArm(arm, TASK.limits, DOWN)
     for action in actions:
         safe.move_by(action * TASK.action_scale)
-        tick()
+        wait_for_sensors()
     return safe.read().pose
 
 
@@ -80,14 +80,16 @@ def ends_apart_mm(remote: RemoteArm, node: object) -> list[float]:
         actions = np.random.default_rng(seed).uniform(-1, 1, (10, 6)).repeat(3, axis=0)
         actions[:, 2] *= 0.3  # Clear of the socket.
         actions = np.pad(actions, [(0, 5), (0, 0)])  # Zeros, so that it ends at rest.
-        settle_at(remote, rate_limiter.beat, [0.5, 0, 0.14])
+        settle_at(remote, rate_limiter.wait_for_cycle, [0.5, 0, 0.14])
         remote.hold()
         time.sleep(1)
         joints.poll()
         local.rest_at(np.array(joints.message.position))
         in_process = act(local, lambda: local.advance(TASK.period_s), actions)
-        rate_limiter.beat()
-        apart_mm.append(act(remote, rate_limiter.beat, actions).distance_to(in_process)[0] * 1e3)
+        rate_limiter.wait_for_cycle()
+        apart_mm.append(
+            act(remote, rate_limiter.wait_for_cycle, actions).distance_to(in_process)[0] * 1e3
+        )
         assert remote.read().fault is None
     return apart_mm
 
@@ -108,7 +110,7 @@ class Forces:
         self._topic = Latest(node, "geometry_msgs/msg/WrenchStamped", RIG.ros.state.wrench_topic)
         self.seen_n: list[float] = []
 
-    def tick(self) -> None:
+    def wait_for_sensors(self) -> None:
         self.seen_n += watch(self._topic, TASK.period_s, self._force_n)
 
     def _force_n(self) -> float:
@@ -119,15 +121,15 @@ class Forces:
 def pushes(arm: RemoteArm, forces: Forces, x_m: float, contact_m: float) -> dict[str, list]:
     """Straight down at full action, from 3 to 5 cm above the contact."""
     result: dict[str, list] = {"peak_n": [], "settled_n": [], "tripped": []}
-    settle_at(arm, forces.tick, [x_m, 0, 0.13])
+    settle_at(arm, forces.wait_for_sensors, [x_m, 0, 0.13])
     for height_m in contact_m + np.linspace(0.03, 0.05, TRIALS):
-        settle_at(arm, forces.tick, [x_m, 0, height_m])
+        settle_at(arm, forces.wait_for_sensors, [x_m, 0, height_m])
         forces.seen_n.clear()
-        act(arm, forces.tick, np.tile([0, 0, 1, 0, 0, 0], (25, 1)))
+        act(arm, forces.wait_for_sensors, np.tile([0, 0, 1, 0, 0, 0], (25, 1)))
         result["peak_n"].append(max(forces.seen_n))
         result["settled_n"].append(np.mean(forces.seen_n[-100:]))
         result["tripped"].append(arm.read().fault is not None)
-    settle_at(arm, forces.tick, [x_m, 0, 0.13])
+    settle_at(arm, forces.wait_for_sensors, [x_m, 0, 0.13])
     return result
 
 

@@ -11,7 +11,7 @@ from robot_rl.core.episode import Direction
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
-from robot_rl.core.protocols import Arm, Clock, Homing, Purpose, Scene
+from robot_rl.core.protocols import Arm, Clock, Homing, Purpose, SceneControl
 from robot_rl.envs.reset_moves import Mover, StepFailed
 from robot_rl.envs.start_orientation import require_near_start
 from robot_rl.settings.schema.reset import ResetStep
@@ -25,7 +25,7 @@ _SETTLE_S = 0.2
 class Surroundings:
     """What a reset needs beside the arms."""
 
-    scene: Scene | None = None
+    scene: SceneControl | None = None
     ask_person: Callable[[str], None] | None = None  # Returns once they have helped.
     is_paused: Callable[[], bool] = lambda: False
     shows_success: Callable[[], bool | None] = lambda: None
@@ -63,7 +63,7 @@ class ResetScript:
         while True:
             try:
                 if is_new and self._around.scene:
-                    self._around.scene.put_in_order(rng)
+                    self._around.scene.reset_by_hand(rng)
                 is_new = False
                 self._check_orientation()
                 self.run_once(direction, rng)
@@ -93,7 +93,7 @@ class ResetScript:
             if step.if_holding is None or self._is_holding(ARM_NAMES.index(step.if_holding)):
                 is_own = index < len(self._task.reset.script or ())
                 self._take(step, f"{step.do} (task.reset.script[{index}])" if is_own else step.do)
-        if (scene := self._around.scene) and not scene.is_in_order():
+        if (scene := self._around.scene) and not scene.is_ready_to_start():
             self._ask(StepFailed("the object is out of place."), rng)
         self._use_gains("task")
 
@@ -166,7 +166,7 @@ class ResetScript:
         if scene := self._around.scene:
             if free_arms:
                 log(f"The stand-in for a person helps: {trouble}")
-            scene.put_in_order(rng, free_arms)
+            scene.reset_by_hand(rng, free_arms)
             if not free_arms:
                 self._mover.wait(_SETTLE_S)
         elif self._around.ask_person:

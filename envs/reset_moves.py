@@ -96,7 +96,7 @@ class Mover:
             homing.home(must_stop)
         except Interrupted:
             self._arms.hold()
-            self._clock.beat()  # Sits out the pause.
+            self._clock.wait_for_cycle()  # Sits out the pause.
             raise
         except RobotRlError as error:
             raise self._failed("home the joints", str(error).rstrip(".")) from None
@@ -124,11 +124,11 @@ class Mover:
         )
 
     def _step(self, targets: Mapping[int, Pose], what: str) -> list[ArmState]:
-        self._clock.beat()
+        self._clock.wait_for_cycle()
         for arm, target in targets.items():
             self._arms[arm].command(target)
         self._rest_all_but(targets)
-        self._clock.tick()
+        self._clock.wait_for_sensors()
         states = self._arms.read()
         if fault := self._arms.fault:
             raise Interrupted(f"the reset could not {what}: {fault.reason}. The arm holds.")

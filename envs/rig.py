@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from robot_rl.core.protocols import Arm, Camera, Clock, Reward, Scene
+from robot_rl.core.protocols import Arm, Camera, Clock, Reward, SceneControl
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.settings.schema.task import TaskSettings
 
 if TYPE_CHECKING:  # A real rig loads no MuJoCo.
-    from robot_rl.envs.sim.scenes.scene import TwinScene
+    pass
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Rig:
     arm: Arm
     cameras: Mapping[str, Camera]
     clock: Clock
-    scene: Scene | None = None
-    truth: "TwinScene | None" = None  # For scripted operators, labels, judging and video.
+    scene: SceneControl | None = None
+    truth: "Scene | None" = None  # For scripted operators, labels, judging and video.
     second_arm: Arm | None = None
     home_every_episodes: int | None = None
 

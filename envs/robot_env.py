@@ -15,7 +15,7 @@ from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Direction, End, 
 from robot_rl.core.errors import Interrupted, RobotRlError, unknown
 from robot_rl.core.frozen_frames import MayFreeze, StaleFrame
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, Scene
+from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, SceneControl
 from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -42,7 +42,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         cameras: Mapping[str, Camera],
         clock: Clock,
         reward: Reward,
-        scene: Scene | None = None,
+        scene: SceneControl | None = None,
         render_mode: str | None = None,
         *,
         second_arm: Arm | None = None,
@@ -78,7 +78,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._steps: int | None = None  # None between episodes.
         self._starts: list[Pose] | None = None
         self._end: End | None = None
-        self._on_beat, self._max_steps, self._stages_paid = False, task.max_steps, 0
+        self._is_cycle_due, self._max_steps, self._stages_paid = False, task.max_steps, 0
         image = spaces.Box(0, 255, (task.image_size_px, task.image_size_px, 3), np.uint8)
         fields: dict[str, spaces.Space] = {
             name: spaces.Box(-_STATE_BOUND, _STATE_BOUND, (size,), np.float32)
@@ -107,7 +107,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             raise unknown("direction", str(direction), directions)
         self.direction, self._end = direction, None
         if self._scene:
-            self._scene.aim(direction)
+            self._scene.set_direction(direction)
             if seed is not None:
                 self._scene.restart()
         is_new = seed is not None or self._starts is None
@@ -124,12 +124,12 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             )
         motions = np.clip(action, -1, 1)[self.layout.motion_columns].reshape(-1, MOTION_SIZE)
         self.wait_for_cycle()
-        self._on_beat = False
+        self._is_cycle_due = False
         self.arms.move_by(motions * np.array(self.task.action_scale))
         self.commanded_at_s = time.monotonic()
         self.executed = self.layout.joined(motions, self._grip(np.asarray(action)))
         try:
-            self._clock.tick()
+            self._clock.wait_for_sensors()
             self._observe(self.observation.tool_poses)
         except Interrupted:
             self._steps = None
@@ -154,9 +154,9 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
 
     def wait_for_cycle(self) -> None:
         """Does the next `step`'s waiting now, so that an input can be read at the last moment."""
-        if not self._on_beat:
-            self._clock.beat()
-            self._on_beat = True
+        if not self._is_cycle_due:
+            self._clock.wait_for_cycle()
+            self._is_cycle_due = True
 
     def allow_another_step(self) -> None:
         """Puts off the time limit, up to a point."""
@@ -241,7 +241,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._starts, self._stages_paid = [arm.pose for arm in self.arms.read()], 0
         self._reward.begin_episode()
         self._observe()
-        self._steps, self._on_beat = 0, False
+        self._steps, self._is_cycle_due = 0, False
         self._max_steps = self.task.max_steps
 
     def _observe(self, tool_poses_before: tuple[Pose, ...] = ()) -> None:

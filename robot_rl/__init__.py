@@ -22,4 +22,4 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'robot_rl' has no attribute {name!r}")
     home = importlib.import_module(f"robot_rl.{_HOMES[name]}")
-    return getattr(home, "TwinScene" if name == "Scene" else name)
+    return getattr(home, name)

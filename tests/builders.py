@@ -165,10 +165,10 @@ class FakeArm:
     def use_gains(self, purpose):
         pass
 
-    def beat(self):
+    def wait_for_cycle(self):
         pass
 
-    def tick(self):
+    def wait_for_sensors(self):
         self._travel_ticks -= 1
         if self._travel_ticks == 0:
             closed = self.gripper.closed

@@ -66,15 +66,15 @@ class Desk:
         self.script = list(script)
         return self.session.run(self.env, "online", judge, self, lambda _: not self.script)
 
-    def beat(self):
+    def wait_for_cycle(self):
         self.beats += 1
         assert self.beats < 2000, "the loop waits for something that the script never does"
         if self.script and (happening := self.script.pop(0)):
             happening()
 
-    def tick(self):
+    def wait_for_sensors(self):
         for arm in self.arms:
-            arm.tick()
+            arm.wait_for_sensors()
 
     def read(self):
         return Frame(np.zeros((32, 32, 3), np.uint8), 0.0)

@@ -5,17 +5,17 @@ import copy
 import numpy as np
 
 from robot_rl.core.protocols import Camera, Frame
-from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scenes.scene import Scene
 
 _LONGEST_GAP = 1.5  # In periods. After a longer one, the arm has come to rest.
 
 
-def wrench_error(scene: TwinScene) -> np.ndarray:
+def wrench_error(scene: Scene) -> np.ndarray:
     assert scene.flaws
     return scene.noise.normal(scene.wrench_bias, np.repeat(scene.flaws.wrench_noise, 3))
 
 
-def with_pixel_noise(pixels: np.ndarray, scene: TwinScene) -> np.ndarray:
+def with_pixel_noise(pixels: np.ndarray, scene: Scene) -> np.ndarray:
     assert scene.flaws
     noise = scene.flaws.pixel_noise * scene.noise.standard_normal(pixels.shape, np.float32)
     return (pixels + noise).round().clip(0, 255).astype(np.uint8)

@@ -8,7 +8,7 @@ from robot_rl.envs.sim.scenes.clutter import ClutteredPegScene
 from robot_rl.envs.sim.scenes.handover import HandoverScene
 from robot_rl.envs.sim.scenes.pcb import PcbScene
 from robot_rl.envs.sim.scenes.peg import PegScene
-from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.scenes.usb import UsbScene
 from robot_rl.envs.sim.scripted.bins import BinsSkill
 from robot_rl.envs.sim.scripted.cable import CableSkill
@@ -22,7 +22,7 @@ from robot_rl.settings.schema.task import SceneName, SceneSettings
 
 
 class Entry(NamedTuple):
-    scene: type[TwinScene]
+    scene: type[Scene]
     skill: type[Skill]
 
 
@@ -37,7 +37,7 @@ SUITE: dict[SceneName, Entry] = {
 }
 
 
-def make_scene(settings: SceneSettings) -> TwinScene:
+def make_scene(settings: SceneSettings) -> Scene:
     if settings.custom:
         return plugins.build(settings.custom, "task.scene.custom", plugins.SCENE, settings)
     return SUITE[settings.name].scene(settings)

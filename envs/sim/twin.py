@@ -13,7 +13,7 @@ from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.envs.sim.arm import HOME_RAD, SimArm
 from robot_rl.envs.sim.cameras import Canvas, SimCamera
 from robot_rl.envs.sim.noise import LateCamera, with_pixel_noise, wrench_error
-from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.suite import make_scene
 from robot_rl.settings.plugins import true_or_false
 from robot_rl.settings.schema.rig import RigSettings
@@ -53,15 +53,15 @@ class SimRig:
     def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:
         return self.rig.env(reward, render_mode=render_mode)
 
-    def beat(self) -> None:
+    def wait_for_cycle(self) -> None:
         if self._rate_limiter:
-            self._rate_limiter.beat()
+            self._rate_limiter.wait_for_cycle()
 
-    def tick(self) -> None:
+    def wait_for_sensors(self) -> None:
         self.arm.advance(self._task.period_s)
         self.scene.slip()
         if self._rate_limiter:
-            self._rate_limiter.tick()
+            self._rate_limiter.wait_for_sensors()
 
     def restart(self) -> None:
         self.arm.restart()
@@ -69,13 +69,13 @@ class SimRig:
     def shuffle(self, rng: np.random.Generator) -> None:
         self.scene.shuffle(rng)
 
-    def aim(self, direction: Direction) -> None:
+    def set_direction(self, direction: Direction) -> None:
         self.scene.direction = direction
 
-    def is_in_order(self) -> bool:
-        return self.scene.is_in_order()
+    def is_ready_to_start(self) -> bool:
+        return self.scene.is_ready_to_start()
 
-    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+    def reset_by_hand(self, rng: np.random.Generator, free_arms: bool = False) -> None:
         for arm in self.arms if free_arms else ():
             if arm.hand:
                 arm.hand.restart()
@@ -86,7 +86,7 @@ class SimRig:
 class SimulatorJudge:
     """The simulator's truth as a `Reward`. It judges and labels; it never rewards training."""
 
-    def __init__(self, scene: TwinScene, hold_frames: int = 1) -> None:
+    def __init__(self, scene: Scene, hold_frames: int = 1) -> None:
         self._scene, self._hold_frames = scene, hold_frames
         self.labels: list[bool] = []  # One for each frame of the current episode.
 

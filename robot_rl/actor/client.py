@@ -56,7 +56,7 @@ class LearnerClient:
         self._wait_until(lambda: self._learned_steps >= 0 and self._uploads.is_done)
         return not self._stop()
 
-    def hand_in(self, patience_s: float) -> bool:
+    def upload_demos(self, patience_s: float) -> bool:
         """Only that. False if no learner answers in time."""
         self._wait_until(
             lambda: self._uploads.is_done or time.monotonic() - self._heard_at_s > patience_s

@@ -41,10 +41,10 @@ def act(run: RunDirectory, settings: Settings, page: PageLink | None = None) -> 
         try:
             if client.join():
                 actor.practise()
-            session.hand_in_reviews()
+            session.flush_label_updates()
             client.leave()
         finally:
-            session.hand_in_reviews()
+            session.flush_label_updates()
             client.flush()
     return actor.summary()
 

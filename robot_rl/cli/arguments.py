@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from robot_rl import __version__
 from robot_rl.cli.commands import COMMANDS, Command
-from robot_rl.cli.handlers import Options, Outcome
+from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.cli.help import command_help, overview
 from robot_rl.commands.bench.job import SWEEP_VARIABLE
 from robot_rl.commands.checks.earlier_runs import require_fitting
@@ -46,7 +46,7 @@ class Invocation:
     options: Options
     as_json: bool
 
-    def carry_out(self) -> Outcome:
+    def carry_out(self) -> CommandResult:
         if not isinstance(self.settings, GymSettings):
             return self.command.run(self.run, self.settings, self.options)
         assert self.command.for_gym

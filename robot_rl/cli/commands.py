@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
 from robot_rl.cli import exchange_handlers, gym_handlers, handlers
-from robot_rl.cli.handlers import Options, Outcome
+from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
 from robot_rl.data.run_directory import RunDirectory
@@ -24,14 +24,14 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True)
 class Command:
-    run: Callable[[RunDirectory, Settings, Options], Outcome]
+    run: Callable[[RunDirectory, Settings, Options], CommandResult]
     summary: str
     example: str
     options: Mapping[str, Option] = field(default_factory=dict)
     keys: tuple[str, ...] = ()  # The settings that its help explains.
     defaults: Mapping[str, str] = field(default_factory=dict)  # In place of the packaged ones.
     needs_run: bool = True
-    for_gym: Callable[[RunDirectory, GymSettings, Options], Outcome] | None = None
+    for_gym: Callable[[RunDirectory, GymSettings, Options], CommandResult] | None = None
 
 
 _BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from robot_rl.cli import summaries
-from robot_rl.cli.handlers import Options, Outcome, open_page
+from robot_rl.cli.handlers import CommandResult, Options, open_page
 from robot_rl.core.errors import InputError
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_store import EpisodeStore, has_own_episodes
@@ -30,7 +30,7 @@ _WAYS = {
 }
 
 
-def import_(run: RunDirectory, settings: AnySettings, options: Options) -> Outcome:
+def import_(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
     from robot_rl.commands.import_ import import_into
     from robot_rl.data.external.recorded import Request
 
@@ -39,10 +39,10 @@ def import_(run: RunDirectory, settings: AnySettings, options: Options) -> Outco
     how = {key: value for key, value in options.items() if key != "source"}
     request = Request(run.importing_dir, **how)
     result = import_into(run, settings, Path(options["source"]).expanduser(), request)
-    return Outcome(result, summaries.importing(result))
+    return CommandResult(result, summaries.importing(result))
 
 
-def export(run: RunDirectory, settings: AnySettings, options: Options) -> Outcome:
+def export(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
     from robot_rl.commands import export as exporting
 
@@ -57,7 +57,7 @@ def export(run: RunDirectory, settings: AnySettings, options: Options) -> Outcom
         if options[key] is not None and way not in ways:
             raise InputError(f"{key}= is only for {' or '.join(_WAYS[each] for each in ways)}.")
     if way == "mp4":
-        result = exporting.export_film(run, options["episode"] or 0, to)
+        result = exporting.export_video(run, options["episode"] or 0, to)
     elif way == "policy":
         from robot_rl.commands.saved_policy import save_policy
 
@@ -69,7 +69,7 @@ def export(run: RunDirectory, settings: AnySettings, options: Options) -> Outcom
         store = _store(run, settings)
         result = exporting.export_episodes(run, store, options["episodes"] or "all", to)
     result = {"format": name, "to": str(to)} | result
-    return Outcome(result, summaries.exporting(result))
+    return CommandResult(result, summaries.exporting(result))
 
 
 def _store(run: RunDirectory, settings: AnySettings) -> EpisodeStore:

@@ -1,7 +1,7 @@
 """The work of `train` and `eval` with `task=gym`."""
 
 from robot_rl.cli import summaries
-from robot_rl.cli.handlers import Options, Outcome, check_disk, curve_line, learner_folders
+from robot_rl.cli.handlers import CommandResult, Options, check_disk, curve_line, learner_folders
 from robot_rl.core.errors import InputError
 from robot_rl.data.checkpoints import require_checkpoints
 from robot_rl.data.disk import Disk
@@ -9,15 +9,15 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import GymSettings
 
 
-def train(run: RunDirectory, settings: GymSettings, options: Options) -> Outcome:
+def train(run: RunDirectory, settings: GymSettings, options: Options) -> CommandResult:
     from robot_rl.commands.gym import training
 
     check_disk(run, settings, *learner_folders(run))
     result = training.train(run, settings)
-    return Outcome(result, summaries.gym_training(result), curve_line(run))
+    return CommandResult(result, summaries.gym_training(result), curve_line(run))
 
 
-def evaluate(run: RunDirectory, settings: GymSettings, options: Options) -> Outcome:
+def evaluate(run: RunDirectory, settings: GymSettings, options: Options) -> CommandResult:
     from robot_rl.commands.gym import evaluation
 
     if options["judge"]:
@@ -25,4 +25,4 @@ def evaluate(run: RunDirectory, settings: GymSettings, options: Options) -> Outc
     Disk(run.eval_dir, settings.min_free_mb).require_space()
     checkpoint = require_checkpoints(run, options["checkpoint"] == "best")["forward"]
     result, is_saved = evaluation.evaluate(run, settings, checkpoint, options["episodes"])
-    return Outcome(result, summaries.gym_evaluation(result), exit_code=0 if is_saved else 1)
+    return CommandResult(result, summaries.gym_evaluation(result), exit_code=0 if is_saved else 1)

@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 Options = dict[str, Any]
 
 
-class Outcome(NamedTuple):
+class CommandResult(NamedTuple):
     json: dict[str, Any]
     text: str
     files: str = ""  # Where to look. With --json it goes to stderr.
     exit_code: int = 0
 
 
-def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def demo(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.commands.train import check_machine
 
     started_s = time.monotonic()
@@ -51,7 +51,7 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     return result._replace(files="\n".join(filter(None, [result.files, curve_line(run), whole])))
 
 
-def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def teach(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.commands import teach as teaching
 
     file: Path = options["to"]
@@ -59,55 +59,57 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     with open_page("teach", None, settings) as page:
         assert page  # It has a person.
         task = teaching.teach(settings, page, file, new_draft(settings, file))
-    return Outcome({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
+    return CommandResult({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
 
 
-def record(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def record(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     check_disk(run, settings, run.episodes_dir, run.reviews_dir)
     from robot_rl.commands import record as recording
 
     with open_page("record", run, settings) as page:
         result = recording.record(run, settings, options["episodes"], page)
     if settings.link.address and not options.get("is_local"):
-        recording.hand_in(run, settings)
-    return Outcome(result, summaries.recording(result))
+        recording.upload_demos(run, settings)
+    return CommandResult(result, summaries.recording(result))
 
 
-def classifier(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def classifier(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.reward_classifiers.pipeline import train_reward
 
     report = train_reward(run, settings)
-    return Outcome(report, summaries.classifier(report))
+    return CommandResult(report, summaries.classifier(report))
 
 
-def train(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def train(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     check_disk(run, settings, run.outbox_dir, *learner_folders(run))
     from robot_rl.commands import train as launcher
 
     _check_console(settings)
     result = launcher.train(run, settings)
-    return Outcome(result, summaries.training(result), curve_line(run))
+    return CommandResult(result, summaries.training(result), curve_line(run))
 
 
-def learner(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def learner(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.learner.process import learn
 
     check_disk(run, settings, *learner_folders(run))
     result = learn(run, settings)
-    return Outcome(result, summaries.training(result))
+    return CommandResult(result, summaries.training(result))
 
 
-def actor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def actor(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
     from robot_rl.actor.loop import act
 
     check_disk(run, settings, run.outbox_dir)
     with open_page("train" if has_launcher() else "actor", run, settings) as page:
         result = act(run, settings, page)
-    return Outcome(result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps.")
+    return CommandResult(
+        result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps."
+    )
 
 
-def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def evaluate(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     Disk(run.eval_dir, settings.min_free_mb).require_space()
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
     from robot_rl.commands import evaluate as evaluation
@@ -117,10 +119,12 @@ def evaluate(run: RunDirectory, settings: Settings, options: Options) -> Outcome
     with open_page("eval", run, settings) as page:
         done = evaluation.evaluate(run, settings, plan, options["episodes"], page)
     text = summaries.evaluation(done.result, done.assisted)
-    return Outcome(done.result, text, f"Video: {done.video}" if done.video else "", done.exit_code)
+    return CommandResult(
+        done.result, text, f"Video: {done.video}" if done.video else "", done.exit_code
+    )
 
 
-def bench(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def bench(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.commands.bench import sweep
     from robot_rl.commands.bench.report import report
 
@@ -134,10 +138,10 @@ def bench(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
             f"logs are under {folder / 'hydra'}. Run it again to go on."
         )
     rows, table = report(folder)
-    return Outcome({"rows": rows}, table, f"Table and plot: {folder}/table.md, curves.png")
+    return CommandResult({"rows": rows}, table, f"Table and plot: {folder}/table.md, curves.png")
 
 
-def console(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def console(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.console.server import serve
     from robot_rl.console.site import announce, listen, new_site
 
@@ -147,37 +151,39 @@ def console(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     raise KeyboardInterrupt  # Nothing else ends it.
 
 
-def info(run: RunDirectory, settings: AnySettings, options: Options) -> Outcome:
+def info(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
     from robot_rl.commands.info import describe_episode, describe_run
 
     if options["episode"] is None:
         result = describe_run(run, options["verify"], as_tree(settings))
         has_failed = options["verify"] and result["damaged"]
-        return Outcome(
+        return CommandResult(
             result, summaries.run(result, settings.task), exit_code=int(bool(has_failed))
         )
     if options["verify"]:
         raise InputError("verify=true checks the whole run. Leave episode= out.")
     result = describe_episode(run, options["episode"])
-    return Outcome(result, summaries.episode(result))
+    return CommandResult(result, summaries.episode(result))
 
 
-def keys(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def keys(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.transport.keys import make_keys
 
     folder = Path(options["to"]).expanduser()
     files = [file.name for file in make_keys(folder, options["name"])]
-    return Outcome({"folder": str(folder), "files": files}, summaries.keys(folder, options["name"]))
+    return CommandResult(
+        {"folder": str(folder), "files": files}, summaries.keys(folder, options["name"])
+    )
 
 
-def completion(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def completion(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.cli.completion import script
 
     text = script(options["shell"])
-    return Outcome({"script": text}, text)
+    return CommandResult({"script": text}, text)
 
 
-def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def bridge(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     settings.rig.on_ros()
     rig = settings.rig.of_second_arm() if options["arm"] == "second" else settings.rig
     require_ros()
@@ -186,7 +192,7 @@ def bridge(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     serve(rig, is_cell_given=not inherited_cell_corners(settings))
 
 
-def twin(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def twin(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     settings.rig.on_ros()
     require_ros()
     _choose_gl_backend()
@@ -196,12 +202,12 @@ def twin(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
     raise KeyboardInterrupt  # Nothing else ends it.
 
 
-def doctor(run: RunDirectory, settings: Settings, options: Options) -> Outcome:
+def doctor(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.commands.doctor.examination import examine
 
     findings = [vars(finding) for finding in examine(settings)]
     result = {"ok": all(finding["status"] != "fail" for finding in findings), "checks": findings}
-    return Outcome(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
+    return CommandResult(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
 
 
 def open_page(

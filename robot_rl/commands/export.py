@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from robot_rl.commands.info import nth_outline
+from robot_rl.commands.info import nth_summary
 from robot_rl.commands.video import episode_frames, write_video
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError, RobotRlError
@@ -50,11 +50,11 @@ def whole_or_nothing(to: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def export_film(run: RunDirectory, index: int, to: Path) -> dict[str, Any]:
+def export_video(run: RunDirectory, index: int, to: Path) -> dict[str, Any]:
     if to.suffix != ".mp4":
         raise InputError(f"to={to} must end in .mp4.")
     store = EpisodeStore(run.episodes_dir)
-    episode = load_labels(run).as_it_ended(store.load(nth_outline(run, store, index).id))
+    episode = load_labels(run).as_it_ended(store.load(nth_summary(run, store, index).id))
     if not episode.images:
         raise InputError(f"episode {index} has no images.")
     with whole_or_nothing(to) as partial:
@@ -72,16 +72,16 @@ def export_episodes(
     for error in store.damage.values():
         log(f"Left out: {error}")
     with _data_set(to) as writer, Progress("export", len(summaries)) as progress:
-        for done, outline in enumerate(map(verdicts.standing, summaries), 1):
+        for done, summary in enumerate(map(verdicts.effective, summaries), 1):
             progress.update(done)
-            is_success = outline.end == "success" or bool(
-                outline.simulator_success and not outline.judge
+            is_success = summary.end == "success" or bool(
+                summary.simulator_success and not summary.judge
             )
-            if not {"all": True, "demos": outline.kind == "demo", "successes": is_success}[
+            if not {"all": True, "demos": summary.kind == "demo", "successes": is_success}[
                 selection
             ]:
                 continue
-            whole = store.load(outline.id)
+            whole = store.load(summary.id)
             episode = verdicts.for_learning(whole)
             if episode is None or (episode.origin and episode.origin.labelled):
                 continue

@@ -29,7 +29,7 @@ def describe_run(
     except Damaged as error:
         note(error)
     checkpoints = load_latest_checkpoints(run.checkpoints_dir, note)
-    episodes = [verdicts.standing(episode) for episode in store.summaries()]
+    episodes = [verdicts.effective(episode) for episode in store.summaries()]
     damage |= {path: error for path, error in store.damage.items() if path.exists()}
     quarantine = [path for path in run.path.glob("**/damaged/*/*") if path.is_file()]
     return {
@@ -45,7 +45,7 @@ def describe_run(
 def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
     store = EpisodeStore(run.episodes_dir)
     verdicts = load_labels(run)
-    episode = verdicts.judged(store.load_without_images(nth_outline(run, store, index).id))
+    episode = verdicts.judged(store.load_without_images(nth_summary(run, store, index).id))
     frames = episode.steps + 1
     imported: dict[str, Any] = {}
     if origin := episode.origin:
@@ -64,7 +64,7 @@ def describe_episode(run: RunDirectory, index: int) -> dict[str, Any]:
     )
 
 
-def nth_outline(run: RunDirectory, store: EpisodeStore, index: int) -> EpisodeSummary:
+def nth_summary(run: RunDirectory, store: EpisodeStore, index: int) -> EpisodeSummary:
     if index >= len(summaries := store.summaries()):
         raise InputError(
             f"there is no episode={index}: {run.path} holds {len(summaries)}, counted from 0."

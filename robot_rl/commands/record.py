@@ -58,7 +58,7 @@ def record(
 
         def keep(episode: Episode, labels: np.ndarray) -> None:
             store.save_labels(episode.id, labels, labelled_by=shower.labeller)
-            session.hand_in_reviews()
+            session.flush_label_updates()
             store.add(episode.id, encode_episode(episode))
 
         while tally.count() < wanted:
@@ -79,11 +79,11 @@ def record(
     }
 
 
-def hand_in(run: RunDirectory, settings: Settings) -> None:
+def upload_demos(run: RunDirectory, settings: Settings) -> None:
     """To a learner on another machine."""
     with ActorEnd(run.link_address(settings), settings.link.keys) as link, StopRequest() as stop:
         patience_s = min(_PATIENCE_S, settings.link.timeout_s / 2)
-        if LearnerClient(link, run, settings, stop.requested, None).hand_in(patience_s):
+        if LearnerClient(link, run, settings, stop.requested, None).upload_demos(patience_s):
             log(f"The learner at {link.address} has the demonstrations.")
         elif not stop.requested():
             log(f"No learner answers at {link.address}. `robot-rl actor` will send them up.")

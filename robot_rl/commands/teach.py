@@ -12,7 +12,7 @@ from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import log
-from robot_rl.devices.page_link import Order, PageLink
+from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.rollout.session import RobotSession, open_session
 from robot_rl.rollout.teleop import along_tool_axes
@@ -75,20 +75,20 @@ class Lesson:
         session = self._session
         while True:
             session.phase = "jog"
-            session.beat()
+            session.wait_for_cycle()
             if self._wants_preview:
                 self._preview()
             else:
                 self._jog(session.controls.push)
-            session.tick()
+            session.wait_for_sensors()
 
-    def beat(self) -> None:
-        self._session.beat()
+    def wait_for_cycle(self) -> None:
+        self._session.wait_for_cycle()
         if self._session.pauses != self._pauses or self._session.controls.push.any():
             raise RobotRlError("you cancelled it.")
 
-    def tick(self) -> None:
-        self._session.tick()
+    def wait_for_sensors(self) -> None:
+        self._session.wait_for_sensors()
 
     def _jog(self, push: np.ndarray) -> None:
         controls, was_moving = self._session.controls, self._is_moving
@@ -132,7 +132,7 @@ class Lesson:
             log(f"No preview: {error}")
         rig.arm.use_gains("task")
 
-    def _heed(self, order: Order) -> None:
+    def _heed(self, order: ConsoleCommand) -> None:
         match order:
             case {"do": "capture", "what": what}:
                 self._capture(what)

@@ -84,7 +84,7 @@ def _implied_checkpoints(run: RunDirectory, summaries: list[EpisodeSummary]) -> 
     """Where the manifest lists none. A star stands for a number that is unknown."""
     latest, best = checkpoint_files(run.checkpoints_dir), checkpoint_files(run.best_dir)
     is_gym = value_at(run.stored_tree(), "task.name") == "gym"  # It practises before it saves.
-    has_practised = not is_gym and any(outline.kind == "online" for outline in summaries)
+    has_practised = not is_gym and any(summary.kind == "online" for summary in summaries)
     was_trained = has_practised or run.curve_file.exists() or run.eval_dir.exists()
     if any(run.path.glob("**/damaged/*/[0-9]*.safetensors")):
         return []

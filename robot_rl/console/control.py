@@ -7,7 +7,7 @@ import numpy as np
 
 from robot_rl.console.site import Site
 from robot_rl.devices.bindings import BUTTONS, FINE_KEYS, key_axes, pad_axes
-from robot_rl.devices.page_link import Order, PageInput, PageLink
+from robot_rl.devices.page_link import ConsoleCommand, PageInput, PageLink
 
 _FOR_ANY_PAGE = ("pause", "stop")
 _KEPT_ORDERS = 64
@@ -80,7 +80,7 @@ class Seat:
             self._order(None, {"do": "pause", "because": because})
         self._given.absence, self._given.axes, self._pad_down = because, PageInput().axes, None
 
-    def _order(self, page: object, order: Order) -> None:
+    def _order(self, page: object, order: ConsoleCommand) -> None:
         given = self._given
         if order["do"] == "stop":
             given.stopped = True

@@ -25,14 +25,14 @@ def progress(
     online = [entry for entry in entries if entry.recorded.kind == "online"]
     minutes = list(itertools.accumulate(e.recorded.steps / steps_per_minute for e in online))
     # An episode that was dropped or cut short is neither a success nor a failure.
-    counted = [(m, e) for m, e in zip(minutes, online, strict=True) if e.standing.end != "abort"]
-    episodes = [entry.standing for _, entry in counted]
+    counted = [(m, e) for m, e in zip(minutes, online, strict=True) if e.effective.end != "abort"]
+    episodes = [entry.effective for _, entry in counted]
     recent = [
         shares(episodes[max(0, last - RECENT_EPISODES) : last])
         for last in range(1, len(episodes) + 1)
     ]
     now = minutes[-1] if minutes else 0.0
-    paid_at = max((m for m, entry in counted if entry.standing.end == "success"), default=0.0)
+    paid_at = max((m for m, entry in counted if entry.effective.end == "success"), default=0.0)
     behind = now - max(values, default=0) / steps_per_minute if is_training else 0.0
     latest = [entry for _, entry in counted[-RECENT_EPISODES:]]
     return {
@@ -76,7 +76,7 @@ def _hints(
         )
     if len(latest) < _MIN_EPISODES:
         return
-    recent, overruled = shares([e.standing for e in latest]), sum(e.is_overruled for e in latest)
+    recent, overruled = shares([e.effective for e in latest]), sum(e.is_overruled for e in latest)
     if recent["operator_steps"] >= _OPERATOR_FRACTION:
         yield (
             f"The operator drove {recent['operator_steps']:.0%} of recent steps. The policy learns "

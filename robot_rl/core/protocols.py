@@ -102,14 +102,14 @@ class Camera(Protocol):
 
 
 class Clock(Protocol):
-    def beat(self) -> None:
+    def wait_for_cycle(self) -> None:
         """Returns when the next command is due."""
 
-    def tick(self) -> None:
+    def wait_for_sensors(self) -> None:
         """Follows that command, and returns when the sensors are to be read."""
 
 
-class Scene(Protocol):
+class SceneControl(Protocol):
     """The simulated world around the arm. A real rig has none."""
 
     def restart(self) -> None:
@@ -118,13 +118,13 @@ class Scene(Protocol):
     def shuffle(self, rng: np.random.Generator) -> None:
         """Places the fixtures anew. Called once the tool is clear of them."""
 
-    def aim(self, direction: Direction) -> None:
+    def set_direction(self, direction: Direction) -> None:
         """Says which way the next episode goes."""
 
-    def is_in_order(self) -> bool:
+    def is_ready_to_start(self) -> bool:
         """Whether a person who looked would let an episode begin."""
 
-    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+    def reset_by_hand(self, rng: np.random.Generator, free_arms: bool = False) -> None:
         """Stands in for that person's hands."""
 
 

@@ -23,14 +23,14 @@ class RateLimiter:
         self._ticked_s = time.monotonic()
         self._work_s: deque[float] = deque([0.0], maxlen=_REMEMBERED_STEPS)
 
-    def beat(self) -> None:
+    def wait_for_cycle(self) -> None:
         now_s, due_s = time.monotonic(), self._beat_s + self._period_s
         if now_s - self._ticked_s < self._period_s:  # Anything longer was a pause.
             self._work_s.append(now_s - self._ticked_s)
         self._sleep(max(0.0, due_s - now_s))
         self._beat_s = max(due_s, now_s)  # A late beat is never made up by a short period.
 
-    def tick(self) -> None:
+    def wait_for_sensors(self) -> None:
         lead_s = max(_MIN_LEAD_S, float(np.quantile(self._work_s, 0.9)) + _MARGIN_S)
         self._sleep(max(0.0, self._beat_s + self._period_s - lead_s - time.monotonic()))
         self._ticked_s = time.monotonic()

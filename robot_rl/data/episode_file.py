@@ -102,10 +102,10 @@ def write_episode(file: BinaryIO, episode: Episode) -> None:
 
 def _comment(checksum: int, episode: Episode) -> bytes:
     """The archive's comment holds a checksum of all before it, and the outline if that fits."""
-    outline = summary_of(episode)._asdict()
+    summary = summary_of(episode)._asdict()
     if not episode.is_imported:  # So that the seal of a file without that key still holds.
-        del outline["is_imported"]
-    text = _COMMENT_MARK + json.dumps([outline, json_crc32(outline)]).encode()
+        del summary["is_imported"]
+    text = _COMMENT_MARK + json.dumps([summary, json_crc32(summary)]).encode()
     comment = b"crc32 %08x " % checksum + (text if len(text) <= _TAIL_BYTES else b"")
     return len(comment).to_bytes(2, "little") + comment
 
@@ -134,12 +134,12 @@ def decode_summary(path: Path) -> EpisodeSummary:
     """From the archive's comment if it has one, which is far faster than opening it."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        if outline := _commented_outline(file.read()):
-            return outline
+        if summary := _commented_summary(file.read()):
+            return summary
     return summary_of(decode_episode(path, images=False))
 
 
-def _commented_outline(content: bytes) -> EpisodeSummary | None:
+def _commented_summary(content: bytes) -> EpisodeSummary | None:
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         if _COMMENT_MARK not in content[-_TAIL_BYTES:]:
             return None

@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     is_rejudged: bool
 
     @property
-    def standing(self) -> EpisodeSummary:
+    def effective(self) -> EpisodeSummary:
         return self.recorded._replace(end="abort" if self.review.dropped else self.outcome.end)
 
     @property
@@ -52,15 +52,15 @@ class RunIndex:
                 self._scores, self._scores_stamp = load_scores(self._run)["probabilities"], now
             for path in EpisodeStore(self._run.episodes_dir).paths.values():
                 try:
-                    outline = self._outline(path)
+                    summary = self._outline(path)
                 except InputError as error:
                     damage.append(str(error))
                     continue
-                number, name, review = len(entries), outline.id, verdicts.review(outline.id)
-                outcome = verdicts.outcome(name, outline.end, outline.steps)
-                scores = self._scores.get(name, outline.success_probabilities)
+                number, name, review = len(entries), summary.id, verdicts.review(summary.id)
+                outcome = verdicts.outcome(name, summary.end, summary.steps)
+                scores = self._scores.get(name, summary.success_probabilities)
                 is_rejudged = name in verdicts.rejudged and not review.verdict
-                entries.append(Entry(number, path, outline, review, outcome, scores, is_rejudged))
+                entries.append(Entry(number, path, summary, review, outcome, scores, is_rejudged))
             self.damage = damage
             return entries
 

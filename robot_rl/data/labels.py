@@ -74,12 +74,12 @@ class Labels:
             end, frame = "abort", None
         return episode.ended(end, frame)
 
-    def standing(self, outline: EpisodeSummary) -> EpisodeSummary:
+    def effective(self, summary: EpisodeSummary) -> EpisodeSummary:
         """As `judged`, for an outline."""
-        if outline.id not in self.reviews and outline.id not in self.rejudged:
-            return outline
-        end = self.outcome(outline.id, outline.end, outline.steps).end
-        return outline._replace(end="abort" if self.review(outline.id).dropped else end)
+        if summary.id not in self.reviews and summary.id not in self.rejudged:
+            return summary
+        end = self.outcome(summary.id, summary.end, summary.steps).end
+        return summary._replace(end="abort" if self.review(summary.id).dropped else end)
 
     def as_it_ended(self, episode: Episode) -> Episode:
         """With today's end, even if it was dropped."""

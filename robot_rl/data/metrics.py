@@ -24,24 +24,24 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
 
 def shares(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
     """Of some online episodes, by the ends that they are given."""
-    unaided = sum(map(is_autonomous_success, episodes))
+    autonomous = sum(map(is_autonomous_success, episodes))
     successes = sum(episode.end == "success" for episode in episodes)
     return {
-        "unaided_success": unaided / len(episodes),
-        "assisted_success": (successes - unaided) / len(episodes),
+        "unaided_success": autonomous / len(episodes),
+        "assisted_success": (successes - autonomous) / len(episodes),
         "operator_steps": sum(e.human_steps for e in episodes) / sum(e.steps for e in episodes),
         "faults": sum(episode.end == "fault" for episode in episodes) / len(episodes),
     }
 
 
 def tally(episodes: Sequence[EpisodeSummary]) -> dict[str, int]:
-    unaided = sum(map(is_autonomous_success, episodes))
+    autonomous = sum(map(is_autonomous_success, episodes))
     return {
         "episodes": len(episodes),
         "steps": sum(episode.steps for episode in episodes),
         "human_steps": sum(episode.human_steps for episode in episodes),
-        "unaided_successes": unaided,
-        "assisted_successes": sum(episode.end == "success" for episode in episodes) - unaided,
+        "unaided_successes": autonomous,
+        "assisted_successes": sum(episode.end == "success" for episode in episodes) - autonomous,
         "faults": sum(episode.end == "fault" for episode in episodes),
         "helped_resets": sum(episode.reset_helped for episode in episodes),
     }

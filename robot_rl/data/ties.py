@@ -57,10 +57,10 @@ def config_edit(run: RunDirectory, tree: dict, tied: list[Tie]) -> str | None:
 def _shown_by_episodes(run: RunDirectory, tree: dict) -> dict[str, Any]:
     """For a run that has no other record of its settings."""
     store = EpisodeStore(run.episodes_dir)
-    own = [outline for outline in store.summaries() if not outline.is_imported]
-    for outline in own[::-1]:
+    own = [summary for summary in store.summaries() if not summary.is_imported]
+    for summary in own[::-1]:
         with contextlib.suppress(Damaged):
-            episode = store.load(outline.id)
+            episode = store.load(summary.id)
             if not episode.tool_poses.shape[1]:
                 return {"task.id": episode.task}
             shown: dict[str, Any] = {"task.name": episode.task, "task.cameras": [*episode.images]}

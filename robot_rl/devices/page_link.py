@@ -16,7 +16,7 @@ from robot_rl.devices.mailbox import Mailbox
 
 _CAPACITIES_BYTES = (2**26, 2**20)
 _LENGTH = struct.Struct("<I")
-Order = dict[str, Any]  # "do" names it.
+ConsoleCommand = dict[str, Any]  # "do" names it.
 
 
 @dataclass
@@ -29,7 +29,7 @@ class PageInput:
     # For each axis, how often a key of it has gone down, and the last one's sign.
     taps: list[int] = field(default_factory=lambda: [0] * MOTION_SIZE)
     tap_signs: list[float] = field(default_factory=lambda: [0.0] * MOTION_SIZE)
-    orders: list[Order] = field(default_factory=list)  # The latest, oldest first.
+    orders: list[ConsoleCommand] = field(default_factory=list)  # The latest, oldest first.
     orders_given: int = 0
     stopped: bool = False
 

@@ -32,7 +32,7 @@ class EpisodeIngest:
         self.store, self.verdicts = task_store(run, settings), load_labels(run)
         self.cache: FeatureCache | None = None  # Once there is an encoder.
         self.arrivals: deque[EpisodeSummary] = deque()
-        self._summaries = {outline.id: outline for outline in self.store.summaries()}
+        self._summaries = {summary.id: summary for summary in self.store.summaries()}
         self.stored_steps = metrics.online_steps(self._summaries.values())
         for error in self.store.damage.values():
             self.quarantine(error)
@@ -77,9 +77,9 @@ class EpisodeIngest:
                 self.cache.offer(episode, upload.features)
         with self._lock:
             self.store.add(episode.id, upload.episode)
-            self._summaries[episode.id] = outline = summary_of(episode)
-            self.stored_steps += metrics.online_steps([outline])
-            self.arrivals.append(outline)
+            self._summaries[episode.id] = summary = summary_of(episode)
+            self.stored_steps += metrics.online_steps([summary])
+            self.arrivals.append(summary)
         if is_restored:
             log(f"Episode {episode.id} is restored from the actor's copy.")
 
@@ -96,8 +96,8 @@ class EpisodeIngest:
             name = next((n for n, path in self.store.paths.items() if path == error.path), None)
             if name is None:
                 return False
-            if outline := self._summaries.pop(name, None):
-                self.stored_steps -= metrics.online_steps([outline])
+            if summary := self._summaries.pop(name, None):
+                self.stored_steps -= metrics.online_steps([summary])
             if not self.store.paths[name].exists():
                 del self.store.paths[name]
                 log(f"Warning: {error.path} is gone. Training goes on without it.")

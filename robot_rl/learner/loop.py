@@ -76,7 +76,7 @@ class LearnerLoop:
 
     def summary(self) -> dict[str, Any]:
         online = self._online()
-        judged = [self._ingest.verdicts.standing(episode) for episode in online]
+        judged = [self._ingest.verdicts.effective(episode) for episode in online]
         return metrics.tally(judged) | {
             "robot_minutes": self._settings.task.robot_minutes(self._ingest.stored_steps),
             "updates": self._training.updates,
@@ -214,7 +214,7 @@ class LearnerLoop:
         if not self.stop.is_set():
             self._training.cache_replay()
         self._follow_run()
-        if online := [self._ingest.verdicts.standing(episode) for episode in self._online()]:
+        if online := [self._ingest.verdicts.effective(episode) for episode in self._online()]:
             draw_learning_curve(self._settings.task.name, online, self._run.curve_file)
 
     def _follow_run(self) -> None:

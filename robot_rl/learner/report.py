@@ -37,7 +37,7 @@ class LearnerReport(Progress):
     ) -> None:
         if "value" in learning:  # Cloning has no critic.
             log_learning(self._run.learner_log_file, steps, learning["value"])
-        finished = [e for e in map(verdicts.standing, online[-_LOOK_BACK:]) if e.end != "abort"]
+        finished = [e for e in map(verdicts.effective, online[-_LOOK_BACK:]) if e.end != "abort"]
         if not finished or not learning:
             return
         recent = metrics.shares(finished[-metrics.RECENT_EPISODES :])

@@ -36,12 +36,12 @@ _MAX_ACTORS = 64
 
 
 @dataclasses.dataclass
-class Seat:
-    hello: Register
+class ActorConnection:
+    registration: Register
     name: str
     number: int
     demos: list[str]
-    has_handed_in_all: bool = False
+    has_uploaded_all: bool = False
     models: tuple[StateDict, StateDict] | None = None  # These two as last sent.
     weights: Weights | None = None
 
@@ -57,7 +57,7 @@ class LearnerServer:
     ) -> None:
         self._link, self._settings, self._ingest, self._disk = link, settings, ingest, disk
         self._trunk_sha256 = trunk_sha256
-        self._seats: dict[bytes, Seat] = {}
+        self._actors: dict[bytes, ActorConnection] = {}
         self._weights: Weights | None = None
         self._status_due_s = 0.0
         # The learning thread sets these two.
@@ -66,13 +66,15 @@ class LearnerServer:
 
     @property
     def is_empty(self) -> bool:
-        return not self._seats
+        return not self._actors
 
     @property
     def is_awaited(self) -> bool:
         """An actor wants to drive, and no demonstration is still on its way."""
-        seats = list(self._seats.values())
-        return any(s.hello.drives for s in seats) and all(s.has_handed_in_all for s in seats)
+        actors = list(self._actors.values())
+        return any(s.registration.drives for s in actors) and all(
+            s.has_uploaded_all for s in actors
+        )
 
     def answer(self) -> None:
         if received := self._link.receive(_POLL_S):
@@ -83,92 +85,101 @@ class LearnerServer:
         self._bring_up_to_date()
         if time.monotonic() > self._status_due_s:
             self._status_due_s = time.monotonic() + _STATUS_EVERY_S
-            for route in list(self._seats):
+            for route in list(self._actors):
                 self._send(route, self._status(route))
 
     def _heed(self, route: bytes, message: Message) -> None:
-        seat = self._seats.get(route)
+        actor = self._actors.get(route)
         match message:
             case Register():
                 self._send(route, self._greet(route, message))
             case Ping():
-                if seat:
-                    seat.has_handed_in_all = message.has_handed_in_all
+                if actor:
+                    actor.has_uploaded_all = message.has_uploaded_all
                 self._send(route, self._status(route, message.number))
-            case Upload() | LabelUpdate() if seat and not self._disk.trouble():
-                self._send(route, self._store(route, seat, message))
+            case Upload() | LabelUpdate() if actor and not self._disk.trouble():
+                self._send(route, self._store(route, actor, message))
             case _:  # The actor learns from this why nothing was stored.
                 self._send(route, self._status(route))
 
-    def _store(self, route: bytes, seat: Seat, message: Upload | LabelUpdate) -> Message:
+    def _store(
+        self, route: bytes, actor: ActorConnection, message: Upload | LabelUpdate
+    ) -> Message:
         ingest = self._ingest
         try:
             if isinstance(message, LabelUpdate):
                 ingest.amend(message)
                 return message
             ingest.keep(message)
-            return Ack(message.episode_id, ingest.stored_steps, ingest.direction_for(seat.name))
+            return Ack(message.episode_id, ingest.stored_steps, ingest.direction_for(actor.name))
         except InputError as error:
-            seat.demos = [name for name in seat.demos if name != message.episode_id]
+            actor.demos = [name for name in actor.demos if name != message.episode_id]
             return Nack(message.episode_id[:32], isinstance(message, LabelUpdate), str(error))
         except OSError as error:
             if not is_full(error):
                 raise
             return dataclasses.replace(self._status(route), paused="its disk is full")
 
-    def _greet(self, route: bytes, hello: Register) -> Message:
-        own = specs(self._settings.task, self._trunk_sha256 if hello.drives else None)
+    def _greet(self, route: bytes, registration: Register) -> Message:
+        own = specs(self._settings.task, self._trunk_sha256 if registration.drives else None)
         widest = limit_values(own)  # An actor's limits may be tighter.
-        if different := task_difference(own, hello.specs, widest):
+        if different := task_difference(own, registration.specs, widest):
             return HandshakeError(f"the learner's {different:.300}.")
-        if looser := loosening(widest, hello.specs):
+        if looser := loosening(widest, registration.specs):
             return HandshakeError(
                 f"the learner's {looser:.300}, and an actor's may only be tighter."
             )
         for key in [key for key in own if key != "task"]:
-            if different := difference(own[key], hello.specs.get(key), key):
+            if different := difference(own[key], registration.specs.get(key), key):
                 return HandshakeError(f"the learner's {different:.300}.")
-        if not is_actor_name(hello.name) or not all(map(is_episode_id, hello.demos)):
+        if not is_actor_name(registration.name) or not all(map(is_episode_id, registration.demos)):
             return HandshakeError("its name or its demonstrations' ids cannot be read.")
-        for other, seat in list(self._seats.items()):
-            if seat.hello.process == hello.process:  # It has reconnected, and may have missed some.
-                del self._seats[other]
-                self._seats[route] = Seat(hello, seat.name, seat.number, hello.demos)
+        for other, actor in list(self._actors.items()):
+            if (
+                actor.registration.process == registration.process
+            ):  # It has reconnected, and may have missed some.
+                del self._actors[other]
+                self._actors[route] = ActorConnection(
+                    registration, actor.name, actor.number, registration.demos
+                )
                 return self._status(route)
             self._send(other, self._status(other))  # Frees the name of one that has gone.
-        if len(self._seats) >= _MAX_ACTORS:
+        if len(self._actors) >= _MAX_ACTORS:
             return HandshakeError(f"the learner has {_MAX_ACTORS} actors already.")
-        names = {seat.name for seat in self._seats.values()}
-        numbers = {seat.number for seat in self._seats.values()}
-        variants = (f"{hello.name[:60]}-{n}" if n > 1 else hello.name for n in itertools.count(1))
+        names = {actor.name for actor in self._actors.values()}
+        numbers = {actor.number for actor in self._actors.values()}
+        variants = (
+            f"{registration.name[:60]}-{n}" if n > 1 else registration.name
+            for n in itertools.count(1)
+        )
         name = next(name for name in variants if name not in names)
         number = next(number for number in itertools.count() if number not in numbers)
-        self._seats[route] = Seat(hello, name, number, hello.demos)
+        self._actors[route] = ActorConnection(registration, name, number, registration.demos)
         log(f"Actor {name} joined.")
         return self._status(route)
 
     def _status(self, route: bytes, ping: int = 0) -> Status:
-        if (seat := self._seats.get(route)) is None:
+        if (actor := self._actors.get(route)) is None:
             return Status(ping, is_known=False)
         ingest, paused = self._ingest, self._disk.trouble()
-        way = ingest.direction_for(seat.name)
-        return Status(ping, True, ingest.stored_steps, way, ingest.wanted(seat.demos), paused)
+        way = ingest.direction_for(actor.name)
+        return Status(ping, True, ingest.stored_steps, way, ingest.wanted(actor.demos), paused)
 
     def _bring_up_to_date(self) -> None:
         models, weights, budget = self.models, self._weights, self._settings.budget_steps
-        for route, seat in list(self._seats.items()):
-            if not (seat.hello.drives and models and weights):
+        for route, actor in list(self._actors.items()):
+            if not (actor.registration.drives and models and weights):
                 continue
-            if seat.models is not models:
-                if not self._send(route, ModelUpdate(*models, seat.name, seat.number, budget)):
+            if actor.models is not models:
+                if not self._send(route, ModelUpdate(*models, actor.name, actor.number, budget)):
                     continue
-                seat.models = models
-            if seat.weights is not weights and self._send(route, weights):
-                seat.weights = weights
+                actor.models = models
+            if actor.weights is not weights and self._send(route, weights):
+                actor.weights = weights
 
     def _send(self, route: bytes, message: Message) -> bool:
         with contextlib.suppress(ActorGone):
             return self._link.send(route, message)
-        if seat := self._seats.pop(route, None):
-            log(f"Actor {seat.name} left.")
+        if actor := self._actors.pop(route, None):
+            log(f"Actor {actor.name} left.")
         return False

@@ -142,7 +142,7 @@ class Trainer:
             self._cached = len(self._episodes)
 
     def checkpoint(self) -> Checkpoint:
-        online = (self._verdicts.standing(e) for e in self._episodes[::-1] if e.kind == "online")
+        online = (self._verdicts.effective(e) for e in self._episodes[::-1] if e.kind == "online")
         recent = itertools.islice((e for e in online if e.end != "abort"), RECENT_EPISODES)
         return Checkpoint(
             agent=self._agent.to_arrays(),
@@ -217,7 +217,7 @@ class Trainer:
 
     def _successes(self) -> list[Episode]:
         """All that were shown here, and the latest of those imported and of practice."""
-        found = [e for e in self._episodes if self._verdicts.standing(e).end == "success"]
+        found = [e for e in self._episodes if self._verdicts.effective(e).end == "success"]
         online = [episode for episode in found if episode.kind == "online"][-RECENT_SUCCESSES:]
         imported = [episode for episode in found if episode.is_imported][-RECENT_SUCCESSES:]
         shown = [e for e in found if e.kind == "demo" and not e.is_imported]

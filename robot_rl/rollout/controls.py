@@ -7,9 +7,9 @@ import numpy as np
 from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.log import log
 from robot_rl.devices.bindings import AXES
-from robot_rl.devices.page_link import Order, PageInput, PageLink
+from robot_rl.devices.page_link import ConsoleCommand, PageInput, PageLink
 from robot_rl.devices.spacemouse import SpaceMouse
-from robot_rl.settings.schema.root import PersonSettings
+from robot_rl.settings.schema.root import TeleopSettings
 
 _CHECKED_TRAVEL = 0.5
 _NOT_STARTED = "not yet started"
@@ -19,7 +19,7 @@ class Controls:
     """With a person, it starts paused. Only their `resume` ends a pause."""
 
     def __init__(
-        self, person: PersonSettings | None, page: PageLink | None, mouse: SpaceMouse | None
+        self, person: TeleopSettings | None, page: PageLink | None, mouse: SpaceMouse | None
     ) -> None:
         self._person, self._page, self._mouse = person, page, mouse
         self.paused: str | None = _NOT_STARTED if person else None  # Why.
@@ -57,7 +57,7 @@ class Controls:
         """Until then a key counts as down, so that a tap between two steps makes a step."""
         self._tapped[:] = 0
 
-    def poll(self) -> list[Order]:
+    def poll(self) -> list[ConsoleCommand]:
         """Never waits. Returns the new orders, other than to pause."""
         if self._page is None:
             return []
@@ -99,7 +99,7 @@ class Controls:
             self.paused = None
             self.forget_taps()
 
-    def _read_device(self, person: PersonSettings, before: PageInput) -> list[Order]:
+    def _read_device(self, person: TeleopSettings, before: PageInput) -> list[ConsoleCommand]:
         given, silent_s = self._given, time.monotonic() - self._given.heard_at_s
         live, pressed, device_trouble = np.array(given.axes), list[str](), given.device_trouble
         if self._mouse:

@@ -44,7 +44,7 @@ class LiveView:
     def is_due(self) -> bool:
         return self.is_watched and time.monotonic() - self._shown_at_s >= _MIN_GAP_S
 
-    def note_beat(self) -> None:
+    def note_cycle(self) -> None:
         now_s = time.monotonic()
         if self._beats_s and now_s - self._beats_s[-1] > 3 * self._settings.task.period_s:
             self._beats_s.clear()  # The loop was not running.

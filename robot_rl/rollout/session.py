@@ -14,7 +14,7 @@ from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Gripping, Policy, Reward
 from robot_rl.core.stopping import StopRequest
-from robot_rl.devices.page_link import Order, PageLink
+from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.envs.factory import open_rig
 from robot_rl.envs.rig import Rig
@@ -23,7 +23,7 @@ from robot_rl.rollout.controls import Controls
 from robot_rl.rollout.labelling import CALLS, EpisodeLabeller
 from robot_rl.rollout.live_view import LiveView
 from robot_rl.rollout.loop import run_episode
-from robot_rl.rollout.teleop import Person
+from robot_rl.rollout.teleop import Teleoperator
 from robot_rl.settings.schema.root import Settings
 
 CORRECTION_S = 15.0
@@ -48,7 +48,7 @@ def open_session(
         try:
             yield session
         finally:
-            session.hand_in_reviews()
+            session.flush_label_updates()
         if session.controls.stopped:
             raise Stopped
 
@@ -63,7 +63,7 @@ class RobotSession:
     ) -> None:
         self.controls, self.view, self._stop = controls, view, stop
         person, self._task = settings.operator.person, settings.task
-        self.person = Person(controls, person, settings.task) if person else None
+        self.person = Teleoperator(controls, person, settings.task) if person else None
         self.first_direction: Direction = "forward"  # A resumed run goes on where it left off.
         self.labeller = EpisodeLabeller(None, 0, calls=())
         self.phase = "starting"
@@ -72,7 +72,7 @@ class RobotSession:
         # Called only while the arm holds, so these two may take their time.
         self.keep_review: Callable[[str, dict[str, Any]], None] = lambda episode_id, changes: None
         self.while_still: Callable[[], object] = lambda: None
-        self.on_order: Callable[[Order], None] = lambda order: None
+        self.on_order: Callable[[ConsoleCommand], None] = lambda order: None
         self._closed = [False, False]  # For grippers that do not report.
         self._closes_at_s = 0.0  # When the time for correcting the last episode is over.
         controls.is_ready = False
@@ -103,14 +103,14 @@ class RobotSession:
         rig = dataclasses.replace(self.rig, clock=self)
         return rig.env(reward, ask_person, lambda: bool(self.controls.paused))
 
-    def beat(self) -> None:
-        self.rig.clock.beat()
-        self.view.note_beat()
+    def wait_for_cycle(self) -> None:
+        self.rig.clock.wait_for_cycle()
+        self.view.note_cycle()
         self._heed_operator()
 
-    def tick(self) -> None:
+    def wait_for_sensors(self) -> None:
         self.controls.forget_taps()
-        self.rig.clock.tick()
+        self.rig.clock.wait_for_sensors()
         if self.phase != "episode":
             self._show_rig()
 
@@ -118,11 +118,11 @@ class RobotSession:
         if self._task.backward and not self.labeller.last and self.rig.scene is None:
             log(f"The first episode goes {self._direction}: the object must lie where that begins.")
         while True:
-            self.hand_in_reviews()
+            self.flush_label_updates()
             self._heed_operator()  # The bridge asks for arming only once the operator is ready.
             self.phase = "reset"
             env.reset(options={"direction": self._direction})
-            self.hand_in_reviews()
+            self.flush_label_updates()
             if env.direction == self._direction:  # Or the last episode was overruled meanwhile.
                 return
 
@@ -179,10 +179,10 @@ class RobotSession:
             if self.phase != "closing" or time.monotonic() > self._closes_at_s:
                 break
             self._rest()
-            self.rig.clock.beat()
-            self.view.note_beat()
+            self.rig.clock.wait_for_cycle()
+            self.view.note_cycle()
             self._listen()
-            self.hand_in_reviews()
+            self.flush_label_updates()
         self.phase = "saving"
         if self.view.is_watched:  # The page must know why it will hear nothing for a while.
             self.view.show_rig(self._status(), self.rig)
@@ -193,7 +193,7 @@ class RobotSession:
             if isinstance(arm, RemoteArm):
                 arm.resume()
 
-    def hand_in_reviews(self) -> None:
+    def flush_label_updates(self) -> None:
         while self.labeller.label_updates:
             self.keep_review(*self.labeller.label_updates.pop(0))
 
@@ -214,8 +214,8 @@ class RobotSession:
             self.rig.hold()
             while self.controls.paused and not self.stopping():
                 self._rest()
-                self.rig.clock.beat()
-                self.view.note_beat()
+                self.rig.clock.wait_for_cycle()
+                self.view.note_cycle()
                 self._listen()
             if not self.stopping():
                 self.go_ahead()
@@ -232,15 +232,15 @@ class RobotSession:
             self._listen()
             if until():
                 return
-            self.beat()
+            self.wait_for_cycle()
 
     def _rest(self) -> None:
         with contextlib.suppress(Interrupted):  # The next motion meets that too, and deals with it.
-            self.rig.clock.tick()
+            self.rig.clock.wait_for_sensors()
         self._show_rig()
         if self.controls.paused:
             self.controls.forget_taps()
-        self.hand_in_reviews()
+        self.flush_label_updates()
         self.while_still()
 
     def _listen(self) -> None:

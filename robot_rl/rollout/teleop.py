@@ -8,16 +8,16 @@ from robot_rl.core.episode import Observation, Source
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import OperatorInput
 from robot_rl.rollout.controls import Controls
-from robot_rl.settings.schema.root import PersonSettings
+from robot_rl.settings.schema.root import TeleopSettings
 from robot_rl.settings.schema.task import TaskSettings
 
 
-class Person:
+class Teleoperator:
     """They drive one arm at a time. Taking over takes both, and the other rests."""
 
     source: Source = "human"
 
-    def __init__(self, controls: Controls, settings: PersonSettings, task: TaskSettings) -> None:
+    def __init__(self, controls: Controls, settings: TeleopSettings, task: TaskSettings) -> None:
         self._controls, self._layout = controls, task.layout
         self._headings_rad = settings.heading_rad, settings.heading_rad - settings.second_base_rad
         self._hand_back_steps = round(settings.hand_back_s / task.period_s)

@@ -8,7 +8,7 @@ import zmq
 from robot_rl.core.errors import InputError
 from robot_rl.transport.arm_messages import Reply, Request
 from robot_rl.transport.messages import HandshakeError
-from robot_rl.transport.sockets import ClientEnd, End
+from robot_rl.transport.sockets import ClientEnd, Endpoint
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
 
 ADDRESS_KEY = "rig.bridge.address"
@@ -16,7 +16,7 @@ _MAX_BYTES = 2**16
 _HEARTBEAT_MS, _FROZEN_MS = 500, 3000
 
 
-class Server(End):
+class Server(Endpoint):
     def __init__(self, address: str | None, keys: str | None = None) -> None:
         """With no address it takes a free port."""
         super().__init__(zmq.ROUTER, _MAX_BYTES, flush_ms=100)

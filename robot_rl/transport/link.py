@@ -6,7 +6,7 @@ import zmq
 
 from robot_rl.core.errors import InputError
 from robot_rl.transport.messages import HandshakeError, Message
-from robot_rl.transport.sockets import ClientEnd, End
+from robot_rl.transport.sockets import ClientEnd, Endpoint
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
 
 MAX_MESSAGE_BYTES = 2**28
@@ -18,7 +18,7 @@ class ActorGone(Exception):
     pass
 
 
-class LearnerEnd(End):
+class LearnerEnd(Endpoint):
     def __init__(self, address: str, keys: str | None = None) -> None:
         super().__init__(zmq.ROUTER, MAX_MESSAGE_BYTES, _FLUSH_MS)
         self._socket.router_mandatory = True

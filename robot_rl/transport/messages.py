@@ -28,7 +28,7 @@ class Ping:
     """Messages keep their order. So what is unanswered when its `Status` comes was lost."""
 
     number: int
-    has_handed_in_all: bool = False
+    has_uploaded_all: bool = False
 
 
 @dataclass(frozen=True)

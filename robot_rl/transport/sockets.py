@@ -48,7 +48,7 @@ def _is_loopback(host: str) -> bool:
         return False
 
 
-class End:
+class Endpoint:
     def __init__(self, socket_type: int, max_bytes: int, flush_ms: int) -> None:
         self._context, self._flush_ms = zmq.Context(), flush_ms
         self._socket = self._context.socket(socket_type)
@@ -108,7 +108,7 @@ class End:
         )
 
 
-class ClientEnd(End):
+class ClientEnd(Endpoint):
     def __init__(
         self, address: str, key: str, keys: str | None, max_bytes: int, flush_ms: int
     ) -> None:

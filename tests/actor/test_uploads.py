@@ -159,7 +159,7 @@ def test_demonstrations_go_up_with_their_labels_and_reviews(lab):
     update_review(lab.robot, demo.id, {"note": "très bien"})
     lab.start_learner()
     for _ in range(2):
-        assert lab.actor(trunk=None).hand_in(DEADLINE_S)
+        assert lab.actor(trunk=None).upload_demos(DEADLINE_S)
     assert lab.stored() == [demo.id] and not lab.server.is_awaited
     assert lab.ingest.store.read_labels(demo.id) == store.read_labels(demo.id)
     assert load_labels(lab.run).review(demo.id).note == "très bien"
@@ -173,7 +173,7 @@ def test_actors_of_one_name_are_told_apart_until_one_leaves(lab, tmp_path):
     one.upload(practice(), NO_FEATURES)
     lab.until(two, lambda: two.steps_done == 3)
     one._link.close()
-    lab.until(two, lambda: len(lab.server._seats) == 1)
+    lab.until(two, lambda: len(lab.server._actors) == 1)
     assert lab.joined().welcome.actor_name == "arm"
 
 

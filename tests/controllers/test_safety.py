@@ -58,7 +58,7 @@ def test_no_target_takes_the_arm_out_of_the_box_or_off_the_leash(target):
         assert metres <= LIMITS.leash_m + 1e-9 and radians <= LIMITS.leash_rad + 1e-9
         assert np.all(sent.position_m >= np.array(LIMITS.low_m) - 1e-9)
         assert np.all(sent.position_m <= np.array(LIMITS.high_m) + 1e-9)
-        arm.tick()
+        arm.wait_for_sensors()
     assert max(arm.pose.distance_to(safe.clip(target))) < 1e-6
 
 

@@ -17,12 +17,12 @@ class FakeTime:
 def periods_s(monkeypatch, work_s):
     clock = FakeTime()
     monkeypatch.setattr(rate, "time", clock)
-    beat, commands_s = rate.RateLimiter(0.1), []
+    limiter, commands_s = rate.RateLimiter(0.1), []
     for duration_s in [0, *work_s]:
         clock.sleep(duration_s)
-        beat.beat()
+        limiter.wait_for_cycle()
         commands_s.append(clock.now_s)
-        beat.tick()
+        limiter.wait_for_sensors()
     return np.diff(commands_s)
 
 

@@ -85,11 +85,11 @@ class Bench:
     def act(self, observation):
         return np.array([0, 0, 0, 0, 0, self._push * np.sign(np.sin(len(self.arm.targets)))])
 
-    def beat(self):
+    def wait_for_cycle(self):
         pass
 
-    def tick(self):
-        self.arm.tick()
+    def wait_for_sensors(self):
+        self.arm.wait_for_sensors()
         if self._is_running and (self._folder / "frozen").exists():
             time.sleep(0.1)
         elif self._is_running:

@@ -27,8 +27,8 @@ class Cell(FakeArm):
         """With no fault, it is the camera that fails."""
         self.fails_at, self.fault = self.ticks + ticks, fault
 
-    def tick(self):
-        super().tick()
+    def wait_for_sensors(self):
+        super().wait_for_sensors()
         self.ticks += 1
 
     def read(self):

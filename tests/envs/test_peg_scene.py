@@ -12,7 +12,7 @@ def drive(twin, env, tip_offset, steps=20):
     tip = twin.scene.mouth().moved(np.array(tip_offset, float))
     for _ in range(steps):
         env.arms[0].command(tip.moved(-PEG_REACH_M * DOWN))
-        twin.tick()
+        twin.wait_for_sensors()
     return twin.scene.mouth().offset_to(twin.scene.tip())
 
 
@@ -74,7 +74,7 @@ def test_the_reset_frees_a_wedged_peg(twin, env):
     tip = twin.scene.tip()
     for _ in range(20):
         env.arms[0].command(tip.moved(-(PEG_REACH_M + 0.05) * DOWN))
-        twin.tick()
+        twin.wait_for_sensors()
     assert wedged[2] > 0.005 and tip.distance_to(twin.scene.tip())[0] < 0.001  # A pull fails.
     env.reset()
     assert twin.scene.mouth().offset_to(twin.scene.tip())[2] < -0.02

@@ -76,7 +76,7 @@ def test_an_arm_that_does_not_arrive_is_held_and_reported():
 
 def test_a_force_fault_stops_the_reset():
     arm = FakeArm(LOW)
-    arm.tick = lambda: setattr(arm, "force_n", np.array([0, 0, 200.0]))
+    arm.wait_for_sensors = lambda: setattr(arm, "force_n", np.array([0, 0, 200.0]))
     with pytest.raises(RobotRlError, match=r"could not retract: a force of 200\.0 N"):
         reset(arm)
     assert [target is LOW for target in arm.targets] == [True, False, True]
@@ -103,10 +103,10 @@ def test_a_guarded_move_stops_at_the_force_and_fails_if_it_meets_nothing():
     arm = FakeArm(LOW)
 
     def press_on_a_floor():
-        FakeArm.tick(arm)
+        FakeArm.wait_for_sensors(arm)
         arm.force_n = np.array([0, 0, 2000 * max(0, 0.09 - arm.pose.position_m[2])])
 
-    arm.pose, arm.tick = Pose(np.array([0.5, 0, 0.095]), LOW.rotation), press_on_a_floor
+    arm.pose, arm.wait_for_sensors = Pose(np.array([0.5, 0, 0.095]), LOW.rotation), press_on_a_floor
     reset(arm, scripted("{do:guarded_move,by_m:[0,0,-0.05],until_n:5}"))
     assert 0.084 < min(target.position_m[2] for target in arm.targets) <= 0.0875
     with pytest.raises(RobotRlError, match=r"script\[1\]\): it met nothing that resists with 5 N"):

@@ -90,7 +90,7 @@ def test_a_reset_moves_the_object_only_by_contact(name, monkeypatch):
     run_episode(env, "demo", None, operator)
     monkeypatch.delattr(type(twin.scene).__base__, "set_loose")
     env.reset()
-    assert twin.scene.is_in_order()
+    assert twin.scene.is_ready_to_start()
     assert set(twin.scene.model.eq_type) == {2}  # The fingers' coupling. Nothing is welded.
 
 
@@ -108,7 +108,7 @@ def test_a_lost_object_is_a_failure_and_putting_it_back_counts_as_help():
     env.step(np.zeros(7))
     assert supervisor.act(env.observation).end == "failure"
     env.reset()
-    assert twin.scene.is_in_order()
+    assert twin.scene.is_ready_to_start()
     assert run_episode(env, "online", Replaying(np.zeros((1, 7))), None, bool).reset_helped
     env.reset()
     assert not env.reset_helped

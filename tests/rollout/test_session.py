@@ -157,7 +157,7 @@ def test_a_verdict_between_episodes_amends_the_last_one(desk):
     desk.session.reset(desk.env)
     desk.episode(lambda: desk.tap("Digit4"), None)
     assert len(desk.reviews) == 1  # Nothing is written while the arm moves.
-    desk.session.hand_in_reviews()
+    desk.session.flush_label_updates()
     verdicts = [(name, changes["verdict"]) for name, changes in desk.reviews]
     assert verdicts == [(episode.id, "failure"), (episode.id, "success")]
 
@@ -167,7 +167,7 @@ def test_a_call_that_comes_just_after_the_next_episode_began_pays_neither(desk):
     desk.episode(None)
     desk.session.reset(desk.env)
     episode = desk.episode(None, lambda: desk.tap("Digit1"), None, None, lambda: desk.tap("Digit2"))
-    desk.session.hand_in_reviews()
+    desk.session.flush_label_updates()
     assert (episode.steps, episode.end, len(desk.reviews)) == (4, "failure", 1)
 
 
@@ -192,7 +192,7 @@ def test_a_success_that_is_called_late_dates_from_the_arrival(desk):
         lambda: desk.tap("Digit1"),
     )
     episode = desk.episode(*script)
-    desk.session.hand_in_reviews()
+    desk.session.flush_label_updates()
     assert (episode.steps, episode.rewards[-1], desk.reviews[0][1]["success_frame"]) == (6, 1, 3)
 
 
@@ -280,7 +280,7 @@ def test_a_stop_holds_a_moving_arm_before_the_next_beat_and_the_cut_step_is_left
 
     def after_two_steps(steps):
         if steps == 2:
-            desk.tick = stop_within_the_step
+            desk.wait_for_sensors = stop_within_the_step
         return False
 
     episode = desk.session.run(desk.env, "online", "classifier", desk, after_two_steps)

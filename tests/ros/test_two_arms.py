@@ -33,10 +33,10 @@ def test_two_bridges_pass_the_bar_and_a_fault_in_one_holds_both(cell):
         assert env.arms[0].fault.reason.endswith("(the second arm)")
         held = cell.settled_pose()
         for _ in range(5):
-            rig.clock.beat()
+            rig.clock.wait_for_cycle()
             env.arms.move_by(np.full((2, 6), 0.02))
         assert held.distance_to(cell.settled_pose())[0] < 0.001
 
     other = settings(*cell.keys, *cameras, "task=peg_insert", "task.cameras=[wrist_back]")
     with contextlib.ExitStack() as stack, pytest.raises(InputError, match="twin shows handover"):
-        stack.enter_context(open_rig(other)).clock.tick()
+        stack.enter_context(open_rig(other)).clock.wait_for_sensors()

@@ -15,7 +15,7 @@ from robot_rl.transport.arm_messages import Look, World
 
 
 class SimMirror:
-    """A `Scene`, and a `Clock` that brings `scene` up to date at each tick.
+    """A `SceneControl`, and a `Clock` that brings `scene` up to date at each tick.
 
     It asks the twin directly, so the ROS graph holds nothing that a real cell lacks.
     """
@@ -34,11 +34,11 @@ class SimMirror:
     def __exit__(self, *exception: object) -> None:
         self._link.close()
 
-    def beat(self) -> None:
-        self._rate_limiter.beat()
+    def wait_for_cycle(self) -> None:
+        self._rate_limiter.wait_for_cycle()
 
-    def tick(self) -> None:
-        self._rate_limiter.tick()
+    def wait_for_sensors(self) -> None:
+        self._rate_limiter.wait_for_sensors()
         self._look(Look(self.scene.fixtures() if self.scene.slip() else None))
 
     def restart(self) -> None:
@@ -50,13 +50,13 @@ class SimMirror:
         has_carried = not np.array_equal(before, scene.data.qpos)
         self._look(Look(scene.fixtures(), scene.data.qpos[scene.is_loose] if has_carried else None))
 
-    def aim(self, direction: Direction) -> None:
+    def set_direction(self, direction: Direction) -> None:
         self.scene.direction = direction
 
-    def is_in_order(self) -> bool:
-        return self.scene.is_in_order()
+    def is_ready_to_start(self) -> bool:
+        return self.scene.is_ready_to_start()
 
-    def put_in_order(self, rng: np.random.Generator, free_arms: bool = False) -> None:
+    def reset_by_hand(self, rng: np.random.Generator, free_arms: bool = False) -> None:
         """The arms are their bridges' to move."""
         self._look(Look())
         self.scene.put_back(rng)

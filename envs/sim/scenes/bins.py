@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, RELEASED_OPENING, TwinScene, add_board
+from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, RELEASED_OPENING, Scene, add_board
 
 CUBE_HALF_M = 0.015
 WALL_M = 0.02  # Above the floor.
@@ -15,7 +15,7 @@ _SIDEWAYS_SPREAD = 3  # Times the scene's. Lengthways, the bins would meet.
 _COLOURS = {"green": [0.25, 0.6, 0.3], "blue": [0.2, 0.4, 0.8]}
 
 
-class BinsScene(TwinScene):
+class BinsScene(Scene):
     def shuffle(self, rng: np.random.Generator) -> None:
         """A cube that lies in a bin goes along with it, as on a tray."""
         holder = next((name for name in _CENTRES_M if self._is_in(name)), None)
@@ -46,7 +46,7 @@ class BinsScene(TwinScene):
     def is_in_target(self) -> bool:
         return self._is_in(self._names[1])
 
-    def is_in_order(self) -> bool:
+    def is_ready_to_start(self) -> bool:
         """In the right bin, and not so near its end that no finger fits behind it."""
         return self._is_in(self._names[0]) and abs(self.source().offset_to(self.cube())[1]) < 0.06
 

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, TwinScene, add_board, aim_cameras_at_fingers
+from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, Scene, add_board, aim_cameras_at_fingers
 
 CABLE_RADIUS_M = 0.003
 LIPS_ABOVE_SEAT_M = 0.007
@@ -16,7 +16,7 @@ _JAW_STIFFNESS_N_M = 200
 _BLUE = [0.15, 0.35, 0.8, 1]
 
 
-class CableScene(TwinScene):
+class CableScene(Scene):
     held_width_m = 0.012
     overview_m = (0.36, -0.24, 0.14)
     overview_axes = (1.0, -0.35, 0.0, 0.1, 0.28, 1.0)

@@ -5,7 +5,7 @@ import numpy as np
 
 from robot_rl.core.geometry import Pose
 from robot_rl.envs.sim.arm import SECOND
-from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, RELEASED_OPENING, TwinScene, add_board
+from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, RELEASED_OPENING, Scene, add_board
 
 BAR_HALF_M = np.array([0.11, 0.012, 0.012])
 GRASP_FROM_MIDDLE_M = 0.085
@@ -16,7 +16,7 @@ _REST_HALF_M = (0.045, 0.025)
 _HANDS = 2  # A contact bit of their own, so that they collide with each other.
 
 
-class HandoverScene(TwinScene):
+class HandoverScene(Scene):
     arm_prefixes = ("", SECOND)
     overview_m = (1.02, -0.42, 0.42)
 
@@ -39,7 +39,7 @@ class HandoverScene(TwinScene):
     def succeeded(self) -> bool:
         return self.is_seated() and min(self.opening(0), self.opening(1)) > RELEASED_OPENING
 
-    def is_in_order(self) -> bool:
+    def is_ready_to_start(self) -> bool:
         return self._lies_within(self._settings.spread_m + 0.015, self._settings.spread_rad + 0.1)
 
     def is_lost(self) -> bool:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scenes.scene import Scene
 
 PIN_WIDTH_M, HOLE_WIDTH_M = 0.0015, 0.002  # Round pins with round tips, in square holes.
 PIN_LENGTH_M = 0.006
@@ -21,7 +21,7 @@ _PRINTED = {"contype": 0, "conaffinity": 0, "mass": 0}
 _CHIPS_M = ((0.02, 0.02, 0.006, 0.008), (-0.022, -0.012, 0.005, 0.01), (0.024, -0.03, 0.008, 0.005))
 
 
-class PcbScene(TwinScene):
+class PcbScene(Scene):
     held_width_m = 0.024
     overview_m = (0.7, -0.2, 0.21)
 

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scenes.scene import Scene
 
 PEG_WIDTH_M = 0.020
 PEG_REACH_M = 0.050  # From the tool frame to the peg's tip.
@@ -16,7 +16,7 @@ SOCKET_CENTRE_M = np.array([0.5, 0.0, 0.0])
 _SLIP_FROM_M, _SLIP_AT_M = 0.025, 0.02  # Heights of the tip over the socket.
 
 
-class PegScene(TwinScene):
+class PegScene(Scene):
     held_width_m = PEG_WIDTH_M
     socket_width_m = 0.060
     _slip_m: np.ndarray | None = None  # Yet to come in this episode.

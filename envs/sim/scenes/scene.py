@@ -28,7 +28,7 @@ class SensorFlaws(NamedTuple):
     wrench_bias: tuple[float, float]  # The most on each axis. It changes with each episode.
 
 
-class TwinScene(abc.ABC):
+class Scene(abc.ABC):
     """Only `shuffle`, `slip` and `put_back` set state. All else happens by contact."""
 
     arm_prefixes: tuple[str, ...] = ("",)
@@ -77,7 +77,7 @@ class TwinScene(abc.ABC):
         """Moves the fixture by `slip_m` if the moment has come, and says whether it did."""
         return False
 
-    def is_in_order(self) -> bool:
+    def is_ready_to_start(self) -> bool:
         return True
 
     def is_lost(self) -> bool:

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, TwinScene, add_board
+from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, Scene, add_board
 
 _GRIP_HALF_M = np.array([0.02, 0.009, 0.005])
 _SHELL_HALF_M = np.array([0.006, 0.006, 0.00225])  # 12 x 4.5 mm,
@@ -18,7 +18,7 @@ _HUB_HALF_M = (0.015, 0.02, 0.009)  # The last is how far it rises above the mou
 _BLUE, _STEEL = [0.15, 0.35, 0.8, 1], [0.75, 0.77, 0.8, 1]
 
 
-class UsbScene(TwinScene):
+class UsbScene(Scene):
     overview_m = (0.75, -0.28, 0.29)
 
     def shuffle(self, rng: np.random.Generator) -> None:
@@ -41,7 +41,7 @@ class UsbScene(TwinScene):
         depth_m, y_m, z_m = self.mouth().offset_to(self.tip())[:3]
         return bool(max(abs(y_m), abs(z_m)) < 0.002 and depth_m >= DEPTH_M - SEATED_WITHIN_M)
 
-    def is_in_order(self) -> bool:
+    def is_ready_to_start(self) -> bool:
         return self._lies_within(self._settings.spread_m + 0.012, self._settings.spread_rad + 0.2)
 
     def is_lost(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, state_key
 from robot_rl.core.episode import GRIPPER_FIELDS, Observation, Source
 from robot_rl.core.protocols import GripperState, OperatorInput
-from robot_rl.envs.sim.scenes.scene import TwinScene
+from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.scripted.skill import Move
 from robot_rl.envs.sim.suite import skill_for
 from robot_rl.settings.schema.root import ScriptedSettings
@@ -25,7 +25,7 @@ class Demonstrator:
 
     def __init__(
         self,
-        scene: TwinScene,
+        scene: Scene,
         task: TaskSettings,
         settings: ScriptedSettings,
         rng: np.random.Generator,

@@ -98,6 +98,10 @@ def _practice(result: Result) -> tuple[np.ndarray, list[float]]:
     )
     is_finished = np.array([end != "abort" for end in ends], bool)
     minutes = np.cumsum(steps) / result["config"]["task"]["control_hz"] / 60
-    unaided = (np.array([end == "success" for end in ends], bool) & (human_steps == 0))[is_finished]
-    recent = [unaided[max(0, n + 1 - RECENT_EPISODES) : n + 1].mean() for n in range(len(unaided))]
+    autonomous = (np.array([end == "success" for end in ends], bool) & (human_steps == 0))[
+        is_finished
+    ]
+    recent = [
+        autonomous[max(0, n + 1 - RECENT_EPISODES) : n + 1].mean() for n in range(len(autonomous))
+    ]
     return minutes[is_finished], recent

@@ -45,16 +45,16 @@ def _require_scene(command: str, settings: Settings, trust: PluginTrust) -> None
     from robot_rl.envs.sim.gl import choose_gl_backend
 
     choose_gl_backend()
-    from robot_rl.envs.sim.scenes.scene import TwinScene
+    from robot_rl.envs.sim.scenes.scene import Scene
 
     kind = plugins.plugin_class(task.scene.custom, key, plugins.SCENE, leading=1)
-    if not issubclass(kind, TwinScene):
+    if not issubclass(kind, Scene):
         raise InputError(f"{key} must be a subclass of robot_rl.Scene.")
     if task.second_arm:
         raise InputError(f"{key} has one arm, so task.second_arm must be null.")
     if task.gripper and kind.held_width_m:
         raise InputError(f"task.gripper needs fingers that move, and {key} sets held_width_m.")
-    can_lead = kind.next_pose is not TwinScene.next_pose and not task.gripper
+    can_lead = kind.next_pose is not Scene.next_pose and not task.gripper
     if settings.operator.scripted and command in (*_PRACTISING, "record") and not can_lead:
         raise InputError(
             f"the scripted operator needs a next_pose method in {key}, and works no gripper "

@@ -61,9 +61,9 @@ def _as_stored(run: RunDirectory, spaces: Spaces) -> Spaces:
     if fewer.cameras == spaces.cameras:
         return spaces
     store = EpisodeStore(run.episodes_dir)
-    for outline in (each for each in store.summaries() if not each.is_imported):
+    for summary in (each for each in store.summaries() if not each.is_imported):
         with contextlib.suppress(Damaged):
-            if store.load(outline.id).images.keys() != set(fewer.cameras):
+            if store.load(summary.id).images.keys() != set(fewer.cameras):
                 break
             log("Warning: this run holds only its images' first channels. A new one reads all.")
             return fewer

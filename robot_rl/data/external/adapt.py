@@ -48,10 +48,10 @@ def require_mapped(run: RunDirectory, settings: Settings) -> None:
 
 def imported_episodes(store: EpisodeStore) -> Iterator[Episode]:
     """As they were recorded, without images. Damage is for others to report."""
-    for outline in store.summaries():
-        if outline.is_imported:
+    for summary in store.summaries():
+        if summary.is_imported:
             with contextlib.suppress(Damaged):
-                yield store.load_without_images(outline.id)
+                yield store.load_without_images(summary.id)
 
 
 def action_mismatch(episodes: Iterable[Episode], settings: Settings) -> str | None:

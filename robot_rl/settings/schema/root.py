@@ -34,7 +34,7 @@ class ScriptedSettings:
 
 
 @dataclass(frozen=True)
-class PersonSettings:
+class TeleopSettings:
     speed: Fraction
     turn: Fraction
     fine: Fraction
@@ -51,7 +51,7 @@ class PersonSettings:
 class OperatorSettings:
     name: Literal["scripted", "none", "keyboard", "gamepad", "spacemouse"]
     scripted: ScriptedSettings | None = None
-    person: PersonSettings | None = None
+    person: TeleopSettings | None = None
 
     def __post_init__(self) -> None:
         wanted = self.name == "scripted", self.name not in ("scripted", "none")

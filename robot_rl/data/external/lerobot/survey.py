@@ -18,7 +18,7 @@ _AS_FOUND = "To import what is whole on the disk, whatever the metadata says, gi
 _MAX_NAMED = 10
 
 
-class Plugin(NamedTuple):
+class Part(NamedTuple):
     """An episode's rows in one file."""
 
     file: Path
@@ -30,7 +30,7 @@ class Plugin(NamedTuple):
 @dataclass(frozen=True)
 class Located:
     number: int
-    parts: list[Plugin]
+    parts: list[Part]
     places: np.ndarray  # For each row as it is stored, which step it is.
     clips: dict[str, Clip]
     is_cut_short: bool
@@ -77,7 +77,7 @@ class Survey:
     def _name(self, file: Path) -> Path:
         return file.relative_to(self._metadata.root)
 
-    def _parts(self, files: dict[Path, int | None]) -> dict[int, list[Plugin]]:
+    def _parts(self, files: dict[Path, int | None]) -> dict[int, list[Part]]:
         by_file, count = {}, 0
         for file in files:
             try:
@@ -103,7 +103,7 @@ class Survey:
                 parts[number].append(part)
         return dict(parts)
 
-    def _parts_in(self, file: Path) -> dict[int, Plugin]:
+    def _parts_in(self, file: Path) -> dict[int, Part]:
         layout, reward = self.layout, self.layout.roles.get("reward", [])
         with naming(self._metadata.root, file):
             parquet = pq.ParquetFile(file)
@@ -122,13 +122,13 @@ class Survey:
         rewards = values[reward[0]].astype(float) if reward else np.zeros(len(owners))
         order = np.argsort(owners, kind="stable")
         return {
-            int(owners[rows[0]]): Plugin(
+            int(owners[rows[0]]): Part(
                 file, rows, None if frames is None else frames[rows], rewards[rows]
             )
             for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
         }
 
-    def _require_files(self, on_disk: Iterable[Path], parts: dict[int, list[Plugin]]) -> None:
+    def _require_files(self, on_disk: Iterable[Path], parts: dict[int, list[Part]]) -> None:
         metadata = self._metadata
         data = {*on_disk, *(metadata.data_file(n) for n in metadata.listed if n not in parts)}
         videos = {
@@ -151,7 +151,7 @@ class Survey:
             raise ValueError(f"{problem}. {way_on}")
         self._doubt(problem, way_on)
 
-    def _located(self, number: int, parts: list[Plugin]) -> Located | None:
+    def _located(self, number: int, parts: list[Part]) -> Located | None:
         metadata = self._metadata
         listed, where = metadata.listed.get(number), self._name(parts[0].file)
         if listed and len(parts) > 1:
@@ -189,7 +189,7 @@ class Survey:
                 return None
         return Located(number, parts, places, clips, bool(listed and length < listed["length"]))
 
-    def _check_totals(self, parts: dict[int, list[Plugin]]) -> None:
+    def _check_totals(self, parts: dict[int, list[Part]]) -> None:
         metadata = self._metadata
         for number, row in metadata.listed.items():
             if number not in parts and not absence(file := metadata.data_file(number)):
