@@ -6,6 +6,7 @@ Each must be read or refused. Any other error, or a cap that is hit, ends it wit
 """
 
 import argparse
+import contextlib
 import dataclasses
 import io
 import json
@@ -24,7 +25,7 @@ import psutil
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import StateDict
-from robot_rl.data.episode_file import encode_episode
+from robot_rl.data.episode_file import decode_episode, encode_episode
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.learner.ingest import EpisodeIngest
 from robot_rl.settings.compose import compose
@@ -72,7 +73,7 @@ def npy(array: np.ndarray) -> bytes:
 
 
 def repacked(content: bytes, rng: random.Random) -> bytes:
-    """One member is changed and its CRC made right, so that the damage gets past the archive."""
+    """Changes one member and corrects the checksums, so that the damage reaches later checks."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     name = rng.choice([*members, *["facts.npy"] * 8])
@@ -91,6 +92,8 @@ def repacked(content: bytes, rng: random.Random) -> bytes:
     with zipfile.ZipFile(result := io.BytesIO(), "w") as archive:
         for name, member in members.items():
             archive.writestr(name, member)
+    with contextlib.suppress(Exception):  # What cannot be read is sent as it is.
+        return encode_episode(decode_episode(result.getvalue()))
     return result.getvalue()
 
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from robot_rl.commands.info import nth_summary
 from robot_rl.commands.video import episode_frames, write_video
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.extras import require_extra
 from robot_rl.core.log import log
 from robot_rl.core.progress import Progress
+from robot_rl.data.episode_file import decode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.labels import load_labels
+from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.model_files import restore_models
 from robot_rl.data.recovery import warn_of_missing_episodes
 from robot_rl.data.run_directory import RunDirectory
@@ -50,13 +50,13 @@ def whole_or_nothing(to: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def export_video(run: RunDirectory, index: int, to: Path) -> dict[str, Any]:
+def export_video(run: RunDirectory, number: int, to: Path) -> dict[str, Any]:
     if to.suffix != ".mp4":
         raise InputError(f"to={to} must end in .mp4.")
-    store = EpisodeStore(run.episodes_dir)
-    episode = load_labels(run).as_it_ended(store.load(nth_summary(run, store, index).id))
+    indexed = EpisodeIndex.load(run).episode(number)
+    episode = decode_episode(indexed.path).ended(*indexed.outcome)
     if not episode.images:
-        raise InputError(f"episode {index} has no images.")
+        raise InputError(f"episode {number} has no images.")
     with whole_or_nothing(to) as partial:
         write_video(partial, episode_frames(episode), 1 / episode.period_s)
     return {"episodes": 1, "steps": episode.steps}
@@ -68,27 +68,25 @@ def export_episodes(
     """As they are judged now. What was dropped, or is only for the classifier, is left out."""
     restore_models(run, run.scores_file)
     warn_of_missing_episodes(run)
-    verdicts, summaries = load_labels(run), store.summaries()
-    for error in store.damage.values():
+    index = EpisodeIndex.load(run, store)
+    for error in index.damage.values():
         log(f"Left out: {error}")
-    with _data_set(to) as writer, Progress("export", len(summaries)) as progress:
-        for done, summary in enumerate(map(verdicts.effective, summaries), 1):
-            progress.update(done)
-            is_success = summary.end == "success" or bool(
-                summary.simulator_success and not summary.judge
-            )
-            if not {"all": True, "demos": summary.kind == "demo", "successes": is_success}[
-                selection
-            ]:
+    with _data_set(to) as writer, Progress("export", len(index.summaries)) as progress:
+        for indexed in index.episodes():
+            progress.update(indexed.number + 1)
+            summary = indexed.effective
+            # A Gymnasium episode can succeed and still end by its time limit.
+            solved = summary.end == "success" or (summary.simulator_success and not summary.judge)
+            if not {"all": True, "demos": summary.kind == "demo", "successes": solved}[selection]:
                 continue
             whole = store.load(summary.id)
-            episode = verdicts.for_learning(whole)
+            episode = index.labels.for_learning(whole)
             if episode is None or (episode.origin and episode.origin.labelled):
                 continue
-            labels = np.zeros(episode.steps + 1, bool)
-            if episode.kind == "demo" and not verdicts.review(episode.id).verdict:
-                labels = store.load_labels(whole)
-            writer.add(episode, labels)
+            shows_success = np.zeros(episode.steps + 1, bool)
+            if episode.kind == "demo" and not indexed.review.verdict:
+                shows_success = store.load_labels(whole)
+            writer.add(episode, shows_success)
         if not writer.episodes:
             raise InputError(f"{run.path} has no episodes to export with episodes={selection}.")
     return {"episodes": writer.episodes, "steps": writer.steps}

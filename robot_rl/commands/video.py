@@ -1,8 +1,6 @@
 """Films: of evaluation trials, with the cell beside what the policy sees, and of one episode."""
 
-import io
 from collections.abc import Sequence
-from fractions import Fraction
 from pathlib import Path
 
 import cv2
@@ -10,8 +8,6 @@ import numpy as np
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import RobotRlError
-from robot_rl.core.extras import is_installed
-from robot_rl.core.files import write_atomically
 from robot_rl.core.images import side_by_side
 
 OVERVIEW_PX = 384
@@ -54,27 +50,8 @@ def _caption(frame: np.ndarray, text: str) -> None:
 
 
 def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
-    """As VP9, which browsers play. PyAV is optional, and its encoder is ten times as quick."""
-    write = _write_with_pyav if is_installed("av") else _write_with_opencv
-    write(path.absolute(), frames, frames_per_s)
-
-
-def _write_with_pyav(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
-    import av
-
-    rate = Fraction(frames_per_s).limit_denominator(1000)
-    options = {"deadline": "realtime", "cpu-used": "8", "crf": "30"}
-    with av.open(content := io.BytesIO(), "w", format="mp4") as file:
-        stream = file.add_stream("libvpx-vp9", rate=rate, options=options)
-        assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width, _ = frames[0].shape
-        for frame in frames:
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        file.mux(stream.encode())
-    write_atomically(path, content.getvalue())
-
-
-def _write_with_opencv(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
+    """Writes an MP4 file: as VP9, which browsers play, if this build of OpenCV can."""
+    path = path.absolute()  # FFmpeg would take a relative `a:b.mp4` for a URL.
     height, width, _ = frames[0].shape
     for codec in ("vp09", "mp4v"):  # Every build has the second.
         writer = cv2.VideoWriter(
@@ -84,7 +61,7 @@ def _write_with_opencv(path: Path, frames: Sequence[np.ndarray], frames_per_s: f
             for frame in frames:
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
             writer.release()
-            # It reports no failed write.
+            # OpenCV does not report a failed write, so count the frames in the file.
             if cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) == len(frames):
                 return
     path.unlink(missing_ok=True)

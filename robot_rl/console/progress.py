@@ -1,11 +1,10 @@
 """The Progress tab's curves, and plain hints for when they look wrong."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from robot_rl.data.index import Entry
-from robot_rl.data.metrics import RECENT_EPISODES, is_autonomous_success, shares
+from robot_rl.data.index import IndexedEpisode
+from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, shares
 
 _MIN_EPISODES = 10  # Before a share means anything.
 _DRY_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
@@ -14,45 +13,34 @@ _VALUE_ERROR = 0.2
 
 
 def progress(
-    entries: Sequence[Entry],
+    episodes: Sequence[IndexedEpisode],
     values: Mapping[int, float],
     control_hz: float,
     is_training: bool,
     most_return: float = 1.0,
 ) -> dict[str, Any]:
-    """`values` are the critic's, by learned steps."""
+    """Returns what the tab shows. `values` are the critic's mean values, by learned steps."""
     steps_per_minute = 60 * control_hz
-    online = [entry for entry in entries if entry.recorded.kind == "online"]
-    minutes = list(itertools.accumulate(e.recorded.steps / steps_per_minute for e in online))
-    # An episode that was dropped or cut short is neither a success nor a failure.
-    counted = [(m, e) for m, e in zip(minutes, online, strict=True) if e.effective.end != "abort"]
-    episodes = [entry.effective for _, entry in counted]
-    recent = [
-        shares(episodes[max(0, last - RECENT_EPISODES) : last])
-        for last in range(1, len(episodes) + 1)
-    ]
-    now = minutes[-1] if minutes else 0.0
-    paid_at = max((m for m, entry in counted if entry.effective.end == "success"), default=0.0)
+    online = [episode for episode in episodes if episode.recorded.kind == "online"]
+    finished = [episode for episode in online if episode.effective.end != "abort"]
+    curves = learning_curves([episode.effective for episode in online])
+    now = sum(episode.recorded.steps for episode in online) / steps_per_minute
+    ends = zip(curves["minutes"], finished, strict=True)
+    rewarded_at = max((at for at, episode in ends if episode.effective.end == "success"), default=0)
     behind = now - max(values, default=0) / steps_per_minute if is_training else 0.0
-    latest = [entry for _, entry in counted[-RECENT_EPISODES:]]
-    return {
+    latest = finished[-RECENT_EPISODES:]
+    return curves | {
         "robot_minutes": now,
         "episodes": len(online),
         "window": RECENT_EPISODES,
-        "minutes": [m for m, _ in counted],
-        **{
-            name: [round(row[name], 3) for row in recent]
-            for name in ("unaided_success", "assisted_success", "operator_steps")
-        },
-        "cycle_s": [e.steps * e.period_s if is_autonomous_success(e) else None for e in episodes],
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
-        "hints": list(_hints(latest, now - paid_at, behind, list(values.values()), most_return)),
+        "hints": list(_hints(latest, now - rewarded_at, behind, [*values.values()], most_return)),
     }
 
 
 def _hints(
-    latest: Sequence[Entry],
+    latest: Sequence[IndexedEpisode],
     dry_minutes: float,
     behind_minutes: float,
     values: Sequence[float],
@@ -76,7 +64,7 @@ def _hints(
         )
     if len(latest) < _MIN_EPISODES:
         return
-    recent, overruled = shares([e.effective for e in latest]), sum(e.is_overruled for e in latest)
+    recent, overruled = shares([e.effective for e in latest]), sum(e.is_corrected for e in latest)
     if recent["operator_steps"] >= _OPERATOR_FRACTION:
         yield (
             f"The operator drove {recent['operator_steps']:.0%} of recent steps. The policy learns "

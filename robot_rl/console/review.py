@@ -6,12 +6,12 @@ from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import compressed, side_by_side
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.index import Entry
+from robot_rl.data.index import IndexedEpisode
 
 _UNSURE_WITHIN = 0.35  # Of even odds.
 
 
-def row(entry: Entry) -> dict[str, Any]:
+def row(entry: IndexedEpisode) -> dict[str, Any]:
     recorded = entry.recorded
     return {
         **{name: getattr(recorded, name) for name in ("id", "kind", "steps", "human_steps")},
@@ -23,7 +23,7 @@ def row(entry: Entry) -> dict[str, Any]:
     }
 
 
-def details(entry: Entry, episode: Episode, store: EpisodeStore) -> dict[str, Any]:
+def details(entry: IndexedEpisode, episode: Episode, store: EpisodeStore) -> dict[str, Any]:
     labelled_frame = damage = None
     try:
         if episode.kind == "demo" and (labels := store.load_labels(episode)).any():
@@ -52,14 +52,14 @@ def picture(episode: Episode, frame: int) -> bytes:
     return compressed(side_by_side([each[frame] for each in episode.images.values()]), lossy=True)
 
 
-def _doubt(entry: Entry) -> dict[str, Any] | None:
+def _doubt(entry: IndexedEpisode) -> dict[str, Any] | None:
     """Why to look at it, at which frame, and how soon: the lowest rank first."""
     decisive = entry.outcome.reward_frame or entry.recorded.steps
     if entry.review.dropped:
         return None
-    if entry.is_overruled:
+    if entry.is_corrected:
         return {"why": "overruled", "frame": decisive, "rank": -2}
-    if entry.is_rejudged:
+    if entry.is_relabelled:
         return {"why": "rejudged", "frame": decisive, "rank": -1}
     if entry.review.verdict or not entry.probabilities:
         return None

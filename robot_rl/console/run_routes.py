@@ -19,10 +19,9 @@ from robot_rl.console.retraining import Retraining
 from robot_rl.console.site import Site
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_file import decode_episode
-from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.index import Entry, RunIndex
+from robot_rl.data.index import EpisodeIndex, IndexedEpisode
 from robot_rl.data.labels import update_review
-from robot_rl.data.learner_log import logged_values
+from robot_rl.data.metrics import logged_values
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import packed
 
@@ -34,9 +33,9 @@ class RunRoutes:
     def __init__(self, site: Site, is_live: bool) -> None:
         self._site, self._run = site, RunDirectory(Path(str(site.run)))
         self._is_training = is_live and site.command in ("train", "actor")
-        self._index, self._retraining = RunIndex(self._run), Retraining(self._run)
-        self._amending = threading.Lock()
-        self._known: dict[str, Entry] = {}
+        self._index, self._retraining = EpisodeIndex(self._run), Retraining(self._run)
+        self._reviewing, self._indexing = threading.Lock(), threading.Lock()
+        self._known: dict[str, IndexedEpisode] = {}
 
     def routes(self) -> list[Route]:
         return [
@@ -66,13 +65,13 @@ class RunRoutes:
 
     def _episodes(self, request: Request) -> Response:
         rows = [review.row(entry) for entry in self._entries()]
-        return _json({"episodes": rows, "damage": self._index.damage})
+        return _json({"episodes": rows, "damage": [*map(str, self._index.damage.values())]})
 
     def _episode(self, request: Request) -> Response:
         self._entries()
         entry = self._entry(request)
         episode = _decoded(entry.path)
-        details = review.details(entry, episode, EpisodeStore(self._run.episodes_dir))
+        details = review.details(entry, episode, self._index.store)
         pictures = {str(at): review.picture(episode, at) for at in range(episode.steps + 1)}
         return Response(packed(details, pictures), media_type="application/octet-stream")
 
@@ -92,7 +91,7 @@ class RunRoutes:
                 raise ValueError("a review is a JSON object")
             if type(frame := changes.get("success_frame")) is int and frame > episode.steps:
                 raise ValueError(f"the last frame is {episode.steps}")
-            with self._amending:
+            with self._reviewing:
                 update_review(self._run, episode.id, changes)
         except (ValueError, RecursionError) as error:
             return _json({"error": f"Not saved: {error}."}, 400)
@@ -107,12 +106,16 @@ class RunRoutes:
             self._retraining.start()
         return _json(self._retraining.status | {"report": _read(self._run.classifier_report_file)})
 
-    def _entries(self) -> list[Entry]:
-        entries = self._index.entries()
+    def _entries(self) -> list[IndexedEpisode]:
+        """Brings the index up to date. A file that cannot be read hides no other episode."""
+        with self._indexing:
+            self._index.read_labels()
+            self._index.read_episodes(skip=InputError)
+            entries = self._index.episodes()
         self._known = {entry.recorded.id: entry for entry in entries}
         return entries
 
-    def _entry(self, request: Request) -> Entry:
+    def _entry(self, request: Request) -> IndexedEpisode:
         if (episode_id := request.path_params["id"]) not in self._known:
             self._entries()
         if episode_id not in self._known:

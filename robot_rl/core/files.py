@@ -72,7 +72,7 @@ def read_json(path: Path, newest_format: int, verify: bool = False) -> dict[str,
         raise Damaged(path, error) from None
     require_known_format(found.pop("format_version", None), newest_format, path)
     checksum = found.pop("crc32", None)
-    if verify and checksum not in (None, json_crc32(found)):
+    if verify and checksum != json_crc32(found):
         raise Damaged(path, "it does not match its checksum")
     return found
 

@@ -29,17 +29,15 @@ _METADATA: dict[str, Any] = {
     "fault": str | None,
     "fault_is_terminal": bool,
     "simulator_success": bool | None,
-}
-_LATER_METADATA: dict[str, Any] = {  # A file may lack these,
     "judge": str | None,
     "direction": str,
     "reset_helped": bool,
     "actor": str | None,
     "classifier_sha256": str | None,
 }
-_LATER_ARRAYS = ("success_probabilities", "stage_rewards")  # and these.
+_OPTIONAL_ARRAYS = ("success_probabilities", "stage_rewards")
 _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", "rewards")
-_COMMENT_MARK, _UNSEALED_MARK, _TAIL_BYTES = b"robot-rl outline 2 ", b"robot-rl outline 1 ", 16_000
+_COMMENT_MARK, _TAIL_BYTES = b"robot-rl outline 2 ", 16_000
 _END_RECORD, _END_RECORD_BYTES, _NO_COMMENT = b"PK\x05\x06", 22, bytes(2)  # Of a zip archive.
 _DAMAGE = (
     *(OSError, EOFError, LookupError, TypeError, ValueError, OverflowError, RuntimeError),
@@ -72,7 +70,7 @@ def encode_episode(episode: Episode) -> bytes:
 
 def write_episode(file: BinaryIO, episode: Episode) -> None:
     """Into an empty file that can also be read. Frames mapped from an .npy file are not loaded."""
-    metadata = {name: getattr(episode, name) for name in (*_METADATA, *_LATER_METADATA, "crops")}
+    metadata = {name: getattr(episode, name) for name in (*_METADATA, "crops")}
     if episode.origin:
         metadata["origin"] = vars(episode.origin)
     arrays = {
@@ -83,7 +81,7 @@ def write_episode(file: BinaryIO, episode: Episode) -> None:
         **{f"images/{camera}": frames for camera, frames in episode.images.items()},
         **prefixed("uncropped", episode.uncropped),
     }
-    arrays |= {name: a for name in _LATER_ARRAYS if (a := getattr(episode, name)) is not None}
+    arrays |= {name: a for name in _OPTIONAL_ARRAYS if (a := getattr(episode, name)) is not None}
     # As numpy.savez_compressed does, but at the fastest level: the arm is waiting.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
@@ -113,39 +111,30 @@ def _comment(checksum: int, episode: Episode) -> bytes:
 def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
     with _opened(source) as (file, metadata):
         fields = {name: metadata[name] for name in _METADATA}
-        fields.update({name: metadata[name] for name in _LATER_METADATA if name in metadata})
-        for name, kind in (_METADATA | _LATER_METADATA).items():
-            if name in fields and not isinstance(fields[name], kind):
+        for name, kind in _METADATA.items():
+            if not isinstance(fields[name], kind):
                 raise ValueError(f"its {name} has the wrong type")
         fields.update({name: file[name] for name in _ARRAYS})
-        fields.update({name: file.get(name) for name in _LATER_ARRAYS})
+        fields.update({name: file.get(name) for name in _OPTIONAL_ARRAYS})
         return Episode(
             **fields,
             state=under("state", file),
             image_times_s=under("image_times_s", file),
             images=under("images", file) if images else {},
-            crops={name: tuple(crop) for name, crop in dict(metadata.get("crops", {})).items()},
+            crops={name: tuple(crop) for name, crop in dict(metadata["crops"]).items()},
             uncropped=under("uncropped", file) if images else {},
             origin=Origin(**metadata["origin"]) if "origin" in metadata else None,
         )
 
 
 def decode_summary(path: Path) -> EpisodeSummary:
-    """From the archive's comment if it has one, which is far faster than opening it."""
-    with contextlib.suppress(OSError), path.open("rb") as file:
+    """Reads the summary from the archive's comment, or if it is not there, from the arrays."""
+    with contextlib.suppress(*_DAMAGE), path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        if summary := _commented_summary(file.read()):
-            return summary
+        fields, checksum = json.loads(file.read().rpartition(_COMMENT_MARK)[2])
+        if checksum == json_crc32(fields):
+            return EpisodeSummary(**fields)
     return summary_of(decode_episode(path, images=False))
-
-
-def _commented_summary(content: bytes) -> EpisodeSummary | None:
-    with contextlib.suppress(ValueError, TypeError, RecursionError):
-        if _COMMENT_MARK not in content[-_TAIL_BYTES:]:
-            return None
-        fields, checksum = json.loads(content[-_TAIL_BYTES:].rpartition(_COMMENT_MARK)[2])
-        return EpisodeSummary(**fields) if checksum == json_crc32(fields) else None
-    return None
 
 
 def summary_of(episode: Episode) -> EpisodeSummary:
@@ -160,10 +149,8 @@ def verify_episode(source: Path | bytes) -> Episode:
     episode = decode_episode(source)
     with _opened(source):
         content = source.read_bytes() if isinstance(source, Path) else source
-        comment_at = content.rindex(_END_RECORD) + _END_RECORD_BYTES
-        comment, body = content[comment_at:], content[: comment_at - len(_NO_COMMENT)]
-        is_unsealed = not comment or comment.startswith(_UNSEALED_MARK)
-        if not is_unsealed and content[len(body) :] != _comment(zlib.crc32(body), episode):
+        body = content[: content.rindex(_END_RECORD) + _END_RECORD_BYTES - len(_NO_COMMENT)]
+        if content[len(body) :] != _comment(zlib.crc32(body), episode):
             raise ValueError("it does not match its checksum")
     return episode
 

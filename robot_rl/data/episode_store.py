@@ -19,7 +19,7 @@ from robot_rl.core.files import (
 )
 from robot_rl.core.log import log
 from robot_rl.data.episode_file import EpisodeSummary, decode_episode, decode_summary
-from robot_rl.data.episode_index import add_to_index, listed_count
+from robot_rl.data.episode_list import add_to_index, listed_count
 from robot_rl.settings.schema.task import TaskSettings
 
 LABELS_FORMAT_VERSION = 1

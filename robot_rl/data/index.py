@@ -1,70 +1,91 @@
-"""An outline of every episode in a run, with the verdicts that stand, kept up to date."""
+"""The episode index: a summary of each episode of a run, and its outcome under today's labels."""
 
-import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from robot_rl.core.errors import InputError
-from robot_rl.core.files import stamp
+from robot_rl.core.errors import Damaged, InputError
 from robot_rl.data.episode_file import EpisodeSummary, decode_summary
-from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.labels import Outcome, Review, load_labels, load_scores
+from robot_rl.data.episode_store import EpisodeStore, episode_files
+from robot_rl.data.labels import Labels, Outcome, Review, labels_stamp, load_labels
 from robot_rl.data.run_directory import RunDirectory
 
 
-class Entry(NamedTuple):
+class IndexedEpisode(NamedTuple):
     number: int  # As in `robot-rl info`.
     path: Path
-    recorded: EpisodeSummary
-    review: Review
+    recorded: EpisodeSummary  # As in its file.
+    effective: EpisodeSummary  # With the labels applied.
     outcome: Outcome
-    probabilities: list[float] | None  # By the newest classifier that has seen it.
-    is_rejudged: bool
+    review: Review
+    probabilities: list[float] | None  # Of success, from the newest classifier that has seen it.
+    is_relabelled: bool  # By a retrained classifier.
 
     @property
-    def effective(self) -> EpisodeSummary:
-        return self.recorded._replace(end="abort" if self.review.dropped else self.outcome.end)
-
-    @property
-    def is_overruled(self) -> bool:
-        """The operator and the classifier that was running disagreed about a success."""
-        recorded, verdict = self.recorded, self.review.verdict
-        passed = recorded.end == "success" and recorded.judge != "operator"
-        return recorded.kind == "online" and bool(verdict) and (verdict == "success") != passed
+    def is_corrected(self) -> bool:
+        """Whether the operator's label contradicts the classifier that was running."""
+        recorded, label = self.recorded, self.review.verdict
+        fired = recorded.end == "success" and recorded.judge != "operator"
+        return recorded.kind == "online" and bool(label) and (label == "success") != fired
 
 
-class RunIndex:
-    """An episode's file never changes, so each is read once."""
+class EpisodeIndex:
+    """Empty until `read_episodes` and `read_labels` fill it. Call them again to follow a live run.
 
-    def __init__(self, run: RunDirectory) -> None:
-        self._run = run
-        self._lock = threading.Lock()
-        self._summaries: dict[str, EpisodeSummary] = {}
-        self._scores_stamp: list | None = None
-        self.damage: list[str] = []
+    It has no lock of its own.
+    """
 
-    def entries(self) -> list[Entry]:
-        """Oldest first. A damaged episode is named in `damage`, and hides no other."""
-        with self._lock:
-            verdicts, damage = load_labels(self._run), []
-            entries: list[Entry] = []
-            if (now := stamp([self._run.scores_file])) != self._scores_stamp:
-                self._scores, self._scores_stamp = load_scores(self._run)["probabilities"], now
-            for path in EpisodeStore(self._run.episodes_dir).paths.values():
-                try:
-                    summary = self._outline(path)
-                except InputError as error:
-                    damage.append(str(error))
-                    continue
-                number, name, review = len(entries), summary.id, verdicts.review(summary.id)
-                outcome = verdicts.outcome(name, summary.end, summary.steps)
-                scores = self._scores.get(name, summary.success_probabilities)
-                is_rejudged = name in verdicts.rejudged and not review.verdict
-                entries.append(Entry(number, path, summary, review, outcome, scores, is_rejudged))
-            self.damage = damage
-            return entries
+    def __init__(self, run: RunDirectory, store: EpisodeStore | None = None) -> None:
+        self._run, self.store = run, EpisodeStore(run.episodes_dir) if store is None else store
+        self.summaries: dict[str, EpisodeSummary] = {}  # By id, oldest first.
+        self.damage: dict[Path, InputError] = {}  # The files that `read_episodes` skipped.
+        self.labels = Labels()
+        self._labels_stamp: list | None = None
 
-    def _outline(self, path: Path) -> EpisodeSummary:
-        if path.name not in self._summaries:
-            self._summaries[path.name] = decode_summary(path)
-        return self._summaries[path.name]
+    @classmethod
+    def load(cls, run: RunDirectory, store: EpisodeStore | None = None) -> "EpisodeIndex":
+        """Returns an index with both the episodes and the labels read."""
+        index = cls(run, store)
+        index.read_labels()
+        index.read_episodes()
+        return index
+
+    def read_episodes(self, skip: type[InputError] = Damaged) -> None:
+        """Lists the episodes' folder. An episode's file never changes, so each is read once."""
+        self.store.paths = episode_files(self._run.episodes_dir)
+        summaries, damage = {}, {}
+        for episode_id, path in self.store.paths.items():
+            try:
+                summaries[episode_id] = self.summaries.get(episode_id) or decode_summary(path)
+            except skip as error:
+                damage[path] = error
+        self.summaries, self.damage = summaries, damage
+
+    def read_labels(self) -> None:
+        """Reloads the labels if their files changed. After an InputError, the old ones stay."""
+        if (stamp := labels_stamp(self._run)) != self._labels_stamp:
+            self.labels, self._labels_stamp = load_labels(self._run), stamp
+
+    def episodes(self) -> list[IndexedEpisode]:
+        """Returns every readable episode, oldest first."""
+        labels = self.labels
+        return [
+            IndexedEpisode(
+                number,
+                self.store.paths[name],
+                summary,
+                labels.effective(summary),
+                labels.outcome(summary.id, summary.end, summary.steps),
+                review := labels.review(summary.id),
+                labels.probabilities.get(summary.id, summary.success_probabilities),
+                summary.id in labels.relabelled and not review.verdict,
+            )
+            for number, (name, summary) in enumerate(self.summaries.items())
+        ]
+
+    def episode(self, number: int) -> IndexedEpisode:
+        """Returns the episode that the user names with `episode=`."""
+        if number >= (count := len(self.summaries)):
+            raise InputError(
+                f"there is no episode={number}: {self._run.path} holds {count}, counted from 0."
+            )
+        return self.episodes()[number]

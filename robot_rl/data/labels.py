@@ -1,13 +1,14 @@
-"""What was said of episodes after they ended: by the operator, or by a retrained classifier.
+"""Labels given to episodes after they ended, by the operator or by a retrained classifier.
 
-Episode files never change. Their ends, rewards and labels are read through these.
+Episode files never change. `Labels.outcome` decides an episode's effective outcome from its
+recorded end and these labels, and the other methods only apply that outcome.
 """
 
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,10 +20,13 @@ from robot_rl.data.run_directory import RunDirectory
 
 FORMAT_VERSION = 1
 MAX_NOTE_CHARACTERS = 500
+_E = TypeVar("_E", Episode, EpisodeSummary)
 
 
 @dataclass(frozen=True)
 class Review:
+    """The operator's label and note for one episode, as in `reviews/ID.json`."""
+
     dropped: bool = False
     verdict: Literal["success", "failure"] | None = None  # None leaves the episode as it was.
     success_frame: int | None = None  # The first that shows success.
@@ -40,61 +44,64 @@ class Review:
 
 class Outcome(NamedTuple):
     end: End
-    reward_frame: int | None  # The step that leads to it is paid.
+    reward_frame: int | None  # The step that leads to this frame earns the reward for success.
 
 
 @dataclass(frozen=True)
 class Labels:
     reviews: Mapping[str, Review] = dataclasses.field(default_factory=dict)
     # Where the newest classifier disagrees with the recorded end: its success frame, or None.
-    rejudged: Mapping[str, int | None] = dataclasses.field(default_factory=dict)
+    relabelled: Mapping[str, int | None] = dataclasses.field(default_factory=dict)
+    # That classifier's probability of success after each step.
+    probabilities: Mapping[str, list[float]] = dataclasses.field(default_factory=dict)
 
     def review(self, episode_id: str) -> Review:
         return self.reviews.get(episode_id) or Review()
 
     def outcome(self, episode_id: str, end: End, steps: int) -> Outcome:
-        """The operator's word goes before the classifier's, and that before the record."""
+        """The effective outcome: by the operator's label, else the classifier's, else `end`.
+
+        Dropping an episode does not change it, since the scene stays as the episode left it.
+        """
         review = self.review(episode_id)
-        frame = review.success_frame if review.verdict else self.rejudged.get(episode_id)
+        frame = review.success_frame if review.verdict else self.relabelled.get(episode_id)
         if frame is not None:
             return Outcome("success", min(frame, steps))
         if end != "success":
             return Outcome(end, None)
         if review.verdict:
             return Outcome("failure", None)
-        # A success that the classifier takes back merely cut the episode short, so it bootstraps.
-        return Outcome("timeout", None) if episode_id in self.rejudged else Outcome(end, steps)
+        # A false success only cut the episode short, so it bootstraps like a timeout.
+        return Outcome("timeout", None) if episode_id in self.relabelled else Outcome(end, steps)
 
-    def judged(self, episode: Episode) -> Episode:
-        """With today's end and rewards. A dropped episode reads as an `abort`."""
-        if episode.id not in self.reviews and episode.id not in self.rejudged:
+    def effective(self, episode: _E) -> _E:
+        """The episode or summary with its effective end and rewards. If dropped, an `abort`."""
+        if episode.id not in self.reviews and episode.id not in self.relabelled:
             return episode
         end, frame = self.outcome(episode.id, episode.end, episode.steps)
         if self.review(episode.id).dropped:
-            end, frame = "abort", None
+            end = "abort"
+        if isinstance(episode, EpisodeSummary):
+            return episode._replace(end=end)
         return episode.ended(end, frame)
 
-    def effective(self, summary: EpisodeSummary) -> EpisodeSummary:
-        """As `judged`, for an outline."""
-        if summary.id not in self.reviews and summary.id not in self.rejudged:
-            return summary
-        end = self.outcome(summary.id, summary.end, summary.steps).end
-        return summary._replace(end="abort" if self.review(summary.id).dropped else end)
+    judged = effective
 
     def as_it_ended(self, episode: Episode) -> Episode:
-        """With today's end, even if it was dropped."""
         return episode.ended(*self.outcome(episode.id, episode.end, episode.steps))
 
     def for_learning(self, episode: Episode) -> Episode | None:
-        """None if it was dropped. What followed the reward is left out."""
+        """The effective episode up to its success frame, or None if it was dropped."""
         if self.review(episode.id).dropped:
             return None
         frame = self.outcome(episode.id, episode.end, episode.steps).reward_frame
-        return self.judged(episode).until(frame or episode.steps)
+        return self.effective(episode).until(frame or episode.steps)
 
 
 def load_labels(run: RunDirectory) -> Labels:
-    return Labels(load_reviews(run), load_scores(run)["rejudged"])
+    reviews = load_reviews(run)
+    scores = read_json(run.scores_file, FORMAT_VERSION) if run.scores_file.exists() else {}
+    return Labels(reviews, scores.get("rejudged", {}), scores.get("probabilities", {}))
 
 
 def load_reviews(run: RunDirectory) -> dict[str, Review]:
@@ -102,12 +109,12 @@ def load_reviews(run: RunDirectory) -> dict[str, Review]:
 
 
 def labels_stamp(run: RunDirectory) -> list[tuple]:
-    """Changes whenever `load_verdicts` would give something else."""
+    """A value that changes whenever `load_labels` would return something else."""
     return stamp([*review_files(run), run.scores_file])
 
 
 def update_review(run: RunDirectory, episode_id: str, changes: Mapping[str, Any]) -> None:
-    """Raises ValueError, and writes nothing, if that would not make a `Review`."""
+    """Changes some fields of a review. If they are invalid, it raises ValueError instead."""
     path = run.review_file(episode_id)
     try:
         review = dataclasses.replace(load_review(path) if path.exists() else Review(), **changes)
@@ -117,17 +124,12 @@ def update_review(run: RunDirectory, episode_id: str, changes: Mapping[str, Any]
 
 
 def save_scores(
-    run: RunDirectory, probabilities: Mapping[str, np.ndarray], rejudged: Mapping[str, int | None]
+    run: RunDirectory, probabilities: Mapping[str, np.ndarray], relabelled: Mapping[str, int | None]
 ) -> None:
+    """Stores what a newly trained classifier makes of the run's episodes."""
     rounded = {name: np.round(row.astype(float), 3).tolist() for name, row in probabilities.items()}
-    scores = {"rejudged": rejudged, "probabilities": rounded}
+    scores = {"rejudged": relabelled, "probabilities": rounded}
     write_checksummed_json(run.scores_file, scores, FORMAT_VERSION, indent=None)
-
-
-def load_scores(run: RunDirectory) -> dict[str, Any]:
-    """What the newest classifier made of the episodes that were there when it was trained."""
-    found = read_json(run.scores_file, FORMAT_VERSION) if run.scores_file.exists() else {}
-    return {"rejudged": {}, "probabilities": {}} | found
 
 
 def review_files(run: RunDirectory) -> list[Path]:
@@ -138,4 +140,4 @@ def load_review(path: Path) -> Review:
     try:
         return Review(**read_json(path, FORMAT_VERSION))
     except (TypeError, ValueError) as error:
-        raise Damaged(path, error, " Mend it, or delete it.") from None
+        raise Damaged(path, error, " Fix it, or delete it.") from None

@@ -1,11 +1,15 @@
-"""Figures about training, derived from the episode log. Assisted successes stand apart."""
+"""Training metrics: those computed from the episodes, and the learner's log in JSON lines."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+import itertools
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from robot_rl.core.episode import Episode
 from robot_rl.data.episode_file import EpisodeSummary
 
-RECENT_EPISODES = 20
+RECENT_EPISODES = 20  # The window of the rolling averages.
 
 
 def online_steps(episodes: Iterable[Episode | EpisodeSummary]) -> int:
@@ -23,7 +27,7 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
 
 
 def shares(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
-    """Of some online episodes, by the ends that they are given."""
+    """The rates of autonomous success, success with intervention, intervention and faults."""
     autonomous = sum(map(is_autonomous_success, episodes))
     successes = sum(episode.end == "success" for episode in episodes)
     return {
@@ -32,6 +36,30 @@ def shares(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
         "operator_steps": sum(e.human_steps for e in episodes) / sum(e.steps for e in episodes),
         "faults": sum(episode.end == "fault" for episode in episodes) / len(episodes),
     }
+
+
+def learning_curves(online: Sequence[EpisodeSummary]) -> dict[str, list]:
+    """Robot minutes, rolling rates and cycle time, with one point for each finished episode.
+
+    An episode that was dropped or cut short is neither a success nor a failure, so it adds only
+    its time. The cycle time is None unless the episode is an autonomous success.
+    """
+    elapsed_s = itertools.accumulate(episode.steps * episode.period_s for episode in online)
+    finished = [episode for episode in online if episode.end != "abort"]
+    rates = [shares(finished[window]) for window in rolling_windows(len(finished))]
+    return {
+        "minutes": [s / 60 for s, e in zip(elapsed_s, online, strict=True) if e.end != "abort"],
+        "cycle_s": [e.steps * e.period_s if is_autonomous_success(e) else None for e in finished],
+        **{
+            name: [round(row[name], 3) for row in rates]
+            for name in ("unaided_success", "assisted_success", "operator_steps")
+        },
+    }
+
+
+def rolling_windows(count: int) -> list[slice]:
+    """For each of `count` episodes, the slice of recent episodes that ends with it."""
+    return [slice(max(0, stop - RECENT_EPISODES), stop) for stop in range(1, count + 1)]
 
 
 def tally(episodes: Sequence[EpisodeSummary]) -> dict[str, int]:
@@ -53,15 +81,32 @@ def by_actor(episodes: Sequence[EpisodeSummary]) -> dict[str, dict[str, int]]:
 
 
 def classifier_errors(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, int]:
-    """How often the classifier's verdict differed from the simulator's, at the last frame."""
-    judged = [episode for episode in episodes if episode.simulator_success is not None]
+    """Counts the episodes whose last frame the classifier and the simulator label differently."""
+    known = [episode for episode in episodes if episode.simulator_success is not None]
     return {
-        "episodes": len(judged),
+        "episodes": len(known),
         "false_successes": sum(
-            e.end == "success" and e.judge != "operator" and not e.simulator_success for e in judged
+            e.end == "success" and e.judge != "operator" and not e.simulator_success for e in known
         ),
         "missed_successes": sum(
             (e.end == "timeout" or e.judge == "operator") and bool(e.simulator_success)
-            for e in judged
+            for e in known
         ),
     }
+
+
+def append_to_log(path: Path, learned_steps: int, scalars: Mapping[str, float]) -> None:
+    """Appends one line of JSON. Its keys are TensorBoard's tags, without the prefix `learner/`."""
+    line = {tag.removeprefix("learner/"): float(value) for tag, value in scalars.items()}
+    with path.open("a") as file:
+        file.write(json.dumps({"learned_steps": learned_steps} | line) + "\n")
+
+
+def logged_values(path: Path) -> dict[int, float]:
+    """The critic's mean value by learned steps. For steps that a resume redid, the later one."""
+    values = {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError, LookupError, TypeError):  # A kill can cut a line.
+            entry = json.loads(line)
+            values[int(entry["learned_steps"])] = float(entry["value"])
+    return dict(sorted(values.items()))

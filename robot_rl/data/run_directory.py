@@ -15,7 +15,7 @@ from robot_rl import __version__
 from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_checksummed_json
 from robot_rl.data.checkpoint_files import checkpoint_files
-from robot_rl.data.episode_index import update_index
+from robot_rl.data.episode_list import update_index
 from robot_rl.data.episode_store import has_own_episodes
 from robot_rl.data.manifest import ManifestFile
 from robot_rl.settings import FORMAT_VERSION

@@ -18,8 +18,8 @@ def save_state_dict(path: Path, state_dict: StateDict) -> None:
         "format_version": FORMAT_VERSION,
         "sha256": state_dict.sha256(),
         "facts": state_dict.metadata,
+        "facts_crc32": json_crc32(state_dict.metadata),
     }
-    header["facts_crc32"] = json_crc32(state_dict.metadata)
     # safetensors writes raw memory, so a transposed view would be saved scrambled.
     arrays = {name: array.copy(order="C") for name, array in state_dict.arrays.items()}
     write_atomically(path, safetensors.numpy.save(arrays, {"robot_rl": json.dumps(header)}))
@@ -34,7 +34,7 @@ def load_state_dict(path: Path) -> StateDict:
             state_dict = StateDict(arrays, header["facts"])
     except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise Damaged(path, error) from None
-    metadata_matches = header.get("facts_crc32") in (None, json_crc32(state_dict.metadata))
+    metadata_matches = header.get("facts_crc32") == json_crc32(state_dict.metadata)
     if state_dict.sha256() != header.get("sha256") or not metadata_matches:
         raise Damaged(path, "it does not match its checksum")
     if not state_dict.is_finite():

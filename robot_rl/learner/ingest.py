@@ -1,4 +1,4 @@
-"""The learner's episode log: checks what actors send, and stores each episode once."""
+"""Checks the episodes that actors upload, and stores each of them once."""
 
 import contextlib
 import threading
@@ -14,7 +14,8 @@ from robot_rl.data import metrics
 from robot_rl.data.episode_file import EpisodeSummary, summary_of, verify_episode
 from robot_rl.data.episode_store import layout_mismatch, shows_success
 from robot_rl.data.external.adapt import task_store
-from robot_rl.data.labels import load_labels, update_review
+from robot_rl.data.index import EpisodeIndex
+from robot_rl.data.labels import update_review
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
@@ -25,38 +26,40 @@ _HUGE = 1e6  # No reading in SI units comes near it, and its square could wreck 
 
 
 class EpisodeIngest:
-    """The link's thread adds to it, and the learning thread reads it."""
+    """The learner's episode log. The server's thread adds to it, and the training thread reads."""
 
     def __init__(self, run: RunDirectory, settings: Settings) -> None:
         self._run, self._task, self._lock = run, settings.task, threading.RLock()
-        self.store, self.verdicts = task_store(run, settings), load_labels(run)
+        self.index = EpisodeIndex.load(run, task_store(run, settings))
+        self.store, self.verdicts = self.index.store, self.index.labels
         self.cache: FeatureCache | None = None  # Once there is an encoder.
-        self.arrivals: deque[EpisodeSummary] = deque()
-        self._summaries = {summary.id: summary for summary in self.store.summaries()}
-        self.stored_steps = metrics.online_steps(self._summaries.values())
-        for error in self.store.damage.values():
+        self.arrivals: deque[EpisodeSummary] = deque()  # Stored, and not yet given to the trainer.
+        self.stored_steps = metrics.online_steps(self.index.summaries.values())
+        for error in self.index.damage.values():
+            assert isinstance(error, Damaged)
             self.quarantine(error)
 
     def summaries(self) -> list[EpisodeSummary]:
-        """Oldest first."""
+        """Returns a summary of each stored episode, oldest first."""
         with self._lock:
-            return [self._summaries[name] for name in self.store.paths if name in self._summaries]
+            return [each for name, each in self.index.summaries.items() if each.id == name]
 
     def take_all(self) -> list[EpisodeSummary]:
-        """`arrivals` then holds only what comes later."""
+        """Returns all summaries and empties `arrivals`, so that no episode is taken twice."""
         with self._lock:
             self.arrivals.clear()
             return self.summaries()
 
     def wanted(self, demos: list[str]) -> list[str]:
+        """The ids that an actor should upload: quarantined episodes, and its `demos` if new."""
         with self._lock:
             new = (name for name in demos if name not in self.store)
             return list(dict.fromkeys([*self.store.lost, *new]))
 
     def direction_for(self, actor: str) -> Direction:
-        """Each robot's scene lies as its own last episode left it."""
+        """The direction of an actor's next episode, which follows from its own last one."""
         with self._lock:
-            own = (e for e in reversed(self._summaries.values()) if e.actor in (actor, None))
+            own = (e for e in reversed(self.index.summaries.values()) if e.actor in (actor, None))
             last = next(own, None)
         if last is None:
             return "forward"
@@ -77,7 +80,7 @@ class EpisodeIngest:
                 self.cache.offer(episode, upload.features)
         with self._lock:
             self.store.add(episode.id, upload.episode)
-            self._summaries[episode.id] = summary = summary_of(episode)
+            self.index.summaries[episode.id] = summary = summary_of(episode)
             self.stored_steps += metrics.online_steps([summary])
             self.arrivals.append(summary)
         if is_restored:
@@ -96,7 +99,7 @@ class EpisodeIngest:
             name = next((n for n, path in self.store.paths.items() if path == error.path), None)
             if name is None:
                 return False
-            if summary := self._summaries.pop(name, None):
+            if summary := self.index.summaries.pop(name, None):
                 self.stored_steps -= metrics.online_steps([summary])
             if not self.store.paths[name].exists():
                 del self.store.paths[name]

@@ -1,11 +1,11 @@
-"""Where figures go as training proceeds: TensorBoard, and Weights & Biases if it is asked for."""
+"""The learner's metrics: one stream to JSON lines, TensorBoard and Weights & Biases."""
 
 import contextlib
 import os
 import time
 import uuid
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
@@ -13,16 +13,25 @@ from tensorboardX.summary import scalar
 
 from robot_rl.core.files import write_atomically
 from robot_rl.core.log import log
+from robot_rl.core.progress import Progress
+from robot_rl.data import metrics
+from robot_rl.data.episode_file import EpisodeSummary
+from robot_rl.data.labels import Labels
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import AnySettings
+from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree
 
 _WANDB_START_S = 20
+_LOOK_BACK_EPISODES = 400  # How far back to look for the recent episodes of each actor.
 
 
 class Loggers:
+    """Writes each scalar to every destination, under the tag `group/name`."""
+
     def __init__(self, run: RunDirectory, settings: AnySettings) -> None:
         run.metrics_dir.mkdir(exist_ok=True)
+        self._log_file = run.learner_log_file
         # SummaryWriter writes in a thread, which a full disk would kill, and then it would block.
         self._events = EventsWriter(str(run.metrics_dir / "events"))
         self._wandb: Any = None
@@ -33,14 +42,15 @@ class Loggers:
                 self._give_up_wandb(error)
 
     def log(self, steps: int, groups: Mapping[str, Mapping[str, float]]) -> None:
-        figures = {f"{group}/{key}": own[key] for group, own in groups.items() for key in own}
-        for name, value in figures.items():
+        scalars = {f"{group}/{key}": own[key] for group, own in groups.items() for key in own}
+        metrics.append_to_log(self._log_file, steps, scalars)
+        for name, value in scalars.items():
             event = Event(wall_time=time.time(), step=steps, summary=scalar(name, value))
             self._events.write_event(event)
         self._events.flush()
         if self._wandb:
             try:
-                self._wandb.log(figures | {"steps": steps})
+                self._wandb.log(scalars | {"steps": steps})
             except Exception as error:
                 self._give_up_wandb(error)
 
@@ -51,9 +61,54 @@ class Loggers:
                 self._wandb.finish()
 
     def _give_up_wandb(self, error: Exception) -> None:
-        """A logger is no reason to stop a robot."""
+        """Turns Weights & Biases off, so that its failure does not stop the robot."""
         log(f"Warning: training goes on without Weights & Biases: {error}")
         self._wandb = None
+
+
+class LearnerReport(Progress):
+    """The progress bar of online training, which also logs the metrics that it shows."""
+
+    def __init__(self, run: RunDirectory, settings: Settings) -> None:
+        super().__init__("train", settings.budget_steps)
+        self._run, self._settings = run, settings
+
+    def __enter__(self) -> Self:
+        self._loggers = Loggers(self._run, self._settings)
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__(*exception)
+        self._loggers.close()
+
+    def show(
+        self,
+        steps: int,
+        learning: dict[str, float],
+        online: Sequence[EpisodeSummary],
+        labels: Labels,
+    ) -> None:
+        """Reports the update's metrics in `learning`, and the recent rates of `online`."""
+        if not learning:
+            return
+        latest = map(labels.effective, online[-_LOOK_BACK_EPISODES:])
+        if not (finished := [episode for episode in latest if episode.end != "abort"]):
+            self._loggers.log(steps, {"learner": learning})
+            return
+        recent = metrics.shares(finished[-metrics.RECENT_EPISODES :])
+        groups: dict[str, Mapping[str, float]] = {"learner": learning, "recent": recent}
+        groups["classifier"] = metrics.classifier_errors(online)
+        names = {episode.actor for episode in finished}
+        for name in names if len(names) > 1 else ():
+            own = [episode for episode in finished if episode.actor == name]
+            groups[f"actor_{name}"] = metrics.shares(own[-metrics.RECENT_EPISODES :])
+        self._loggers.log(steps, groups)
+        self.update(
+            steps,
+            f"{self._settings.task.robot_minutes(steps):.1f} min  "
+            f"autonomous {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}"
+            + (f"  value {learning['value']:.2f}" if "value" in learning else ""),  # BC has none.
+        )
 
 
 def _start_wandb(run: RunDirectory, settings: AnySettings) -> Any:

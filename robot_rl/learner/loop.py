@@ -28,9 +28,9 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.learner.directions import TrainerPair
 from robot_rl.learner.ingest import EpisodeIngest
+from robot_rl.learner.logging import LearnerReport
 from robot_rl.learner.plots import draw_learning_curve
 from robot_rl.learner.priority import give_way
-from robot_rl.learner.report import LearnerReport
 from robot_rl.learner.server import LearnerServer
 from robot_rl.learner.warm_start import copy_prior
 from robot_rl.settings.schema.root import Settings

@@ -221,7 +221,7 @@ def train(visitor, run):
         ]
     )
     assert (wrong.end, wrong.judge) == ("success", "classifier")
-    assert not load_labels(run).judged(wrong).rewards.any()
+    assert not load_labels(run).effective(wrong).rewards.any()
 
     page.click("#tab-review")
     for episode in (corrected, wrong):

@@ -88,8 +88,7 @@ def test_a_disk_that_fills_up_during_the_trials_costs_only_its_file(
     assert kept == ([] if lost == "result.json" else ["result.json"])
 
 
-def test_opencv_leaves_no_film_that_was_cut_short(tmp_path, monkeypatch):
-    monkeypatch.setattr(video, "is_installed", lambda module: False)
+def test_a_video_that_was_cut_short_is_deleted(tmp_path):
     frames = list(np.random.default_rng(0).integers(256, size=(5, 64, 64, 3), dtype=np.uint8))
     with room_for(500), pytest.raises(RobotRlError, match=r"film\.mp4"):
         video.write_video(tmp_path / "film.mp4", frames, 10)

@@ -7,9 +7,7 @@ import pytest
 from robot_rl.commands import video
 
 
-@pytest.mark.parametrize("has_pyav", [True, False])
-def test_a_film_keeps_its_frames_colours_and_rate(has_pyav, tmp_path, monkeypatch):
-    monkeypatch.setattr(video, "is_installed", lambda module: has_pyav)
+def test_a_video_keeps_its_frames_colours_and_rate(tmp_path, monkeypatch):
     colours = [(200, 40 * index, 30) for index in range(5)]
     frames = [np.full((32, 48, 3), colour, np.uint8) for colour in colours]
     monkeypatch.chdir(tmp_path)

@@ -8,15 +8,19 @@ from robot_rl.console.progress import progress
 from robot_rl.console.review import row
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.index import RunIndex
+from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.labels import save_scores, update_review
-from robot_rl.data.learner_log import log_learning, logged_values
+from robot_rl.data.metrics import append_to_log, logged_values
 from robot_rl.data.run_directory import RunDirectory
 
 
 @pytest.fixture
 def run(tmp_path):
     return RunDirectory(tmp_path)
+
+
+def indexed(run):
+    return EpisodeIndex.load(run).episodes()
 
 
 def add(run, *arguments, times=1, review=None, **fields):
@@ -34,7 +38,7 @@ def test_curves_keep_assisted_dropped_and_overruled_successes_out_of_the_unaided
     add(run, "ppphhh", "success")
     add(run, "p" * 6, "success", review={"dropped": True})
     add(run, "p" * 6, "success", review={"verdict": "failure"})
-    shown = progress(RunIndex(run).entries(), {}, 10, False)
+    shown = progress(indexed(run), {}, 10, False)
     assert shown["minutes"] == pytest.approx([0.01, 0.02, 0.04])
     assert shown["unaided_success"] == [1, 0.5, 0.333]
     assert shown["operator_steps"] == [0, 0.25, 0.167]
@@ -55,7 +59,7 @@ def test_curves_keep_assisted_dropped_and_overruled_successes_out_of_the_unaided
 )
 def test_a_hint_comes_with_its_trouble_alone(run, sources, end, review, values, hint):
     add(run, sources, end, times=12, review=review, judge="classifier")
-    hints = progress(RunIndex(run).entries(), values, 10, True)["hints"]
+    hints = progress(indexed(run), values, 10, True)["hints"]
     assert [hint in each for each in hints] == ([True] if hint else [])
 
 
@@ -70,7 +74,7 @@ def test_overruled_then_rejudged_then_unsure_frames_come_first(run):
     taken_back = judged(0, 1, 1, judge="classifier")
     judged(0, 0, 0, judge="operator", review={"verdict": "success", "success_frame": 2})
     save_scores(run, {}, {taken_back.id: None})
-    doubtful = [each for each in map(row, RunIndex(run).entries()) if each["doubt"]]
+    doubtful = [each for each in map(row, indexed(run)) if each["doubt"]]
     doubtful.sort(key=lambda each: each["doubt"]["rank"])
     assert [
         (each["number"], each["doubt"]["why"], each["doubt"]["frame"]) for each in doubtful
@@ -86,17 +90,17 @@ def test_overruled_then_rejudged_then_unsure_frames_come_first(run):
 def test_an_outline_is_the_same_from_the_comment_and_from_the_arrays(run, steps):
     scores = np.full(steps, 0.123, np.float32)
     add(run, "ph" * (steps // 2), "success", success_probabilities=scores, judge="operator")
-    (first,) = RunIndex(run).entries()
+    (first,) = indexed(run)
     assert (first.recorded.human_steps, first.probabilities) == (steps // 2, [0.123] * steps)
     with zipfile.ZipFile(first.path, "a") as archive:
         assert (b"{" in archive.comment) == (steps == 2)  # A long one keeps only its checksum.
         archive.comment = b""
-    assert RunIndex(run).entries() == [first]
+    assert indexed(run) == [first]
 
 
 def test_the_value_log_survives_a_kill_and_a_resume(tmp_path):
     for steps, value in ((10, 0.1), (20, 0.2), (20, 0.3)):
-        log_learning(tmp_path / "log", steps, value)
+        append_to_log(tmp_path / "log", steps, {"learner/value": value, "recent/faults": 0})
     with (tmp_path / "log").open("a") as file:
         file.write('{"learned_st')
     assert logged_values(tmp_path / "log") == {10: 0.1, 20: 0.3}

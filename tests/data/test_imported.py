@@ -10,7 +10,7 @@ from robot_rl.core.images import decompressed
 from robot_rl.data.episode_store import EpisodeStore, layout_mismatch
 from robot_rl.data.external.adapt import for_task, vouched_frames
 from robot_rl.data.external.mapping import as_experience
-from robot_rl.data.index import RunIndex
+from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.run_directory import RunDirectory
 
 CAMERAS = "imported.cameras={wrist_front:wrist_1,wrist_back:wrist_2}"
@@ -129,7 +129,8 @@ def test_a_handover_maps_onto_two_arms_with_grippers(tmp_path):
 
 def test_review_shows_an_episode_with_no_forces(tmp_path):
     (stored, _) = brought(lerobot_set(tmp_path / "set"), tmp_path / "run")
-    entry, store = RunIndex(RunDirectory(tmp_path / "run")).entries()[0], tmp_path / "run/episodes"
+    entry = EpisodeIndex.load(RunDirectory(tmp_path / "run")).episode(0)
+    store = tmp_path / "run/episodes"
     shown = review.details(entry, stored, EpisodeStore(store))
     assert (shown["force_n"], shown["damage"]) == ([0] * 6, None)
     assert decompressed(review.picture(stored, 1))[9, 9].tolist() == pytest.approx(

@@ -29,7 +29,7 @@ def test_rewards_follow_the_operator_then_the_classifier_then_the_record(
     learned = verdicts.for_learning(item)
     assert (learned.end, learned.rewards.tolist(), learned.is_terminal) == (end, rewards, terminal)
     assert len(learned.tool_poses) == len(learned.images["wrist"]) == len(rewards) + 1
-    assert verdicts.judged(item).steps == 3  # Robot time is spent all the same.
+    assert verdicts.effective(item).steps == 3  # Robot time is spent all the same.
 
 
 def test_a_drop_can_be_undone_and_keeps_the_rest_of_the_review(tmp_path):
