@@ -28,8 +28,8 @@ from robot_rl.core.state_dict import StateDict
 from robot_rl.data.episode_file import decode_episode, encode_episode
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.learner.ingest import EpisodeIngest
+from robot_rl.settings.compatibility import specs
 from robot_rl.settings.compose import compose
-from robot_rl.settings.handshake import specs
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.transport import arm_messages, messages
 from robot_rl.transport.wire import MalformedMessage, decode, encode

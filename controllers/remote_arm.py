@@ -13,7 +13,7 @@ from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.log import log
 from robot_rl.core.protocols import ArmState, Fault, GripperState, Purpose
-from robot_rl.settings.limit_keys import bridge_limits
+from robot_rl.settings.compatibility import bridge_limits
 from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.settings.trees import as_tree

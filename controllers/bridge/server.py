@@ -23,7 +23,7 @@ from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Fault, Purpose
 from robot_rl.core.terminal import Terminal
-from robot_rl.settings.limit_keys import bridge_limits, exceeding
+from robot_rl.settings.compatibility import bridge_limits, exceeding
 from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.task import LimitSettings
 from robot_rl.settings.trees import as_tree, difference

@@ -18,7 +18,7 @@ from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import load_review
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.handshake import specs
+from robot_rl.settings.compatibility import specs
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.link import MAX_MESSAGE_BYTES, ActorEnd
 from robot_rl.transport.messages import (

@@ -12,12 +12,16 @@ from robot_rl.cli.commands import COMMANDS, Command
 from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.cli.help import command_help, overview
 from robot_rl.commands.bench.job import SWEEP_VARIABLE
-from robot_rl.commands.checks.earlier_runs import require_fitting
-from robot_rl.commands.checks.fixed_settings import require_unchanged
 from robot_rl.commands.checks.plugins import require_plugins
-from robot_rl.commands.checks.remembered import require_existing, require_usable, stored_tree
 from robot_rl.commands.checks.rig import require_allowed
 from robot_rl.commands.checks.size_limits import require_within_limits
+from robot_rl.commands.checks.stored_runs import (
+    require_compatible_runs,
+    require_existing,
+    require_unchanged,
+    require_usable,
+    stored_tree,
+)
 from robot_rl.commands.task_file import file_to_teach
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.extras import require_extra
@@ -104,7 +108,7 @@ def parse(words: list[str]) -> Invocation:
     elif run_text:
         require_existing(run)
     if name in _LEARNING and isinstance(settings, Settings):
-        require_fitting(run, settings)
+        require_compatible_runs(run, settings)
     if name in ("demo", "train", "learner") and settings.wandb.project:
         require_extra("wandb", "wandb.project")
     is_checked = name in ("actor", "learner") and has_launcher()  # By `train`.

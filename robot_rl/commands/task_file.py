@@ -11,8 +11,8 @@ from robot_rl.settings.compose import is_yaml_file
 from robot_rl.settings.layers import Layer, file_layer
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
-from robot_rl.settings.trees import as_tree
-from robot_rl.settings.validation import plain, validated
+from robot_rl.settings.trees import as_tree, plain
+from robot_rl.settings.validation import validated
 from robot_rl.settings.workspace import inherited_corners
 
 

@@ -18,7 +18,7 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.data.ties import config_edit, ties
 from robot_rl.settings import FORMAT_VERSION
-from robot_rl.settings.fixed_keys import value_at
+from robot_rl.settings.trees import value_at
 
 
 def verify(run: RunDirectory, settings: dict | None = None) -> tuple[int, dict[Path, Damaged]]:

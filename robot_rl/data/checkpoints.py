@@ -14,7 +14,7 @@ from robot_rl.data.checkpoint_files import checkpoint_files, has_updates, newest
 from robot_rl.data.model_files import listed_sha256, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
-from robot_rl.settings.fixed_keys import fixed_values
+from robot_rl.settings.compatibility import fixed_values
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.trees import as_tree, difference
 

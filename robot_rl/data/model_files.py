@@ -11,7 +11,7 @@ from robot_rl.core.log import log
 from robot_rl.data.checkpoint_files import newest_metadata
 from robot_rl.data.model_clues import doubt
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.fixed_keys import value_at
+from robot_rl.settings.trees import value_at
 
 
 def needed_models(run: RunDirectory) -> list[Path]:

@@ -19,8 +19,7 @@ from robot_rl.data.episode_list import update_index
 from robot_rl.data.episode_store import has_own_episodes
 from robot_rl.data.manifest import ManifestFile
 from robot_rl.settings import FORMAT_VERSION
-from robot_rl.settings.fixed_keys import fixed_values
-from robot_rl.settings.limit_keys import limit_values
+from robot_rl.settings.compatibility import fixed_values, limit_values
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree

@@ -1,45 +1,34 @@
-"""Which settings a run's data has tied, and whether its config.yaml still agrees with them."""
+"""Which keys a run's data has fixed, and whether its config.yaml still agrees with that data."""
 
 import contextlib
-from typing import Any, NamedTuple
+from typing import Any
 
 from robot_rl.core.errors import Damaged
 from robot_rl.data.checkpoint_files import checkpoint_files, has_updates, newest_metadata
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.fixed_keys import fixed_values
-from robot_rl.settings.limit_keys import loosening
+from robot_rl.settings.compatibility import MUST_MATCH, fixed_values, loosening
 from robot_rl.settings.trees import difference
 
-ANEW = "Leave that out, or start another run."
-_RETRAIN = "Give that to `robot-rl classifier`, which trains it anew."
+
+def ties(run: RunDirectory, command: str) -> list[str]:
+    """The occasions in `MUST_MATCH` that apply to this run, given what it holds."""
+    has_checkpoint = bool(checkpoint_files(run.checkpoints_dir))
+    holds = {
+        "episodes": run.is_tied_to_task(),
+        "features": run.has_had(run.encoder_file) or run.classifier_file.exists(),
+        "updates": has_updates(run.checkpoints_dir),
+        "policy": has_checkpoint,
+        "checkpoint": has_checkpoint,
+        "classifier": run.has_had(run.classifier_file) and command != "classifier",
+    }
+    return [occasion for occasion, is_held in holds.items() if is_held]
 
 
-class Tie(NamedTuple):
-    key: str  # Or a section of keys.
-    problem: str
-    fix: str = ANEW
-
-
-def ties(run: RunDirectory, command: str) -> list[Tie]:
-    """`task` leaves out the crops, since demonstrations keep their whole frames."""
-    found = [Tie("task", "was made for another task")] if run.is_tied_to_task() else []
-    has_begun = bool(checkpoint_files(run.checkpoints_dir))
-    if run.has_had(run.encoder_file) or run.classifier_file.exists():
-        found += [Tie(key, "has its features") for key in ("vision.channels", "vision.trunk")]
-    if has_updates(run.checkpoints_dir):
-        found.append(Tie("agent", "was trained with another agent"))
-    if has_begun:
-        found.append(Tie("task.crops", "was trained with other crops"))
-        found += [Tie(key, "has begun training") for key in ("init", "reuse")]
-    if run.has_had(run.classifier_file) and command != "classifier":
-        found += [Tie(key, "has its classifier", _RETRAIN) for key in ("classifier", "task.crops")]
-    return found
-
-
-def config_edit(run: RunDirectory, tree: dict, tied: list[Tie]) -> str | None:
-    """Names a key that config.yaml, read as `tree`, gives another value than the run's data has."""
-    keys, manifest = {tie.key for tie in tied}, run.manifest.load()
+def config_edit(run: RunDirectory, tree: dict, occasions: list[str]) -> str | None:
+    """Describes a key whose value in config.yaml, `tree`, is not what the data was made with."""
+    keys = {key for occasion in occasions for key in MUST_MATCH[occasion]}
+    manifest = run.manifest.load()
     if not keys:
         return None
     basis = {} if manifest.settings else newest_metadata(run.checkpoints_dir).get("basis") or {}
@@ -55,7 +44,7 @@ def config_edit(run: RunDirectory, tree: dict, tied: list[Tie]) -> str | None:
 
 
 def _shown_by_episodes(run: RunDirectory, tree: dict) -> dict[str, Any]:
-    """For a run that has no other record of its settings."""
+    """The settings that the episodes reveal, for a run that has no other record of them."""
     store = EpisodeStore(run.episodes_dir)
     own = [summary for summary in store.summaries() if not summary.is_imported]
     for summary in own[::-1]:

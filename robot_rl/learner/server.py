@@ -12,8 +12,7 @@ from robot_rl.core.log import log
 from robot_rl.core.state_dict import StateDict
 from robot_rl.data.disk import Disk, is_full
 from robot_rl.learner.ingest import EpisodeIngest
-from robot_rl.settings.handshake import specs
-from robot_rl.settings.limit_keys import limit_values, loosening, task_difference
+from robot_rl.settings.compatibility import limit_values, loosening, specs, task_difference
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import difference
 from robot_rl.transport.link import ActorGone, LearnerEnd

@@ -10,19 +10,11 @@ from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.log import log
 from robot_rl.settings import packaged
 from robot_rl.settings.key_effects import for_gripper
-from robot_rl.settings.layers import (
-    GROUPS,
-    Layer,
-    Tree,
-    contradiction,
-    file_layer,
-    leaves,
-    line_layer,
-    merged,
-)
+from robot_rl.settings.layers import GROUPS, Layer, contradiction, file_layer, line_layer
 from robot_rl.settings.plugins import TARGET
 from robot_rl.settings.schema.gym import GYM, AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import Tree, leaves, merged
 from robot_rl.settings.validation import keys, validated
 from robot_rl.settings.workspace import given_corners
 

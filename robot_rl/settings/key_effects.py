@@ -6,9 +6,10 @@ from typing import Any
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import log
 from robot_rl.settings import packaged
-from robot_rl.settings.layers import GROUPS, Layer, Tree, leaves
+from robot_rl.settings.layers import GROUPS, Layer
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import Tree, leaves
 
 # With a gripper, a key under `agent.gripper` takes the place of each of these.
 _GRIPPER_KEYS = {

@@ -1,6 +1,6 @@
 """What the user gave, in a file or on the command line, as trees of known keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,12 @@ from typing import Any
 from robot_rl.core.errors import InputError, require_known_format
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.key_values import KEY_TYPES, key_type, parse_value
+from robot_rl.settings.trees import Tree, leaves, merged
 from robot_rl.settings.validation import validated
 from robot_rl.settings.yaml_file import read_yaml
 
 GROUPS = ("task", "rig", "agent", "operator")
 STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
-Tree = dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -65,28 +65,11 @@ def file_layer(file: Path, group: str | None = None) -> Layer:
     return Layer(tree, file, choices, is_stored)
 
 
-def leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every value that is no section, with its dotted key."""
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from leaves(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
-
-
 def nested(key: str, value: Any) -> Tree:
     first, _, rest = key.partition(".")
     if first in ("fixed", "fields") and rest:  # These names keep their dots.
         return {first: {rest: value}}
     return {first: nested(rest, value) if rest else value}
-
-
-def merged(base: Tree, layer: Tree) -> Tree:
-    result = dict(base)
-    for name, value in layer.items():
-        both_sections = isinstance(value, dict) and isinstance(base.get(name), dict)
-        result[name] = merged(base[name], value) if both_sections else value
-    return result
 
 
 def contradiction(one: Tree, other: Tree) -> str | None:

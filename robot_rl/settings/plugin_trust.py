@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from robot_rl.core.errors import InputError
-from robot_rl.settings.layers import Layer, Tree, leaves
+from robot_rl.settings.layers import Layer
 from robot_rl.settings.plugins import TARGET
 from robot_rl.settings.schema.gym import AnySettings
-from robot_rl.settings.trees import as_tree
+from robot_rl.settings.trees import Tree, as_tree, leaves
 
 
 class PluginTrust:

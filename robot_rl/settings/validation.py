@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.settings.plugins import TARGET, Arguments, Plugin
 from robot_rl.settings.schema.types import Range
-from robot_rl.settings.yaml_file import DECIMAL_COMMA, Digits
+from robot_rl.settings.trees import Digits, plain
+from robot_rl.settings.yaml_file import DECIMAL_COMMA
 
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 _SLIPS = (
@@ -88,17 +89,6 @@ def _arguments(kind: type[Arguments], value: Any, key: str) -> Arguments:
     if kind is Plugin and not re.fullmatch(r"\w+(\.\w+)+", str(value.get(TARGET))):
         raise InputError(f"{key}.{TARGET} must name a class, as module.Class.")
     return kind(plain(value))
-
-
-def plain(value: Any) -> Any:
-    """What JSON can hold. Digits with a leading zero are a serial number."""
-    if isinstance(value, dict):
-        return {str(name): plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, Digits):
-        return value.text if re.match(r"0\d", value.text) else int(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:

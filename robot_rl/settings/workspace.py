@@ -2,11 +2,11 @@
 
 from robot_rl.core.errors import InputError
 from robot_rl.settings import packaged
-from robot_rl.settings.layers import Layer, leaves
+from robot_rl.settings.layers import Layer
 from robot_rl.settings.schema.gym import GYM
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
-from robot_rl.settings.trees import as_tree
+from robot_rl.settings.trees import as_tree, leaves
 
 _CORNERS = ("low_m", "high_m")
 

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from robot_rl.core.errors import InputError
+from robot_rl.settings.trees import Digits
 
 MAX_FILE_BYTES = 128 * 1024
 _MAX_VALUES, _MAX_DEPTH = 20_000, 30  # With aliases expanded.
@@ -45,12 +46,6 @@ def _require_small(root: yaml.Node) -> None:
             is_mapping = isinstance(node, yaml.MappingNode)
             children = itertools.chain(*node.value) if is_mapping else node.value
             pending += [(child, depth + 1) for child in children]
-
-
-class Digits(int):
-    """A whole number that remembers how it was written, in case it is a serial number."""
-
-    text: str
 
 
 def _decimal(loader: yaml.SafeLoader, node: Any) -> int:

@@ -21,7 +21,7 @@ from robot_rl.data.labels import Review, load_labels, update_review
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.learner.ingest import EpisodeIngest
 from robot_rl.learner.server import LearnerServer
-from robot_rl.settings.handshake import specs
+from robot_rl.settings.compatibility import specs
 from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.transport.messages import (
     HandshakeError,

@@ -12,10 +12,10 @@ import hydra
 from hydra.errors import HydraException
 
 from robot_rl.commands.bench.job import Job
-from robot_rl.commands.checks.earlier_runs import require_fitting
 from robot_rl.commands.checks.plugins import require_plugins
 from robot_rl.commands.checks.rig import require_allowed
 from robot_rl.commands.checks.size_limits import require_within_limits
+from robot_rl.commands.checks.stored_runs import require_compatible_runs
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.extras import require_extra
 from robot_rl.core.log import log
@@ -51,7 +51,7 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
         unused.append(without_effect(settings, layers))
         budgets = options["minutes"], options["demos"], options["episodes"]
         job = Job(folder, own, options["config"], settings, *budgets)
-        require_fitting(RunDirectory(folder / "runs" / job.name), settings)
+        require_compatible_runs(RunDirectory(folder / "runs" / job.name), settings)
         other = jobs.setdefault(job.name, job)
         if different := difference(as_tree(other.settings.task), as_tree(settings.task), "task"):
             raise InputError(f"two tasks are named {settings.task.name}: in one, {different}.")

@@ -7,10 +7,9 @@ import itertools
 import re
 
 from robot_rl.core.errors import InputError
-from robot_rl.settings.layers import leaves
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.trees import as_tree
+from robot_rl.settings.trees import as_tree, leaves
 
 # By a pattern of keys. For a list, of each value.
 _MAX_VALUES = {
