@@ -1,1 +1,1 @@
-"""Success from camera features, in PyTorch."""
+"""The reward classifier, which detects success in camera features, and the task's reward."""

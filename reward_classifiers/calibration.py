@@ -1,4 +1,4 @@
-"""From a logit a frame to one decision an episode: confirmation, threshold and error counts."""
+"""Turns per-frame logits into one decision per episode, and calibrates the threshold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Scored:
 
 
 def confirmed_scores(logits: np.ndarray, confirm_frames: int) -> np.ndarray:
-    """For each frame, the least logit among it and the frames just before."""
+    """For each frame, the minimum logit of the last `confirm_frames` frames."""
     padded = np.concatenate([np.full(confirm_frames - 1, -np.inf), logits])
     return np.lib.stride_tricks.sliding_window_view(padded, confirm_frames).min(axis=1)
 
@@ -32,7 +32,7 @@ def episode_scores(
     confirm_frames: int,
     criterion: Criterion | None = None,
 ) -> np.ndarray:
-    """What is held against the threshold at each frame. `criterion` is the task's own."""
+    """The score that is compared with the threshold at each frame. `criterion` is the task's."""
 
     def masked(scores: np.ndarray, test: Condition | Criterion | None) -> np.ndarray:
         if test is None or (isinstance(test, Criterion) and test.is_empty):
@@ -47,7 +47,7 @@ def calibrated_threshold(episodes: Sequence[Scored]) -> float:
     """The logit midway between the best non-success and the weakest success.
 
     Where the two overlap it goes above the non-success, because RL exploits a false reward and
-    is only slowed by a missed one. For the same reason it is never below even odds.
+    is only slowed by a missed one. For the same reason it is never below probability 0.5.
     """
     worst_false = max(e.scores[~e.labels].max(initial=-np.inf) for e in episodes)
     bests = [e.scores[e.labels].max() for e in episodes if e.labels.any()]
@@ -56,7 +56,7 @@ def calibrated_threshold(episodes: Sequence[Scored]) -> float:
 
 
 def count_errors(episodes: Sequence[Scored], threshold: float) -> dict[str, int]:
-    """Counted by episode, as they would happen live: the first frame to pass ends it."""
+    """Counts false and missed successes. As on the robot, the first frame to pass decides."""
     false_successes = missed_successes = 0
     for episode in episodes:
         passing = np.flatnonzero(episode.scores > threshold)

@@ -1,4 +1,4 @@
-"""A small network that reads success from the frozen trunk's features."""
+"""A small network that reads success from the frozen backbone's features."""
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ class SuccessNet(nn.Module):
     def __init__(self, cameras: int, channels: int) -> None:
         super().__init__()
         self.mix = nn.Linear(channels, _MAPS)
-        self.judge = nn.Sequential(
+        self.judge = nn.Sequential(  # Stored weights have this name.
             nn.Dropout(0.1),
             nn.Linear(cameras * _MAPS * _GRID**2, _HIDDEN),
             nn.LayerNorm(_HIDDEN),
@@ -44,7 +44,7 @@ class SuccessNet(nn.Module):
 
 
 class Classifier:
-    """The network of one direction, with the rule that its training settled on."""
+    """The network of one direction, with its calibrated threshold and its condition."""
 
     def __init__(self, state_dict: StateDict) -> None:
         metadata = state_dict.metadata

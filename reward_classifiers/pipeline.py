@@ -1,4 +1,4 @@
-"""`classifier`: trains the reward on the recording and the reviews, and judges practice anew."""
+"""`classifier`: trains on demonstrations and reviews, then relabels the online episodes."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,12 @@ from robot_rl.core.progress import Progress
 from robot_rl.core.seeds import stream
 from robot_rl.core.state_dict import joined
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.adapt import task_store, vouched_frames
-from robot_rl.data.labels import Labels, load_reviews, save_scores
+from robot_rl.data.external.adapt import classifier_frames, task_store
+from robot_rl.data.labels import Review, load_reviews, save_scores
 from robot_rl.data.model_files import replacing_models, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
-from robot_rl.reward_classifiers.relabel import rejudge
+from robot_rl.reward_classifiers.relabel import relabel
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.schema.root import Settings
@@ -27,20 +27,20 @@ from robot_rl.vision.pretrained import load_backbone, require_same_backbone
 
 
 def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    """It may run beside `record` or `train`, unless it is to change the run's settings."""
+    """Trains and stores the classifier. It can run beside `train` unless it changes a setting."""
     pretrained, is_changed = load_backbone(settings.vision), not run.remembers(settings)
     task = settings.task
     with (
         run.writing() if is_changed else contextlib.nullcontext(),
         run.writing(run.classifier_file.parent),
     ):
-        if run.has_checkpoints() or run.has_had(run.encoder_file):  # Or it is fitted anew.
+        if run.has_checkpoints() or run.has_had(run.encoder_file):  # Otherwise it is fitted below.
             restore_models(run, run.encoder_file)
-        store, verdicts = task_store(run, settings), Labels(load_reviews(run))
+        store, reviews = task_store(run, settings), load_reviews(run)
         episodes = store.without_images(task)
         labelled = [
             (episode, labels, frames)
-            for episode, labels in _labelled(episodes, store, verdicts, settings.record.hold_frames)
+            for episode, labels in _labelled(episodes, store, reviews, settings.record.hold_frames)
             if (frames := _frames(episode, labels, settings)) is not None
         ]
         demos = [episode for episode, *_ in labelled if episode.kind == "demo"]
@@ -48,7 +48,7 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         if run.encoder_file.exists():
             require_same_backbone(pretrained, load_state_dict(run.encoder_file))
         else:
-            run.classifier_file.unlink(missing_ok=True)  # It read the features of the lost one.
+            run.classifier_file.unlink(missing_ok=True)  # It needed the lost encoder.
             fit_features(run, settings, store, demos)
         cache = FeatureCache(run, settings, store)
         recording = []
@@ -66,7 +66,7 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
                 )
         model, report = joined(models), reports.pop("forward")
         report |= {str(direction): other for direction, other in reports.items()}
-        scores = rejudge(model, episodes, cache.get, task.reward)
+        scores = relabel(model, episodes, cache.get, task.reward)
         if is_changed:
             run.remember(settings)
         with replacing_models(
@@ -80,7 +80,7 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
 
 def _frames(episode: Episode, labels: np.ndarray, settings: Settings) -> np.ndarray | None:
     if episode.is_imported:
-        return vouched_frames(episode, labels, settings.record)
+        return classifier_frames(episode, labels, settings.record)
     return np.arange(episode.steps + 1)
 
 
@@ -101,14 +101,14 @@ def _require_successes(
 
 
 def _labelled(
-    episodes: Sequence[Episode], store: EpisodeStore, verdicts: Labels, hold_frames: int
+    episodes: Sequence[Episode], store: EpisodeStore, reviews: dict[str, Review], hold_frames: int
 ) -> Iterator[tuple[Episode, np.ndarray]]:
-    """Those whose frames someone has judged, each with whether they show success."""
+    """Yields each episode that has labels, and for each frame whether it shows success."""
     for episode in episodes:
-        review = verdicts.review(episode.id)
+        review = reviews.get(episode.id, Review())
         if review.dropped:
             continue
-        if review.success_frame:  # Nobody has vouched for frames long after it.
+        if review.success_frame:  # The label says nothing about frames long after it.
             first = min(review.success_frame, episode.steps)
             episode = episode.until(first + hold_frames - 1)
             yield episode, np.arange(episode.steps + 1) >= first

@@ -21,13 +21,13 @@ class ClassifierReward:
         self.begin_episode()
 
     def use(self, classifier: StateDict) -> bool:
-        """Between episodes. Returns whether it differs from the one in use."""
-        old, self._state_dict, metadata = self._state_dict, classifier, classifier.metadata
-        if old and (
-            old is classifier or (old.metadata, old.sha256()) == (metadata, classifier.sha256())
-        ):
+        """Switches to a classifier, between episodes. Returns whether it is a different one."""
+        if classifier is self._state_dict:  # As after most episodes. It saves the hashing.
             return False
-        self._each = {way: Classifier(own) for way, own in by_direction(classifier).items()}
+        old, self._state_dict = self._state_dict, classifier
+        if old and (old.metadata, old.sha256()) == (classifier.metadata, classifier.sha256()):
+            return False
+        self._classifiers = {way: Classifier(own) for way, own in by_direction(classifier).items()}
         return True
 
     def begin_episode(self) -> None:
@@ -35,23 +35,23 @@ class ClassifierReward:
         self.probabilities: list[float] = []  # One a step.
 
     def succeeded(self, observation: Observation) -> bool:
-        logit, passes = self._judge(observation)
+        logit, passes = self._classify(observation)
         self.probabilities.append(float(expit(logit)))
         self._frames_in_a_row = self._frames_in_a_row + 1 if passes else 0
-        return self._frames_in_a_row >= self._each[self._direction].confirm_frames
+        return self._frames_in_a_row >= self._classifiers[self._direction].confirm_frames
 
     def shows_success(self, observation: Observation) -> bool:
-        return self._judge(observation)[1]
+        return self._classify(observation)[1]
 
     def status(self) -> dict[str, float | None]:
-        """For the console."""
+        """The latest probability and the threshold, for the console."""
         probability = self.probabilities[-1] if self.probabilities else None
-        threshold = float(expit(self._each[self._direction].threshold_logit))
+        threshold = float(expit(self._classifiers[self._direction].threshold_logit))
         return {"probability": probability, "threshold": threshold}
 
-    def _judge(self, observation: Observation) -> tuple[float, bool]:
+    def _classify(self, observation: Observation) -> tuple[float, bool]:
         self._direction = observation.direction
-        own = self._each[self._direction]
+        own = self._classifiers[self._direction]
         logit = own.net.logits(self._features(observation)[None])[0]
         is_allowed = own.condition is None or own.condition.holds(observation)
         return logit, bool(logit > own.threshold_logit and is_allowed)

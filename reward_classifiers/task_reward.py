@@ -1,4 +1,4 @@
-"""The reward that `task.reward` describes: the conjunction of its parts."""
+"""The reward that `task.reward` describes: the conjunction of its conditions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,9 +17,9 @@ class TaskReward:
         classifier: ClassifierReward | None,
         key_is_down: Callable[[], bool] = lambda: True,
     ) -> None:
-        """A person's key goes through the referee, which asks `awaits_key`."""
+        """The operator's key press goes through the episode labeller, which reads `awaits_key`."""
         self._settings, self.classifier, self._key_is_down = settings, classifier, key_is_down
-        self.awaits_key = False  # All the other parts hold.
+        self.awaits_key = False  # Whether every condition but the key press holds.
         custom = settings.custom
         self._custom = (
             plugins.build(custom, "task.reward.custom", plugins.REWARD) if custom else None
@@ -28,8 +28,8 @@ class TaskReward:
 
     def begin_episode(self) -> None:
         self.awaits_key = False
-        for part in (self.classifier, self._custom):
-            getattr(part, "begin_episode", lambda: None)()
+        for check in (self.classifier, self._custom):
+            getattr(check, "begin_episode", lambda: None)()
 
     def succeeded(self, observation: Observation) -> bool:
         is_seen = self.classifier is None or self.classifier.succeeded(observation)
@@ -51,5 +51,5 @@ class TaskReward:
         return self.classifier.shows_success(observation) and self._settings.holds(observation)
 
     def status(self) -> dict[str, Any]:
-        """For the console."""
+        """The classifier's status, for the console."""
         return self.classifier.status() if self.classifier else {}

@@ -26,7 +26,7 @@ from robot_rl.vision.device import best_device
 MIN_SUCCESSES = 3  # One each to fit, calibrate and test.
 _HELD_OUT_FRACTION = 0.2  # For calibration, and as much again for the test.
 _FRAMES_PER_CLASS = 32
-_DISPUTED_FRACTION = 0.25  # Of each class in a batch. Among thousands, a few frames would be lost.
+_DISPUTED_FRACTION = 0.25  # Of each class in a batch, or a few disputed frames are rarely drawn.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +37,17 @@ class Labelled:
 
     @property
     def is_correction(self) -> bool:
-        """An operator's verdict on practice. It is always fitted, never held out."""
+        """Whether this is an online episode that the operator labelled. It is never held out."""
         return self.episode.kind == "online"
 
     @property
     def is_loose_frames(self) -> bool:
-        """Imported for the classifier alone. With no whole episode to test on, they are fitted."""
+        """Whether these are imported frames and no whole episode. They are never held out."""
         return bool(self.episode.origin and self.episode.origin.labelled)
 
     @property
     def disputed(self) -> np.ndarray:
-        """The frames of a correction that either the operator or the classifier passed."""
+        """The frames of a correction that the operator or the classifier took for a success."""
         live = self.episode.success_probabilities
         passed = np.append(False, live > 0.5) if live is not None else False
         return (self.labels | passed) & self.is_correction
@@ -60,7 +60,7 @@ def train_classifier(
     on_update: Callable[[int], None] = lambda done: None,
     criterion: Criterion | None = None,
 ) -> tuple[StateDict, dict[str, Any]]:
-    """The classifier, and its report on episodes that neither fit nor threshold has seen."""
+    """Returns the classifier, and a report on episodes unseen in fitting and calibration."""
     fit, calibration, test = split(recording, rng)
     net = _fit(fit, settings.updates, rng, on_update)
     calibration_scores = [_scored(net, item, settings, criterion) for item in calibration]
@@ -91,7 +91,7 @@ def train_classifier(
 def split(
     recording: Sequence[Labelled], rng: np.random.Generator
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled]]:
-    """Whole episodes, since neighbouring frames are near copies. Each part gets both outcomes."""
+    """Splits into fit, calibration and test by episode, since nearby frames are near copies."""
     fit = [item for item in recording if item.is_correction or item.is_loose_frames]
     demos = [item for item in recording if not (item.is_correction or item.is_loose_frames)]
     calibration: list[Labelled] = []
@@ -117,7 +117,9 @@ def _fit(
     frames = [frame for item in episodes for copy in item.copies for frame in copy]
     labels = np.concatenate([item.labels for item in episodes for _ in item.copies])
     disputed = np.concatenate([item.disputed for item in episodes for _ in item.copies])
-    classes = [(rows, _odds(disputed[rows])) for rows in map(np.flatnonzero, (~labels, labels))]
+    classes = [
+        (rows, _frame_weights(disputed[rows])) for rows in map(np.flatnonzero, (~labels, labels))
+    ]
     device = best_device()
     resident = None if device.type == "cpu" else torch.from_numpy(np.stack(frames)).to(device)
     targets = torch.tensor([0.0, 1.0], device=device).repeat_interleave(_FRAMES_PER_CLASS)
@@ -127,7 +129,7 @@ def _fit(
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
     for update in range(updates):
         rows = np.concatenate(
-            [rng.choice(each, _FRAMES_PER_CLASS, p=odds) for each, odds in classes]
+            [rng.choice(each, _FRAMES_PER_CLASS, p=weights) for each, weights in classes]
         )
         if resident is None:  # On the CPU, that would only be a second copy.
             logits = net(torch.from_numpy(np.stack([frames[row] for row in rows])))
@@ -139,15 +141,15 @@ def _fit(
         optimiser.step()
         schedule.step()
         on_update(update + 1)
-    return net.cpu().eval()  # One frame at a time is no work for a GPU.
+    return net.cpu().eval()  # Inference on single frames gains nothing from a GPU.
 
 
-def _odds(disputed: np.ndarray) -> np.ndarray | None:
-    """Of drawing each frame. None is even odds."""
+def _frame_weights(disputed: np.ndarray) -> np.ndarray | None:
+    """The probability of drawing each frame, or None if all are equally likely."""
     if not 0 < disputed.mean() < _DISPUTED_FRACTION:
         return None
-    rest_share = 1 - _DISPUTED_FRACTION
-    return np.where(disputed, _DISPUTED_FRACTION / disputed.sum(), rest_share / (~disputed).sum())
+    rest = 1 - _DISPUTED_FRACTION
+    return np.where(disputed, _DISPUTED_FRACTION / disputed.sum(), rest / (~disputed).sum())
 
 
 def _scored(

@@ -1,4 +1,4 @@
-"""`export`: episodes or rollouts as a LeRobot data set, and one episode as a film."""
+"""`export`: episodes or rollouts as a LeRobot data set, and one episode as a video."""
 
 import contextlib
 import os
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from robot_rl.data.external.lerobot.writer import LeRobotWriter
 
 Selection = Literal["all", "demos", "successes"]
-_TRIES_A_ROLLOUT, _MIN_TRIES = 5, 20
+_TRIES_PER_ROLLOUT, _MIN_TRIES = 5, 20
 
 
 @contextlib.contextmanager
 def whole_or_nothing(to: Path) -> Iterator[Path]:
-    """A place to write to, which then becomes `to`."""
+    """Yields a temporary path, which is renamed to `to` if the block succeeds."""
     if to.exists() and (not to.is_dir() or to.suffix == ".mp4" or any(to.iterdir())):
         raise InputError(f"to={to} exists already. Name something new.")
     whole = to.resolve()
@@ -65,7 +65,7 @@ def export_video(run: RunDirectory, number: int, to: Path) -> dict[str, Any]:
 def export_episodes(
     run: RunDirectory, store: EpisodeStore, selection: Selection, to: Path
 ) -> dict[str, Any]:
-    """As they are judged now. What was dropped, or is only for the classifier, is left out."""
+    """Exports with today's labels, without dropped episodes and classifier-only frames."""
     restore_models(run, run.scores_file)
     warn_of_missing_episodes(run)
     index = EpisodeIndex.load(run, store)
@@ -98,8 +98,8 @@ def export_rollouts(
     count: int,
     to: Path,
 ) -> dict[str, Any]:
-    """`roll_out` hands on each trial, until it is told that there are enough."""
-    tries, most_tries = 0, max(_MIN_TRIES, _TRIES_A_ROLLOUT * count)
+    """Exports `count` successes. `roll_out` calls back with each trial until it gets True."""
+    tries, max_tries = 0, max(_MIN_TRIES, _TRIES_PER_ROLLOUT * count)
     stop: BaseException | None = None
     with _data_set(to) as writer, Progress("rollouts", count) as progress:
 
@@ -109,11 +109,11 @@ def export_rollouts(
             if is_success(trial):
                 writer.add(trial, np.zeros(trial.steps + 1, bool))
             progress.update(writer.episodes, f"{writer.episodes} successes in {tries} trials")
-            return writer.episodes >= count or tries >= most_tries
+            return writer.episodes >= count or tries >= max_tries
 
         try:
             roll_out(keep)
-        except (KeyboardInterrupt, RobotRlError) as error:  # Robot time is not thrown away.
+        except (KeyboardInterrupt, RobotRlError) as error:  # Keep the rollouts so far.
             stop = error
         if not writer.episodes:
             raise stop or RobotRlError(f"none of {tries} trials succeeded. Train for longer.")

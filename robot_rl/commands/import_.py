@@ -1,4 +1,4 @@
-"""`import`: another tool's episodes into a run, all of them or none."""
+"""`import`: adds another tool's episodes to a run, either all of them or none."""
 
 import contextlib
 import os
@@ -23,15 +23,15 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
 
-_SAY_EVERY_STEPS = 5000
+_LOG_EVERY_STEPS = 5000
 
 
 def import_into(
     run: RunDirectory, settings: AnySettings, source: Path, request: Request
 ) -> dict[str, Any]:
-    kind, episodes = _detected(source, request)
-    with _unless_in_vain(run), run.writing():
-        shutil.rmtree(run.importing_dir, ignore_errors=True)  # Of an import that was killed.
+    kind, episodes = _open_source(source, request)
+    with _undone_on_failure(run), run.writing():
+        shutil.rmtree(run.importing_dir, ignore_errors=True)  # Left by a killed import.
         try:
             run.importing_dir.mkdir()
             store, staged = EpisodeStore(run.episodes_dir), EpisodeStore(run.importing_dir)
@@ -55,7 +55,7 @@ def import_into(
     return {"format": kind, **found, "warnings": list(request.warnings)}
 
 
-def _detected(source: Path, request: Request) -> tuple[str, Iterator[Imported]]:
+def _open_source(source: Path, request: Request) -> tuple[str, Iterator[Imported]]:
     if not (source.is_dir() or source.is_file()):
         raise InputError(f"there is no file or folder at source={source}.")
     if (source / "meta" / "info.json").is_file():
@@ -103,24 +103,24 @@ def _stage(
             os.fsync(file.fileno())
         counts.update(episodes=1, steps=episode.steps, successes=episode.end == "success")
         counts["classifier_frames"] += episode.steps * bool(episode.origin.labelled)
-        if counts["steps"] % _SAY_EVERY_STEPS < episode.steps:
+        if counts["steps"] % _LOG_EVERY_STEPS < episode.steps:
             log(f"import: {counts['steps']:,} steps")
     layout = {"cameras": sorted(cameras), "fields": fields, "action_sizes": sorted(action_sizes)}
     return {**counts, **layout}
 
 
 def _warn_of_actions(staged: EpisodeStore, settings: Settings, request: Request) -> None:
-    """The task and the mapping may still change, so only the commands that use them refuse."""
+    """Warns if the actions do not fit the task. It does not refuse: the mapping may change."""
     task = replace(settings.task, cameras=(), crops={})
-    blind = replace(settings, task=task, imported=replace(settings.imported, cameras={}))
+    no_cameras = replace(settings, task=task, imported=replace(settings.imported, cameras={}))
     with contextlib.suppress(InputError):  # Not mapped yet.
-        if problem := action_mismatch(imported_episodes(staged), blind):
+        if problem := action_mismatch(imported_episodes(staged), no_cameras):
             request.warn(f"The task {task.name} will refuse them as they are mapped now: {problem}")
 
 
 @contextlib.contextmanager
-def _unless_in_vain(run: RunDirectory) -> Iterator[None]:
-    """Takes back the folders and the lock that were made only for this."""
+def _undone_on_failure(run: RunDirectory) -> Iterator[None]:
+    """After a failure, removes the folders and the lock that were created for the import."""
     made = [path for path in (run.path, *run.path.parents) if not path.exists()]
     lock = run.path / ".lock"
     had_lock = lock.exists()

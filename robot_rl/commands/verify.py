@@ -1,4 +1,4 @@
-"""`info verify=true`: every file that a run should hold is there, and matches its checksum."""
+"""`info verify=true`: checks that each file of a run is there and matches its checksum."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -7,12 +7,12 @@ from pathlib import Path
 from robot_rl.core.errors import Damaged, Missing
 from robot_rl.core.files import read_json
 from robot_rl.core.progress import Progress
-from robot_rl.data import labels as verdicts
 from robot_rl.data.checkpoint_files import checkpoint_files, newest_metadata
 from robot_rl.data.checkpoints import missing_checkpoints, require_own
 from robot_rl.data.episode_file import EpisodeSummary, verify_episode
 from robot_rl.data.episode_list import index_file, missing_episodes
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.labels import load_review, review_files
 from robot_rl.data.model_files import model_fault, needed_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
@@ -22,21 +22,21 @@ from robot_rl.settings.trees import value_at
 
 
 def verify(run: RunDirectory, settings: dict | None = None) -> tuple[int, dict[Path, Damaged]]:
-    """How many files were read, and what is wrong. `settings` is config.yaml, once validated."""
+    """Returns the number of files read, and the errors. `settings` is the valid config.yaml."""
     store, damage = EpisodeStore(run.episodes_dir), {}
-    sealed = functools.partial(read_json, newest_format=FORMAT_VERSION, verify=True)
+    verify_json = functools.partial(read_json, newest_format=FORMAT_VERSION, verify=True)
     summaries = store.summaries()
     labels = [store.labels_path(e.id) for e in summaries if e.kind == "demo"]
+    episodes = [*store.paths.values(), *run.outbox_dir.glob("*.npz"), *run.prior_dir.glob("*.npz")]
     models = [*run.path.glob("*.safetensors"), *run.classifier_file.parent.glob("*.safetensors")]
     checkpoints = [*checkpoint_files(run.checkpoints_dir), *checkpoint_files(run.best_dir)]
     reports = [*run.classifier_file.parent.glob("*.json"), *run.eval_dir.glob("*/result.json")]
     checks: dict[Path, Callable[[Path], object]] = {
-        **dict.fromkeys([*store.paths.values(), *run.outbox_dir.glob("*.npz")], verify_episode),
-        **dict.fromkeys(run.prior_dir.glob("*.npz"), verify_episode),
-        **dict.fromkeys([*labels, *reports, *run.path.glob(run.manifest.path.name)], sealed),
+        **dict.fromkeys(episodes, verify_episode),
+        **dict.fromkeys([*labels, *reports, *run.path.glob(run.manifest.path.name)], verify_json),
         **dict.fromkeys(models, load_state_dict),
         **dict.fromkeys(checkpoints, lambda file: _verify_checkpoint(run, file)),
-        **dict.fromkeys(verdicts.review_files(run), verdicts.load_review),
+        **dict.fromkeys(review_files(run), load_review),
     }
     with Progress("verify", len(checks)) as progress:
         for done, (path, check) in enumerate(checks.items(), 1):
@@ -81,11 +81,11 @@ def _missing(run: RunDirectory, summaries: list[EpisodeSummary]) -> Iterator[Dam
 
 
 def _implied_checkpoints(run: RunDirectory, summaries: list[EpisodeSummary]) -> list[Path]:
-    """Where the manifest lists none. A star stands for a number that is unknown."""
+    """The checkpoints that a run should have if its manifest lists none. `*` is any number."""
     latest, best = checkpoint_files(run.checkpoints_dir), checkpoint_files(run.best_dir)
-    is_gym = value_at(run.stored_tree(), "task.name") == "gym"  # It practises before it saves.
-    has_practised = not is_gym and any(summary.kind == "online" for summary in summaries)
-    was_trained = has_practised or run.curve_file.exists() or run.eval_dir.exists()
+    is_gym = value_at(run.stored_tree(), "task.name") == "gym"  # It stores episodes first.
+    ran_online = not is_gym and any(summary.kind == "online" for summary in summaries)
+    was_trained = ran_online or run.curve_file.exists() or run.eval_dir.exists()
     if any(run.path.glob("**/damaged/*/[0-9]*.safetensors")):
         return []
     if best and (not latest or best[-1].name > latest[-1].name):

@@ -1,4 +1,4 @@
-"""Films: of evaluation trials, with the cell beside what the policy sees, and of one episode."""
+"""Videos of evaluation trials, with an overview beside the cameras, and of single episodes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ _FREEZE_S = 0.6
 
 
 def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """`overview` has a frame for each observation. If it has none, a camera is enlarged."""
+    """One trial's captioned frames. With an empty `overview`, the first camera is enlarged."""
     first = next(iter(episode.images.values()))
     overview = overview or [cv2.resize(frame, (OVERVIEW_PX, OVERVIEW_PX)) for frame in first]
     side_px = OVERVIEW_PX // len(episode.images) // 2 * 2
@@ -33,7 +33,7 @@ def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) 
 
 
 def episode_frames(episode: Episode) -> list[np.ndarray]:
-    """Its cameras side by side, over a line that says who drove and how it ended."""
+    """The episode's cameras side by side, captioned with who acted and how it ended."""
     count = episode.steps + 1 - bool(episode.origin and episode.origin.last_frame_missing)
     frames = []
     for index in range(count):

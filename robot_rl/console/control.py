@@ -1,4 +1,4 @@
-"""Which page has control, and what its keys and gamepad ask of the control loop."""
+"""Decides which page controls the arm, and turns its keys and gamepad into commands."""
 
 import time
 from typing import Any
@@ -10,12 +10,14 @@ from robot_rl.devices.bindings import BUTTONS, FINE_KEYS, key_axes, pad_axes
 from robot_rl.devices.page_link import ConsoleCommand, PageInput, PageLink
 
 _FOR_ANY_PAGE = ("pause", "stop")
-_KEPT_ORDERS = 64
+_KEPT_COMMANDS = 64
 _SILENT_S = 2.0
 _NO_PAD = "no gamepad is found: connect one with the standard layout, and press a button"
 
 
 class Seat:
+    """The control owner: one page at a time may move the arm. Any page may pause or stop it."""
+
     def __init__(self, site: Site, link: PageLink) -> None:
         self._site, self._link = site, link
         self.holder: object | None = None
@@ -23,6 +25,7 @@ class Seat:
         self._pad_down: set[str] | None = None
 
     def hear(self, page: object, message: dict[str, Any]) -> None:
+        """Handles one validated message from a page."""
         if message["do"] == "input":
             if self.holder is None and message["focused"]:
                 self.holder = page
@@ -30,26 +33,26 @@ class Seat:
                 self._take_input(message)
             for name, button in BUTTONS.items():
                 if button.key in message["pressed"]:
-                    self._order(page, {"do": name})
+                    self._command(page, {"do": name})
         elif message["do"] == "control":
             is_unused = self._given.absence or time.monotonic() - self._given.heard_at_s > _SILENT_S
             if page is not self.holder and is_unused:
-                self._vacate("control passed to another page")
+                self._release("control passed to another page")
                 self.holder = page
         else:
-            self._order(page, message)
+            self._command(page, message)
         self._link.tell(self._given)
 
     def leave(self, page: object) -> None:
         if page is self.holder:
             self.holder = None
-            self._vacate("the page in control has closed")
+            self._release("the page in control has closed")
             self._link.tell(self._given)
 
     def _take_input(self, message: dict[str, Any]) -> None:
         given = self._given
         if not message["focused"]:
-            self._vacate("the page in control lost focus")
+            self._release("the page in control lost focus")
             return
         given.heard_at_s, given.absence = time.monotonic(), None
         given.fine = any(key in message["held"] for key in FINE_KEYS)
@@ -65,25 +68,25 @@ class Seat:
         before, given = self._pad_down, self._given
         if pad is None:
             if before is not None:
-                self._order(self.holder, {"do": "pause", "because": "the gamepad was lost"})
+                self._command(self.holder, {"do": "pause", "because": "the gamepad was lost"})
             given.axes, given.device_trouble, self._pad_down = PageInput().axes, _NO_PAD, None
             return
         given.axes, given.device_trouble = pad_axes(pad["axes"], pad["buttons"]).tolist(), None
         self._pad_down = {name for name, b in BUTTONS.items() if pad["buttons"][b.pad[0]] > 0.5}
-        # The press that makes a browser reveal a gamepad is no order.
+        # The press that makes a browser reveal a gamepad is not a command.
         for name in sorted(self._pad_down - before) if before is not None else ():
-            self._order(self.holder, {"do": name})
+            self._command(self.holder, {"do": name})
 
-    def _vacate(self, because: str) -> None:
-        """Also orders a pause, since the page may be back before the loop next looks."""
+    def _release(self, because: str) -> None:
+        """Clears the input and commands a pause, which holds even if the page is back at once."""
         if self._site.has_person and self._given.absence is None:
-            self._order(None, {"do": "pause", "because": because})
+            self._command(None, {"do": "pause", "because": because})
         self._given.absence, self._given.axes, self._pad_down = because, PageInput().axes, None
 
-    def _order(self, page: object, order: ConsoleCommand) -> None:
+    def _command(self, page: object, command: ConsoleCommand) -> None:
         given = self._given
-        if order["do"] == "stop":
+        if command["do"] == "stop":
             given.stopped = True
-        elif page is self.holder or order["do"] in _FOR_ANY_PAGE:
-            given.orders = [*given.orders, order][-_KEPT_ORDERS:]
+        elif page is self.holder or command["do"] in _FOR_ANY_PAGE:
+            given.orders = [*given.orders, command][-_KEPT_COMMANDS:]
             given.orders_given += 1

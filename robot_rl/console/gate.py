@@ -1,4 +1,4 @@
-"""The console's door: the page moves a robot, so every request shows a token and its origin."""
+"""Access control. The page moves a robot, so each request needs the token and the right origin."""
 
 import secrets
 import time
@@ -18,7 +18,7 @@ _HEADERS = {
 
 
 class Allowance:
-    """So many a second, and two seconds' worth at once."""
+    """A token bucket: it allows `per_s` events a second, and bursts of two seconds' worth."""
 
     def __init__(self, per_s: float) -> None:
         self._per_s, self._left, self._at_s = per_s, 2 * per_s, time.monotonic()
@@ -33,9 +33,9 @@ class Allowance:
 
 
 class Gate:
-    """The token is in the query, or is the first part of the path, as the page's own links have it.
+    """ASGI middleware that looks for the token in the query, or in the first part of the path.
 
-    A cookie would also be sent to every other server on this host, whatever its port.
+    It is not a cookie, which would also be sent to every other server on this host.
     """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
@@ -47,8 +47,8 @@ class Gate:
         in_query = parse_qs(scope["query_string"].decode("latin-1")).get("token", [""])[0]
         if in_path := self._is_token(first):
             scope = {**scope, "path": f"/{rest}"}
-        refusal = self._refusal(Headers(scope=scope), in_path or self._is_token(in_query))
-        if refusal and scope["type"] == "websocket":
+        rejection = self._rejection(Headers(scope=scope), in_path or self._is_token(in_query))
+        if rejection and scope["type"] == "websocket":
             await send({"type": "websocket.close"})  # Before the handshake, this is a 403.
             return
 
@@ -57,13 +57,13 @@ class Gate:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = PlainTextResponse(refusal[1], refusal[0]) if refusal else self._app
+        answer = PlainTextResponse(rejection[1], rejection[0]) if rejection else self._app
         await answer(scope, receive, send_with_headers)
 
     def _is_token(self, text: str) -> bool:
         return secrets.compare_digest(text.encode(errors="replace"), self._token)
 
-    def _refusal(self, headers: Headers, has_token: bool) -> tuple[int, str] | None:
+    def _rejection(self, headers: Headers, has_token: bool) -> tuple[int, str] | None:
         if not has_token:
             return 401, "Open the address that robot-rl printed, with its token."
         origin, host = headers.get("origin"), headers.get("host")

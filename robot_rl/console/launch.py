@@ -27,22 +27,22 @@ def open_console(site: Site, settings: ConsoleSettings) -> Iterator[PageLink]:
             process_group=0,  # Out of reach of Ctrl-C, so that it can tell the page.
         )
         assert process.stdin
-        order = {"site": vars(site), "listener": listener.fileno(), "link": link.descriptors}
-        process.stdin.write(json.dumps(order).encode() + b"\n")  # `ps` would show an argument.
+        arguments = {"site": vars(site), "listener": listener.fileno(), "link": link.descriptors}
+        process.stdin.write(json.dumps(arguments).encode() + b"\n")  # `ps` must not show it.
         process.stdin.flush()
         announce(site, listener)
     if site.has_person:
         log("Open it in a browser. Nothing moves until you start there.")
-    recent_messages.clear()  # The page need not be told its own address.
-    farewell = {"how": "finished"}
+    recent_messages.clear()  # So that the page does not show its own address.
+    ending = {"how": "finished"}
     try:
         yield link
     except BaseException as error:
-        farewell = {"how": "stopped" if isinstance(error, KeyboardInterrupt) else "failed"}
-        farewell["why"] = str(error) if isinstance(error, RobotRlError) else ""
+        ending = {"how": "stopped" if isinstance(error, KeyboardInterrupt) else "failed"}
+        ending["why"] = str(error) if isinstance(error, RobotRlError) else ""
         raise
     finally:
-        link.show({"ended": farewell}, {})
+        link.show({"ended": ending}, {})
         process.stdin.close()
         try:
             process.wait(_EXIT_S)

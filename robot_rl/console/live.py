@@ -1,4 +1,4 @@
-"""Each page's socket: views go out as fast as it takes them, and its inputs come in."""
+"""Each page's WebSocket: it sends live views as fast as the page takes them, and reads input."""
 
 import asyncio
 import contextlib
@@ -13,10 +13,10 @@ from robot_rl.console.site import Site
 from robot_rl.devices.page_link import PageLink
 
 _POLL_S = 0.025
-_MAX_UNSEEN = 4  # A slow page skips views. Queued ones would show it the past.
+_MAX_UNSEEN = 4  # A slow page skips views, since queued ones would be out of date.
 _MAX_MESSAGES_PER_S = 200
 _REFUSED = 1008
-_SHUT_S = 1.0  # After a flood, which would otherwise go on through new sockets.
+_SHUT_S = 1.0  # How long new sockets wait after a flood of messages.
 
 
 class _Page:
@@ -27,25 +27,25 @@ class _Page:
 
 class Live:
     def __init__(self, site: Site, link: PageLink) -> None:
-        self._link, self._seat = link, Seat(site, link)
+        self._link, self._control = link, Seat(site, link)
         self._opens_at_s = 0.0
 
-    async def attend(self, socket: WebSocket) -> None:
+    async def serve_page(self, socket: WebSocket) -> None:
         await asyncio.sleep(self._opens_at_s - time.monotonic())
         await socket.accept()
         page = _Page(socket)
         showing = asyncio.create_task(self._show(page))
         try:
-            refusal = await self._listen(page)
+            reason = await self._listen(page)
         finally:
-            self._seat.leave(page)
+            self._control.leave(page)
             showing.cancel()
-        if refusal:
+        if reason:
             with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-                await socket.close(_REFUSED, refusal)
+                await socket.close(_REFUSED, reason)
 
     async def _listen(self, page: _Page) -> str | None:
-        """Until the page leaves, or does what it is refused for."""
+        """Reads messages until the page leaves. Returns the reason if it must be disconnected."""
         allowance = Allowance(_MAX_MESSAGES_PER_S)
         while (received := await page.socket.receive())["type"] == "websocket.receive":
             if not allowance.spend():
@@ -54,14 +54,14 @@ class Live:
             if (message := parse(received.get("text"))) is None:
                 return "a malformed message"
             page.seen = message.get("seen", page.seen)
-            self._seat.hear(page, message)
+            self._control.hear(page, message)
         return None
 
     async def _show(self, page: _Page) -> None:
         shown, had_control = 0, None
         with contextlib.suppress(WebSocketDisconnect, RuntimeError):
             while True:
-                if (has_control := self._seat.holder is page) != had_control:
+                if (has_control := self._control.holder is page) != had_control:
                     had_control = has_control
                     await page.socket.send_json({"has_control": has_control})
                 number = self._link.views.newest_number()

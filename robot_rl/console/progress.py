@@ -6,9 +6,9 @@ from typing import Any
 from robot_rl.data.index import IndexedEpisode
 from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, shares
 
-_MIN_EPISODES = 10  # Before a share means anything.
-_DRY_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
-_OPERATOR_FRACTION, _OVERRULED_FRACTION, _FAULT_FRACTION = 0.7, 0.2, 0.3
+_MIN_EPISODES = 10  # With fewer, a rate means little.
+_UNREWARDED_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
+_INTERVENTION_FRACTION, _CORRECTED_FRACTION, _FAULT_FRACTION = 0.7, 0.2, 0.3
 _VALUE_ERROR = 0.2
 
 
@@ -17,7 +17,7 @@ def progress(
     values: Mapping[int, float],
     control_hz: float,
     is_training: bool,
-    most_return: float = 1.0,
+    max_return: float = 1.0,
 ) -> dict[str, Any]:
     """Returns what the tab shows. `values` are the critic's mean values, by learned steps."""
     steps_per_minute = 60 * control_hz
@@ -35,44 +35,44 @@ def progress(
         "window": RECENT_EPISODES,
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
-        "hints": list(_hints(latest, now - rewarded_at, behind, [*values.values()], most_return)),
+        "hints": list(_hints(latest, now - rewarded_at, behind, [*values.values()], max_return)),
     }
 
 
 def _hints(
     latest: Sequence[IndexedEpisode],
-    dry_minutes: float,
+    unrewarded_minutes: float,
     behind_minutes: float,
     values: Sequence[float],
-    most_return: float,
+    max_return: float,
 ) -> Iterator[str]:
-    if dry_minutes >= _DRY_MINUTES:
+    if unrewarded_minutes >= _UNREWARDED_MINUTES:
         yield (
-            f"No reward for {dry_minutes:.1f} robot minutes. Take over and finish a few episodes. "
-            "If the classifier misses those too, call the success yourself and retrain it."
+            f"No reward for {unrewarded_minutes:.1f} robot minutes. Intervene and finish a few "
+            "episodes. If the classifier misses those too, label them yourself and retrain it."
         )
     if behind_minutes >= _BEHIND_MINUTES:
         yield (
-            f"The learner is {behind_minutes:.1f} robot minutes behind, so the arm practises with "
+            f"The learner is {behind_minutes:.1f} robot minutes behind, so the arm runs with "
             "old weights. Pause to let it catch up, or give it more CPU."
         )
-    if values and not -_VALUE_ERROR <= values[-1] <= most_return + _VALUE_ERROR:
+    if values and not -_VALUE_ERROR <= values[-1] <= max_return + _VALUE_ERROR:
         yield (
             f"The value estimate is {values[-1]:.2f}, but no return lies outside 0 to "
-            f"{most_return:g}. If it stays there, the critic is diverging: try a lower "
+            f"{max_return:g}. If it stays there, the critic is diverging: try a lower "
             "agent.learning_rate in a new run."
         )
     if len(latest) < _MIN_EPISODES:
         return
-    recent, overruled = shares([e.effective for e in latest]), sum(e.is_corrected for e in latest)
-    if recent["operator_steps"] >= _OPERATOR_FRACTION:
+    recent, corrected = shares([e.effective for e in latest]), sum(e.is_corrected for e in latest)
+    if recent["operator_steps"] >= _INTERVENTION_FRACTION:
         yield (
-            f"The operator drove {recent['operator_steps']:.0%} of recent steps. The policy learns "
-            "from its own mistakes too: correct it briefly, and hand back."
+            f"{recent['operator_steps']:.0%} of recent steps were interventions. The policy learns "
+            "from its own mistakes too: correct it briefly, and let go."
         )
-    if overruled >= _OVERRULED_FRACTION * len(latest):
+    if corrected >= _CORRECTED_FRACTION * len(latest):
         yield (
-            f"The classifier was overruled in {overruled} of the last {len(latest)} episodes. "
+            f"You corrected the classifier in {corrected} of the last {len(latest)} episodes. "
             "Retrain it in Review."
         )
     if recent["faults"] >= _FAULT_FRACTION:

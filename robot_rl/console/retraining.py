@@ -31,14 +31,14 @@ class Retraining:
         threading.Thread(target=self._await_end, args=[self._process], daemon=True).start()
 
     def close(self) -> None:
-        """The old classifier stays if the new one is not finished."""
+        """Stops a training that is under way. The old classifier then stays in use."""
         if self._process:
             self._process.terminate()
 
     def _await_end(self, process: subprocess.Popen[str]) -> None:
-        result, said = process.communicate()
+        result, errors = process.communicate()
         if process.returncode == 0:
             self.status = {"state": "done", "text": result.strip()}
         else:
-            cause = said.strip().rpartition("\n")[2].removeprefix("robot-rl: ")
+            cause = errors.strip().rpartition("\n")[2].removeprefix("robot-rl: ")
             self.status = {"state": "failed", "text": cause or "it was stopped."}

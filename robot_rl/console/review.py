@@ -8,7 +8,7 @@ from robot_rl.core.images import compressed, side_by_side
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.index import IndexedEpisode
 
-_UNSURE_WITHIN = 0.35  # Of even odds.
+_UNSURE_WITHIN = 0.35  # Of a probability of 0.5.
 
 
 def row(entry: IndexedEpisode) -> dict[str, Any]:
@@ -28,16 +28,16 @@ def details(entry: IndexedEpisode, episode: Episode, store: EpisodeStore) -> dic
     try:
         if episode.kind == "demo" and (labels := store.load_labels(episode)).any():
             labelled_frame = int(labels.argmax())
-    except InputError as error:  # It can still be dropped, or judged anew.
+    except InputError as error:  # It can still be dropped or relabelled.
         damage = str(error)
-    verdict, reward_frame = entry.review.verdict, entry.outcome.reward_frame
+    label, reward_frame = entry.review.verdict, entry.outcome.reward_frame
     return row(entry) | {
         "recorded_end": episode.end,
         "judge": episode.judge,
         "fault": episode.fault,
-        "damage": None if verdict else damage,
-        "verdict": verdict,
-        "success_frame": reward_frame if verdict else labelled_frame or reward_frame,
+        "damage": None if label else damage,
+        "verdict": label,
+        "success_frame": reward_frame if label else labelled_frame or reward_frame,
         "reward_frame": reward_frame,
         "period_s": episode.period_s,
         "cameras": list(episode.images),
@@ -48,19 +48,19 @@ def details(entry: IndexedEpisode, episode: Episode, store: EpisodeStore) -> dic
 
 
 def picture(episode: Episode, frame: int) -> bytes:
-    """The cameras side by side."""
+    """One frame of all cameras side by side, as a JPEG file."""
     return compressed(side_by_side([each[frame] for each in episode.images.values()]), lossy=True)
 
 
 def _doubt(entry: IndexedEpisode) -> dict[str, Any] | None:
-    """Why to look at it, at which frame, and how soon: the lowest rank first."""
+    """Why the episode needs review, at which frame, and its rank. The lowest is shown first."""
     decisive = entry.outcome.reward_frame or entry.recorded.steps
     if entry.review.dropped:
         return None
     if entry.is_corrected:
-        return {"why": "overruled", "frame": decisive, "rank": -2}
+        return {"why": "corrected", "frame": decisive, "rank": -2}
     if entry.is_relabelled:
-        return {"why": "rejudged", "frame": decisive, "rank": -1}
+        return {"why": "relabelled", "frame": decisive, "rank": -1}
     if entry.review.verdict or not entry.probabilities:
         return None
     margin, step = min((abs(p - 0.5), step) for step, p in enumerate(entry.probabilities))

@@ -35,7 +35,7 @@ class RunRoutes:
         self._is_training = is_live and site.command in ("train", "actor")
         self._index, self._retraining = EpisodeIndex(self._run), Retraining(self._run)
         self._reviewing, self._indexing = threading.Lock(), threading.Lock()
-        self._known: dict[str, IndexedEpisode] = {}
+        self._known: dict[str, IndexedEpisode] = {}  # By id, as of the last listing.
 
     def routes(self) -> list[Route]:
         return [
@@ -43,7 +43,7 @@ class RunRoutes:
             Route("/api/episodes", self._episodes),
             Route("/api/episodes/{id}", self._episode),
             Route("/api/episodes/{id}/frames/{frame:int}", self._frame),
-            Route("/api/episodes/{id}/review", self._amend, methods=["POST"]),
+            Route("/api/episodes/{id}/review", self._review, methods=["POST"]),
             Route("/api/classifier", self._classifier, methods=["GET", "POST"]),
         ]
 
@@ -54,7 +54,7 @@ class RunRoutes:
         values = logged_values(self._run.learner_log_file)
         site = self._site
         curves = progress(
-            self._entries(), values, site.control_hz, self._is_training, site.most_return
+            self._entries(), values, site.control_hz, self._is_training, site.max_return
         )
         evaluations = []
         for path in sorted(self._run.eval_dir.glob("*/result.json")):
@@ -81,7 +81,7 @@ class RunRoutes:
             raise HTTPException(404, "There is no such frame.")
         return Response(_thumbnail(entry.path, frame), media_type="image/jpeg")
 
-    async def _amend(self, request: Request) -> Response:
+    async def _review(self, request: Request) -> Response:
         return await run_in_threadpool(self._write_review, request, await request.body())
 
     def _write_review(self, request: Request, body: bytes) -> Response:
@@ -124,7 +124,7 @@ class RunRoutes:
 
 
 def _json(content: object, status: int = 200) -> Response:
-    """In ASCII, so that text which is not valid Unicode cannot break a whole list."""
+    """A JSON response in ASCII, so that text with invalid Unicode cannot break a whole list."""
     return Response(json.dumps(content), status, media_type=JSONResponse.media_type)
 
 

@@ -27,15 +27,15 @@ from robot_rl.devices.page_link import PageLink
 
 _STATIC = Path(__file__).with_name("static")
 _MAX_CONNECTIONS = 100
-_FAREWELL_S = 0.15
+_LAST_VIEW_S = 0.15  # Time for the last view to reach the pages.
 
 
 def serve(site: Site, listener: socket.socket, link: PageLink | None = None) -> None:
-    """Until Ctrl-C or SIGTERM; with a `link`, until stdin closes."""
+    """Serves until Ctrl-C or SIGTERM, or with a `link` to a control loop, until stdin closes."""
     stored = RunRoutes(site, is_live=link is not None) if site.run else None
     routes = [*_page_routes(site, link is not None), *(stored.routes() if stored else [])]
     if link:
-        routes.append(WebSocketRoute("/live", Live(site, link).attend))
+        routes.append(WebSocketRoute("/live", Live(site, link).serve_page))
     app = Starlette(routes=routes, exception_handlers={RobotRlError: _explain})
     config = uvicorn.Config(
         Gate(app, site.token),
@@ -77,11 +77,11 @@ def _explain(request: Request, error: Exception) -> Response:
 def _end_with_parent(server: uvicorn.Server) -> None:
     while os.read(0, 1):
         pass
-    time.sleep(_FAREWELL_S)
+    time.sleep(_LAST_VIEW_S)
     server.should_exit = True
 
 
 if __name__ == "__main__":
-    os.nice(5)  # After the control loop.
-    order = json.loads(sys.stdin.readline())
-    serve(Site(**order["site"]), socket.socket(fileno=order["listener"]), PageLink(order["link"]))
+    os.nice(5)  # The control loop has priority.
+    given = json.loads(sys.stdin.readline())
+    serve(Site(**given["site"]), socket.socket(fileno=given["listener"]), PageLink(given["link"]))

@@ -1,4 +1,4 @@
-"""Where a console listens, and what it is for."""
+"""The console's address, and the description of the command that it serves."""
 
 import errno
 import ipaddress
@@ -15,6 +15,8 @@ from robot_rl.settings.schema.root import ConsoleSettings, Settings
 
 @dataclass(frozen=True)
 class Site:
+    """What the console's process needs to know about its command, and the access token."""
+
     command: str
     run: str | None
     task: str
@@ -22,7 +24,7 @@ class Site:
     operator: str
     has_person: bool
     control_hz: float
-    most_return: float
+    max_return: float
     token: str
 
 
@@ -35,7 +37,7 @@ def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site
         operator=settings.operator.name,
         has_person=settings.operator.person is not None,
         control_hz=settings.task.control_hz,
-        most_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
+        max_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
         token=secrets.token_urlsafe(24),
     )
 
@@ -67,5 +69,5 @@ def announce(site: Site, listener: socket.socket) -> None:
 
 
 def _short(path: Path) -> str:
-    """`train` hands its actor an absolute path."""
+    """The path relative to the working directory, if it lies inside it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,4 +1,4 @@
-"""Failures that are told to the user in one message, without a traceback."""
+"""Errors that are reported to the user in one message, without a traceback."""
 
 import difflib
 import shlex
@@ -40,7 +40,7 @@ class Interrupted(RobotRlError):
 
 
 class Stopped(KeyboardInterrupt):
-    """A stop was asked for, and this is a safe place for it: the episode so far is whole."""
+    """Raised for a requested stop, at a point where the episode so far can be saved."""
 
     exit_code = 130
 
@@ -55,7 +55,7 @@ def unknown(what: str, name: str, choices: Iterable[str], *, listed: bool = True
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """A sentence to append, after its space, or nothing if no choice is near."""
+    """Returns " Did you mean ...?" with the nearest choice, or nothing if none is near."""
     nearest = difflib.get_close_matches(name, list(choices), n=1, cutoff=0.5)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 

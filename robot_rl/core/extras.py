@@ -1,4 +1,4 @@
-"""Libraries that only some users install."""
+"""Checks for optional dependencies."""
 
 import importlib.util
 
@@ -8,7 +8,7 @@ _MODULES = {"lerobot": ("pyarrow", "av"), "sweeps": ("submitit",), "wandb": ("wa
 
 
 def is_installed(module: str) -> bool:
-    # A mere folder of that name, as wandb leaves one, has no origin.
+    # A plain folder of that name, such as the one that wandb creates, has no origin.
     spec = importlib.util.find_spec(module)
     return bool(spec and spec.origin)
 

@@ -1,4 +1,4 @@
-"""Files that processes share: writes that no kill leaves half done, and noticing them."""
+"""Atomic writes, checksummed JSON and quarantine, for files that processes share."""
 
 import contextlib
 import json
@@ -14,39 +14,31 @@ DAMAGED_FOLDER = "damaged"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Afterwards `path` holds all of `content`, or what it held before."""
+    """Writes a file so that, even after a kill, it holds all of `content` or what it held."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        _replace(path, content)
-    except OSError as error:  # That of a full disk names no file.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(partial.unlink, missing_ok=True)
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+            cleanup.callback(os.close, directory := os.open(path.parent, os.O_RDONLY))
+            os.fsync(directory)  # The rename is durable only once its directory is.
+    except OSError as error:  # A full disk's error names no file.
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(directory)  # The rename is durable only once its directory is.
-    finally:
-        os.close(directory)
-
-
 def remove_partials(directory: Path) -> None:
-    """What killed writers left. Only for the directory's one writer to call."""
+    """Deletes the partial files of killed writers. Only the directory's one writer may call it."""
     for partial in directory.glob(".*.partial"):
         partial.unlink(missing_ok=True)
 
 
 def aside(directory: Path) -> Path:
-    """Where its damaged files go."""
+    """The quarantine folder for the directory's damaged files."""
     return directory.parent / DAMAGED_FOLDER / directory.name
 
 
@@ -60,12 +52,12 @@ def write_json(path: Path, value: object, indent: int | None = 2) -> None:
 
 
 def write_checksummed_json(path: Path, value: dict, version: int, indent: int | None = 2) -> None:
-    """With its version and a checksum, for a file that people do not edit."""
+    """Writes JSON with a format version and a checksum, for a file that people do not edit."""
     write_json(path, {"format_version": version} | value | {"crc32": json_crc32(value)}, indent)
 
 
 def read_json(path: Path, newest_format: int, verify: bool = False) -> dict[str, Any]:
-    """The object in the file, less its `format_version` and checksum."""
+    """Returns the file's JSON object, without its `format_version` and checksum."""
     try:
         found = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
@@ -82,7 +74,7 @@ def json_crc32(value: object) -> int:
 
 
 def stamp(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """Changes when one of them is written, made or removed."""
+    """A value that changes whenever one of the files is written, created or removed."""
     stamps = []
     for path in paths:
         with contextlib.suppress(FileNotFoundError):

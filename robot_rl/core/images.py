@@ -1,4 +1,4 @@
-"""Cropping a camera's whole frame, and compressing it."""
+"""Crops, resizes and compresses camera frames."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,11 @@ import numpy as np
 
 from robot_rl.core.episode import Crop
 
-_MAX_LOSSLESS_PIXELS = 256 * 256  # A smaller frame is not shrunk enough to hide JPEG's blocks.
+_MAX_LOSSLESS_PIXELS = 256 * 256  # Smaller frames are barely resized, so JPEG would show.
 
 
 def crop_and_resize(pixels: np.ndarray, crop: Crop | None, size_px: int) -> np.ndarray:
-    """With no crop, the central square."""
+    """Cuts out `crop`, by default the central square, and resizes it to a square."""
     height_px, width_px = pixels.shape[:2]
     side_px = min(height_px, width_px)
     left, top, width, height = (width_px - side_px) // 2, (height_px - side_px) // 2, *[side_px] * 2
@@ -24,7 +24,7 @@ def crop_and_resize(pixels: np.ndarray, crop: Crop | None, size_px: int) -> np.n
 
 
 def side_by_side(frames: Sequence[np.ndarray], height_px: int | None = None) -> np.ndarray:
-    """By default as high as the first. With no frames, a black square."""
+    """Joins frames in a row, by default as high as the first. No frames give a black square."""
     frames = frames or [np.zeros((64, 64, 3), np.uint8)]
     height_px = height_px or len(frames[0])
     sizes = [(max(2, round(f.shape[1] * height_px / len(f) / 2) * 2), height_px) for f in frames]
@@ -32,7 +32,7 @@ def side_by_side(frames: Sequence[np.ndarray], height_px: int | None = None) -> 
 
 
 def compressed(pixels: np.ndarray, lossy: bool = False) -> bytes:
-    """RGB as a PNG file, or as a JPEG file if it is large or only to be looked at."""
+    """Encodes RGB as PNG, or as JPEG if the frame is large or `lossy` is set."""
     is_small = pixels.shape[0] * pixels.shape[1] <= _MAX_LOSSLESS_PIXELS
     kind = ".png" if is_small and not lossy else ".jpg"
     return cv2.imencode(kind, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()

@@ -1,4 +1,4 @@
-"""Words for the person at the terminal. They go to stderr, which leaves stdout to results."""
+"""Messages for the user. They go to stderr, which leaves stdout to results."""
 
 import sys
 import time

@@ -11,11 +11,11 @@ from typing import NoReturn, Self
 from robot_rl.core.errors import Stopped
 
 LAUNCHER_PID_VARIABLE = "ROBOT_RL_LAUNCHER_PID"
-CRASH_EXIT_CODE = 70  # Tells a launcher a bug from a failure that was meant to end the command.
+CRASH_EXIT_CODE = 70  # Lets a launcher tell a crash from an expected error.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _REPEAT_AFTER_S = 0.02
 _SHOW_CURSOR = "\x1b[?25h"
-# Imports and foreign calls can swallow a KeyboardInterrupt, so the signal is noted too.
+# Imports and native code can swallow a KeyboardInterrupt, so each signal is also recorded.
 signals_heard: list[int] = []
 
 
@@ -25,7 +25,7 @@ def interrupt_on_signals() -> None:
         raise KeyboardInterrupt
 
     def repeat_if_swallowed(lost: "sys.UnraisableHookArgs") -> None:
-        """As by a finaliser, or JAX's callback for the garbage collector."""
+        """Signals again if a finaliser or a garbage-collector callback swallowed the interrupt."""
         if lost.exc_type is KeyboardInterrupt and signals_heard:
             again = threading.main_thread().ident, signals_heard[-1]
             threading.Timer(_REPEAT_AFTER_S, signal.pthread_kill, again).start()
@@ -56,19 +56,19 @@ def end_with_parent(ending: signal.Signals) -> None:
 
 
 def restore_cursor() -> None:
-    """A progress bar that was cut off has left it hidden."""
+    """Shows the terminal's cursor, which an interrupted progress bar leaves hidden."""
     if sys.stderr.isatty():
         print(_SHOW_CURSOR, end="", file=sys.stderr, flush=True)
 
 
 def exit_at_once() -> NoReturn:
-    """After a stop, without waiting for a thread that is deep in JAX or PyTorch."""
+    """Exits after a stop, without waiting for a thread that is busy in JAX or PyTorch."""
     restore_cursor()
     os._exit(Stopped.exit_code)
 
 
 class StopRequest:
-    """A context manager. If a stop was requested, leaving it raises KeyboardInterrupt."""
+    """Records signals within a `with` block, and raises KeyboardInterrupt at its end instead."""
 
     def __enter__(self) -> Self:
         self._signalled = bool(signals_heard)

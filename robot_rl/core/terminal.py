@@ -1,4 +1,4 @@
-"""Lines typed at a process that cannot stop to wait for them."""
+"""Reads typed lines without blocking, also in a child process."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ _RELAY_VARIABLE = "ROBOT_RL_TERMINAL"  # The pipe's descriptor, and whether a pe
 
 
 class Terminal:
-    """Standard input, or in a child that has a `Relay`, its parent's."""
+    """Reads standard input, or in a child process with a `Relay`, the parent's."""
 
     def __init__(self) -> None:
         self._descriptor, self._is_typed = 0, os.isatty(0)
@@ -19,7 +19,7 @@ class Terminal:
         self._unfinished = b""
 
     def lines(self) -> list[str]:
-        """Those finished since the last call, stripped and in lower case."""
+        """Returns the lines completed since the last call, stripped and in lower case."""
         if not self.is_open or _in_background():
             return []
         if not select.select([self._descriptor], [], [], 0)[0]:
@@ -35,13 +35,13 @@ class Terminal:
         return [line.decode(errors="replace").strip().lower() for line in lines]
 
     def forget_typed(self) -> None:
-        """What a person typed before a question is no answer. A pipe cannot wait to be asked."""
+        """Discards what was typed before a question. Piped input is kept: it comes in advance."""
         while self._is_typed and self.lines():
             pass
 
 
 class Relay:
-    """Hands lines on to a child, whose own standard input is taken."""
+    """Forwards typed lines to a child process, whose standard input is used for something else."""
 
     def __init__(self) -> None:
         self._terminal = Terminal()
@@ -65,7 +65,7 @@ class Relay:
 
 
 def _in_background() -> bool:
-    """A background job that reads its terminal is suspended."""
+    """Whether this is a background job, which would be suspended if it read its terminal."""
     try:
         return os.tcgetpgrp(0) != os.getpgrp()
     except OSError:  # A pipe or a file.

@@ -1,1 +1,1 @@
-"""Episodes on disk, and replay."""
+"""What a run stores: episodes, labels, models, checkpoints and metrics."""

@@ -10,7 +10,7 @@ from robot_rl.data.state_dict_file import load_state_dict
 
 
 def checkpoint_files(directory: Path) -> list[Path]:
-    """Oldest first. A copy under another name is the user's, and is left alone."""
+    """Lists the checkpoints, oldest first. A copy under another name is the user's, not ours."""
     files = directory.glob("*.safetensors")
     return sorted(file for file in files if re.fullmatch(r"\d{9}", file.stem))
 
@@ -20,7 +20,7 @@ def has_updates(directory: Path) -> bool:
 
 
 def newest_metadata(directory: Path) -> dict[str, Any]:
-    """Of the newest that is whole, if there is one."""
+    """The metadata of the newest undamaged checkpoint, or an empty dict if there is none."""
     for file in reversed(checkpoint_files(directory)):
         with contextlib.suppress(Damaged):
             return load_state_dict(file).metadata

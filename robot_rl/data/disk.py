@@ -1,4 +1,4 @@
-"""Finds a full or read-only disk before a write can fail. A full one pauses the work."""
+"""Detects a full or read-only disk before a write fails, and pauses the work while it is full."""
 
 import errno
 import os
@@ -24,6 +24,7 @@ class Disk:
         self._folder, self._min_free_mb = folder.absolute(), min_free_mb
 
     def trouble(self) -> str | None:
+        """Returns a message if the disk is nearly full, and None otherwise."""
         existing = next(path for path in (self._folder, *self._folder.parents) if path.exists())
         if shutil.disk_usage(existing).free >= self._min_free_mb * 1e6:
             return None
@@ -33,7 +34,7 @@ class Disk:
         )
 
     def require_writable(self, *folders: Path) -> None:
-        """Tries a write in its own and these, and leaves nothing. `trouble` is the caller's job."""
+        """Tries a temporary write in each folder. A full disk is left to `trouble` to report."""
         for folder in (self._folder, *folders):
             try:
                 _try_writing(folder.absolute())
@@ -42,7 +43,7 @@ class Disk:
                     raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
 
     def require_space(self) -> None:
-        """For work that is short, and so has no reason to wait."""
+        """Raises InputError if the disk is read-only or nearly full, instead of waiting."""
         self.require_writable()
         if trouble := self.trouble():
             raise InputError(f"{trouble}. Free some space, or lower min_free_mb.")
@@ -59,7 +60,7 @@ class Disk:
 
     def insist(self, write: Callable[[], object], stop: Callable[[], bool]) -> None:
         """Repeats a write that found the disk full, until it succeeds or a stop is asked for."""
-        has_said = False
+        has_logged = False
         while True:
             try:
                 write()
@@ -67,9 +68,9 @@ class Disk:
             except OSError as error:
                 if not is_full(error) or stop():
                     raise
-            if not has_said:
+            if not has_logged:
                 log(f"Paused: the disk of {self._folder} is full. Free some space, and it goes on.")
-            has_said, deadline_s = True, time.monotonic() + _RETRY_S
+            has_logged, deadline_s = True, time.monotonic() + _RETRY_S
             while time.monotonic() < deadline_s and not stop():
                 time.sleep(_POLL_S)
 

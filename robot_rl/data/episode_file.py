@@ -46,7 +46,7 @@ _DAMAGE = (
 
 
 class EpisodeSummary(NamedTuple):
-    """As much of an episode as a list or a plot of thousands needs."""
+    """The few fields of an episode that lists and plots need. It is quick to read."""
 
     id: str
     kind: Kind
@@ -69,7 +69,7 @@ def encode_episode(episode: Episode) -> bytes:
 
 
 def write_episode(file: BinaryIO, episode: Episode) -> None:
-    """Into an empty file that can also be read. Frames mapped from an .npy file are not loaded."""
+    """Writes to an empty file, open for reading too. Memory-mapped frames are not loaded."""
     metadata = {name: getattr(episode, name) for name in (*_METADATA, "crops")}
     if episode.origin:
         metadata["origin"] = vars(episode.origin)
@@ -99,9 +99,9 @@ def write_episode(file: BinaryIO, episode: Episode) -> None:
 
 
 def _comment(checksum: int, episode: Episode) -> bytes:
-    """The archive's comment holds a checksum of all before it, and the outline if that fits."""
+    """The archive's comment: a checksum of all bytes before it, and the summary if that fits."""
     summary = summary_of(episode)._asdict()
-    if not episode.is_imported:  # So that the seal of a file without that key still holds.
+    if not episode.is_imported:  # Format 1 has this key only where it is true.
         del summary["is_imported"]
     text = _COMMENT_MARK + json.dumps([summary, json_crc32(summary)]).encode()
     comment = b"crc32 %08x " % checksum + (text if len(text) <= _TAIL_BYTES else b"")
@@ -145,7 +145,7 @@ def summary_of(episode: Episode) -> EpisodeSummary:
 
 
 def verify_episode(source: Path | bytes) -> Episode:
-    """Reads every byte. A file with no comment of ours has only its arrays' checksums."""
+    """Decodes an episode, and checks every byte of the file against its checksum."""
     episode = decode_episode(source)
     with _opened(source):
         content = source.read_bytes() if isinstance(source, Path) else source

@@ -1,4 +1,4 @@
-"""`episodes.txt` names each episode that `episodes/` has held, so that a deleted one is missed."""
+"""`episodes.txt` lists every episode that `episodes/` has held, to detect a deleted one."""
 
 import contextlib
 import re
@@ -13,12 +13,12 @@ _NAME = re.compile(r"(\d+|\*)-(\w+|\*)\.npz")  # A star stands for a number or i
 
 
 def index_file(directory: Path) -> Path:
-    """Beside the folder, which may be deleted whole."""
+    """The path of the list. It lies beside the folder, to outlive the folder's deletion."""
     return directory.parent / f"{directory.name}.txt"
 
 
-def add_to_index(directory: Path, *names: str) -> None:
-    """If there is one. What a full disk keeps out is added by the next `update_index`."""
+def append_to_list(directory: Path, *names: str) -> None:
+    """Appends to the list, if it exists. After a failed write, the next update catches up."""
     index = index_file(directory)
     with contextlib.suppress(OSError):
         if index.stat().st_nlink > 1:  # The run was copied by links, as `bench` does.
@@ -28,33 +28,35 @@ def add_to_index(directory: Path, *names: str) -> None:
 
 
 def update_index(directory: Path) -> None:
-    """Starts it if there is none, and adds the files that it lacks."""
+    """Creates the list if there is none, and adds the files that it lacks."""
     if not (index := index_file(directory)).exists():
-        write_atomically(index, "".join(f"{name}\n" for name in _traced(directory)).encode())
+        write_atomically(
+            index, "".join(f"{name}\n" for name in _inferred_missing(directory)).encode()
+        )
     listed = set(_listed(directory))
     if unlisted := [name for name in _present(directory) if name not in listed]:
-        add_to_index(directory, *unlisted)
+        append_to_list(directory, *unlisted)
 
 
 def listed_count(directory: Path) -> int:
-    """One more than the highest number, so that a missing episode's is not given to another."""
+    """The highest listed number plus one, so that a missing episode's number is not reused."""
     numbers = (_number_and_id(name)[0] for name in _listed(directory))
     return max((int(number) + 1 for number in numbers if number != "*"), default=0)
 
 
 def missing_episodes(directory: Path) -> list[Missing]:
-    """Those that were set aside as damaged are not among them."""
+    """An error for each episode that should be in the folder or in quarantine, and is not."""
     index, advice = index_file(directory), ""
     if index.exists():
         advice = f" Put it back, or if it was meant to go, delete its line in {index}."
-    expected = _listed(directory) if index.exists() else _traced(directory)
+    expected = _listed(directory) if index.exists() else _inferred_missing(directory)
     held = {part for name in _present(directory) for part in _number_and_id(name)}
     absent = (name for name in expected if _id_or_number(name) not in held)
     return [Missing(directory / name, advice) for name in absent]
 
 
-def _traced(directory: Path) -> list[str]:
-    """With no index: the absent episodes that other files and the numbers imply."""
+def _inferred_missing(directory: Path) -> list[str]:
+    """For a run without a list: the missing episodes that other files and the numbering imply."""
     ids = [path.name.partition(".")[0] for path in directory.glob("[0-9a-f]*.labels.json")]
     present = [_number_and_id(name) for name in _present(directory)]
     numbers = {int(number) for number, _ in present}
@@ -66,12 +68,12 @@ def _traced(directory: Path) -> list[str]:
             ids += known
     absent = sorted(set(ids) - {name for _, name in present})
     gaps = [number for number in range(count) if number not in numbers]
-    unexplained = gaps[len(absent) :]  # Those that are known by id are most often the earlier.
+    unexplained = gaps[len(absent) :]  # Assume that the known ids fill the earliest gaps.
     return [f"*-{name}.npz" for name in absent] + [f"{n:06d}-*.npz" for n in unexplained]
 
 
 def _mentioned(run_path: Path) -> Iterator[list[str] | int]:
-    """The ids, or how many, that the classifier's scores and the newest checkpoint know of."""
+    """Yields the ids, or the count, of the episodes in the scores and the newest checkpoint."""
     with contextlib.suppress(Damaged, KeyError):
         yield list(read_json(run_path / "classifier/scores.json", 1, verify=True)["probabilities"])
     metadata = newest_metadata(run_path / "checkpoints")

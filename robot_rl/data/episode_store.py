@@ -1,9 +1,10 @@
 """A folder of episodes, oldest first, with their labels beside them."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,22 +20,21 @@ from robot_rl.core.files import (
 )
 from robot_rl.core.log import log
 from robot_rl.data.episode_file import EpisodeSummary, decode_episode, decode_summary
-from robot_rl.data.episode_list import add_to_index, listed_count
+from robot_rl.data.episode_list import append_to_list, listed_count
 from robot_rl.settings.schema.task import TaskSettings
 
 LABELS_FORMAT_VERSION = 1
-_T = TypeVar("_T")
 
 
 def episode_files(directory: Path) -> dict[str, Path]:
-    """By id, oldest first. Order comes from the names, since a wall clock can jump."""
+    """The episodes' files by id, in the order of their numbers, since a wall clock can jump."""
     names = (re.fullmatch(r"(\d+)-(\w+)\.npz", path.name) for path in directory.glob("*.npz"))
     numbered = sorted((int(name[1]), name[2], name[0]) for name in names if name)
     return {episode_id: directory / file for _, episode_id, file in numbered}
 
 
 def has_own_episodes(directory: Path) -> bool:
-    """Any that were not imported. A damaged one counts."""
+    """Whether the folder has an episode that was not imported. A damaged one counts."""
     try:
         files = reversed(episode_files(directory).values())
         return any(not decode_summary(file).is_imported for file in files)
@@ -47,15 +47,14 @@ def next_number(files: Iterable[Path]) -> int:
 
 
 class EpisodeStore:
-    """Has one writer at a time. An episode's file is never changed once it is written."""
+    """A folder of episodes with one writer at a time. A file never changes once it is written."""
 
     def __init__(self, directory: Path, adapt: Callable[[Episode], Episode] | None = None) -> None:
-        """Imported episodes are loaded through `adapt`, or with none, as they were recorded."""
+        """`adapt` maps imported episodes onto the task. Without it, they load as recorded."""
         self._directory, self._adapt = directory, adapt
         self.paths = episode_files(directory)
-        set_apart = episode_files(aside(directory))
-        self.lost = {name: path for name, path in set_apart.items() if name not in self.paths}
-        self.damage: dict[Path, Damaged] = {}  # What listing the episodes has had to skip.
+        quarantined = episode_files(aside(directory))
+        self.lost = {name: path for name, path in quarantined.items() if name not in self.paths}
         held = [*self.paths.values(), *self.lost.values()]
         self._next_number = max(next_number(held), listed_count(directory))
 
@@ -66,7 +65,7 @@ class EpisodeStore:
         return episode_id in self.paths
 
     def add(self, episode_id: str, content: bytes) -> None:
-        """Returns once the encoded episode is durable. A lost one gets its old place back."""
+        """Stores an encoded episode durably. One that was quarantined gets its old number back."""
         lost = self.lost.get(episode_id)
         name = lost.name if lost else f"{self._next_number:06d}-{episode_id}.npz"
         write_atomically(self._directory / name, content)
@@ -74,17 +73,17 @@ class EpisodeStore:
         if lost:
             self.lost.pop(episode_id).unlink(missing_ok=True)
         else:
-            add_to_index(self._directory, name)
+            append_to_list(self._directory, name)
             self._next_number += 1
 
     def take_over(self, other: "EpisodeStore") -> None:
-        """Moves its episodes here, each after its labels."""
+        """Moves the episodes of another store into this one, each after its labels."""
         self._directory.mkdir(exist_ok=True)
         for episode_id, path in other.paths.items():
             other.labels_path(episode_id).replace(self.labels_path(episode_id))
             name = f"{self._next_number:06d}-{episode_id}.npz"
             self.paths[episode_id] = path.replace(self._directory / name)
-            add_to_index(self._directory, name)
+            append_to_list(self._directory, name)
             self._next_number += 1
 
     def quarantine(self, episode_id: str) -> Path:
@@ -96,7 +95,7 @@ class EpisodeStore:
         return self.adapted(decode_episode(self.paths[episode_id]))
 
     def load_without_images(self, episode_id: str, task: TaskSettings | None = None) -> Episode:
-        """Given a task, it refuses an episode that was made for another."""
+        """Loads an episode without its images. Given a task, it refuses one made for another."""
         episode = decode_episode(self.paths[episode_id], images=False)
         if episode.is_imported:
             return self.adapted(episode)
@@ -111,13 +110,22 @@ class EpisodeStore:
         return self._adapt(episode) if self._adapt and episode.is_imported else episode
 
     def without_images(self, task: TaskSettings | None = None) -> list[Episode]:
-        episodes = self._readable(lambda name: self.load_without_images(name, task))
-        for error in self.damage.values():
-            log(f"Left out: {error}")
+        """Loads every episode without its images, and logs each damaged one that it leaves out."""
+        episodes = []
+        for episode_id in self.paths:
+            try:
+                episodes.append(self.load_without_images(episode_id, task))
+            except Damaged as error:
+                log(f"Left out: {error}")
         return episodes
 
     def summaries(self) -> list[EpisodeSummary]:
-        return self._readable(lambda name: decode_summary(self.paths[name]))
+        """Summarises each undamaged episode, as recorded. `EpisodeIndex` adds the labels."""
+        summaries = []
+        for path in self.paths.values():
+            with contextlib.suppress(Damaged):
+                summaries.append(decode_summary(path))
+        return summaries
 
     def save_labels(self, episode_id: str, success: ArrayLike, labelled_by: str) -> None:
         labels = {"labelled_by": labelled_by, "success_frames": np.flatnonzero(success).tolist()}
@@ -127,7 +135,7 @@ class EpisodeStore:
         return read_json(self.labels_path(episode_id), LABELS_FORMAT_VERSION)
 
     def load_labels(self, episode: Episode) -> np.ndarray:
-        """For each frame, whether it shows success."""
+        """Returns, for each frame of a demonstration, whether it shows success."""
         try:
             return shows_success(self.read_labels(episode.id), episode.steps)
         except (TypeError, ValueError, LookupError) as error:
@@ -135,15 +143,6 @@ class EpisodeStore:
 
     def labels_path(self, episode_id: str) -> Path:
         return self._directory / f"{episode_id}.labels.json"
-
-    def _readable(self, read: Callable[[str], _T]) -> list[_T]:
-        found = []
-        for name, path in self.paths.items():
-            try:
-                found.append(read(name))
-            except Damaged as error:
-                self.damage[path] = error
-        return found
 
 
 def shows_success(labels: dict[str, Any], steps: int) -> np.ndarray:
@@ -153,6 +152,7 @@ def shows_success(labels: dict[str, Any], steps: int) -> np.ndarray:
 
 
 def layout_mismatch(episode: Episode, task: TaskSettings) -> str | None:
+    """Says how the episode's actions, state or arms differ from the task's, or returns None."""
     if episode.actions.shape[1:] != (task.layout.size,):
         return (
             f"has actions of {np.prod(episode.actions.shape[1:])} numbers, and task.gripper and "

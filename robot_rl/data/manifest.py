@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 @dataclass
 class Manifest:
-    settings: dict[str, Any] = field(default_factory=dict)  # The fixed ones, by dotted key.
+    settings: dict[str, Any] = field(default_factory=dict)  # The fixed settings, by dotted key.
     limits: dict[str, Any] = field(default_factory=dict)  # The widest that the run allows.
     sha256: dict[str, str] = field(default_factory=dict)  # Of each model's file, by its path.
     checkpoints: dict[str, list[str]] = field(default_factory=dict)  # Their names, by folder.
@@ -34,14 +34,14 @@ class ManifestFile:
             raise Damaged(self.path, error) from None
 
     def load(self) -> Manifest:
-        """Empty if it is missing or damaged. The checkpoints repeat what they need of it."""
+        """Returns the manifest, or an empty one if the file is missing or damaged."""
         with contextlib.suppress(Damaged):
             return self.read()
         return Manifest()
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[Manifest]:
-        """Keeps other editors out, since `classifier` may run beside a learner."""
+        """Yields the manifest and saves any change, under a lock: `classifier` may be running."""
         with self._lock:
             manifest = self.load()
             before = dataclasses.asdict(manifest)

@@ -1,4 +1,4 @@
-"""What the rest of a run says of a model for which it has no checksum."""
+"""Checks a model file against the rest of the run, where the manifest has no checksum for it."""
 
 import contextlib
 import filecmp
@@ -13,39 +13,39 @@ from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.settings import FORMAT_VERSION
 
 
-def doubt(run: RunDirectory, file: Path, copy: Path) -> str | None:
-    """Why `copy`, which is the file or its spare, is not the run's own."""
+def mismatch_with_run(run: RunDirectory, file: Path, copy: Path) -> str | None:
+    """Says why `copy`, the file or its backup, does not belong to this run, or returns None."""
     try:
         found = read_json(copy, FORMAT_VERSION, True) if file.suffix == ".json" else None
         state_dict = None if found is not None else load_state_dict(copy)
     except Damaged:
         return "it does not match its checksum"
     if file == run.encoder_file and state_dict:
-        return _doubt_of_encoder(run, state_dict.sha256())
+        return _encoder_mismatch(run, state_dict.sha256())
     if file == run.classifier_report_file:
         return None
-    spare = run.backup_of(file)
-    if _is_of_another_run(run) and spare.exists():
-        return None if _are_same(copy, spare) else "it was trained on another run's episodes"
+    backup = run.backup_of(file)
+    if _is_of_another_run(run) and backup.exists():
+        return None if _are_same(copy, backup) else "it was trained on another run's episodes"
     if state_dict:
         return (
             None if _is_reported(run, state_dict.metadata) else "it is not the one in report.json"
         )
-    # The spare scores go with the spare classifier, which may be older than the one in use.
+    # The backup's scores belong to the backup's classifier, which may be an older one.
     model = run.classifier_file
-    is_stale = copy == spare and not _are_same(model, run.backup_of(model))
+    is_stale = copy == backup and not _are_same(model, run.backup_of(model))
     return "it is of an earlier classifier" if is_stale else None
 
 
-def _doubt_of_encoder(run: RunDirectory, sha256: str) -> str | None:
-    """The cache's folders are named after the encoder that filled them."""
+def _encoder_mismatch(run: RunDirectory, sha256: str) -> str | None:
+    """Checks the encoder against the cache, whose folders are named after it, or its backup."""
     used = {folder.name.partition("-")[0] for folder in run.cache_dir.glob("*-*")}
     if used and (run.has_checkpoints() or run.classifier_file.exists()):
         return None if sha256[:16] in used else "it did not make this run's features"
-    spare = run.backup_of(run.encoder_file)
+    backup = run.backup_of(run.encoder_file)
     with contextlib.suppress(Damaged):
-        if load_state_dict(run.encoder_file).sha256() != load_state_dict(spare).sha256():
-            return f"it differs from {spare}, and either may be right: delete the wrong one"
+        if load_state_dict(run.encoder_file).sha256() != load_state_dict(backup).sha256():
+            return f"it differs from {backup}, and either may be right: delete the wrong one"
     return None
 
 
@@ -56,12 +56,12 @@ def _report(run: RunDirectory) -> dict:
 
 
 def _is_of_another_run(run: RunDirectory) -> bool:
-    taught = {name for names in _report(run).get("split", {}).values() for name in names}
-    return bool(taught) and taught.isdisjoint(episode_files(run.episodes_dir))
+    trained_on = {name for names in _report(run).get("split", {}).values() for name in names}
+    return bool(trained_on) and trained_on.isdisjoint(episode_files(run.episodes_dir))
 
 
 def _is_reported(run: RunDirectory, metadata: dict) -> bool:
-    """With no report to go by, it is taken to be."""
+    """Whether the classifier's metadata agrees with report.json. True if there is no report."""
     if "threshold" not in (report := _report(run)):
         return True
     threshold = (1 + math.tanh(metadata.get("threshold_logit", math.nan) / 2)) / 2

@@ -1,4 +1,4 @@
-"""A run's encoder and classifier: each file has a checksum in the manifest, and a spare."""
+"""Checks, backs up and restores the files of a run's encoder and classifier."""
 
 import contextlib
 import hashlib
@@ -9,13 +9,13 @@ from robot_rl.core.errors import Damaged, Missing, argument
 from robot_rl.core.files import write_atomically
 from robot_rl.core.log import log
 from robot_rl.data.checkpoint_files import newest_metadata
-from robot_rl.data.model_clues import doubt
+from robot_rl.data.model_clues import mismatch_with_run
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.trees import value_at
 
 
 def needed_models(run: RunDirectory) -> list[Path]:
-    """Those that other files of the run depend on."""
+    """The model files that other files of the run depend on."""
     config, is_trained = run.stored_tree(), run.has_checkpoints()
     is_gym = value_at(config, "task.name") == "gym"  # With no cameras, it has no encoder.
     is_read = is_trained and (not is_gym or listed_sha256(run, run.encoder_file))
@@ -29,12 +29,12 @@ def needed_models(run: RunDirectory) -> list[Path]:
 
 
 def restore_models(run: RunDirectory, *only: Path) -> None:
-    """Afterwards each that is needed is the run's own, or `Damaged` is raised."""
+    """Restores each needed model that is missing or changed. Raises `Damaged` if it cannot."""
     for file in (files := needed_models(run)):
         if file in (only or files):
             _restore(run, file)
     if run.classifier_file in (only or files):
-        with contextlib.suppress(Damaged):  # Nothing depends on it.
+        with contextlib.suppress(Damaged):  # Nothing depends on the report.
             _restore(run, run.classifier_report_file)
 
 
@@ -54,7 +54,7 @@ def model_fault(run: RunDirectory, file: Path) -> Damaged | None:
 
 @contextlib.contextmanager
 def replacing_models(run: RunDirectory, *files: Path) -> Iterator[None]:
-    """The files that the block writes become the run's own."""
+    """Records the checksums of the model files that the block writes, and backs them up."""
     with run.manifest.editing() as manifest:
         yield
         manifest.sha256 |= {run.name_of(file): _sha256(file.read_bytes()) for file in files}
@@ -63,63 +63,63 @@ def replacing_models(run: RunDirectory, *files: Path) -> Iterator[None]:
 
 
 def keep_backups(run: RunDirectory, *only: Path) -> None:
-    """Only the run's own files are copied. One that has no checksum yet gets one."""
+    """Backs up each model file that passes its check, and records its checksum."""
     files = run.encoder_file, run.classifier_file, run.scores_file, run.classifier_report_file
     with run.manifest.editing() as manifest:
         for file in [file for file in only or files if _flaw(run, file, file) is None]:
-            content, spare, name = file.read_bytes(), run.backup_of(file), run.name_of(file)
-            if not spare.exists() or spare.read_bytes() != content:
-                if spare.exists() and name not in manifest.sha256:  # It may be the better one.
-                    _move(spare, run.backup_dir)
-                write_atomically(spare, content)
+            content, backup, name = file.read_bytes(), run.backup_of(file), run.name_of(file)
+            if not backup.exists() or backup.read_bytes() != content:
+                if backup.exists() and name not in manifest.sha256:  # Keep it: it may be right.
+                    _move(backup, run.backup_dir)
+                write_atomically(backup, content)
             manifest.sha256[name] = _sha256(content)
 
 
 def _restore(run: RunDirectory, file: Path) -> None:
     if (fault := model_fault(run, file)) is None:
         return
-    if not (spare := run.backup_of(file)).exists():
+    if not (backup := run.backup_of(file)).exists():
         raise fault
     try:
         with run.manifest.editing():  # This waits for a `classifier` that is replacing it.
             if (cause := _flaw(run, file, file)) is None:
                 return
-            if _flaw(run, file, spare):
+            if _flaw(run, file, backup):
                 raise fault
             moved = _move(file, run.damaged_dir / "models") if file.exists() else None
-            write_atomically(file, spare.read_bytes())
+            write_atomically(file, backup.read_bytes())
     except OSError as error:
-        raise Damaged(file, f"it cannot be restored from {spare}: {error.strerror}") from None
+        raise Damaged(file, f"it cannot be restored from {backup}: {error.strerror}") from None
     kept = f" What was there is kept as {moved}." if moved else ""
-    log(f"Warning: {file} is restored from {spare}, since {cause}.{kept}")
+    log(f"Warning: {file} is restored from {backup}, since {cause}.{kept}")
 
 
 def _flaw(run: RunDirectory, file: Path, copy: Path) -> str | None:
-    """Why `copy` will not do as `file`."""
+    """Says why `copy` cannot serve as the run's `file`, or returns None."""
     if not copy.is_file():
         return "it is missing"
     if (sha256 := listed_sha256(run, file)) is None:
-        return doubt(run, file, copy)
+        return mismatch_with_run(run, file, copy)
     return None if _sha256(copy.read_bytes()) == sha256 else "it is not the file that this run made"
 
 
 def _advice(run: RunDirectory, file: Path) -> str:
-    if _flaw(run, file, spare := run.backup_of(file)) is None:
-        return f" A command that needs it restores it from {spare}."
+    if _flaw(run, file, backup := run.backup_of(file)) is None:
+        return f" A command that needs it restores it from {backup}."
     retrain = f"run `robot-rl classifier {argument('run', run.path)}`"
     if file != run.encoder_file:
-        return f" No spare fits. Put the original back, or {retrain}."
-    made = [str(path) for path in (file, spare, run.checkpoints_dir) if path.exists()]
+        return f" No backup matches. Put the original back, or {retrain}."
+    made = [str(path) for path in (file, backup, run.checkpoints_dir) if path.exists()]
     steps = [f"delete {' and '.join(made)}"] if made else []
     steps.append(retrain if run.classifier_file.exists() else "train again")
     return (
-        " No spare fits, and the run's models read its features. Put the original back. Or, to "
+        " No backup matches, and the run's models read its features. Put the original back. Or, to "
         f"learn anew from the episodes, {', and '.join(steps)}."
     )
 
 
 def _move(file: Path, folder: Path) -> Path:
-    """Under a name that no other content has."""
+    """Moves the file into the folder, with its checksum in its name so that nothing is lost."""
     folder.mkdir(parents=True, exist_ok=True)
     return file.replace(folder / f"{file.stem}-{_sha256(file.read_bytes())[:8]}{file.suffix}")
 

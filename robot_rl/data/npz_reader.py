@@ -17,7 +17,7 @@ _MAGIC, _PREAMBLE_BYTES = b"\x93NUMPY\x01\x00", 10
 
 
 class NpzReader(Mapping[str, np.ndarray]):
-    """An array's CRC-32 is checked when it is read."""
+    """The arrays of an archive, by name. Each one's CRC-32 is checked when it is read."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive, members = archive, archive.infolist()

@@ -1,4 +1,4 @@
-"""What a run's writer puts right before it starts: damaged models, and the litter of kills."""
+"""Crash recovery at start-up: restores corrupt models from backups, and deletes partial files."""
 
 from robot_rl.core.errors import Damaged
 from robot_rl.core.files import quarantine, remove_partials
@@ -15,8 +15,8 @@ def recover_run(run: RunDirectory) -> None:
         remove_partials(directory)
     restore_models(run)
     for directory in (run.checkpoints_dir, run.best_dir):
-        load_latest_checkpoints(directory, _set_checkpoint_aside)
-    if not has_launcher():  # Or `train` has just done this.
+        load_latest_checkpoints(directory, _quarantine_checkpoint)
+    if not has_launcher():  # Under `train`, the launcher has just done this.
         load_own_checkpoints(run, run.checkpoints_dir)
         warn_of_missing_episodes(run)
 
@@ -27,9 +27,9 @@ def warn_of_missing_episodes(run: RunDirectory) -> None:
         log(f"Warning: {missing[0]}{more}")
 
 
-def _set_checkpoint_aside(error: Damaged) -> None:
+def _quarantine_checkpoint(error: Damaged) -> None:
     assert error.path
     log(
-        f"Warning: {error} It is set aside as {quarantine(error.path)}. Training goes on from the "
+        f"Warning: {error} It is moved to {quarantine(error.path)}. Training goes on from the "
         "checkpoint before it, or else from the episodes."
     )

@@ -1,4 +1,4 @@
-"""A `StateDict` on disk: a safetensors file, with the facts as JSON in its header."""
+"""A `StateDict` on disk: a safetensors file, with the metadata as JSON in its header."""
 
 import json
 from pathlib import Path

@@ -67,16 +67,16 @@ class EpisodeIngest:
         return self._task.opposite(last.direction) if is_success else last.direction
 
     def keep(self, upload: Upload) -> None:
-        """Returns once it is durable. A repeat is ignored."""
+        """Checks an upload and stores it durably. An episode that is stored already is ignored."""
         if upload.episode_id in self.store:
             return
         episode = verify_episode(upload.episode)
-        self._require_fit(self._as_task_episode(episode), upload)
+        self._require_usable(self._as_task_episode(episode), upload)
         is_restored = episode.id in self.store.lost
         if episode.kind == "demo" and not is_restored:
             self._keep_labels(episode, upload)
         if self.cache and upload.features is not None:
-            with contextlib.suppress(OSError):  # They can be made again.
+            with contextlib.suppress(OSError):  # Features can be computed again.
                 self.cache.offer(episode, upload.features)
         with self._lock:
             self.store.add(episode.id, upload.episode)
@@ -87,6 +87,7 @@ class EpisodeIngest:
             log(f"Episode {episode.id} is restored from the actor's copy.")
 
     def amend(self, label_update: LabelUpdate) -> None:
+        """Applies an actor's label update to a stored episode."""
         if label_update.episode_id in self.store or label_update.episode_id in self.store.lost:
             try:
                 update_review(self._run, label_update.episode_id, label_update.changes)
@@ -94,7 +95,7 @@ class EpisodeIngest:
                 raise InputError(str(error)) from None
 
     def quarantine(self, error: Damaged) -> bool:
-        """False if the damaged file is not an episode's."""
+        """Takes a damaged episode out of the run. Returns False if the file is no episode's."""
         with self._lock:
             name = next((n for n, path in self.store.paths.items() if path == error.path), None)
             if name is None:
@@ -106,7 +107,7 @@ class EpisodeIngest:
                 log(f"Warning: {error.path} is gone. Training goes on without it.")
                 return True
             moved = self.store.quarantine(name)
-        log(f"Warning: {error} It is set aside as {moved}, until an actor has a copy.")
+        log(f"Warning: {error} It is moved to {moved}. An actor with a copy will restore it.")
         return True
 
     def _as_task_episode(self, episode: Episode) -> Episode:
@@ -127,8 +128,8 @@ class EpisodeIngest:
             raise InputError(f"its labels or review cannot be read ({error!r:.100}).") from None
         self.store.save_labels(episode.id, success, labels["labelled_by"])
 
-    def _require_fit(self, episode: Episode, upload: Upload) -> None:
-        """An episode that cannot be learned from must not be stored: it would block resuming."""
+    def _require_usable(self, episode: Episode, upload: Upload) -> None:
+        """Refuses an episode that training cannot use: once stored, it would block resuming."""
         task = self._task
         frame = (task.image_size_px, task.image_size_px, 3)
         frames = {name: (each.shape[1:], each.dtype) for name, each in episode.images.items()}
@@ -149,13 +150,13 @@ class EpisodeIngest:
 
 
 def _is_plausible(episode: Episode, task: TaskSettings) -> bool:
-    paid = [a for a in (episode.rewards, episode.stage_rewards) if a is not None]
-    numbers = [episode.actions, episode.tool_poses, *episode.state.values(), *paid]
+    rewards = [a for a in (episode.rewards, episode.stage_rewards) if a is not None]
+    numbers = [episode.actions, episode.tool_poses, *episode.state.values(), *rewards]
     if not all(array.dtype.kind == "f" and np.all(np.abs(array) < _HUGE) for array in numbers):
         return False
     quaternions = episode.tool_poses.reshape(-1, 7)[:, 3:]
     return (
-        all(array.ndim == 1 for array in paid)
+        all(array.ndim == 1 for array in rewards)
         and np.allclose(np.linalg.norm(quaternions, axis=1), 1, atol=0.01)
         and episode.period_s == task.period_s
         and (episode.actor is None or is_actor_name(episode.actor))

@@ -22,7 +22,7 @@ SPEED = 0.7
 PRESSING = "parseFloat(document.querySelector('#force output').textContent) >= 8"
 
 
-def test_teach_record_review_train_overrule_and_evaluate(visitor, tmp_path):
+def test_teach_record_review_train_relabel_and_evaluate(visitor, tmp_path):
     """The task is to touch the socket's rim, which a held key can show."""
     run = RunDirectory(tmp_path / "run")
     teach(visitor, tmp_path)
@@ -110,7 +110,7 @@ def record_and_review(visitor, run):
             state_is(page, "You have the arm")
         page.keyboard.press(call)
         wait_for(lambda count=count: len(stored(run, "demo")) == count)
-        state_is(page, re.compile("Resetting|Your turn|That was the last"))
+        state_is(page, re.compile("Resetting|Your turn|Last episode done"))
     page.keyboard.press("Enter")
     assert command.popen.wait() == 0 and "3 successful demonstrations and 1 near" in command.said
     page.close()
@@ -159,8 +159,8 @@ def choose(page, episode):
     expect(page.locator("#viewer")).to_have_attribute("data-id", episode.id)
 
 
-def call_until(page, key, is_taken):
-    """An episode takes no call in its first second."""
+def label_until(page, key, is_taken):
+    """An episode takes no label in its first second."""
 
     def call():
         page.keyboard.press(key)
@@ -204,7 +204,7 @@ def train(visitor, run):
         state_is(page, "The policy has the arm")
         if "The retrained classifier gives the reward" in command.said:
             return True
-        call_until(page, "3", lambda: "has the arm" not in page.inner_text("#state"))
+        label_until(page, "3", lambda: "has the arm" not in page.inner_text("#state"))
         return False
 
     wait_for(picked_up)
@@ -225,8 +225,8 @@ def train(visitor, run):
 
     page.click("#tab-review")
     for episode in (corrected, wrong):
-        expect(page.locator(f"tr[data-id='{episode.id}'] .overruled")).to_be_visible()
-    expect(page.locator("#doubts .tag").first).to_have_text("overruled")
+        expect(page.locator(f"tr[data-id='{episode.id}'] .corrected")).to_be_visible()
+    expect(page.locator("#doubts .tag").first).to_have_text("corrected")
     choose(page, corrected)  # It was no true success.
     page.click("#drop")
     expect(page.locator("#drop")).to_have_text("Restore")
@@ -255,7 +255,7 @@ def evaluate_and_read(visitor, run):
     expect(page.locator("#pause")).to_be_enabled()
     page.keyboard.down("e")
     state_is(page, "You have the arm")
-    call_until(page, "1", lambda: page.inner_text("#state") == "That was the last")
+    label_until(page, "1", lambda: page.inner_text("#state") == "Last episode done")
     page.keyboard.up("e")
     page.keyboard.press("Enter")
     assert command.popen.wait() == 0

@@ -13,7 +13,7 @@ from robot_rl.data.labels import load_labels
 from robot_rl.data.run_directory import RunDirectory
 from visitor import PATIENT, check_axes_and_start, state_is
 
-LAST = "That was the last"
+LAST = "Last episode done"
 
 
 def begin(visitor, *words):
@@ -22,9 +22,9 @@ def begin(visitor, *words):
     return command, page
 
 
-def test_the_last_trial_is_overruled_in_the_result_and_in_the_video(visitor, tiny_run, tmp_path):
+def test_the_last_trial_is_relabelled_in_the_result_and_in_the_video(visitor, tiny_run, tmp_path):
     command, page = begin(visitor, "eval", f"run={tiny_run}", "episodes=1", "judge=operator")
-    state_is(page, "Your verdict")
+    state_is(page, "Label the episode")
     page.keyboard.press("2")
     state_is(page, LAST)
     page.keyboard.press("4")
@@ -34,10 +34,10 @@ def test_the_last_trial_is_overruled_in_the_result_and_in_the_video(visitor, tin
     assert command.popen.wait() == 0 and "1 of 1 unaided trials succeeded" in command.said
     folder = max((tiny_run / "eval").iterdir())
     (trial,) = json.loads((folder / "result.json").read_text())["trials"]
-    assert trial["end"] == "success" == filmed_end(folder / "video.mp4", trial["steps"])
+    assert trial["end"] == "success" == captioned_end(folder / "video.mp4", trial["steps"])
 
 
-def filmed_end(file, steps):
+def captioned_end(file, steps):
     """The word whose letters are brightest in the last caption."""
     video = cv2.VideoCapture(str(file))
     *_, last = (frame for _, frame in iter(video.read, (False, None)))
@@ -66,7 +66,7 @@ def test_a_discarded_last_demonstration_is_recorded_anew(visitor, tmp_path):
     assert [review.dropped for review in reviews] == [True, False]
 
 
-def test_a_call_on_the_last_practice_episode_reaches_the_learner(visitor, tiny_run):
+def test_a_label_on_the_last_online_episode_reaches_the_learner(visitor, tiny_run):
     run = RunDirectory(tiny_run)
     command, page = begin(visitor, "train", f"run={tiny_run}", "steps=61")
     state_is(page, LAST)

@@ -39,11 +39,12 @@ def test_episodes_come_back_from_lerobots_format_and_train(tiny_run, tmp_path):
     ]
 
 
-def test_an_episode_as_a_film(tiny_run, tmp_path):
+def test_an_episode_as_a_video(tiny_run, tmp_path):
     result = in_process("export", f"run={tiny_run}", f"to={tmp_path / 'é 1.mp4'}", "episode=1")
-    film = cv2.VideoCapture(str(tmp_path / "é 1.mp4"))
-    assert film.get(cv2.CAP_PROP_FRAME_COUNT) == result["steps"] + 1
-    first, wanted = film.read()[1][:256, :256, ::-1], episodes(tiny_run)[1].images["wrist_front"][0]
+    video = cv2.VideoCapture(str(tmp_path / "é 1.mp4"))
+    assert video.get(cv2.CAP_PROP_FRAME_COUNT) == result["steps"] + 1
+    first = video.read()[1][:256, :256, ::-1]
+    wanted = episodes(tiny_run)[1].images["wrist_front"][0]
     assert np.abs(cv2.resize(first, (32, 32)).astype(int) - wanted).mean() < 6
 
 
@@ -52,8 +53,8 @@ def test_an_episode_as_a_film(tiny_run, tmp_path):
     [
         (["to=new"], "needs format="),
         (["format=policy", "to=tiny"], "exists already"),
-        (["format=mp4", "to=film.avi"], r"must end in \.mp4"),
-        (["to=film.mp4", "episode=9"], "no episode=9"),
+        (["format=mp4", "to=video.avi"], r"must end in \.mp4"),
+        (["to=video.mp4", "episode=9"], "no episode=9"),
         (["format=policy", "to=new", "episode=1"], "episode= is only for format=mp4"),
     ],
 )
@@ -67,13 +68,13 @@ def test_a_wrong_export_writes_nothing(tiny_run, tmp_path, monkeypatch, words, c
 def test_a_saved_policy_acts_as_the_actor_did_with_no_run_beside_it(tiny_run, tmp_path):
     in_process("export", f"run={tiny_run}", "format=policy", f"to={tmp_path / 'policy'}")
     robot_rl("train", f"run={tiny_run}", "steps=75", "seed=7")
-    practised = episodes(tiny_run)[5]
+    online = episodes(tiny_run)[5]
     shutil.rmtree(tiny_run)
     for has_poses, tolerance in ((True, 0), (False, 1e-4)):
         (exploration := stream(7, "exploration", 60, 0)).normal(size=6)  # It compiled with these.
         policy = api.load_policy(tmp_path / "policy", seed=exploration)
-        for step, proposal in enumerate(practised.proposals):
-            seen = practised.observation(step)
+        for step, proposal in enumerate(online.proposals):
+            seen = online.observation(step)
             poses = {"tool_poses": [seen.tool_pose.as_array()]} if has_poses else {}
             action = policy.act({"images": seen.images, "state": seen.state} | poses)
             assert action == pytest.approx(proposal, rel=0, abs=tolerance + 1e-6)

@@ -32,7 +32,7 @@ def add(run, *arguments, times=1, review=None, **fields):
     return item
 
 
-def test_curves_keep_assisted_dropped_and_overruled_successes_out_of_the_unaided(run):
+def test_curves_keep_assisted_dropped_and_corrected_successes_out_of_the_autonomous(run):
     add(run, "hh", "success", "demo")
     add(run, "p" * 6, "success")
     add(run, "ppphhh", "success")
@@ -50,44 +50,44 @@ def test_curves_keep_assisted_dropped_and_overruled_successes_out_of_the_unaided
     [
         ("p" * 100, "success", None, {1200: 0.7}, None),
         ("p" * 100, "timeout", None, {1200: 0.7}, "No reward for 2.0 robot minutes"),
-        ("h" * 80 + "p" * 20, "success", None, {1200: 0.7}, "drove 80%"),
+        ("h" * 80 + "p" * 20, "success", None, {1200: 0.7}, "80% of recent steps"),
         ("p" * 100, "success", None, {300: 0.7}, "1.5 robot minutes behind"),
         ("p" * 100, "success", None, {1200: 3.0}, "diverging"),
-        ("pp", "success", {"verdict": "failure"}, {}, "overruled in 12 of the last 12"),
+        ("pp", "success", {"verdict": "failure"}, {}, "classifier in 12 of the last 12"),
         ("pp", "fault", None, {}, "ended in a fault"),
     ],
 )
-def test_a_hint_comes_with_its_trouble_alone(run, sources, end, review, values, hint):
+def test_a_hint_comes_only_with_its_own_cause(run, sources, end, review, values, hint):
     add(run, sources, end, times=12, review=review, judge="classifier")
     hints = progress(indexed(run), values, 10, True)["hints"]
     assert [hint in each for each in hints] == ([True] if hint else [])
 
 
-def test_overruled_then_rejudged_then_unsure_frames_come_first(run):
-    def judged(*probabilities, **options):
+def test_corrected_then_relabelled_then_unsure_frames_come_first(run):
+    def scored(*probabilities, **options):
         scores = np.array(probabilities, np.float32)
         return add(run, "ppp", "success", success_probabilities=scores, **options)
 
-    judged(0, 0.99, 0.99, judge="classifier")
-    judged(0.3, 1, 1, judge="classifier")
-    judged(0, 0.55, 1, judge="classifier")
-    taken_back = judged(0, 1, 1, judge="classifier")
-    judged(0, 0, 0, judge="operator", review={"verdict": "success", "success_frame": 2})
+    scored(0, 0.99, 0.99, judge="classifier")
+    scored(0.3, 1, 1, judge="classifier")
+    scored(0, 0.55, 1, judge="classifier")
+    taken_back = scored(0, 1, 1, judge="classifier")
+    scored(0, 0, 0, judge="operator", review={"verdict": "success", "success_frame": 2})
     save_scores(run, {}, {taken_back.id: None})
     doubtful = [each for each in map(row, indexed(run)) if each["doubt"]]
     doubtful.sort(key=lambda each: each["doubt"]["rank"])
     assert [
         (each["number"], each["doubt"]["why"], each["doubt"]["frame"]) for each in doubtful
     ] == [
-        (4, "overruled", 2),
-        (3, "rejudged", 3),
+        (4, "corrected", 2),
+        (3, "relabelled", 3),
         (2, "unsure", 2),
         (1, "unsure", 1),
     ]
 
 
 @pytest.mark.parametrize("steps", [2, 5000])
-def test_an_outline_is_the_same_from_the_comment_and_from_the_arrays(run, steps):
+def test_a_summary_is_the_same_from_the_comment_and_from_the_arrays(run, steps):
     scores = np.full(steps, 0.123, np.float32)
     add(run, "ph" * (steps // 2), "success", success_probabilities=scores, judge="operator")
     (first,) = indexed(run)

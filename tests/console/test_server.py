@@ -38,7 +38,7 @@ def ask(host, path, body=None, **headers):
     return response.status, response.read()
 
 
-def test_a_stored_run_needs_the_token_and_takes_only_sound_reviews(serve, tmp_path):
+def test_a_stored_run_needs_the_token_and_takes_only_valid_reviews(serve, tmp_path):
     run, items = RunDirectory(tmp_path / "run"), [episode("pph", "success"), episode()]
     run.remember(settings())
     for item in items:
@@ -86,7 +86,7 @@ def test_bad_and_stuck_pages_are_refused_or_skipped_and_the_loop_goes_on(serve, 
         with pytest.raises(InvalidStatus, match="403"):
             connect(wrong, origin=origin, proxy=None)
 
-    def refusal(message, repeats):
+    def close_code(message, repeats):
         with connect(address, proxy=None) as page, pytest.raises(ConnectionClosed) as closed:
             page.send(message)
             while True:
@@ -94,9 +94,9 @@ def test_bad_and_stuck_pages_are_refused_or_skipped_and_the_loop_goes_on(serve, 
         return closed.value.rcvd and closed.value.rcvd.code
 
     with connect(address, proxy=None) as stuck:  # It never says that it has seen a view.
-        assert [refusal(message, False) for message in MALFORMED] == [1008] * len(MALFORMED)
-        assert refusal(" " * 10_000, False) in (1009, None)
-        assert refusal(json.dumps(INPUT), True) in (1008, None)
+        assert [close_code(message, False) for message in MALFORMED] == [1008] * len(MALFORMED)
+        assert close_code(" " * 10_000, False) in (1009, None)
+        assert close_code(json.dumps(INPUT), True) in (1008, None)
         done = len(EpisodeStore(episodes))
         wait_for(lambda: len(EpisodeStore(episodes)) > done + 1)
         stuck.send('{"do": "stop"}')

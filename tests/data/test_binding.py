@@ -32,7 +32,7 @@ def run(resumed, tmp_path):
 
 @pytest.fixture
 def old_run(tiny_run):
-    """With no checksums, and the spares that its release kept."""
+    """A run with no manifest, and with backups of its models."""
     (tiny_run / "spare").mkdir()
     for name in (ENCODER, CLASSIFIER, SCORES):
         shutil.copy(tiny_run / name, tiny_run / "spare")
@@ -40,7 +40,7 @@ def old_run(tiny_run):
 
 
 def swap(file):
-    """For another that is whole in itself."""
+    """Replaces a model's file with another that is valid in itself."""
     if file.suffix == ".json":
         file.write_text('{"format_version": 1, "rejudged": {}, "probabilities": {}}')
         return
@@ -69,18 +69,18 @@ def export(run):
 @pytest.mark.parametrize("harm", [Path.unlink, swap])
 @pytest.mark.parametrize("name", [ENCODER, CLASSIFIER, SCORES])
 def test_a_model_is_named_and_then_restored(run, name, harm):
-    original, spares = (run / name).read_bytes(), fingerprint(run / "spare")
+    original, backups = (run / name).read_bytes(), fingerprint(run / "spare")
     harm(run / name)
     assert named(run) == [name]
     export(run)
-    assert (run / name).read_bytes() == original and fingerprint(run / "spare") == spares
+    assert (run / name).read_bytes() == original and fingerprint(run / "spare") == backups
     assert named(run) == []
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, swap])
 @pytest.mark.parametrize("name", [ENCODER, CLASSIFIER])
 @pytest.mark.parametrize("command", ["train", "learner", "eval", "demo", "classifier"])
-def test_with_no_good_spare_each_command_refuses(run, command, name, harm):
+def test_with_no_good_backup_each_command_refuses(run, command, name, harm):
     harm(run / name)
     swap(run / "spare" / Path(name).name)
     before = fingerprint(run)
@@ -93,7 +93,7 @@ def test_with_no_good_spare_each_command_refuses(run, command, name, harm):
     assert fingerprint(run) == before
 
 
-def test_a_run_without_checksums_resumes_on_its_spare_encoder(old_run):
+def test_a_run_without_checksums_resumes_on_its_backup_encoder(old_run):
     original = (old_run / ENCODER).read_bytes()
     (old_run / ENCODER).unlink()
     (old_run / SCORES).unlink()
@@ -106,7 +106,7 @@ def test_a_run_without_checksums_resumes_on_its_spare_encoder(old_run):
     assert (old_run / "spare" / ENCODER).read_bytes() == original and named(old_run) == []
 
 
-def test_without_checksums_nothing_is_refitted_and_no_spare_is_overwritten(old_run):
+def test_without_checksums_nothing_is_refitted_and_no_backup_is_overwritten(old_run):
     swap(old_run / ENCODER)
     with pytest.raises(InputError, match="either may be right"):
         in_process("learner", f"run={old_run}")
@@ -128,7 +128,7 @@ def test_the_advice_for_a_lost_encoder_works(run):
     assert in_process("learner", f"run={run}")["updates"] == 120 and named(run) == []
 
 
-def test_the_checkpoint_stands_in_for_a_lost_manifest(run):
+def test_the_checkpoint_replaces_a_lost_manifest(run):
     (run / "manifest.json").unlink()
     for file in (run / ENCODER, run / "spare" / ENCODER):
         swap(file)

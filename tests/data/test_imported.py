@@ -8,7 +8,7 @@ from robot_rl.console import review
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import decompressed
 from robot_rl.data.episode_store import EpisodeStore, layout_mismatch
-from robot_rl.data.external.adapt import for_task, vouched_frames
+from robot_rl.data.external.adapt import classifier_frames, for_task
 from robot_rl.data.external.mapping import as_experience
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.run_directory import RunDirectory
@@ -98,8 +98,8 @@ def test_nothing_is_learned_from_a_frame_that_is_missing(tmp_path):
     assert [as_experience(won).steps, as_experience(timed_out).steps] == [3, 2]
     assert as_experience(short) is None
     none = np.zeros(4, bool)
-    assert vouched_frames(won, none, settings().record) is None
-    assert vouched_frames(timed_out, none, settings().record).tolist() == [0, 1, 2]
+    assert classifier_frames(won, none, settings().record) is None
+    assert classifier_frames(timed_out, none, settings().record).tolist() == [0, 1, 2]
 
 
 def test_all_steps_of_a_buffer_are_replayed_and_none_counts_as_robot_time(tmp_path):

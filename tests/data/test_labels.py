@@ -10,7 +10,7 @@ UNSEEN = object()
 
 
 @pytest.mark.parametrize(
-    ("recorded", "review", "rejudged", "end", "rewards", "terminal"),
+    ("recorded", "review", "relabelled", "end", "rewards", "terminal"),
     [
         ("success", Review(note="fine"), UNSEEN, "success", [0, 0, 1], True),
         ("success", FAILURE, UNSEEN, "failure", [0, 0, 0], True),
@@ -22,14 +22,14 @@ UNSEEN = object()
     ],
 )
 def test_rewards_follow_the_operator_then_the_classifier_then_the_record(
-    recorded, review, rejudged, end, rewards, terminal
+    recorded, review, relabelled, end, rewards, terminal
 ):
     item = episode("ppp", recorded)
-    verdicts = Labels({item.id: review}, {} if rejudged is UNSEEN else {item.id: rejudged})
-    learned = verdicts.for_learning(item)
+    labels = Labels({item.id: review}, {} if relabelled is UNSEEN else {item.id: relabelled})
+    learned = labels.for_learning(item)
     assert (learned.end, learned.rewards.tolist(), learned.is_terminal) == (end, rewards, terminal)
     assert len(learned.tool_poses) == len(learned.images["wrist"]) == len(rewards) + 1
-    assert verdicts.effective(item).steps == 3  # Robot time is spent all the same.
+    assert labels.effective(item).steps == 3  # Robot time is spent all the same.
 
 
 def test_a_drop_can_be_undone_and_keeps_the_rest_of_the_review(tmp_path):

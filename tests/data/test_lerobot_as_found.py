@@ -190,7 +190,7 @@ def test_flags_and_masks_outrank_the_reward(root, columns, words, ends):
     assert [e.end for e in imported(with_columns(root, columns), *words)[1]] == ends
 
 
-def test_a_success_with_no_reward_is_paid_on_its_last_step(root):
+def test_a_success_with_no_reward_is_rewarded_on_its_last_step(root):
     _, found = imported(lerobot_set(root, paid=None), "all_succeeded=true")
     assert [e.rewards.tolist() for e in found] == [[0, 0, 0, 0, 1]] * 2
 

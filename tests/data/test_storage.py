@@ -1,5 +1,7 @@
 import dataclasses
+import io
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -58,16 +60,23 @@ def test_verifying_notices_a_flipped_bit_anywhere():
             verify_episode(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
 
 
+def test_verifying_refuses_a_file_whose_checksum_was_removed():
+    with zipfile.ZipFile(content := io.BytesIO(encode_episode(episode())), "a") as archive:
+        archive.comment = b""
+    with pytest.raises(InputError, match="checksum"):
+        verify_episode(content.getvalue())
+
+
 def test_files_of_a_later_release_are_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(episode_file, "FORMAT_VERSION", 2)
         later.setattr(state_dict_file, "FORMAT_VERSION", 2)
         content = encode_episode(episode())
-        save_state_dict(tmp_path / "bundle", StateDict({}, {}))
+        save_state_dict(tmp_path / "weights", StateDict({}, {}))
     with pytest.raises(InputError, match="Upgrade robot-rl"):
         decode_episode(content)
     with pytest.raises(InputError, match="Upgrade robot-rl"):
-        load_state_dict(tmp_path / "bundle")
+        load_state_dict(tmp_path / "weights")
 
 
 def test_a_reopened_store_keeps_order_and_labels_and_ignores_strays(tmp_path):
@@ -84,9 +93,9 @@ def test_a_reopened_store_keeps_order_and_labels_and_ignores_strays(tmp_path):
         store.load_labels(items[1])
 
 
-def test_a_bundle_keeps_a_transposed_array_and_notices_a_flipped_bit(tmp_path):
+def test_a_state_dict_keeps_a_transposed_array_and_notices_a_flipped_bit(tmp_path):
     path, state_dict = (
-        tmp_path / "bundle",
+        tmp_path / "weights",
         StateDict({"w": np.arange(6.0).reshape(2, 3).T}, {"n": 1}),
     )
     save_state_dict(path, state_dict)

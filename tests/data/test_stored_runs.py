@@ -24,7 +24,7 @@ def run(request, tmp_path):
 
 
 def test_it_opens_whole_and_trains_on_past_a_damaged_episode(run):
-    before = robot_rl("info", f"run={run}", "verify=true")
+    before = in_process("info", f"run={run}", "verify=true")
     assert [e["kind"] for e in before["episodes"]] == ["demo"] * 3 + ["online"] * 2
     assert (before["updates"], before["damaged"]) == (120, {})
     last = max(run.glob("episodes/*.npz"))

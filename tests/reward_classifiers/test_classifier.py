@@ -15,7 +15,7 @@ from robot_rl.reward_classifiers.calibration import (
     count_errors,
 )
 from robot_rl.reward_classifiers.model import SuccessNet
-from robot_rl.reward_classifiers.relabel import rejudge
+from robot_rl.reward_classifiers.relabel import relabel
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.training import Labelled, split, train_classifier
 from robot_rl.settings.schema.reward import Condition, RewardSettings
@@ -53,7 +53,7 @@ def reward_on_features(classifier):
     return ClassifierReward(classifier, lambda observation: observation.images["features"])
 
 
-def verdicts(reward, labels):
+def decisions(reward, labels):
     reward.begin_episode()
     frames = features(labels, seed=99)
     return [reward.succeeded(Observation({"features": frame}, {}, {}, ())) for frame in frames]
@@ -91,15 +91,15 @@ def test_errors_are_counted_by_episode_at_the_first_frame_to_pass():
 
 def test_one_frame_is_not_enough_and_the_count_does_not_cross_episodes(classifier):
     reward = reward_on_features(classifier)
-    assert verdicts(reward, [1, 0, 1, 1, 0, 1]) == [False, False, False, True, False, False]
-    assert verdicts(reward, [1]) == [False]
+    assert decisions(reward, [1, 0, 1, 1, 0, 1]) == [False, False, False, True, False, False]
+    assert decisions(reward, [1]) == [False]
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=8))
 def test_the_live_reward_decides_as_the_report_assumes(classifier, labels):
     logits = SuccessNet.from_arrays(classifier.arrays).logits(features(labels, seed=99))
     offline = confirmed_scores(logits, 2) > classifier.metadata["threshold_logit"]
-    assert verdicts(reward_on_features(classifier), labels) == offline.tolist()
+    assert decisions(reward_on_features(classifier), labels) == offline.tolist()
 
 
 @pytest.mark.parametrize(
@@ -125,32 +125,32 @@ def test_the_report_shows_a_fault_that_only_the_test_episodes_have():
     assert (report["test"]["false_successes"], report["false_successes_per_episode"]) == (1, 0.5)
 
 
-def test_a_classifier_that_would_never_pay_is_refused():
+def test_a_classifier_that_would_never_give_a_reward_is_refused():
     never = dataclasses.replace(SETTINGS, condition=Condition("tool_position_m", "z", low=1.0))
     with pytest.raises(InputError, match="accepts none of the held-out successes"):
         train_classifier(recording(5, 3), never, np.random.default_rng(0))
 
 
-def test_one_overruled_success_is_unlearned_and_its_like_lose_their_reward(classifier):
+def test_one_corrected_success_is_unlearned_and_similar_ones_lose_their_reward(classifier):
     """A look-alike has the first channel lit too, but also the second."""
     shown = np.array([False] * 6 + [True] * 2)
     seen = {}
 
-    def practice(end, is_look_alike, judge="classifier"):
+    def online(end, is_look_alike, judge="classifier"):
         item = episode("p" * 7, end, judge=judge, success_probabilities=shown[1:].astype(float))
         seen[item.id] = features(shown, seed=len(seen) + 50)
         seen[item.id][shown, ..., 1] += 3 * is_look_alike
         return item
 
-    wrong, alike, right = (practice("success", each) for each in (True, True, False))
-    missed, called = practice("timeout", False), practice("success", True, "operator")
+    wrong, alike, right = (online("success", each) for each in (True, True, False))
+    missed, called = online("timeout", False), online("success", True, "operator")
     stored = [wrong, alike, right, missed, called]
-    assert rejudge(classifier, stored, lambda item: seen[item.id], RewardSettings())[1] == {
+    assert relabel(classifier, stored, lambda item: seen[item.id], RewardSettings())[1] == {
         missed.id: 7
     }
     correction = Labelled(wrong, np.zeros(8, bool), [seen[wrong.id]])
     rng = np.random.default_rng(0)
     retrained, report = train_classifier([*recording(30, 30), correction], SETTINGS, rng)
     assert wrong.id in report["split"]["fit"]
-    _, rejudged = rejudge(retrained, stored, lambda item: seen[item.id], RewardSettings())
-    assert rejudged == {wrong.id: None, alike.id: None, missed.id: 7}
+    _, relabelled = relabel(retrained, stored, lambda item: seen[item.id], RewardSettings())
+    assert relabelled == {wrong.id: None, alike.id: None, missed.id: 7}

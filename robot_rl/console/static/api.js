@@ -13,10 +13,10 @@ export const get = async (path) => (await request(path)).json();
 export const post = async (path, body) => (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
 export const getPacked = async (path) => unpack(await (await request(path)).arrayBuffer());
 
-/** The length of some JSON, that JSON, and the image files that it lists. */
+/** Decodes a packed message: the length of some JSON, that JSON, and the image files that it lists. */
 export function unpack(buffer) {
   let at = 4 + new DataView(buffer).getUint32(0, true);
-  const facts = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, at - 4)));
-  facts.pictures = new Map(facts.pictures.map(([name, size]) => [name, new Blob([new Uint8Array(buffer, (at += size) - size, size)])]));
-  return facts;
+  const metadata = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, at - 4)));
+  metadata.pictures = new Map(metadata.pictures.map(([name, size]) => [name, new Blob([new Uint8Array(buffer, (at += size) - size, size)])]));
+  return metadata;
 }

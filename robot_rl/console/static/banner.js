@@ -10,18 +10,18 @@ export class Banner {
     this.link = link;
     this.key = Object.fromEntries(about.help.buttons.map((button) => [button.name, button.inputs[0]]));
     $("banner").hidden = $("safety").hidden = false;
-    for (const name of ["pause", "resume", "stop"]) $(name).onclick = () => link.order(name);
-    $("take-control").onclick = () => link.order("control");
+    for (const name of ["pause", "resume", "stop"]) $(name).onclick = () => link.command(name);
+    $("take-control").onclick = () => link.command("control");
     this.#draw("", "Starting", "");
   }
 
   show(view) {
-    if (!view) return this.#draw("unwell", "No word from the robot", "Look at the terminal.");
-    // The banner itself says these.
+    if (!view) return this.#draw("unwell", "No data from the robot", "Look at the terminal.");
+    // Leave out the notices that the banner shows.
     showLoopNotices((view.notices ?? []).filter((text) => !/^(Paused:|The bridge is (waiting|engaging)) /.test(text)));
     if (view.ended) {
       $("safety").hidden = true;
-      return this.#draw(...this.#farewell(view.ended));
+      return this.#draw(...this.#ending(view.ended));
     }
     $("take-control").hidden = this.link.hasControl;
     const isClosing = view.phase === "closing";
@@ -50,7 +50,7 @@ export class Banner {
     if (!view.is_ready) return ["", "Starting", "The rig or the learner is not ready yet."];
     const noted = view.call ? ` The episode will end as ${view.call}.` : "";
     if (!this.link.isDriving) return ["paused", "Paused", `${sentence(view.paused)} Open Live to go on.`];
-    if (isFresh) return ["paused", "Ready", `Clear the cell, then press ${this.key.resume}. The arm will move.`];
+    if (isFresh) return ["paused", "Ready", `Clear the workspace, then press ${this.key.resume}. The arm will move.`];
     return ["paused", "Paused", `${sentence(view.paused)} Press ${this.key.resume} to go on.${noted}`];
   }
 
@@ -58,7 +58,7 @@ export class Banner {
     const { overrule, discard, resume } = this.key;
     const more = view.calls.includes("discard") ? ` or ${discard} to discard it` : "";
     const left = `${resume} finishes now; otherwise in ${Math.ceil(view.closes_in_s)} s.`;
-    return ["human", "That was the last", `Press ${overrule} to overrule it${more}. ${left}`];
+    return ["human", "Last episode done", `Press ${overrule} to change its label${more}. ${left}`];
   }
 
   #motion(view) {
@@ -68,7 +68,7 @@ export class Banner {
       : `Do the task, then press ${success}.`;
     switch (view.phase) {
       case "waiting": return ["human", "Your turn", `${goal} Recording starts when you move.`];
-      case "verdict": return ["human", "Your verdict", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];
+      case "verdict": return ["human", "Label the episode", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];
       case "reset": return ["", "Resetting", ""];
       case "jog": return ["human", "You have the arm", "Jog it, or pause and guide it by hand. Drag on a picture to crop it."];
       case "preview": return ["policy", "Previewing the reset", "Any push, or a pause, cancels it."];
@@ -76,11 +76,11 @@ export class Banner {
       default: return ["", view.phase === "saving" ? "Saving" : "Starting", ""];
     }
     if (view.driver === "script") return ["script", "The scripted operator has the arm", ""];
-    if (view.driver !== "human") return ["policy", "The policy has the arm", this.about.has_person ? "Push to take over." : ""];
-    return ["human", "You have the arm", this.about.command === "record" ? goal : "Let go to hand back."];
+    if (view.driver !== "human") return ["policy", "The policy has the arm", this.about.has_person ? "Push to intervene." : ""];
+    return ["human", "You have the arm", this.about.command === "record" ? goal : "Let go to return control to the policy."];
   }
 
-  #farewell({ how, why }) {
+  #ending({ how, why }) {
     const next = this.about.run ? `To look at the run: robot-rl console ${this.about.run_key}` : "The terminal says what comes next.";
     const state = { finished: "Finished", stopped: "Stopped", failed: "Failed" }[how];
     return [how === "failed" ? "unwell" : how === "finished" ? "well" : "", state, why ? `${why} ${next}` : next];

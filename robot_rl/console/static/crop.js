@@ -2,11 +2,11 @@
 
 import { drawPicture, el } from "./dom.js";
 
-const LEAST_DRAG = 0.03;
-const within = (value, most) => Math.max(0, Math.min(most, value));
+const MIN_DRAG = 0.03;
+const within = (value, max) => Math.max(0, Math.min(max, value));
 
 export class Cropper {
-  #crop = null; // Left, top, width and height, as shares of the frame.
+  #crop = null; // Left, top, width and height, as fractions of the frame.
   #drag = null;
 
   constructor(name, onCrop) {
@@ -25,7 +25,7 @@ export class Cropper {
       if (this.#drag) this.#dragTo(...this.#point(event));
     };
     this.area.onlostpointercapture = () => {
-      if (this.#drag?.crop) onCrop(this.#drag.crop.map((share) => Math.floor(1e3 * share + 1e-6) / 1e3));
+      if (this.#drag?.crop) onCrop(this.#drag.crop.map((fraction) => Math.floor(1e3 * fraction + 1e-6) / 1e3));
       this.#drag = null;
     };
   }
@@ -52,8 +52,8 @@ export class Cropper {
     } else {
       const room = Math.min(aspect * (toX < x ? x : 1 - x), toY < y ? y : 1 - y);
       const height = Math.min(room, Math.max(aspect * Math.abs(toX - x), Math.abs(toY - y))), width = height / aspect;
-      if (Math.min(width, height) < LEAST_DRAG) return;
-      this.#drag.crop = [toX < x ? x - width : x, toY < y ? y - height : y, width, height].map((share) => within(share, 1));
+      if (Math.min(width, height) < MIN_DRAG) return;
+      this.#drag.crop = [toX < x ? x - width : x, toY < y ? y - height : y, width, height].map((fraction) => within(fraction, 1));
     }
     this.#place(this.#drag.crop);
   }

@@ -9,7 +9,7 @@ export function el(tag, properties = {}, ...children) {
 }
 
 export const tag = (text) => el("span", { className: `tag ${text}` }, text);
-export const percent = (share) => `${Math.round(100 * share)}%`;
+export const percent = (fraction) => `${Math.round(100 * fraction)}%`;
 export const tableRow = (cells, kind = "td") => el("tr", {}, ...cells.map((cell) => el(kind, {}, cell)));
 
 export function setText(element, text) {

@@ -2,10 +2,10 @@
 
 import { el, setText } from "./dom.js";
 
-/** These have buttons of their own, by their style. */
-export const CALLS = { success: "good", failure: "bad", discard: "", overrule: "" };
+/** The labelling commands, which have buttons of their own, and each button's style. */
+export const LABELS = { success: "good", failure: "bad", discard: "", overrule: "" };
 
-/** Only the loop knows which model of SpaceMouse is in use. */
+/** Shows the name of a SpaceMouse button, which depends on the model that the control loop found. */
 export function nameMouseButton(element, view) {
   const label = view.mouse_buttons?.[element.name];
   if (label) setText(element.querySelector("kbd:last-of-type"), label);
@@ -18,7 +18,7 @@ export class KeyHelp {
       el("span", {}, binding.does), el("span", {}, ...binding.inputs.map((input) => el("kbd", {}, input))), ...more);
     this.axes = about.has_person ? axes.map((axis) => line(axis, el("div", { className: "stick" }, el("i")))) : [];
     const driving = about.has_person ? [...this.axes, ...modifiers.map((each) => line(each))] : [];
-    this.buttons = buttons.filter(({ name }) => !(name in CALLS)).map((each) => line(each));
+    this.buttons = buttons.filter(({ name }) => !(name in LABELS)).map((each) => line(each));
     card.append(el("h2", {}, about.has_person ? `Controls: ${about.operator}` : "Keys"), el("div", {}, ...driving, ...this.buttons));
   }
 

@@ -1,4 +1,4 @@
-// The socket to the control loop: views come in; keys, the gamepad and orders go out.
+// The socket to the control loop: views come in; keys, the gamepad and commands go out.
 // What a key means is decided in devices/bindings.py, not here.
 
 import { unpack } from "./api.js";
@@ -15,9 +15,9 @@ export class Link {
   #sentAtMs = 0;
   #sentPad = "";
   #hasEnded = false;
-  #heardAtMs = Infinity; // Also while the loop is busy with the arm at rest.
+  #heardAtMs = Infinity; // Also while the loop is starting or saving, when silence is normal.
 
-  /** `onView` gets null while there is no word from the loop. */
+  /** `onView` gets null while the control loop is silent. */
   constructor(about, onView) {
     this.about = about;
     this.onView = onView;
@@ -31,7 +31,7 @@ export class Link {
     this.#connect();
   }
 
-  order(name, details = {}) {
+  command(name, details = {}) {
     this.#send({ do: name, ...details });
   }
 
@@ -73,7 +73,7 @@ export class Link {
       if (event.code !== stop && (event.code !== pause || event.target.type === "text")) return;
       event.preventDefault();
       event.target.blur();
-      return this.order("pause");
+      return this.command("pause");
     }
     if (!this.codes.has(event.code) || !(this.isDriving || [pause, stop].includes(event.code))) return;
     event.preventDefault();
@@ -91,7 +91,7 @@ export class Link {
   #pad() {
     if (this.about.operator !== "gamepad") return null;
     const pad = [...(navigator.getGamepads?.() ?? [])].find((each) => each?.connected && each.mapping === "standard");
-    const within = (value, least) => Math.round(100 * Math.max(least, Math.min(1, value || 0))) / 100;
+    const within = (value, min) => Math.round(100 * Math.max(min, Math.min(1, value || 0))) / 100;
     return pad ? {
       axes: Array.from({ length: 4 }, (_, index) => within(pad.axes[index], -1)),
       buttons: Array.from({ length: 16 }, (_, index) => within(pad.buttons[index]?.value, 0)),

@@ -1,7 +1,7 @@
 // The Live tab.
 
 import { $, drawPicture, el, fill, setText } from "./dom.js";
-import { CALLS, KeyHelp, nameMouseButton } from "./keys.js";
+import { LABELS, KeyHelp, nameMouseButton } from "./keys.js";
 
 const RATE_VIEWS = 20;
 
@@ -12,8 +12,8 @@ export class LiveTab {
   constructor(about, link) {
     this.link = link;
     this.keys = new KeyHelp($("live").querySelector(".keys"), about);
-    this.buttons = about.help.buttons.filter(({ name }) => name in CALLS).map(({ name, does, inputs }) =>
-      el("button", { id: `call-${name}`, name, className: CALLS[name], onclick: () => link.order(name) },
+    this.buttons = about.help.buttons.filter(({ name }) => name in LABELS).map(({ name, does, inputs }) =>
+      el("button", { id: `call-${name}`, name, className: LABELS[name], onclick: () => link.command(name) },
         does[0].toUpperCase() + does.slice(1), ...inputs.map((input) => el("kbd", {}, input))));
     $("calls").append(...this.buttons, el("span", { id: "last" }));
   }
@@ -37,8 +37,8 @@ export class LiveTab {
       button.disabled = !this.link.hasControl || (button.name === "overrule" && !view.last);
     }
     const { end, judge, fault } = view.last ?? {};
-    const isVerdict = ["success", "failure"].includes(end);
-    setText($("last"), end ? `Last: ${fault ?? end}${isVerdict ? `, by the ${judge}` : ""}` : "");
+    const isLabel = ["success", "failure"].includes(end);
+    setText($("last"), end ? `Last: ${fault ?? end}${isLabel ? `, by the ${judge}` : ""}` : "");
   }
 
   #rates({ loop_hz, control_hz }) {
@@ -60,8 +60,8 @@ export class LiveTab {
   }
 }
 
-function meter(id, share, text, tone) {
+function meter(id, fraction, text, tone) {
   $(id).className = `meter ${tone}`;
   setText($(id).querySelector("output"), text);
-  $(id).querySelector("i").style.width = `${Math.round(100 * Math.min(1, share))}%`;
+  $(id).querySelector("i").style.width = `${Math.round(100 * Math.min(1, fraction))}%`;
 }

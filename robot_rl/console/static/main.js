@@ -12,7 +12,7 @@ import { TeachTab } from "./teach.js";
 const REFRESH_MS = 2000;
 const about = await get("about");
 const tabs = {};
-let link, banner, current, hasEnded, isRefreshing, complaint;
+let link, banner, current, hasEnded, isRefreshing, lastError;
 
 if (about.is_live) {
   link = new Link(about, (view) => {
@@ -34,9 +34,9 @@ async function refresh() {
   isRefreshing = true;
   try {
     await tabs[name].refresh?.();
-    complaint = null;
+    lastError = null;
   } catch (error) {
-    if (complaint !== (complaint = error.message)) notify(complaint);
+    if (lastError !== (lastError = error.message)) notify(lastError);
   }
   isRefreshing = false;
   if (name !== current) refresh();

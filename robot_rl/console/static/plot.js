@@ -7,7 +7,7 @@ export function axis(options) {
   return { stroke: colour("quiet"), grid: line, ticks: line, font: "12px system-ui", labelFont: "12px system-ui", ...options };
 }
 
-/** It follows the width of `holder`. */
+/** Makes a plot that follows the width of `holder`. */
 export function plot(holder, height, options) {
   const chart = new uPlot({ width: holder.clientWidth || 400, height, ...options }, options.series.map(() => []), holder);
   new ResizeObserver(() => holder.clientWidth && chart.setSize({ width: holder.clientWidth, height })).observe(holder);

@@ -7,13 +7,13 @@ import { axis, colour, plot } from "./plot.js";
 const seconds = (value) => `${value.toFixed(1)} s`;
 const PLOTS = [
   { title: "Success", x: "minutes", format: percent, range: [0, 1.02],
-    series: [["unaided_success", "unaided", "policy"], ["assisted_success", "with help", "human"]] },
-  { title: "Intervention share", x: "minutes", format: percent, range: [0, 1.02],
+    series: [["unaided_success", "autonomous", "policy"], ["assisted_success", "with intervention", "human"]] },
+  { title: "Intervention rate", x: "minutes", format: percent, range: [0, 1.02],
     series: [["operator_steps", "of steps", "human"]] },
-  { title: "Cycle time of unaided successes", x: "minutes", format: seconds, isDots: true,
-    range: (_, least, most) => [0, 1.1 * (most || 1)], series: [["cycle_s", "cycle", "policy"]] },
+  { title: "Cycle time of autonomous successes", x: "minutes", format: seconds, isDots: true,
+    range: (_, min, max) => [0, 1.1 * (max || 1)], series: [["cycle_s", "cycle", "policy"]] },
   { title: "Value estimate", x: "value_minutes", format: (value) => value.toFixed(2),
-    range: (_, least, most) => [Math.min(0, least), Math.max(1, most)], series: [["values", "the critic's mean", "good"]] },
+    range: (_, min, max) => [Math.min(0, min), Math.max(1, max)], series: [["values", "the critic's mean", "good"]] },
 ];
 
 export class ProgressTab {
@@ -31,8 +31,8 @@ export class ProgressTab {
       PLOTS.forEach(({ x, series }, index) => this.charts[index].setData([data[x], ...series.map(([key]) => data[key])]));
     }
     const empty = this.about.command === "actor"
-      ? "No practice is stored here. If the learner is on another machine, run robot-rl console there."
-      : "No practice yet. The curves begin with robot-rl train.";
+      ? "No online episodes are stored here. If the learner is on another machine, run robot-rl console there."
+      : "No online training yet. The curves begin with robot-rl train.";
     fill($("hints"), data.episodes ? data.hints : [empty], (hints) => hints.map((hint) => el("p", { className: "hint" }, hint)));
     fill($("figures"), figures(data), (all) => all.map(([value, label]) =>
       el("div", { className: "card" }, el("strong", {}, value), el("span", { className: "quiet" }, label))));
@@ -63,15 +63,15 @@ function figures(data) {
   const window = `last ${Math.min(data.window, data.minutes.length)} episodes`;
   const cycles = data.cycle_s.slice(-data.window).filter((value) => value != null);
   return [
-    [latest("unaided_success"), `unaided success, ${window}`],
-    [latest("operator_steps"), `operator's steps, ${window}`],
-    [cycles.length ? seconds(cycles.reduce((a, b) => a + b) / cycles.length) : "–", "mean unaided cycle"],
+    [latest("unaided_success"), `autonomous success, ${window}`],
+    [latest("operator_steps"), `intervention rate, ${window}`],
+    [cycles.length ? seconds(cycles.reduce((a, b) => a + b) / cycles.length) : "–", "mean autonomous cycle"],
     [data.robot_minutes.toFixed(1), `robot minutes, in ${data.episodes} episodes`],
   ];
 }
 
 function evaluationRows(results) {
-  const heads = ["eval", "unaided successes", "95% interval", "assisted", "judge", "mean cycle", "peak force", "robot minutes"];
+  const heads = ["eval", "autonomous successes", "95% interval", "with intervention", "success source", "mean cycle", "peak force", "robot minutes"];
   return [tableRow(heads, "th"), ...results.toReversed().map((result) => tableRow([
     result.name, `${result.successes} of ${result.episodes}`, result.interval.map(percent).join(" to "),
     String(result.assisted), result.judge, result.mean_cycle_s == null ? "–" : seconds(result.mean_cycle_s),

@@ -65,7 +65,7 @@ export class ReviewTab {
   #row(episode) {
     const { id, number, kind, steps, human_steps, end, dropped, doubt, note } = episode;
     const row = tableRow([
-      String(number), kind === "demo" ? "demo" : "practice", String(steps), percent(human_steps / steps),
+      String(number), kind === "demo" ? "demo" : "online", String(steps), percent(human_steps / steps),
       tag(dropped ? "dropped" : end), el("span", { title: note }, doubt && tag(doubt.why), " ", note),
     ]);
     row.dataset.id = id;

@@ -29,10 +29,10 @@ export class TeachTab {
   constructor(about, link) {
     this.link = link;
     this.keys = new KeyHelp($("teach").querySelector(".keys"), about);
-    for (const what of ["start", "waypoint", "corner"]) $(`capture-${what}`).onclick = () => link.order("capture", { what });
-    for (const what of ["waypoint", "corner"]) $(`undo-${what}`).onclick = () => link.order("undo", { what });
-    for (const name of ["preview", "save"]) $(name).onclick = () => link.order(name);
-    $("task-name").onchange = ({ target }) => link.order("set", { key: "name", value: target.value.replace(/[\p{C}\s]+/gu, " ") });
+    for (const what of ["start", "waypoint", "corner"]) $(`capture-${what}`).onclick = () => link.command("capture", { what });
+    for (const what of ["waypoint", "corner"]) $(`undo-${what}`).onclick = () => link.command("undo", { what });
+    for (const name of ["preview", "save"]) $(name).onclick = () => link.command(name);
+    $("task-name").onchange = ({ target }) => link.command("set", { key: "name", value: target.value.replace(/[\p{C}\s]+/gu, " ") });
     $("task-form").addEventListener("keydown", ({ key, target }) => key === "Enter" && target.blur());
     for (const [id, fields] of Object.entries(FIELDS)) $(id).append(...fields.map((field) => this.#field(...field)));
   }
@@ -43,7 +43,7 @@ export class TeachTab {
     this.keys.show(view);
     for (const camera of task.cameras) {
       if (!this.#croppers.has(camera)) {
-        this.#croppers.set(camera, new Cropper(camera, (box) => this.link.order("crop", { camera, box })));
+        this.#croppers.set(camera, new Cropper(camera, (box) => this.link.command("crop", { camera, box })));
         $("whole-frames").append(this.#croppers.get(camera).figure);
       }
       this.#croppers.get(camera).show(view.pictures.get(camera), task.crops[camera]);
@@ -71,7 +71,7 @@ export class TeachTab {
       onchange: ({ target }) => {
         const value = Number((target.valueAsNumber / scale).toPrecision(4));
         if (!(Math.abs(value) < 1e9)) return;
-        this.link.order("set", count > 1 ? { key, index, value } : { key, value });
+        this.link.command("set", count > 1 ? { key, index, value } : { key, value });
       },
     }));
     this.#fields.push({ key, scale, inputs });

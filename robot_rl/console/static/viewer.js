@@ -1,4 +1,4 @@
-// One episode in the Review tab: its frames, its timeline, and the buttons that judge it.
+// One episode in the Review tab: its frames, its timeline, and the buttons that label it.
 
 import { getPacked, post } from "./api.js";
 import { $, drawPicture, notify, setText, tag } from "./dom.js";
@@ -12,11 +12,11 @@ export class Viewer {
     this.onChange = onChange;
     $("scrub").oninput = () => this.#seek($("scrub").valueAsNumber);
     $("play").onclick = () => this.#play(!this.player);
-    $("set-success").onclick = () => this.#amend({ verdict: "success", success_frame: this.frame });
-    $("set-failure").onclick = () => this.#amend({ verdict: "failure", success_frame: null });
-    $("unlabel").onclick = () => this.#amend({ verdict: null, success_frame: null });
-    $("drop").onclick = () => this.#amend({ dropped: !this.episode.dropped });
-    $("note").onchange = () => this.#amend({ note: $("note").value });
+    $("set-success").onclick = () => this.#updateReview({ verdict: "success", success_frame: this.frame });
+    $("set-failure").onclick = () => this.#updateReview({ verdict: "failure", success_frame: null });
+    $("unlabel").onclick = () => this.#updateReview({ verdict: null, success_frame: null });
+    $("drop").onclick = () => this.#updateReview({ dropped: !this.episode.dropped });
+    $("note").onchange = () => this.#updateReview({ note: $("note").value });
     addEventListener("keydown", ({ key, target }) => {
       const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
       if (by && this.episode && !$("review").hidden && !target.matches("input")) this.#seek(this.frame + by);
@@ -26,15 +26,15 @@ export class Viewer {
   async open(id, frame) {
     this.#wanted = id;
     this.#play(false);
-    $("viewer").inert = id !== this.episode?.id; // Until it is there, a click would judge another.
+    $("viewer").inert = id !== this.episode?.id; // Until it is there, a click would label another.
     const episode = await getPacked(`episodes/${id}`);
     if (this.#wanted !== id) return;
     $("viewer").inert = false;
     this.episode = episode;
     $("viewer").hidden = false;
     $("viewer").dataset.id = id;
-    setText($("episode-title"), `Episode ${episode.number}: ${episode.kind === "demo" ? "demonstration" : "practice"}`);
-    $("episode-end").replaceChildren(`${story(episode)} `, tag(episode.dropped ? "dropped" : episode.end));
+    setText($("episode-title"), `Episode ${episode.number}: ${episode.kind === "demo" ? "demonstration" : "online training"}`);
+    $("episode-end").replaceChildren(`${describeOutcome(episode)} `, tag(episode.dropped ? "dropped" : episode.end));
     setText($("drop"), episode.dropped ? "Restore" : "Drop");
     $("unlabel").disabled = !episode.verdict;
     $("note").value = episode.note;
@@ -50,7 +50,7 @@ export class Viewer {
     this.#seek(frame ?? episode.success_frame ?? episode.steps);
   }
 
-  async #amend(changes) {
+  async #updateReview(changes) {
     const { id } = this.episode;
     try {
       await post(`episodes/${id}/review`, changes);
@@ -66,7 +66,7 @@ export class Viewer {
     this.frame = $("scrub").value = frame;
     $("set-success").disabled = frame === 0;
     const probability = episode.probabilities?.[frame - 1];
-    setText($("frame-facts"), [
+    setText($("frame-info"), [
       `frame ${frame} of ${episode.steps}`, episode.sources[frame - 1], `${episode.force_n[frame].toFixed(0)} N`,
       probability != null && `p = ${probability.toFixed(2)}`,
     ].filter(Boolean).join(" · "));
@@ -79,7 +79,7 @@ export class Viewer {
   #play(shouldPlay) {
     clearInterval(this.player);
     this.player = null;
-    setText($("play"), shouldPlay ? "Halt" : "Play");
+    setText($("play"), shouldPlay ? "Stop playing" : "Play");
     if (!shouldPlay) return;
     if (this.frame === this.episode.steps) this.#seek(0);
     const advance = () => (this.frame < this.episode.steps ? this.#seek(this.frame + 1) : this.#play(false));
@@ -94,11 +94,11 @@ export class Viewer {
     const chart = plot($("timeline"), 120, {
       cursor: { show: false },
       legend: { live: false },
-      scales: { x: { time: false }, y: { range: [0, 1.03] }, force: { range: (_, least, most) => [0, Math.max(10, most)] } },
+      scales: { x: { time: false }, y: { range: [0, 1.03] }, force: { range: (_, min, max) => [0, Math.max(10, max)] } },
       axes: [axis({ size: 26, incrs: [1, 2, 5, 10, 20, 50, 100] }), axis({ size: 40 }), axis({ scale: "force", side: 1, size: 40, grid: { show: false } })],
       series: [
         {},
-        { label: "operator drove", stroke: `${colour("human")}55`, fill: `${colour("human")}33`, paths: uPlot.paths.stepped({ align: -1 }), points: { show: false } },
+        { label: "intervention", stroke: `${colour("human")}55`, fill: `${colour("human")}33`, paths: uPlot.paths.stepped({ align: -1 }), points: { show: false } },
         { label: "success probability", stroke: colour("policy"), width: 2, points: { show: false } },
         { label: "force (N)", scale: "force", stroke: colour("quiet"), points: { show: false } },
       ],
@@ -114,7 +114,7 @@ export class Viewer {
   }
 }
 
-function story({ end, recorded_end, verdict, judge, fault, success_frame, damage }) {
+function describeOutcome({ end, recorded_end, verdict, judge, fault, success_frame, damage }) {
   if (damage) return damage;
   const by = verdict ? "operator" : end === recorded_end ? judge : "retrained classifier";
   const was = end === recorded_end ? "" : `; recorded as ${recorded_end}`;

@@ -1,7 +1,7 @@
-"""Whether imported actions, once mapped, would give the motion that was recorded with them.
+"""Checks that imported actions, once mapped, would give the motion recorded with them.
 
-An action puts the target that far from the measured pose, and a compliant arm covers only a share
-of the way in one step. That share follows from the rig's gains, so another one means another scale.
+An action puts the target that far from the measured pose, and a compliant arm covers only part
+of the way in one step. The rig's gains predict how much, so another fraction means a wrong scale.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,22 +22,22 @@ _CLEAR, _VERY_CLEAR = 0.7, 0.9  # Correlations.
 _AS_THE_RIG, _ONE_AXIS = (0.62, 1.4), (0.2, 1.6)  # Friction and contact only ever slow an arm.
 _STUCK_M, _STUCK_RAD = 0.001, 0.005  # What friction may take of each action.
 _ALL_THE_WAY = (0.8, 1.15)  # As an arm under position control goes.
-_IN_ONE_STEP, _AS_GOOD = 0.8, 1.08  # The twin has up to 0.66 of its gain in one lag.
+_IN_ONE_STEP, _AS_GOOD = 0.8, 1.08  # One lag has up to 0.66 of the simulator's gain.
 UNCHECKED = "If they are right as they are, give imported.check_actions=false."
 
 
 class Steps(NamedTuple):
-    """An episode's. The first two have six columns for each arm, in units of the task's step."""
+    """One episode's actions and motions, with six columns per arm, in units of the task's step."""
 
     actions: np.ndarray  # Mapped, and not yet clipped.
     motions: np.ndarray
-    is_free: np.ndarray  # Of contact, for each arm.
-    has_poses: bool  # Else its velocities stand in, which blur when a motion came.
+    is_free: np.ndarray  # For each arm, whether it is free of contact.
+    has_poses: bool  # If not, motions come from velocities, which blurs their timing.
     may_leak: bool  # SERL's frame bug may be in its rotations.
 
 
 def steps_of(episode: Episode, actions: np.ndarray, settings: Settings) -> Steps:
-    """Of an episode that is the task's already."""
+    """Pairs `actions` with the motion of an episode that is already mapped onto the task."""
     task, motions, is_free = settings.task, [], []
     for arm in task.layout.arms:
         poses = episode.tool_poses[:, 7 * arm : 7 * arm + 7]
@@ -64,13 +64,13 @@ def steps_of(episode: Episode, actions: np.ndarray, settings: Settings) -> Steps
 
 
 def disagreement(episodes: Sequence[Steps], settings: Settings) -> str | None:
-    """What is wrong and the way on, to follow the words "the actions of SOURCE"."""
+    """Says what is wrong and how to fix it, to follow the words "the actions of SOURCE"."""
     problems = [*_against_motion(episodes, settings)]
     return " And they ".join(problems) or mostly_clipped(np.vstack([e.actions for e in episodes]))
 
 
 def mostly_clipped(actions: np.ndarray) -> str | None:
-    """`actions` are in units of their bounds."""
+    """Says so if most `actions`, given in units of their bounds, lie far beyond them."""
     largest = np.abs(actions).max(axis=1, initial=0)
     largest = largest[largest > 0]
     if len(largest) < 2 * _MIN_STEPS or (typical := np.median(largest)) <= _FAR_BEYOND:
@@ -91,8 +91,8 @@ def _against_motion(episodes: Sequence[Steps], settings: Settings) -> Iterator[s
         moved = motions[is_free[:, arm], first : first + 3]
         is_doubtful = is_turn and any(each.may_leak for each in episodes)
         clear = _VERY_CLEAR if is_doubtful else _CLEAR
-        is_prompt = not all(each.has_poses for each in episodes) or _is_prompt(asked, moved)
-        if problem := _problem(asked, moved, clear, is_turn, is_prompt, settings):
+        is_immediate = not all(each.has_poses for each in episodes) or _is_immediate(asked, moved)
+        if problem := _problem(asked, moved, clear, is_turn, is_immediate, settings):
             whose = f" of the {ARM_NAMES[arm]} arm" * (motions.shape[1] > MOTION_SIZE)
             kind = "rotation" if is_turn else "translation"
             yield f"disagree with the recorded {kind}{whose}: {problem}"
@@ -103,7 +103,7 @@ def _problem(
     moved: np.ndarray,
     clear: float,
     is_turn: bool,
-    is_prompt: bool,
+    is_immediate: bool,
     settings: Settings,
 ) -> str | None:
     by_axis = {name: _gain(asked[:, [i]], moved[:, [i]], clear) for i, name in enumerate("xyz")}
@@ -116,15 +116,15 @@ def _problem(
         )
     if swapped := _swapped(asked, moved):
         return f"{swapped}. Change imported.action_columns, {in_field}."
-    gain, share = _gain(asked, moved, clear), _share_of_rig(settings, is_turn)
+    gain, expected = _gain(asked, moved, clear), _rig_gain(settings, is_turn)
     stuck = _STUCK_RAD / settings.task.step_rad if is_turn else _STUCK_M / settings.task.step_m
     typical = np.sqrt((asked[..., 0] ** 2).sum() / max(1, asked[..., 0].any(axis=1).sum()))
     band = _AS_THE_RIG[0] * (1 - stuck / max(typical, 2 * stuck)), _AS_THE_RIG[1]
-    if gain is not None and not _fits(gain, share, band, is_prompt):
-        return _off_by(gain, share, "those entries")
+    if gain is not None and not _fits(gain, expected, band, is_immediate):
+        return _off_by(gain, expected, "those entries")
     for name, own in by_axis.items():
-        if own is not None and not _fits(own, share, _ONE_AXIS, is_prompt):
-            return _off_by(own, share, f"the entry for {name}")
+        if own is not None and not _fits(own, expected, _ONE_AXIS, is_immediate):
+            return _off_by(own, expected, f"the entry for {name}")
     clipped = asked.clip(-1, 1)
     if gain is not None and np.abs(clipped).sum() < _AS_THE_RIG[0] * np.abs(asked).sum():
         key = "task.step_rad" if is_turn else "task.step_m"
@@ -135,33 +135,38 @@ def _problem(
     return None
 
 
-def _off_by(gain: float, share: float, entries: str) -> str:
+def _off_by(gain: float, rig: float, entries: str) -> str:
     return (
         f"the tool went {gain:.2g} of the way that they ask for, where this rig goes about "
-        f"{share:.2g}. Multiply {entries} of imported.action_scale by about {gain / share:.2g}."
+        f"{rig:.2g}. Multiply {entries} of imported.action_scale by about {gain / rig:.2g}."
     )
 
 
-def _fits(gain: float, share: float, band: tuple[float, float], is_prompt: bool) -> bool:
-    goes_all_the_way = is_prompt and _ALL_THE_WAY[0] <= gain <= _ALL_THE_WAY[1]
-    return goes_all_the_way or band[0] <= gain / share <= band[1]
+def _fits(gain: float, expected: float, band: tuple[float, float], is_immediate: bool) -> bool:
+    goes_all_the_way = is_immediate and _ALL_THE_WAY[0] <= gain <= _ALL_THE_WAY[1]
+    return goes_all_the_way or band[0] <= gain / expected <= band[1]
 
 
-def _is_prompt(asked: np.ndarray, moved: np.ndarray) -> bool:
+def _is_immediate(asked: np.ndarray, moved: np.ndarray) -> bool:
     """Whether an action's motion comes within one step. A compliant arm spreads it over several."""
     lags, motion = asked.reshape(-1, _LAGS), moved.ravel()
-
-    def left_over(columns: np.ndarray) -> float:
-        return float(((columns @ np.linalg.lstsq(columns, motion)[0] - motion) ** 2).sum())
-
     weights = np.linalg.lstsq(lags, motion)[0]
-    alone = min(left_over(lags[:, [lag]]) for lag in range(_LAGS))
+    alone = min(squared_residual(lags[:, [lag]], motion) for lag in range(_LAGS))
+    together = squared_residual(lags, motion)
     # Where the actions change slowly, noise spreads the weights, but one lag fits as well.
-    return weights.max() >= _IN_ONE_STEP * weights.sum() or alone <= _AS_GOOD * left_over(lags)
+    return weights.max() >= _IN_ONE_STEP * weights.sum() or alone <= _AS_GOOD * together
 
 
-def _share_of_rig(settings: Settings, is_turn: bool) -> float:
-    """At a steady speed the arm trails its target by the filter, the damper and half a step."""
+def squared_residual(columns: np.ndarray, target: np.ndarray) -> float:
+    """What a least-squares fit of `target` by the columns leaves unexplained."""
+    return float(((columns @ np.linalg.lstsq(columns, target)[0] - target) ** 2).sum())
+
+
+def _rig_gain(settings: Settings, is_turn: bool) -> float:
+    """The fraction of an action that the rig covers in one step, at a steady speed.
+
+    The arm trails its target by the filter's time, the damper's time and half a step.
+    """
     gains, period_s = settings.rig.impedance, settings.task.period_s
     damper_s = gains.damping_n_s_m / gains.stiffness_n_m
     if is_turn:
@@ -170,13 +175,13 @@ def _share_of_rig(settings: Settings, is_turn: bool) -> float:
 
 
 def _lagged(actions: np.ndarray) -> np.ndarray:
-    """By step, column and lag."""
+    """The actions with their predecessors, indexed by step, column and lag."""
     padded = np.pad(actions, ((_LAGS - 1, 0), (0, 0)))
     return np.stack([padded[_LAGS - 1 - lag :][: len(actions)] for lag in range(_LAGS)], axis=-1)
 
 
 def _gain(asked: np.ndarray, moved: np.ndarray, clear: float) -> float | None:
-    """The motion that an action gives in all, over its size. None if the data does not tell."""
+    """The ratio of an action's total motion to its size. None if the fit is too weak to tell."""
     is_active = np.abs(asked).max(axis=(1, 2), initial=0) > _MIN_ACTION
     asked, moved = asked[is_active], moved[is_active]
     if len(moved) < _MIN_STEPS or not moved.any():

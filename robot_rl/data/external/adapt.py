@@ -1,4 +1,4 @@
-"""An imported episode as one of the robot's task. The stored one stays as it was recorded."""
+"""Maps an imported episode onto the robot's task. The stored file stays as it was recorded."""
 
 import contextlib
 import functools
@@ -38,7 +38,7 @@ def task_store(run: RunDirectory, settings: Settings) -> EpisodeStore:
 
 
 def require_mapped(run: RunDirectory, settings: Settings) -> None:
-    """Those of `reuse` too, which are read with this run's mapping and not with their own."""
+    """Refuses imported episodes that this run's mapping does not fit, also those of `reuse`."""
     reused = [RunDirectory(Path(path)).episodes_dir for path in settings.reuse or ()]
     folders = [run.episodes_dir, *([run.prior_dir] if run.checkpoints_dir.exists() else reused)]
     episodes = (each for folder in folders for each in imported_episodes(EpisodeStore(folder)))
@@ -47,7 +47,7 @@ def require_mapped(run: RunDirectory, settings: Settings) -> None:
 
 
 def imported_episodes(store: EpisodeStore) -> Iterator[Episode]:
-    """As they were recorded, without images. Damage is for others to report."""
+    """Yields the imported episodes as recorded, without images. It skips damaged ones."""
     for summary in store.summaries():
         if summary.is_imported:
             with contextlib.suppress(Damaged):
@@ -55,7 +55,7 @@ def imported_episodes(store: EpisodeStore) -> Iterator[Episode]:
 
 
 def action_mismatch(episodes: Iterable[Episode], settings: Settings) -> str | None:
-    """Each source is judged alone, and then all, since one may be too short to tell."""
+    """Checks the actions of each source, then of all together, since one may be too short."""
     by_source, rules = defaultdict(list), settings.imported
     for episode in episodes:
         assert episode.origin
@@ -85,8 +85,9 @@ def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSetting
     else:
         episode = without_frame_bug(episode, task)
         state, actions = _state_and_actions(episode, task, rules)
-    pay = np.cumsum([0, *(stage.pay for stage in task.reward.stages or ())], dtype=np.float32)
-    paid = state.get(STAGES_FIELD)
+    totals = np.cumsum([0, *(stage.pay for stage in task.reward.stages or ())], dtype=np.float32)
+    stages = state.get(STAGES_FIELD)
+    earned = None if stages is None else totals.take(stages[:, 0].astype(int), mode="clip")
     return replace(
         episode,
         task=task.name,
@@ -100,9 +101,7 @@ def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSetting
         tool_poses=_tool_poses(episode, state, task),
         actions=actions,
         proposals=np.full_like(actions, np.nan),
-        stage_rewards=None
-        if paid is None
-        else np.diff(pay.take(paid[:, 0].astype(int), mode="clip")),
+        stage_rewards=None if earned is None else np.diff(earned),
         origin=replace(origin, names={}),
     ).ended(episode.end)
 
@@ -135,24 +134,24 @@ def _state_and_actions(
     return mapping.mapped_fields(replace(episode, state=known), rules, task.state_sizes), actions
 
 
-def _commands(wishes: np.ndarray, is_closed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Those that changed something, as we store them, and whether it is closed at each frame."""
-    commands, closed = np.zeros_like(wishes), [is_closed]
-    for step, wish in enumerate(wishes):
+def _commands(requested: np.ndarray, is_closed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Keeps the gripper commands that change its state. Also returns if it is closed, by frame."""
+    commands, closed = np.zeros_like(requested), [is_closed]
+    for step, command in enumerate(requested):
         change = OPEN if closed[-1] else CLOSE
-        commands[step] = change * (change * wish >= _GRIP_THRESHOLD)
+        commands[step] = change * (change * command >= _GRIP_THRESHOLD)
         closed.append(closed[-1] != bool(commands[step]))
     return commands, np.array(closed, np.float32)[:, None]
 
 
 def _sized(frames: np.ndarray, task: TaskSettings, camera: str) -> np.ndarray:
-    """A square frame is taken to be cropped already."""
+    """Crops and resizes frames for the task. A square frame is taken to be cropped already."""
     crop = None if frames.shape[1] == frames.shape[2] else task.crops.get(camera)
     return np.stack([crop_and_resize(frame, crop, task.image_size_px) for frame in frames])
 
 
 def _tool_poses(episode: Episode, state: dict[str, np.ndarray], task: TaskSettings) -> np.ndarray:
-    """Where none were recorded, it is taken to have begun at the task's own start."""
+    """The recorded tool poses, or else poses reconstructed from the task's start pose."""
     poses = episode.tool_poses
     if poses.shape[1] == 7 * len(task.arms):
         return poses
@@ -167,10 +166,10 @@ def _tool_poses(episode: Episode, state: dict[str, np.ndarray], task: TaskSettin
     return np.hstack(columns)
 
 
-def vouched_frames(
+def classifier_frames(
     episode: Episode, labels: np.ndarray, record: RecordSettings
 ) -> np.ndarray | None:
-    """Which frames teach the classifier, or None if its labels would mislead."""
+    """The frames that the classifier may train on, or None if the labels would mislead it."""
     assert episode.origin
     frames = np.arange(episode.steps + 1)
     if episode.origin.labelled == "after":
@@ -179,7 +178,7 @@ def vouched_frames(
         frames = frames[:-1]
     if episode.end == "success" and not labels[frames].any():
         return None
-    if episode.end == "success":  # Their call may have been late, so these could show either.
+    if episode.end == "success":  # The label may be late, so frames just before it are unsure.
         frames = frames[labels[frames] | (frames < episode.settled_frame(record.settled_m))]
     # Other tools stop at the first frame of success, and ours must see several in a row.
     is_held = labels[frames[-1]] and not episode.origin.labelled

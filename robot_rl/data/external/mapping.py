@@ -1,4 +1,4 @@
-"""The keys under `imported`, at work: which of an episode's arrays stand for the task's."""
+"""Applies the `imported` settings, which map an episode's arrays onto the task's."""
 
 from collections.abc import Iterable, Mapping
 
@@ -15,7 +15,7 @@ def mismatch(episode: Episode, problem: str) -> InputError:
 
 
 def camera_sources(episode: Episode, rules: ImportedSettings, wanted: Iterable[str]) -> dict:
-    """By the task's name, the episode's."""
+    """Maps each of the task's camera names to the episode's."""
     present, sources = list(episode.image_times_s), {}
     for name in wanted:
         candidates = rules.cameras.get(name), name, name.replace("/", ".")
@@ -33,7 +33,7 @@ def camera_sources(episode: Episode, rules: ImportedSettings, wanted: Iterable[s
 def mapped_fields(
     episode: Episode, rules: ImportedSettings, sizes: Mapping[str, int]
 ) -> dict[str, np.ndarray]:
-    """A rule that does not apply gives way to the task's own name, so that sources can be mixed."""
+    """The task's state fields. If a rule's field is absent, the task's own name is tried."""
     found, state = {}, episode.state
     for name, size in sizes.items():
         rule = FIELD_RULE.fullmatch(rules.fields.get(name, name))
@@ -64,7 +64,7 @@ def mapped_fields(
 
 
 def mapped_actions(episode: Episode, rules: ImportedSettings, size: int) -> np.ndarray:
-    """Not yet clipped."""
+    """The actions in the task's columns and scale, not yet clipped."""
     present = episode.actions.shape[1]
     columns = rules.action_columns or tuple(range(present))
     if len(columns) != size or any((column or 0) >= present for column in columns):
@@ -93,7 +93,7 @@ def require_known_names(
 
 
 def as_experience(episode: Episode) -> Episode | None:
-    """What replay may take of it. Nothing can be bootstrapped from a frame that is missing."""
+    """The part of an episode that replay can use. A missing frame cannot be bootstrapped from."""
     if episode.origin is None:
         return episode
     if episode.origin.labelled:

@@ -27,14 +27,14 @@ class Imported(NamedTuple):
 
 @dataclass
 class Request:
-    """How to read, and what the reading finds."""
+    """The options of an import, and the warnings and counts that the readers collect."""
 
-    scratch: Path  # A folder for the frames of the episode in hand.
+    scratch: Path  # A folder for the frames of the current episode.
     size_px: int
     frames: Literal["success", "failure"] | None = None
     all_succeeded: bool = False
     success_reward: float | None = None
-    columns: dict[str, str] = field(default_factory=dict)  # By what they hold.
+    columns: dict[str, str] = field(default_factory=dict)  # Column names, by role.
     leave_out: tuple[str, ...] = ()
     as_found: bool = False
     left_out: set[str] = field(default_factory=set)  # Those of `leave_out` that were met.
@@ -55,15 +55,15 @@ class Request:
 
 
 class Frames:
-    """One episode's, from all cameras, kept on the disk until the next episode's replace them.
+    """One episode's frames from all cameras, kept on disk until the next episode replaces them.
 
-    Raises ValueError for what is no frame, or too much.
+    Raises ValueError if something is not an RGB frame, or if the frames are too large.
     """
 
     def __init__(self, count: int, request: Request) -> None:
         self._count, self._request = count, request
-        self.arrays: dict[str, np.memmap] = {}  # Never touched, or they would count as memory.
-        self.firsts = hashlib.sha256()  # Before shrinking, so that an id does not depend on it.
+        self.arrays: dict[str, np.memmap] = {}  # Written through their files, to save memory.
+        self.firsts = hashlib.sha256()  # Of the first frames at full size, for the episode's id.
 
     def put(self, camera: str, index: int, pixels: np.ndarray) -> None:
         sides_px = pixels.shape[:2]
@@ -97,7 +97,7 @@ class Frames:
             opened.write(pixels.tobytes())
 
     def repeat_last(self) -> None:
-        """For a format that lacks it."""
+        """Fills the last frame with the one before it, for a format that lacks it."""
         for camera, array in self.arrays.items():
             frame = np.fromfile(
                 str(array.filename),
@@ -109,7 +109,7 @@ class Frames:
 
 
 def numbers(rows: Any, what: str) -> np.ndarray:
-    """One row each, as floats of the width that they had."""
+    """Stacks the rows as finite floats. float32 stays, and all else becomes float64."""
     if isinstance(rows, list) and len({np.shape(row) for row in rows}) > 1:
         raise ValueError(f"the rows of {what} differ in length")
     array = np.asarray(rows)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from robot_rl.data.external.lerobot import columns as column
 
 _GROUP = r"((next|complementary_(info|data)|infos?|meta|TimeLimit)[._])*"
-# What `columns=` can name: our own name for it, which is preferred, and the pattern of others.
+# For each role that `columns=` can name: our preferred column name, and a pattern for others.
 ROLES = {
     "action": (column.ACTION, r"actions?"),
     "reward": (column.REWARD, _GROUP + r"rewards?"),

@@ -1,4 +1,4 @@
-"""What each column of a LeRobot data set is, under the names that its many writers use."""
+"""Finds the role of each column of a LeRobot data set, under the many names in use."""
 
 import math
 import re
@@ -34,10 +34,10 @@ _NOT_OBSERVED = re.compile(
 @dataclass(frozen=True)
 class Layout:
     roles: dict[str, list[str]]  # An action may be several columns side by side.
-    fields: dict[str, str]  # These three by column: what it is called here.
+    fields: dict[str, str]  # This and the next two map a column to its name in the episode.
     pictures: dict[str, str]
     videos: dict[str, str]
-    stored_in: dict[str, str]  # By column, the parquet file's own that holds it.
+    stored_in: dict[str, str]  # For each column, the top-level parquet column that holds it.
 
     @property
     def numeric(self) -> list[str]:
@@ -52,7 +52,7 @@ def short_name(key: str) -> str:
 
 
 def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
-    """From one of its data files. Whatever is not taken is named in a warning."""
+    """Reads the layout from one data file, and warns of each column that is left out."""
     with naming(metadata.root, file):
         empty = pq.read_schema(file).empty_table()
     leaves = [(f, top) for top in empty.column_names for f in flattened(empty.select([top])).schema]
@@ -70,11 +70,11 @@ def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
     numeric = [key for key in keys if key in kinds and is_numeric(kinds[key])]
     roles = _roles(metadata, keys, numeric, file, request)
     taken = {key for own in roles.values() for key in own if not key.startswith("observation.")}
-    fields, pictures, films, depth, unused = (list[str]() for _ in range(5))
+    fields, pictures, colour_videos, depth, unused = (list[str]() for _ in range(5))
     for key in (key for key in keys if key not in taken):
         feature = metadata.features.get(key, {})
         if key in videos:
-            (depth if _is_depth_video(metadata, key) else films).append(key)
+            (depth if _is_depth_video(metadata, key) else colour_videos).append(key)
         elif key in kinds and is_picture(kinds[key]):
             is_depth = _is_depth_picture(metadata, key, stored_in[key], file)
             (depth if is_depth else pictures).append(key)
@@ -91,12 +91,12 @@ def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
         request.warn(
             f"Left out, since they are not read as state or cameras: {', '.join(described)}."
         )
-    cameras = _distinct_names(pictures + films)
+    cameras = _distinct_names(pictures + colour_videos)
     return Layout(
         roles,
         _distinct_names(fields),
         {key: cameras[key] for key in pictures},
-        {key: cameras[key] for key in films},
+        {key: cameras[key] for key in colour_videos},
         stored_in,
     )
 
@@ -168,6 +168,6 @@ def _is_depth_video(metadata: Metadata, key: str) -> bool:
 
 
 def _distinct_names(keys: list[str]) -> dict[str, str]:
-    """Short ones, except where two columns would share one."""
+    """Maps each column to its short name, or to its full name where two short ones clash."""
     short = [short_name(key) for key in keys]
     return {k: name if short.count(name) == 1 else k for k, name in zip(keys, short, strict=True)}

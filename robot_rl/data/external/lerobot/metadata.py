@@ -32,14 +32,14 @@ class Metadata:
         return self.info["features"]
 
     def names(self, key: str) -> list[str]:
-        """Of a feature's numbers. They come as a list, a nested list or a dict."""
+        """The names of a feature's numbers, which may be a list, a nested list or a dict."""
         return _flat(self.features.get(key, {}).get("names") or [])
 
     def task(self, number: int) -> str:
         return "; ".join(_flat(self.listed.get(number, {}).get("tasks") or []))
 
     def data_files(self) -> dict[Path, int | None]:
-        """All on the disk that fit data_path, each with the episode that its name gives."""
+        """The files that match data_path, each with the episode number in its name, if any."""
         template = str(Path(self.info["data_path"]))
         self.data_file(0)  # A template that is wrong is refused here.
         parts = re.split(r"\{(\w+)[^}]*\}", template)
@@ -55,7 +55,7 @@ class Metadata:
         return self._path("data_path", "data", number)
 
     def clip(self, number: int, key: str) -> Clip | None:
-        """None if the list does not say where in a shared video the episode is."""
+        """Where an episode's video is. None if the metadata does not place it in a shared file."""
         row, prefix = self.listed.get(number, {}), f"videos/{key}"
         file = self._path("video_path", prefix, number, video_key=key)
         if (from_s := row.get(f"{prefix}/from_timestamp")) is not None:
@@ -76,7 +76,7 @@ class Metadata:
         except (LookupError, ValueError, TypeError, AttributeError):
             raise ValueError(
                 f"{INFO_FILE} has the {template} {self.info.get(template)!r}, which cannot be "
-                "filled in for an episode. Mend it there"
+                "filled in for an episode. Fix it there"
             ) from None
         if Path(text).is_absolute() or ".." in Path(text).parts:  # Links are followed.
             raise ValueError(f"the {template} of {INFO_FILE} leads outside its folder, to {text}")
@@ -84,7 +84,7 @@ class Metadata:
 
 
 def read_metadata(root: Path) -> Metadata:
-    """Raises ValueError, with the file and the cause."""
+    """Reads the data set's metadata. Raises ValueError with the file and the cause."""
     with naming(root, root / INFO_FILE):
         info = json.loads(_text(root / INFO_FILE))
         version, fps, _ = info["codebase_version"], float(info["fps"]), info["data_path"]
@@ -96,7 +96,7 @@ def read_metadata(root: Path) -> Metadata:
             "LeRobot has scripts that convert it"
         )
     if not 0 < fps < 1e4:
-        raise ValueError(f"the fps of {INFO_FILE} is {fps}. Mend it there")
+        raise ValueError(f"the fps of {INFO_FILE} is {fps}. Fix it there")
     tables = sorted(root.glob("meta/episodes/*/[!.]*.parquet"))
     lines = [file for file in [root / "meta/episodes.jsonl"] if file.exists()]
     files = (tables or lines) if version == "v3.0" else (lines or tables)

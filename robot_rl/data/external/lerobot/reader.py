@@ -29,7 +29,7 @@ _FAULTS = (
     *(pa.ArrowException, av.FFmpegError, cv2.error),
 )
 _TIMESTAMP = "timestamp"
-_VERDICTS = {True: True, False: False, "success": True, "failure": False}
+_SUCCESS_FLAGS = {True: True, False: False, "success": True, "failure": False}
 
 
 def read_lerobot(root: Path, request: Request) -> Iterator[Imported]:
@@ -60,7 +60,7 @@ class _Reader:
                 video.close()
 
     def _check_outcomes(self) -> None:
-        """`all_succeeded` and `success_reward` only say what the data set does not."""
+        """Refuses `all_succeeded` and `success_reward` if the data set has its own labels."""
         request, flag = self._request, self._layout.roles.get("success")
         is_listed = any(self._listed_success(each) is not None for each in self._located)
         if (request.all_succeeded or request.success_reward is not None) and (flag or is_listed):
@@ -72,7 +72,7 @@ class _Reader:
         if request.all_succeeded and self._has_rewards:
             raise ValueError(
                 "all_succeeded is for a data set with no rewards, and this one has them. Give "
-                "success_reward=R, the least last reward of a success"
+                "success_reward=R, the smallest last reward of a success"
             )
         if not (flag or is_listed or self._has_rewards or request.all_succeeded):
             request.warn(
@@ -142,7 +142,7 @@ class _Reader:
         is_needed = key in (*self._layout.roles["action"], _TIMESTAMP)
         return ValueError(
             f"in {key} of episode {located.number}, in {file.relative_to(self._root)}, {error}. "
-            + ("Mend it there" if is_needed else self._request.how_to_leave_out([key]))
+            + ("Fix it there" if is_needed else self._request.how_to_leave_out([key]))
         )
 
     def _check_rate(self, times_s: np.ndarray) -> None:
@@ -191,13 +191,13 @@ class _Reader:
         for key, value in self._metadata.listed.get(located.number, {}).items():
             is_flag = named_for("success", [key]) and isinstance(value, int | str)
             if is_flag and not self._request.leaves_out(key):
-                return _VERDICTS.get(value)
+                return _SUCCESS_FLAGS.get(value)
         return None
 
     def _outcome(
         self, located: Located, rewards: np.ndarray, flags: Columns
     ) -> tuple[End, np.ndarray]:
-        """With whether each step led to a success."""
+        """Returns the episode's end, and for each step whether it led to a success."""
         request, last = self._request, {role: bool(rows[-1]) for role, rows in flags.items()}
         succeeded = last.get("success", self._listed_success(located))
         if request.all_succeeded and not located.is_cut_short:
@@ -210,15 +210,15 @@ class _Reader:
         end = outcomes.ending(rewards, self._is_dense, request, succeeded, terminated)
         successes = flags.get("success")
         if successes is None:
-            successes = outcomes.paid_successes(rewards, self._is_dense, request)
+            successes = outcomes.rewarded_successes(rewards, self._is_dense, request)
             successes &= succeeded is not False
         elif successes.any() and not successes[-1]:
             request.warn("Some episodes are not successes, since only earlier rows say so.")
-        # A flag on every row is the episode's verdict, and not each frame's.
+        # A flag on every row is the episode's label, and not each frame's.
         return end, successes & (not successes.all())
 
     def _state(self, columns: Columns) -> tuple[Columns, dict[str, list[str]]]:
-        """With what each number is called. Names such as `force_n.0` make fields of their own."""
+        """The state fields and their numbers' names. A name `force_n.0` makes a field `force_n`."""
         state: Columns = {}
         names = {}
         for key, name in self._layout.fields.items():

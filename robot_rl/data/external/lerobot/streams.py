@@ -25,7 +25,7 @@ class Clip(NamedTuple):
 
 
 def absence(file: Path) -> str | None:
-    """Why its content is not there, if so."""
+    """Says why the file's content is not there, or returns None."""
     if not file.is_file():
         return "is missing"
     with file.open("rb") as opened:
@@ -35,14 +35,14 @@ def absence(file: Path) -> str | None:
 
 @contextlib.contextmanager
 def naming(root: Path, file: Path) -> Iterator[None]:
-    """Parsers do not say which file they failed on."""
+    """Adds the file's name to errors in the block, since parsers do not give it."""
     name = file.relative_to(root)
     if why := absence(file):
         raise ValueError(f"{name} {why}")
     try:
         yield
     except KeyError as error:
-        raise ValueError(f"{name} lacks {error}. Mend it, or download it again") from None
+        raise ValueError(f"{name} lacks {error}. Fix it, or download it again") from None
     except (
         *(ValueError, TypeError, AttributeError, IndexError, OSError),
         *(pa.ArrowException, av.FFmpegError),
@@ -52,7 +52,7 @@ def naming(root: Path, file: Path) -> Iterator[None]:
 
 
 def flattened(table: pa.Table) -> pa.Table:
-    """A column of records becomes one for each entry, as NAME.ENTRY. Pictures stay whole."""
+    """Splits each column of records into columns NAME.ENTRY. Pictures stay whole."""
     columns: dict[str, pa.ChunkedArray] = {}
     for name, values in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_struct(values.type) and not is_picture(values.type):
@@ -88,7 +88,7 @@ def matrix(column: pa.ChunkedArray, name: str) -> np.ndarray:
 
 
 def picture(root: Path, cell: dict | None) -> np.ndarray:
-    """As it was stored: grey or BGR, and of any type of number."""
+    """Decodes an image cell as it was stored: grey or BGR, at any bit depth."""
     content, name = (cell or {}).get("bytes"), (cell or {}).get("path") or ""
     if not content and (root / name).is_file() and not {"/", ".."} & set(Path(name).parts):
         content = (root / name).read_bytes()
@@ -107,7 +107,7 @@ class Rows:
         self._batch, self._first_row = pa.table({}), 0
 
     def at(self, file: Path, rows: np.ndarray) -> Iterator[pa.Table]:
-        """A few at a time. It goes back to the file's start only if episodes are out of order."""
+        """Yields the rows in batches. It rereads a file only if its episodes are out of order."""
         with naming(self._root, file):
             if file != self._file or rows[0] < self._first_row:
                 self._open(file)
@@ -127,7 +127,7 @@ class Rows:
 
 
 class Video:
-    """One camera's."""
+    """Decodes one camera's video files."""
 
     def __init__(self, root: Path, fps: float) -> None:
         self._root, self._period_s = root, 1 / fps
@@ -140,7 +140,7 @@ class Video:
             return self._stream(file).format
 
     def length(self, clip: Clip) -> int | None:
-        """In rows, if the metadata or the file tells."""
+        """The clip's length in rows, or None if neither the metadata nor the file tells."""
         if clip.to_s is not None:
             return round((clip.to_s - clip.from_s) / self._period_s)
         with naming(self._root, clip.file):

@@ -18,7 +18,7 @@ _AS_FOUND = "To import what is whole on the disk, whatever the metadata says, gi
 _MAX_NAMED = 10
 
 
-class Part(NamedTuple):
+class Fragment(NamedTuple):
     """An episode's rows in one file."""
 
     file: Path
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Located:
     number: int
-    parts: list[Part]
+    parts: list[Fragment]
     places: np.ndarray  # For each row as it is stored, which step it is.
     clips: dict[str, Clip]
     is_cut_short: bool
@@ -45,11 +45,11 @@ class Located:
 
 
 class Survey:
-    """Any disagreement is refused before a frame is read, or with `as_found`, named."""
+    """Locates the episodes. A mismatch is an error, or with `as_found`, a warning."""
 
     def __init__(self, metadata: Metadata, request: Request) -> None:
         self._metadata, self._request = metadata, request
-        self._doubts: list[str] = []
+        self._mismatches: list[str] = []
         files = metadata.data_files()
         readable = [file for file in files if not absence(file)]
         if not readable:
@@ -66,24 +66,24 @@ class Survey:
         self._check_totals(parts)
         if left := sorted({*metadata.listed, *parts} - {each.number for each in self.episodes}):
             request.warn(f"Left out, since they are not whole: episodes {_some(left)}.")
-        if self._doubts:
-            request.warn(f"Taken as found, though {_some(self._doubts, '; ')}.")
+        if self._mismatches:
+            request.warn(f"Taken as found, though {_some(self._mismatches, '; ')}.")
 
-    def _doubt(self, problem: str, first_way_on: str = "") -> None:
+    def _mismatch(self, problem: str, advice: str = "") -> None:
         if not self._request.as_found:
-            raise ValueError(f"{problem}. {first_way_on}{_AS_FOUND}")
-        self._doubts.append(problem)
+            raise ValueError(f"{problem}. {advice}{_AS_FOUND}")
+        self._mismatches.append(problem)
 
     def _name(self, file: Path) -> Path:
         return file.relative_to(self._metadata.root)
 
-    def _parts(self, files: dict[Path, int | None]) -> dict[int, list[Part]]:
+    def _parts(self, files: dict[Path, int | None]) -> dict[int, list[Fragment]]:
         by_file, count = {}, 0
         for file in files:
             try:
                 by_file[file] = self._parts_in(file)
             except ValueError as error:
-                self._doubt(str(error))
+                self._mismatch(str(error))
                 continue
             if (count := count + sum(len(p.rows) for p in by_file[file].values())) > MAX_STEPS:
                 raise ValueError(f"it is over the limit of {MAX_STEPS:,} steps")
@@ -95,7 +95,7 @@ class Survey:
         if self.layout.videos or set(named.values()) != set(inside.values()):
             for file, number in named.items():
                 if number is not None and number != inside[file]:
-                    self._doubt(f"{self._name(file)} has the episode_index {inside[file]}")
+                    self._mismatch(f"{self._name(file)} has the episode_index {inside[file]}")
                     by_file[file] = {number: by_file[file][inside[file]]}
         parts = defaultdict(list)
         for own in by_file.values():
@@ -103,15 +103,15 @@ class Survey:
                 parts[number].append(part)
         return dict(parts)
 
-    def _parts_in(self, file: Path) -> dict[int, Part]:
+    def _parts_in(self, file: Path) -> dict[int, Fragment]:
         layout, reward = self.layout, self.layout.roles.get("reward", [])
         with naming(self._metadata.root, file):
             parquet = pq.ParquetFile(file)
             present = flattened(parquet.schema_arrow.empty_table()).column_names
         for key in ("episode_index", *layout.numeric, *layout.pictures):
             if key not in present:
-                way_on = f". {self._request.how_to_leave_out([key])}" * (key != "episode_index")
-                raise ValueError(f"{self._name(file)} lacks the column {key}{way_on}")
+                advice = f". {self._request.how_to_leave_out([key])}" * (key != "episode_index")
+                raise ValueError(f"{self._name(file)} lacks the column {key}{advice}")
         if not parquet.metadata.num_rows:
             return {}
         indices = [key for key in ("episode_index", "frame_index") if key in present]
@@ -122,13 +122,13 @@ class Survey:
         rewards = values[reward[0]].astype(float) if reward else np.zeros(len(owners))
         order = np.argsort(owners, kind="stable")
         return {
-            int(owners[rows[0]]): Part(
+            int(owners[rows[0]]): Fragment(
                 file, rows, None if frames is None else frames[rows], rewards[rows]
             )
             for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
         }
 
-    def _require_files(self, on_disk: Iterable[Path], parts: dict[int, list[Part]]) -> None:
+    def _require_files(self, on_disk: Iterable[Path], parts: dict[int, list[Fragment]]) -> None:
         metadata = self._metadata
         data = {*on_disk, *(metadata.data_file(n) for n in metadata.listed if n not in parts)}
         videos = {
@@ -143,33 +143,35 @@ class Survey:
             f"{len(absent)} of the {len(files)} data and video files that it lists are missing, "
             f"such as {self._name(file)}" + f", which {why}" * (why != "is missing")
         )
-        way_on = "Download them. "
+        advice = "Download them. "
         if lacking := [short_name(key) for key, own in videos.items() if own & absent.keys()]:
             problem += f". That affects the camera {' and '.join(lacking)}"
-            way_on += f"{self._request.how_to_leave_out(lacking)}. "
+            advice += f"{self._request.how_to_leave_out(lacking)}. "
         if any(own and own <= absent.keys() for own in videos.values()):  # No episode is whole.
-            raise ValueError(f"{problem}. {way_on}")
-        self._doubt(problem, way_on)
+            raise ValueError(f"{problem}. {advice}")
+        self._mismatch(problem, advice)
 
-    def _located(self, number: int, parts: list[Part]) -> Located | None:
+    def _located(self, number: int, parts: list[Fragment]) -> Located | None:
         metadata = self._metadata
         listed, where = metadata.listed.get(number), self._name(parts[0].file)
         if listed and len(parts) > 1:
             own = [part for part in parts if part.file == metadata.data_file(number)]
             if own and len(own[0].rows) == listed["length"]:
                 other = self._name(next(part.file for part in parts if part is not own[0]))
-                self._doubt(f"episode {number} has more rows than listed, in {other}")
+                self._mismatch(f"episode {number} has more rows than listed, in {other}")
                 parts = own
         length = sum(len(part.rows) for part in parts)
         if not listed:
-            self._doubt(f"{where} has rows of episode {number}, which {metadata.list_name} lacks")
+            self._mismatch(
+                f"{where} has rows of episode {number}, which {metadata.list_name} lacks"
+            )
         elif length > listed["length"]:
-            self._doubt(
+            self._mismatch(
                 f"episode {number} has more rows than the {listed['length']} listed in "
                 f"{metadata.list_name}: {where} has {length}"
             )
         elif length < listed["length"]:
-            self._doubt(
+            self._mismatch(
                 f"episode {number} should have {listed['length']} rows by {metadata.list_name}, "
                 f"and {where} has {length}"
             )
@@ -178,33 +180,33 @@ class Survey:
             places = np.hstack([np.asarray(part.frame_indices, int) for part in parts])
             places -= places.min()
         if not np.array_equal(np.sort(places), np.arange(length)):
-            self._doubt(f"the frame_index of episode {number} in {where} skips or repeats rows")
+            self._mismatch(f"the frame_index of episode {number} in {where} skips or repeats rows")
             return None
         clips = {key: clip for key in self.layout.videos if (clip := metadata.clip(number, key))}
         for key in self.layout.videos:
             if key not in clips:
                 problem = f"{metadata.list_name} does not place episode {number} in {key}"
-                self._doubt(problem, f"{self._request.how_to_leave_out([short_name(key)])}. ")
+                self._mismatch(problem, f"{self._request.how_to_leave_out([short_name(key)])}. ")
             if key not in clips or absence(clips[key].file):
                 return None
         return Located(number, parts, places, clips, bool(listed and length < listed["length"]))
 
-    def _check_totals(self, parts: dict[int, list[Part]]) -> None:
+    def _check_totals(self, parts: dict[int, list[Fragment]]) -> None:
         metadata = self._metadata
         for number, row in metadata.listed.items():
             if number not in parts and not absence(file := metadata.data_file(number)):
-                self._doubt(
+                self._mismatch(
                     f"episode {number} should have {row['length']} rows by {metadata.list_name}, "
                     f"and neither {self._name(file)} nor another file has any"
                 )
         rows = sum(len(part.rows) for own in parts.values() for part in own)
         for key, found in (("total_episodes", len(parts)), ("total_frames", rows)):
-            said = metadata.info.get(key)
-            if isinstance(said, int | float) and said != found:
+            declared = metadata.info.get(key)
+            if isinstance(declared, int | float) and declared != found:
                 what = "episodes" if key == "total_episodes" else "rows"
-                problem = f"{INFO_FILE} counts {said} {what} ({key}), and the data has {found}"
-                if said > found:
-                    self._doubt(problem, "Download the rest. ")
+                problem = f"{INFO_FILE} counts {declared} {what} ({key}), and the data has {found}"
+                if declared > found:
+                    self._mismatch(problem, "Download the rest. ")
                 else:  # Nothing can be missing.
                     self._request.warn(f"{problem}.")
 

@@ -16,7 +16,7 @@ from robot_rl.core.files import write_json
 from robot_rl.data.external.lerobot import columns as column
 
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
-_FILE_MB, _FILES_A_CHUNK = 100, 1000
+_FILE_MB, _FILES_PER_CHUNK = 100, 1000
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _SAMPLED_PIXELS = 2000  # Of each episode and camera, for the statistics.
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -52,7 +52,7 @@ class LeRobotWriter:
         return len(self._listed)
 
     def add(self, episode: Episode, shows_success: np.ndarray) -> None:
-        """The format has no place for the last frame."""
+        """Appends an episode without its last frame, for which the format has no place."""
         task = episode.task + " (backward)" * (episode.direction == "backward")
         rows = self._rows(episode, shows_success, self._tasks.setdefault(task, len(self._tasks)))
         images = {column.CAMERAS + n.replace("/", "."): f[:-1] for n, f in episode.images.items()}
@@ -102,7 +102,7 @@ class LeRobotWriter:
             "total_episodes": self.episodes,
             "total_frames": self.steps,
             "total_tasks": len(self._tasks),
-            "chunks_size": _FILES_A_CHUNK,
+            "chunks_size": _FILES_PER_CHUNK,
             "data_files_size_in_mb": _FILE_MB,
             "video_files_size_in_mb": 2 * _FILE_MB,
             "splits": {"train": f"0:{self.episodes}"},
@@ -150,14 +150,14 @@ class LeRobotWriter:
         if self._writer is None or self._file_bytes > _FILE_MB * 2**20:
             if self._writer:
                 self._writer.close()
-            chunk, file = divmod(self._files, _FILES_A_CHUNK)
+            chunk, file = divmod(self._files, _FILES_PER_CHUNK)
             path = self._root / _DATA_PATH.format(chunk_index=chunk, file_index=file)
             path.parent.mkdir(parents=True, exist_ok=True)
             self._writer = pq.ParquetWriter(path, table.schema)
             self._files, self._file_bytes = self._files + 1, 0
         self._writer.write_table(table)
         self._file_bytes += table.nbytes
-        return divmod(self._files - 1, _FILES_A_CHUNK)
+        return divmod(self._files - 1, _FILES_PER_CHUNK)
 
 
 def _features(episode: Episode, rows: dict, images: dict) -> dict[str, dict[str, Any]]:
@@ -178,7 +178,7 @@ def _features(episode: Episode, rows: dict, images: dict) -> dict[str, dict[str,
 
 
 def _arrow(values: np.ndarray) -> pa.Array:
-    """LeRobot stores a single number bare."""
+    """Converts rows to an Arrow column. LeRobot stores a single number without a list."""
     flat, size = pa.array(values.ravel()), values.shape[1]
     return flat if size == 1 else pa.FixedSizeListArray.from_arrays(flat, size)
 

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.core.actions import state_key
 from robot_rl.core.episode import Episode
+from robot_rl.data.external.action_scale import squared_residual
 from robot_rl.data.external.serl.state import EULER, leak
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -15,7 +16,7 @@ _ANGULAR = "angular_velocity_rad_s"
 
 
 def without_frame_bug(episode: Episode, task: TaskSettings) -> Episode:
-    """Where the file's poses do not tell, the motion does, from the task's own start."""
+    """Corrects an episode that has the bug. If the file's poses do not tell, its motion does."""
     assert episode.origin
     if (has_bug := episode.origin.has_frame_bug) is False:
         return episode
@@ -39,14 +40,10 @@ def without_frame_bug(episode: Episode, task: TaskSettings) -> Episode:
 
 
 def _explains_better(corrected: np.ndarray, recorded: np.ndarray, turns: Rotation) -> bool:
-    """Whether less of it is left over, once what the tool did around each step is taken off."""
+    """Whether the corrected actions fit the tool's rotation clearly better than the recorded."""
     if len(recorded) < _MIN_STEPS:
         return False
     steps = np.pad((turns[:-1].inv() * turns[1:]).as_rotvec(), ((1, 1), (0, 0)), mode="edge")
     around = np.stack([steps[:-2].ravel(), steps[1:-1].ravel(), steps[2:].ravel()], axis=1)
-
-    def left_over(actions: np.ndarray) -> float:
-        fitted = around @ np.linalg.lstsq(around, actions.ravel())[0]
-        return float(((actions.ravel() - fitted) ** 2).sum())
-
-    return left_over(corrected) < _CLEARLY_LESS * left_over(recorded)
+    after, before = (squared_residual(around, actions.ravel()) for actions in (corrected, recorded))
+    return after < _CLEARLY_LESS * before

@@ -1,4 +1,4 @@
-"""Stand-ins for the few names that a pickle of arrays may ask for.
+"""Safe substitutes for the few names that a pickle of arrays may ask for.
 
 Numpy's own constructors can be made to take a file's bytes for pointers. These only gather a
 shape, a type and bytes.
@@ -39,7 +39,7 @@ class Dtype:
 
 
 class Array:
-    """Numpy takes it for the array that it describes."""
+    """A pickled array's shape, type and bytes. `numpy.asarray` turns it into the array."""
 
     def __init__(self, *ignored: object) -> None:
         self.shape: tuple[int, ...] = (0,)
@@ -70,7 +70,7 @@ def _from_buffer(content: Any, kind: Dtype, shape: tuple, order: str) -> Array:
 
 
 def _encoded(text: str | OnDisk, codec: str) -> bytes | OnDisk:
-    """Bytes, in protocol 2."""
+    """Replaces `_codecs.encode`, through which pickle protocol 2 stores bytes."""
     return text if isinstance(text, OnDisk) else str.encode(text, "latin1")
 
 
@@ -86,7 +86,7 @@ _ALLOWED: dict[tuple[str, str], Callable] = {
 }
 
 
-def stand_in(module: str, name: str) -> Callable:
+def substitute(module: str, name: str) -> Callable:
     if (found := _ALLOWED.get(("numpy" if _NUMPY.fullmatch(module) else module, name))) is None:
         raise ValueError(
             f"it asks for {f'{module}.{name}'!r:.80}, which could run code. Only lists, dicts, "

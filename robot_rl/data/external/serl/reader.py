@@ -1,4 +1,4 @@
-"""SERL's and HIL-SERL's pickles: flat lists of transitions, whose names say what they are."""
+"""Reads the pickles of SERL and HIL-SERL, which are flat lists of transitions."""
 
 import itertools
 import re
@@ -31,16 +31,16 @@ _LABELS = {
 
 
 def pickle_files(source: Path) -> list[Path]:
-    """A `demo_buffer` file repeats the operator's steps of its twin in `buffer`."""
+    """Lists the pickles, without `demo_buffer` files that only repeat steps of `buffer`."""
     if not source.is_dir():
         return [source]
     files = [file for file in source.rglob("*.pkl") if not file.name.startswith(".")]
-    repeats = set(map(_takeovers_file, files))
+    repeats = set(map(_interventions_file, files))
     return sorted((file for file in files if file.absolute() not in repeats), key=_in_natural_order)
 
 
 def read_serl(file: Path, request: Request) -> Iterator[Imported]:
-    """One episode is in memory at a time."""
+    """Yields a pickle's episodes, with one in memory at a time."""
     named = (label for label, pattern in _LABELS.items() if pattern.search(file.name))
     label: str | None = request.frames
     label = label or next(named, None)
@@ -61,7 +61,7 @@ def read_serl(file: Path, request: Request) -> Iterator[Imported]:
 
 
 def _rows(items: PickledList, request: Request) -> Iterator[Row]:
-    """Some recorders keep a list for each episode."""
+    """Yields the transitions, also where a recorder kept one list for each episode."""
     flat = (row for item in items for row in (item if isinstance(item, list) else [item]))
     for count, item in enumerate(flat):
         if count == MAX_STEPS:
@@ -70,20 +70,20 @@ def _rows(items: PickledList, request: Request) -> Iterator[Row]:
 
 
 class _Survey:
-    """What only the whole file tells: where its episodes end, who drove, what its rewards mean."""
+    """A first pass over the file: finds episode ends, interventions and the kind of reward."""
 
     def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: Request):
         self._request, roles = request, set[str]()
-        dones, follows, rewards, flagged, marks = [], [], [], [], []
-        self._has_true_masks, last_mark, most_bytes = False, None, 0
+        dones, follows, rewards, flagged, digests = [], [], [], [], []
+        self._has_true_masks, last_digest, max_bytes = False, None, 0
         for row in rows:
-            follows.append(row.before.mark == last_mark)
-            last_mark = row.after.mark
+            follows.append(row.before.digest == last_digest)
+            last_digest = row.after.digest
             dones.append(row.is_done or row.flags.get("truncated", False))
             rewards.append(row.reward)
             flagged.append(row.flags.get("intervention", False))
-            marks.append(_step_mark(row))
-            most_bytes = max(most_bytes, sum(a.nbytes for a in row.before.state.values()))
+            digests.append(_step_digest(row))
+            max_bytes = max(max_bytes, sum(a.nbytes for a in row.before.state.values()))
             roles |= row.flags.keys()
             self._has_true_masks |= dones[-1] and row.flags.get("mask", False)
         for role in request.columns.keys() - roles if dones and not label else ():
@@ -93,21 +93,22 @@ class _Survey:
         goes_on = [*follows[1:], False]
         stops = [k + 1 for k, is_done in enumerate(dones) if is_done or not goes_on[k]]
         self.episodes = [slice(*pair) for pair in itertools.pairwise([0, *stops])]
-        if any((part.stop - part.start) * most_bytes > _MAX_STATE_BYTES for part in self.episodes):
+        if any((part.stop - part.start) * max_bytes > _MAX_STATE_BYTES for part in self.episodes):
             raise ValueError(
                 f"an episode's state is over the limit of {_MAX_STATE_BYTES // 2**20} MiB. Leave "
                 "its largest entry out, with 'leave_out=[NAME]'"
             )
         self._is_dense = outcomes.is_dense(np.array(rewards[part]) for part in self.episodes)
-        self.by_human = np.array(flagged) if "intervention" in roles else self._driven(file, marks)
+        has_flags = "intervention" in roles
+        self.by_human = np.array(flagged) if has_flags else self._intervened(file, digests)
 
-    def _driven(self, file: Path, marks: list[int]) -> np.ndarray:
-        if (twin := _takeovers_file(file)) and twin.exists():
-            with twin.open("rb") as opened:
-                rows = _rows(PickledList(twin, opened), self._request)
-                return np.isin(marks, [*map(_step_mark, rows)])
+    def _intervened(self, file: Path, digests: list[int]) -> np.ndarray:
+        if (other := _interventions_file(file)) and other.exists():
+            with other.open("rb") as opened:
+                rows = _rows(PickledList(other, opened), self._request)
+                return np.isin(digests, [*map(_step_digest, rows)])
         is_operators = not _is_dump(file) or file.absolute().parent.name == "demo_buffer"
-        return np.full(len(marks), is_operators)
+        return np.full(len(digests), is_operators)
 
     def end(self, rows: list[Row]) -> End:
         flags, rewards = rows[-1].flags, np.array([row.reward for row in rows])
@@ -126,16 +127,16 @@ class _Survey:
         return outcomes.ending(rewards, self._is_dense, self._request, succeeded, terminated)
 
 
-def _step_mark(row: Row) -> int:
-    return hash((row.before.mark, row.after.mark))
+def _step_digest(row: Row) -> int:
+    return hash((row.before.digest, row.after.digest))
 
 
 def _is_dump(file: Path) -> bool:
-    """Of an actor, which cuts them at any step."""
+    """Whether this is an actor's buffer dump, which may begin and end within an episode."""
     return bool(re.fullmatch(r"transitions_\d+", file.stem))
 
 
-def _takeovers_file(file: Path) -> Path | None:
+def _interventions_file(file: Path) -> Path | None:
     folder = file.absolute().parent
     return folder.with_name("demo_buffer") / file.name if folder.name == "buffer" else None
 
@@ -164,7 +165,7 @@ def _episode(
     originals = [row.original_state for row in rows]
     poses, has_bug = serl_state.poses_and_frame_bug(state, originals) or (None, None)
     if not label:
-        _tell_of_frame_bug(has_bug, request)
+        _warn_of_frame_bug(has_bug, request)
     actions = numbers([row.action for row in rows], "actions")
     rewards = np.array([row.reward for row in rows])
     if end == "success" and not rewards.any():
@@ -193,7 +194,7 @@ def _episode(
     return Imported(episode, (frame == len(rows)) & (end == "success"))
 
 
-def _tell_of_frame_bug(has_bug: bool | None, request: Request) -> None:
+def _warn_of_frame_bug(has_bug: bool | None, request: Request) -> None:
     if has_bug:
         request.warn(
             "Some episodes have SERL's old frame bug, which mixed translation into rotation. They "

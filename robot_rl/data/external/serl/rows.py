@@ -15,25 +15,25 @@ _FLAGS = ("success", "truncated", "terminated", "mask", "intervention")
 _MAX_DEPTH, _MAX_ENTRIES, _MIN_PICTURE_PX = 4, 256, 16
 
 
-class Seen(NamedTuple):
-    """An observation. Its frames are still on the disk."""
+class PickledObservation(NamedTuple):
+    """A pickled observation. Its frames are still on disk."""
 
     state: dict[str, np.ndarray]
     images: dict[str, Array]
 
     @property
-    def mark(self) -> int:
-        """Equal for equal observations."""
+    def digest(self) -> int:
+        """A hash that is equal for equal observations."""
         return hash(tuple(np.asarray(a).tobytes() for a in (self.state or self.images).values()))
 
 
 class Row(NamedTuple):
-    before: Seen
-    after: Seen
+    before: PickledObservation
+    after: PickledObservation
     action: np.ndarray
     reward: float
     is_done: bool
-    flags: dict[str, bool]  # By role, those that it has.
+    flags: dict[str, bool]  # The flags that the transition has, by role.
     original_state: Any
 
 
@@ -54,8 +54,8 @@ def read_row(item: Any, request: Request) -> Row:
     if "intervene_action" in infos and not request.leaves_out("intervene_action"):
         flags.setdefault("intervention", infos["intervene_action"] is not None)
     return Row(
-        _seen(item["observations"], request),
-        _seen(item["next_observations"], request),
+        _observation(item["observations"], request),
+        _observation(item["next_observations"], request),
         _array(item["actions"]).ravel(),
         _number(item["rewards"], "rewards"),
         bool(_number(item["dones"], "dones")),
@@ -70,7 +70,7 @@ def require_flag_roles(request: Request) -> None:
 
 
 def last_frame(pictures: Array) -> np.ndarray:
-    """Each has a time axis, of which the last entry is now."""
+    """The newest frame of a stack over time, as height, width and RGB."""
     frame = np.asarray(pictures)
     frame = frame[-1] if frame.ndim == 4 or (frame.ndim == 3 and len(frame) == 1) else frame
     if frame.ndim == 3 and len(frame) == 3 and frame.shape[2] > 4:
@@ -89,13 +89,13 @@ def _flag_keys(keys: tuple, chosen: tuple[tuple[str, str], ...]) -> dict[str, st
 def _number(value: Any, key: str, request: Request | None = None) -> float:
     array = _array(value)
     if array.size != 1 or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-        way_on = f". {request.how_to_leave_out([key])}" if request else ""
-        raise ValueError(f"{key} holds something other than one finite number{way_on}")
+        advice = f". {request.how_to_leave_out([key])}" if request else ""
+        raise ValueError(f"{key} holds something other than one finite number{advice}")
     return float(array.item())
 
 
-def _seen(observation: Any, request: Request) -> Seen:
-    seen = Seen({}, {})
+def _observation(observation: Any, request: Request) -> PickledObservation:
+    seen = PickledObservation({}, {})
     leaves = list(_leaves(observation if isinstance(observation, dict) else {"state": observation}))
     short = [path[-1] for path, _ in leaves]
     for path, value in leaves:
@@ -138,7 +138,7 @@ def _leaves(tree: dict, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 
 
 def _array(value: Any) -> np.ndarray:
-    """Lists within lists could repeat one array without end."""
+    """Converts to an array. Nested lists are refused: they could repeat one array without end."""
     if isinstance(value, list | tuple) and not all(isinstance(v, int | float) for v in value):
         raise ValueError("it holds a list in place of an array")
     return np.asarray(value)

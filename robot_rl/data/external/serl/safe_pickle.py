@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from robot_rl.core.errors import InputError
-from robot_rl.data.external.serl.pickled_arrays import Array, Dtype, OnDisk, stand_in
+from robot_rl.data.external.serl.pickled_arrays import Array, Dtype, OnDisk, substitute
 
 _MAX_PARTS = 30_000_000  # Held at one time.
 _ON_DISK_FROM_BYTES = 1024
@@ -33,7 +33,7 @@ _LENGTHS = {
     pickletools.TAKEN_FROM_ARGUMENT4U: struct.Struct("<I"),
     pickletools.TAKEN_FROM_ARGUMENT8U: struct.Struct("<Q"),
 }
-# By its byte: its name, how its argument is read, and for a text or bytes, how its length is.
+# By opcode: its name, its argument's reader, the format of its length, and whether it is text.
 _OPERATIONS = {
     each.code.encode("latin1"): (
         _ALIASES.get(each.name, each.name),
@@ -46,7 +46,7 @@ _OPERATIONS = {
 
 
 class PickledList:
-    """With `open`, its items can be read any number of times. Raises InputError."""
+    """The items of a pickled list. While `file` is open, they can be read again and again."""
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path, self._file, self._size = path, file, os.fstat(file.fileno()).st_size
@@ -60,7 +60,7 @@ class PickledList:
         self._uses: dict[tuple[int, int], int] | None = None
 
     def __iter__(self) -> Iterator[Any]:
-        """Those of each list that was dumped into the file. Anything else is one item."""
+        """Yields the items of each list in the file. An object that is no list is one item."""
         try:
             self._uses = self._count_uses() if self._uses is None else self._uses
             yield from self._items(dict(self._uses))
@@ -94,7 +94,7 @@ class PickledList:
             raise ValueError("it is cut short")
 
     def _count_uses(self) -> dict[tuple[int, int], int]:
-        """Of each remembered object that is used again, by its pickle and its number."""
+        """Counts the later uses of each memoised object, by its pickle and its memo number."""
         uses: dict[tuple[int, int], int] = {}
         pickles = 0
         for name, argument in self._operations():
@@ -106,7 +106,7 @@ class PickledList:
 
     def _items(self, uses: dict[tuple[int, int], int]) -> Iterator[Any]:
         stack: list[Any] = []
-        below: list[list[Any]] = []  # A mark puts the stack aside, and starts a new one.
+        below: list[list[Any]] = []  # MARK saves the stack here, and starts a new one.
         memo: dict[int, Any] = {}
         pickles = remembered = parts = 0
         for name, argument in self._operations():
@@ -158,7 +158,7 @@ def _gather(name: str, items: list[Any], stack: list[Any]) -> None:
 
 
 def _apply(name: str, argument: Any, stack: list[Any]) -> None:
-    if name == "REDUCE":  # Nothing on the stack can be called but a stand-in.
+    if name == "REDUCE":  # Nothing on the stack can be called but a substitute.
         arguments = stack.pop()
         stack[-1] = stack[-1](*arguments)
     elif name == "BUILD":
@@ -173,9 +173,9 @@ def _apply(name: str, argument: Any, stack: list[Any]) -> None:
     elif name in ("EMPTY_DICT", "EMPTY_LIST"):
         stack.append({} if name == "EMPTY_DICT" else [])
     elif name == "STACK_GLOBAL":
-        stack[-2:] = [stand_in(*stack[-2:])]
+        stack[-2:] = [substitute(*stack[-2:])]
     elif name == "GLOBAL":
-        stack.append(stand_in(*argument.split(" ")))
+        stack.append(substitute(*argument.split(" ")))
     elif name in ("NEWOBJ", "NEWOBJ_EX", "INST", "OBJ"):
         raise ValueError("it holds something other than lists, dicts, numbers and arrays")
     elif name != "NOTHING":
