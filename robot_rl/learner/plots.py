@@ -25,12 +25,12 @@ def draw_learning_curve(task: str, online: Sequence[EpisodeSummary], path: Path)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     for name, style in _LINES.items():
         top.plot(curves["minutes"], curves[name], **style)
-    top.set_title(f"{task}: online training, labelled by classifier and operator", parse_math=False)
+    top.set_title(f"{task}: online training (classifier and operator labels)", parse_math=False)
     top.set(ylim=(-0.03, 1.03), ylabel=f"last {RECENT_EPISODES} episodes")
     top.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(frameon=False, loc="outside lower center", ncols=3)
     bottom.plot(curves["minutes"], np.array(curves["cycle_s"], float), ".", color="tab:blue")
-    bottom.set(xlabel="robot minutes", ylabel="autonomous cycle (s)", xlim=(0, minutes), ylim=0)
+    bottom.set(xlabel="robot minutes", ylabel="cycle time (s)", xlim=(0, minutes), ylim=0)
     _save(figure, path)
 
 
