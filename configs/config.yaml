@@ -7,37 +7,37 @@ defaults:
 
 seed: 0
 pace: fast          # fast: as fast as the learner allows. realtime: the wall clock.
-robot_minutes: 10   # The total of online practice at which training stops,
+robot_minutes: 10   # The total of online training at which training stops,
 steps: null         # or the same in control steps.
 init: null          # An earlier run, whose weights training starts from.
 reuse: null         # [RUN, ...]: earlier runs, whose episodes join the demonstrations.
 code: null          # [FOLDER, ...] with your own modules. A file that has a _target_ adds its own.
-given_corners: null # Kept for you: which corners of the workspace you gave, as a real arm requires.
+given_corners: null # Set automatically: the workspace corners that you gave. A real arm needs them.
 
 record:
   hold_frames: 5                # Frames held at success: the classifier's positives.
   near_misses_per_success: 0.5  # Episodes that stop short on purpose: its hard negatives.
-  settled_m: 0.002              # A success that a person calls began when the tool came this near.
+  settled_m: 0.002              # A success that a person labels starts where the tool came this near.
 
 vision:
   weights: null        # A local model.safetensors of timm/resnet18.a1_in1k; null downloads it.
-  channels: 48         # Kept of the trunk's 128, by a whitening PCA.
-  augmented_copies: 2  # Of each recorded episode, for the classifier and the keypoint head.
-  trunk: null          # Your own, as {_target_: my_module.MyTrunk}.
+  channels: 48         # How many of the backbone's 128 channels a whitening PCA keeps.
+  augmented_copies: 2  # Per recorded episode, for the classifier and the goal-pose regressor.
+  trunk: null          # Your own backbone, as {_target_: my_module.MyBackbone}.
 
 classifier:
   updates: 600
-  confirm_frames: 2  # In a row above the threshold, before a success counts.
+  confirm_frames: 2  # Frames in a row above the threshold, before a success counts.
   condition: null    # Such as {field: tool_position_m, axis: z, high: 0.06}.
 
 guide:  # A policy of yours that helps in training, and never in eval.
   policy: null     # {_target_: my_module.MyGuide}
-  first_steps: 20  # It starts each episode for this long,
-  share: 0         # and then has this chance at each step.
+  first_steps: 20  # It drives this many steps at the start of each episode,
+  share: 0         # and then each step with this probability.
   fade_minutes: 3  # Both fall to zero over these robot minutes.
 
-imported:  # How imported episodes are read as the task's. What has the task's name needs no entry.
-  cameras: {}           # The task's, then the source's: {wrist_front: wrist_1}.
+imported:  # Maps imported episodes onto the task. Names that already match need no entry.
+  cameras: {}           # From the task's name to the source's: {wrist_front: wrist_1}.
   fields: {}            # {position_m: "state[0:3] * 0.001", torque_nm: zeros}
   action_columns: null  # For each number of the task's action, the source's column, or null for 0.
   action_scale: null    # Then times these: one for each number of the task's, or one for all.
@@ -52,9 +52,9 @@ wandb:
 link:
   address: null     # tcp://HOST:PORT; null takes a port on loopback, derived from the run's path.
   keys: null        # A folder from `robot-rl keys`. Any address beyond loopback needs it.
-  timeout_s: 300    # How long an actor goes without a word from the learner before it stops.
-  actor_name: null  # In the figures for each robot; null is the machine's name.
-  restarts: 3       # How often `train` restarts a half that has crashed.
+  timeout_s: 300    # How long an actor waits for a silent learner before it stops.
+  actor_name: null  # Names this robot in the metrics. null takes the host name.
+  restarts: 3       # How often `train` restarts a crashed actor or learner.
 
 min_free_mb: 200  # With less left on the run's disk, the work pauses.
 

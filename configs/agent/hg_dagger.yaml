@@ -1,4 +1,4 @@
-# HG-DAgger (Kelly et al., 2019): cloning, which then practises and also clones the takeovers.
+# HG-DAgger (Kelly et al., 2019): behaviour cloning, continued online on the interventions.
 defaults:
   - bc
   - _self_

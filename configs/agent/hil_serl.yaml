@@ -1,4 +1,4 @@
-# HIL-SERL's recipe (Luo et al., 2024). Every update runs the trunk on pixels, so it needs a GPU.
+# HIL-SERL's recipe (Luo et al., 2024). Every update runs the backbone on pixels, so it needs a GPU.
 defaults:
   - rlpd
   - _self_

@@ -1,4 +1,5 @@
-# REDQ's ensemble and update ratio, with no imitation or guidance. Too slow for real time on a CPU.
+# REDQ's ensemble size and UTD ratio, with no imitation or guidance.
+# It is too slow for real time on a CPU.
 defaults:
   - rlpd
   - _self_

@@ -10,12 +10,12 @@ task:
   name: gym
   id: null           # As for gymnasium.make: Hopper-v5, or my_module:MyEnv-v0.
   kwargs: {}         # Its other arguments.
-  max_steps: null    # Of an episode. null is the environment's own limit, or else 1,000.
+  max_steps: null    # Per episode. null is the environment's own limit, or else 1,000.
   image_size_px: 96  # Images are resized to this square.
 
 vision:
   weights: null
-  channels: 16  # Of the whitening PCA. Each gives the policy five numbers an image.
+  channels: 16  # Kept by the whitening PCA. Each gives the policy five numbers an image.
   trunk: null
 
 min_free_mb: 200

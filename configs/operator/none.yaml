@@ -1,2 +1,2 @@
-# Nobody corrects the policy.
+# No interventions.
 name: none

@@ -32,13 +32,13 @@ bridge:
   stale_s: 0.1       # Older state is a fault.
   pause_s: 5         # A real arm that has stood this long must be armed again.
   call_timeout_s: 5  # For each ROS service.
-  limits:  # Of the cell. A task's own limits must lie within them.
+  limits:  # The workcell's. A task's own limits must lie within them.
     low_m: [0.25, -0.3, 0.03]
     high_m: [0.7, 0.3, 0.6]
     leash_m: 0.035
     leash_rad: 0.2
     force_n: 75
-    resting_force_n: 8  # More, with the tool free, means that the payload is wrong.
+    resting_force_n: 8  # A larger force on a free tool means that the payload is wrong.
     speed_m_s: 0.25     # The leash is shortened to keep to these; twice as fast is a fault.
     speed_rad_s: 1.2
 

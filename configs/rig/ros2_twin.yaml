@@ -1,4 +1,4 @@
-# The twin posing as an FR3 on ROS 2. It needs `robot-rl twin` and `robot-rl bridge`.
+# The simulator posing as an FR3 on ROS 2. It needs `robot-rl twin` and `robot-rl bridge`.
 defaults:
   - fr3
   - _self_
@@ -16,7 +16,7 @@ cameras:
   wrist_back: {driver: ros, source: wrist_back/color/image_raw, exposure_us: null}
   second_wrist_back: {driver: ros, source: second_wrist_back/color/image_raw}
 
-# The twin has the robot's names, so it keeps a port and a ROS domain of its own.
+# The simulator has the robot's names, so it keeps a port and a ROS domain of its own.
 bridge:
   address: tcp://127.0.0.1:5561
 

@@ -1,6 +1,6 @@
 # A Franka behind SERL's or HIL-SERL's franka_server. Not yet tried on a physical robot.
 defaults:
-  - custom  # For its limits, and through it the twin's gains, which are SERL's.
+  - custom  # For its limits, and through it the simulator's gains, which are SERL's.
   - _self_
 
 name: serl_http

@@ -1,5 +1,6 @@
-# A MuJoCo FR3 in the actor's process.
+# The simulator: a MuJoCo FR3 in the actor's process.
 name: twin
+real: false
 
 impedance:  # SERL's gains. Its 150 Nm/rad and 0.05 act on half the angle, hence 75 and 0.1.
   rate_hz: 500

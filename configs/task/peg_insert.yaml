@@ -6,18 +6,18 @@ step_m: 0.02   # What an action of 1 adds to the measured pose,
 step_rad: 0.1  # along and about each of the tool's axes.
 cameras: [wrist_front, wrist_back]
 image_size_px: 128
-crops: {}  # By camera: left, top, width, height, as shares of its frame. Else the central square.
+crops: {}  # By camera: left, top, width, height, as fractions. The default is the central square.
 gripper: false    # true adds open, stay and close to the action.
 second_arm: null  # See handover.
 backward: null    # See object_relocate.
 
 reward:  # A success needs all that is given here.
   classifier: true
-  key: false        # The operator's.
+  key: false        # true needs the operator's success key.
   pose: null        # Such as {position_m: [0.5, 0, 0.055], within_m: [0.02, 0.02, 0.003]}.
   conditions: null  # Such as [{field: force_n, axis: z, low: 5}].
-  stages: null      # Earlier poses or conditions, each with its pay. See usb_pick_insert.
-  custom: null      # Your own test, as {_target_: my_module.MyReward}.
+  stages: null      # Earlier poses or conditions, each with a stage reward. See usb_pick_insert.
+  custom: null      # Your own check, as {_target_: my_module.MyReward}.
 
 reset:
   position_m: [0.5, 0.0, 0.135]  # The peg's tip is 5 cm above the socket.
@@ -25,8 +25,8 @@ reset:
   spread_m: [0.02, 0.02, 0.02]
   retract_m: 0.05  # Back along that pose's z axis, before any sideways move.
   waypoints: null  # Then through these, each [x, y, z, qx, qy, qz, qw].
-  script: null     # In place of that retract. See usb_pick_insert.
-  retries: 1       # After that, it asks for help.
+  script: null     # Steps that replace the retract. See usb_pick_insert.
+  retries: 1       # After this many retries, a failed reset asks for help.
   speed_m_s: 0.15
   speed_rad_s: 0.6
   tolerance_m: 0.003
@@ -43,7 +43,7 @@ limits:
   # on this rigid socket, can read about 65 N for an instant.
   force_n: 75
 
-scene:  # The twin's world, and how far its socket moves each episode.
+scene:  # The simulator's scene, and how far its socket moves each episode.
   name: peg_insert
   spread_m: 0.02
   spread_rad: 0.15

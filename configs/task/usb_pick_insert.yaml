@@ -9,7 +9,7 @@ reward:
   conditions:
     - {field: gripper_opening, low: 0.15, high: 0.3}  # The stick is 18 mm wide.
   stages:
-    - pay: 0.25  # For lifting it.
+    - pay: 0.25  # The stage reward for lifting it.
       conditions:
         - {field: gripper_opening, low: 0.15, high: 0.3}
         - {field: gripper_moving, high: 0}

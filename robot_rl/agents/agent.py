@@ -13,7 +13,7 @@ from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.actions import ActionLayout
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import Arrays, prefixed
-from robot_rl.settings.schema.root import AgentSettings
+from robot_rl.settings.schema.agent import AgentSettings
 
 
 class Agent:

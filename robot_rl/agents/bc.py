@@ -10,7 +10,7 @@ import optax
 
 from robot_rl.agents.networks import Metrics, Params, descend, gaussian, init_mlp
 from robot_rl.agents.replay_buffer import Batch
-from robot_rl.settings.schema.root import AgentSettings
+from robot_rl.settings.schema.agent import AgentSettings
 
 # Without it the policy learns to repeat its own velocity, and the training frames by heart.
 _INPUT_NOISE = 0.2

@@ -19,7 +19,7 @@ from robot_rl.agents.networks import Metrics, Params, descend, init_mlp, mlp
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.actions import CLOSE, OPEN, STAY
 from robot_rl.core.protocols import EMPTY_OPENING
-from robot_rl.settings.schema.root import AgentSettings
+from robot_rl.settings.schema.agent import AgentSettings
 
 _VALUE_PER_LOGIT = 0.02
 _COMMAND_WEIGHT = 3.0  # Against a step that stays, of which there are dozens for each command.

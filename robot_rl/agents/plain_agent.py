@@ -8,7 +8,7 @@ from robot_rl.agents.agent import state_from_arrays, state_to_arrays
 from robot_rl.agents.networks import Params, squashed_gaussian
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.state_dict import Arrays
-from robot_rl.settings.schema.root import AgentSettings
+from robot_rl.settings.schema.agent import AgentSettings
 
 _act = jax.jit(lambda actor, inputs, noise: squashed_gaussian(actor, inputs, noise)[0])
 

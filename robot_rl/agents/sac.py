@@ -20,7 +20,7 @@ from robot_rl.agents.networks import (
 from robot_rl.agents.pooling import embedded, embedded_size
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.actions import MOTION_SIZE
-from robot_rl.settings.schema.root import AgentSettings
+from robot_rl.settings.schema.agent import AgentSettings
 
 
 class AgentState(NamedTuple):

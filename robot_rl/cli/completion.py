@@ -1,6 +1,6 @@
 """A script for the shell that completes commands, keys and their choices.
 
-It holds them all, so a press of Tab starts no Python.
+The script lists them all, so that pressing Tab does not start Python.
 """
 
 from typing import Any, Literal, get_args, get_origin
@@ -9,6 +9,7 @@ from robot_rl.cli.commands import COMMANDS
 from robot_rl.settings.key_values import KEY_TYPES
 from robot_rl.settings.layers import GROUPS
 from robot_rl.settings.packaged import choices
+from robot_rl.settings.schema.types import bare
 
 # Given the command and the word so far, it sets `offers`.
 _OFFERS = r"""_robot_rl_offers() {
@@ -55,7 +56,7 @@ compdef _robot_rl robot-rl""",
 
 
 def script(shell: str) -> str:
-    """Where it has no words to offer, the shell offers files."""
+    """The completion script. Where it has no words to offer, the shell offers files."""
     values = {f"*' {group}'": choices(group) for group in GROUPS}
     values["*' agent'"] = sorted({*choices("agent"), *choices("gym/agent")})
     values |= {f"*' {key}'": words for key, kind in KEY_TYPES.items() if (words := _words(kind))}
@@ -80,12 +81,9 @@ def script(shell: str) -> str:
 
 
 def _words(kind: Any) -> list[str]:
-    if kind is bool:
+    if (kind := bare(kind)) is bool:
         return ["true", "false"]
-    if get_origin(kind) is Literal:
-        return list(get_args(kind))
-    is_optional = type(None) in get_args(kind)
-    return _words(get_args(kind)[0]) if is_optional else []
+    return list(get_args(kind)) if get_origin(kind) is Literal else []
 
 
 def _cases(words: dict[str, list[str]]) -> str:

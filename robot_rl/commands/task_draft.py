@@ -1,4 +1,4 @@
-"""A task as it is being taught. It may be inconsistent meanwhile, but not when it is saved."""
+"""A task while `teach` edits it. It may be inconsistent until it is saved."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,7 +13,7 @@ from robot_rl.core.log import log
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.settings.trees import as_tree
-from robot_rl.settings.yaml_text import as_yaml
+from robot_rl.settings.yaml_io import as_yaml
 
 Validate = Callable[[dict[str, Any]], TaskSettings]
 
@@ -56,7 +56,7 @@ class TaskDraft:
         self._check()
 
     def undo(self, what: str) -> None:
-        """Takes back the last waypoint, or starts the workspace anew at the next corner."""
+        """Removes the last waypoint, or restarts the workspace at the next captured corner."""
         if what == "waypoint":
             reset = self._tree["reset"]
             reset["waypoints"] = (reset["waypoints"] or [])[:-1] or None
@@ -83,7 +83,7 @@ class TaskDraft:
         self._check()
 
     def task(self) -> TaskSettings:
-        """Raises InputError while it is inconsistent."""
+        """The validated task. Raises InputError while the draft is inconsistent."""
         task = self._validate(self._tree)
         if self._inherited:
             raise InputError("the workspace is still another task's. Capture two corners.")
@@ -93,7 +93,7 @@ class TaskDraft:
         return {"task": self._tree, "corners": len(self._corners_m), "problem": self._problem}
 
     def save(self, file: Path) -> None:
-        """A file that is there already is kept, with a ~ after its name."""
+        """Writes the task file. An existing one is kept, with a ~ after its name."""
         content = self._as_file(as_tree(self.task()))
         if file.exists():
             write_atomically(file.with_name(f"{file.name}~"), file.read_bytes())
@@ -106,7 +106,7 @@ class TaskDraft:
             tree = self._consistent | {"crops": tree["crops"]}
         if tree != self._original:
             unsaved = file.with_suffix(f".unsaved{file.suffix}")
-            # Left out, a corner that nobody taught is not mistaken for a given one.
+            # An untaught corner is left out, so that it is not mistaken for a given one.
             old = self._original["limits"]
             untaught = [key for key in self._not_given if tree["limits"][key] == old[key]]
             limits = {key: value for key, value in tree["limits"].items() if key not in untaught}
@@ -117,7 +117,7 @@ class TaskDraft:
         return as_yaml({"format_version": FORMAT_VERSION, "task": task} | self._other_sections)
 
     def _carry_along(self, shift_m: np.ndarray) -> None:
-        """Places that the page cannot capture keep their distance from the start."""
+        """Shifts the positions that the page cannot capture, so that they follow the start."""
         tree, reward = self._tree, self._tree["reward"]
         criteria = [reward, *(reward["stages"] or ())]
         places = [(step, "to_m") for step in tree["reset"]["script"] or ()]

@@ -1,4 +1,4 @@
-"""What `teach` needs from the command line's side: where to save, and whether a task is valid."""
+"""The task file of `teach`: where to save it, and whether its task is valid."""
 
 import functools
 import os
@@ -17,7 +17,7 @@ from robot_rl.settings.workspace import inherited_corners
 
 
 def file_to_teach(to: str | None, task: str | None) -> Path:
-    """Found before the lesson, so that none is in vain."""
+    """The file to save to. It is checked before teaching starts, so that no work is lost."""
     source = Path(task).expanduser() if task and is_yaml_file(task) else None
     file = Path(to).expanduser() if to is not None else source or Path("task.yaml")
     if not is_yaml_file(file.name):
@@ -33,7 +33,7 @@ def file_to_teach(to: str | None, task: str | None) -> Path:
 
 
 def new_draft(settings: Settings, file: Path) -> TaskDraft:
-    """On a real arm, a workspace that came with a packaged task must be taught anew."""
+    """A draft of the current task. On a real arm, a packaged workspace must be taught anew."""
     inherited = inherited_corners(settings) if settings.rig.real else []
     others = file_layer(file, "task") if file.exists() else Layer({})
     sections = {
@@ -44,7 +44,7 @@ def new_draft(settings: Settings, file: Path) -> TaskDraft:
 
 
 def validated_task(settings: Settings, tree: dict[str, Any]) -> TaskSettings:
-    """By the same rules as a file that is read, and within this rig's cell."""
+    """Validates a task as if it were read from a file, and against the workcell's limits."""
     task = validated(Settings, as_tree(settings) | {"task": tree}).task
     if not task.name.strip():
         raise InputError("task.name is empty.")

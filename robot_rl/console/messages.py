@@ -1,83 +1,87 @@
-"""What a page may send. Nothing else gets as far as the control loop."""
+"""The messages that a console page may send. Nothing else reaches the control loop."""
 
 import json
-from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
 
 from robot_rl.devices.bindings import BUTTONS, PAD_AXES, PAD_BUTTONS
 
-Check = Callable[[Any], bool]
-_MAX_KEYS = 32
+_Text = Annotated[str, Field(max_length=100, pattern=r"^([^\p{C}\p{Z}]| )*$")]  # Printable.
+_Keys = Annotated[list[Annotated[_Text, Field(max_length=32)]], Field(max_length=32)]
+_Fractions = list[Annotated[float, Field(ge=0, le=1)]]
+_Axes = list[Annotated[float, Field(ge=-1, le=1)]]
+_Amount = Annotated[float, Field(ge=-1e9, le=1e9)]
 
 
-def _number(low: float, high: float) -> Check:
-    return lambda value: type(value) in (int, float) and low <= value <= high  # NaN fails.
+class _Message(BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
+    pass
 
 
-def _text(most: int) -> Check:
-    return lambda value: type(value) is str and len(value) <= most and value.isprintable()
+class _Gamepad(_Message):
+    axes: _Axes = Field(min_length=PAD_AXES, max_length=PAD_AXES)
+    buttons: _Fractions = Field(min_length=PAD_BUTTONS, max_length=PAD_BUTTONS)
 
 
-def _one_of(*choices: object) -> Check:
-    return lambda value: any(type(value) is type(each) and value == each for each in choices)
+class _Input(_Message):
+    do: Literal["input"]
+    held: _Keys
+    pressed: _Keys  # Since the last message.
+    pad: _Gamepad | None
+    focused: bool
+    seen: float = Field(ge=0, le=1e12)  # How many live views the page has received.
 
 
-def _list(item: Check, least: int, most: int) -> Check:
-    return lambda value: (
-        type(value) is list and least <= len(value) <= most and all(map(item, value))
-    )
+class _Button(_Message):
+    do: Literal[*BUTTONS, "control", "preview", "save"]  # type: ignore[valid-type]
 
 
-def _object(**fields: Check) -> Check:
-    return lambda value: (
-        type(value) is dict
-        and value.keys() == fields.keys()
-        and all(check(value[name]) for name, check in fields.items())
-    )
+class _Capture(_Message):
+    do: Literal["capture"]
+    what: Literal["start", "waypoint", "corner"]
 
 
-def _either(*checks: Check) -> Check:
-    return lambda value: any(check(value) for check in checks)
+class _Undo(_Message):
+    do: Literal["undo"]
+    what: Literal["waypoint", "corner"]
 
 
-_NULL, _KEYS, _AMOUNT = _one_of(None), _list(_text(32), 0, _MAX_KEYS), _number(-1e9, 1e9)
-_PAD = _object(
-    axes=_list(_number(-1, 1), PAD_AXES, PAD_AXES),
-    buttons=_list(_number(0, 1), PAD_BUTTONS, PAD_BUTTONS),
-)
-_POINTS = ("reset.position_m", "reset.spread_m", "limits.low_m", "limits.high_m")
-_MESSAGE = _either(
-    _object(
-        do=_one_of("input"),
-        held=_KEYS,
-        pressed=_KEYS,  # Since the last message.
-        pad=_either(_NULL, _PAD),
-        focused=_one_of(True, False),
-        seen=_number(0, 1e12),  # How many views it has had.
-    ),
-    _object(do=_one_of(*BUTTONS, "control", "preview", "save")),
-    _object(do=_one_of("capture"), what=_one_of("start", "waypoint", "corner")),
-    _object(do=_one_of("undo"), what=_one_of("waypoint", "corner")),
-    _object(do=_one_of("crop"), camera=_text(100), box=_either(_NULL, _list(_number(0, 1), 4, 4))),
-    _object(do=_one_of("set"), key=_one_of("name"), value=_text(100)),
-    _object(
-        do=_one_of("set"),
-        key=_one_of("max_steps", "reset.retract_m", "limits.force_n"),
-        value=_AMOUNT,
-    ),
-    _object(
-        do=_one_of("set"),
-        key=_one_of(*_POINTS, "limits.rotation_rad"),
-        index=_one_of(0, 1, 2),
-        value=_AMOUNT,
-    ),
+class _Crop(_Message):
+    do: Literal["crop"]
+    camera: _Text
+    box: _Fractions | None = Field(min_length=4, max_length=4)
+
+
+class _SetName(_Message):
+    do: Literal["set"]
+    key: Literal["name"]
+    value: _Text
+
+
+class _SetNumber(_Message):
+    do: Literal["set"]
+    key: Literal["max_steps", "reset.retract_m", "limits.force_n"]
+    value: _Amount
+
+
+class _SetAxis(_Message):
+    do: Literal["set"]
+    key: Literal[
+        "reset.position_m", "reset.spread_m", "limits.low_m", "limits.high_m", "limits.rotation_rad"
+    ]
+    index: int = Field(ge=0, le=2)
+    value: _Amount
+
+
+_ANY_MESSAGE: TypeAdapter = TypeAdapter(
+    _Input | _Button | _Capture | _Undo | _Crop | _SetName | _SetNumber | _SetAxis
 )
 
 
 def parse(text: str | None) -> dict[str, Any] | None:
-    """None if it is malformed."""
+    """A page's message as a dict, or None if it is malformed."""
     try:
-        message = json.loads(text or "")
+        _ANY_MESSAGE.validate_python(message := json.loads(text or ""))
     except (ValueError, RecursionError):
         return None
-    return message if _MESSAGE(message) else None
+    return message

@@ -1,4 +1,4 @@
-"""Where a run keeps things."""
+"""The layout of a run's directory, its lock, and its stored settings."""
 
 import contextlib
 import itertools
@@ -23,7 +23,7 @@ from robot_rl.settings.compatibility import fixed_values, limit_values
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree
-from robot_rl.settings.yaml_text import as_yaml
+from robot_rl.settings.yaml_io import as_yaml
 
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
 
@@ -66,7 +66,7 @@ class RunDirectory:
         return bool(checkpoint_files(self.checkpoints_dir) or checkpoint_files(self.best_dir))
 
     def is_tied_to_task(self) -> bool:
-        """Imported episodes tie a run to none."""
+        """Whether the run holds data that fixes its task. Imported episodes do not."""
         has_models = self.has_checkpoints() or self.has_had(self.encoder_file)
         return has_models or has_own_episodes(self.episodes_dir)
 
@@ -75,7 +75,7 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def writing(self, part: Path | None = None) -> Iterator[None]:
-        """Makes this process the one writer of the run, or of a folder with a lock of its own."""
+        """Makes this process the only writer of the run, or of a folder with a lock of its own."""
         folder = part or self.path
         lock = filelock.FileLock(folder / ".lock", timeout=0)
         try:
@@ -93,6 +93,7 @@ class RunDirectory:
             lock.release()
 
     def remember(self, settings: AnySettings) -> None:
+        """Writes config.yaml, and records the fixed keys and the widest limits in the manifest."""
         stamp = {"format_version": FORMAT_VERSION, "versions": versions()}
         tree, before = as_tree(settings), self.stored_tree()
         write_atomically(self.config_file, as_yaml(stamp) + _remembered(settings))
@@ -102,7 +103,7 @@ class RunDirectory:
         update_index(self.episodes_dir)
 
     def stored_tree(self) -> dict:
-        """config.yaml, unchecked. It is empty if there is none."""
+        """The content of config.yaml, unvalidated, or an empty dict if it cannot be read."""
         with contextlib.suppress(FileNotFoundError, yaml.YAMLError):
             return yaml.safe_load(self.config_file.read_bytes()) or {}
         return {}
@@ -112,7 +113,7 @@ class RunDirectory:
         return is_listed and self.config_file.read_bytes().endswith(_remembered(settings))
 
     def keep_evaluation(self, result: dict) -> Path:
-        """In a new folder, which is returned."""
+        """Saves an evaluation's result in a new folder, and returns that folder."""
         for number in itertools.count():
             with contextlib.suppress(FileExistsError):
                 (folder := self.eval_dir / f"{number:03d}").mkdir(parents=True)
@@ -121,7 +122,7 @@ class RunDirectory:
         return folder
 
     def link_address(self, settings: Settings) -> str:
-        """By default each run has a port of its own, below those that the system hands out."""
+        """The learner's address. By default each run has its own port, below the ephemeral ones."""
         port = 20_000 + zlib.crc32(os.fsencode(self.path.resolve())) % 10_000
         return settings.link.address or f"tcp://127.0.0.1:{port}"
 

@@ -16,7 +16,8 @@ from robot_rl.agents.inputs import FIXED_POSE, Heads, head_view
 from robot_rl.agents.networks import Params
 from robot_rl.core.episode import Episode
 from robot_rl.core.progress import Progress
-from robot_rl.settings.schema.root import KeypointSettings, Settings
+from robot_rl.settings.schema.agent import KeypointSettings
+from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import FeatureCache
 
 _FIRST_RATE, _REFIT_RATE = 5e-3, 2e-3

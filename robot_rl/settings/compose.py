@@ -1,4 +1,4 @@
-"""Composes settings: the packaged defaults or a run's own, the groups' choices, files, the line."""
+"""Composes settings from defaults or a stored run, group choices, files and the command line."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from robot_rl.settings.validation import keys, validated
 from robot_rl.settings.workspace import given_corners
 
 _AS_IN_GYM = {"pace": "fast", "operator": "none"}  # True of every such run, so they may be given.
-_IDENTITY = ("name", "method", "real")  # Of a group's section.
+_IDENTITY = ("name", "method", "real")  # The keys that say which choice a group's section holds.
 
 
 class Composed(NamedTuple):
@@ -28,7 +28,7 @@ class Composed(NamedTuple):
 
 
 def compose(overrides: Mapping[str, str], *files: Path) -> Settings:
-    """For where only a robot's task will do."""
+    """Composes the settings of a robot's task, and refuses task=gym."""
     if isinstance(settings := compose_any(overrides, *files), GymSettings):
         raise InputError("that is for a robot's task, and not for task=gym.")
     return settings
@@ -39,7 +39,7 @@ def compose_any(overrides: Mapping[str, str], *files: Path) -> AnySettings:
 
 
 def composed(overrides: Mapping[str, str], *files: Path, base: Tree | None = None) -> Composed:
-    """`overrides` holds values as they were typed. `base` stands in for the defaults."""
+    """Lays `files`, then `overrides` (values as typed), over `base` or the packaged defaults."""
     line = line_layer(overrides)
     if "robot_minutes" in line.tree and line.tree.get("steps") is not None:
         raise InputError("give robot_minutes= or steps=, not both.")
@@ -47,7 +47,7 @@ def composed(overrides: Mapping[str, str], *files: Path, base: Tree | None = Non
     own_files = _group_files(layers)
     layers = [*dict.fromkeys(own_files.values()), *layers]
     tree = base or packaged.defaults()
-    # Groups go first, so that the order of the words on the line does not matter.
+    # Groups go first, so that the order of the arguments does not matter.
     for group in GROUPS:
         tree = _with_choice(tree, group, layers, own_files.get(group))
     _require_agreement(list(own_files.values()))
@@ -93,7 +93,7 @@ def _group_files(layers: list[Layer]) -> dict[str, Layer]:
 def _with_choice(tree: Tree, group: str, layers: list[Layer], own_file: Layer | None) -> Tree:
     """Starts a group's section from the packaged choice that the last layer names."""
     is_gym = _is_gym(tree)
-    # Of the files chosen for groups, this group's own has the say.
+    # Of the files chosen for groups, this group's own takes precedence.
     ranked = sorted(layers, key=lambda layer: layer is own_file or group in layer.choices)
     named = {layer: name for layer in ranked if (name := _named(layer, group, is_gym))}
     if own_file and own_file not in named:
@@ -116,7 +116,7 @@ def _with_choice(tree: Tree, group: str, layers: list[Layer], own_file: Layer | 
     if is_gym and name == _AS_IN_GYM.get(group):
         return tree
     section = packaged.section(group, name, is_gym)
-    # To name what a run has already must not undo the keys that it was given.
+    # Naming the choice that a run already has must not reset that run's keys.
     if not own_file and all(tree[group].get(key) == section.get(key) for key in _IDENTITY):
         return tree
     new = tree | {group: section}
@@ -151,7 +151,7 @@ def _named(layer: Layer, group: str, is_gym: bool) -> str | None:
 
 
 def _require_agreement(own_files: list[Layer]) -> None:
-    """These have no order, so neither may overrule the other."""
+    """Refuses group files that contradict each other, since they have no order of precedence."""
     for index, layer in enumerate(own_files):
         for other in own_files[:index]:
             if key := contradiction(other.tree, layer.tree):
@@ -162,7 +162,7 @@ def _require_agreement(own_files: list[Layer]) -> None:
 
 
 def _file_at_fault(message: str, layers: list[Layer]) -> Path | None:
-    """The last layer with a key that the message names, or else with its section."""
+    """The file of the last layer that gives a key in the message, or else gives its section."""
     for layer in reversed(layers):
         if any(key in message for key, _ in leaves(layer.tree)):
             return layer.file
@@ -177,14 +177,14 @@ def _is_gym(tree: Tree) -> bool:
 
 
 def _names_code(tree: Any) -> bool:
-    """By a `_target_`, or by Gymnasium's `module:Id`."""
+    """Whether a tree names code to import, by a `_target_` or by Gymnasium's `module:Id`."""
     if not isinstance(tree, dict):
         return False
     return TARGET in tree or ":" in str(tree.get("id")) or any(map(_names_code, tree.values()))
 
 
 def _with_absolute_paths(settings: Any, more_code: list[str]) -> AnySettings:
-    """The run remembers them, and may be resumed from another directory."""
+    """Makes every path absolute, since a run may be resumed from another directory."""
 
     def absolute(path: str | None) -> str | None:
         return path and str(Path(path).expanduser().absolute())

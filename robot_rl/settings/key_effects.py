@@ -1,4 +1,4 @@
-"""A key that the user gives takes effect, or is refused."""
+"""Finds keys that the user gave and that nothing would read."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +25,7 @@ _OF_RL = (
     *("target_rate", "gripper.toggle_", "gripper.imitation_weight", "gripper.target_entropy"),
     "gripper.guidance_",
 )
-# These only shorten or lengthen work that is not done anyway, so no result is misread by them.
+# An unused budget cannot make anyone misread a result, so these are reported, not refused.
 _BUDGETS = ("_updates", "refit_every_steps")
 
 
@@ -44,7 +44,7 @@ def for_gripper(settings: Settings, layers: list[Layer]) -> Tree:
 
 
 def without_effect(settings: AnySettings, layers: list[Layer]) -> dict[str, str]:
-    """By given key, why it would change nothing. A packaged value, given again, is no mistake."""
+    """For each given key that would change nothing, the reason. Default values are allowed."""
     if isinstance(settings, GymSettings):
         return {}
     given = {k: v for layer in layers if not layer.is_stored for k, v in leaves(layer.tree)}
@@ -66,15 +66,15 @@ def require_effect(reasons: dict[str, str]) -> None:
 
 
 def _unused(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The beginnings of keys that nothing reads under these settings, and why."""
+    """The prefixes of keys that nothing reads under these settings, and why."""
     agent = settings.agent
     if not settings.task.layout.gripper_arms:
         yield ("agent.gripper.",), "the task has no gripper"
     if agent.method != "rlpd":
         yield tuple(f"agent.{key}" for key in _OF_RL), f"agent={agent.method} has no critic"
     if not agent.sees_by("keypoints"):
-        of_head = "agent.keypoints.", "agent.gripper.focus", "agent.gripper.readings"
-        yield (*of_head, "agent.gripper.guidance_"), "this agent has no keypoint head"
+        of_regressor = "agent.keypoints.", "agent.gripper.focus", "agent.gripper.readings"
+        yield (*of_regressor, "agent.gripper.guidance_"), "this agent has no goal-pose regressor"
     if not agent.use_cameras and agent.guidance_weight:
         yield ("agent.guidance_weight",), "agent.use_cameras is false"
     if not agent.guidance_weight:
@@ -89,11 +89,11 @@ def _unused(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     if settings.guide.policy is None:
         yield ("guide.first_steps", "guide.share", "guide.fade_minutes"), "guide.policy is null"
     if settings.vision.trunk:
-        yield ("vision.weights",), "vision.trunk takes the pretrained one's place"
+        yield ("vision.weights",), "vision.trunk replaces the pretrained backbone"
     if not settings.task.reward.classifier:
         yield ("classifier.condition",), "task.reward.classifier is false"
     if not settings.rig.cell:
-        yield ("rig.cameras.",), "the twin's cameras are in its scene"
+        yield ("rig.cameras.",), "the simulator's cameras are in its scene"
 
 
 def _packaged_values(settings: Settings) -> dict[str, Any]:

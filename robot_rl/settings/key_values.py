@@ -1,4 +1,4 @@
-"""Which keys there are, and how a value that was typed for one is read."""
+"""The list of valid keys, and the parsing of values typed on the command line."""
 
 import re
 from collections.abc import Iterable
@@ -11,8 +11,8 @@ from hydra.errors import HydraException
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.settings.schema.gym import GymSettings
 from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.validation import keys
-from robot_rl.settings.yaml_file import DECIMAL_COMMA
+from robot_rl.settings.schema.types import bare
+from robot_rl.settings.validation import DECIMAL_COMMA, keys
 
 KEY_TYPES = dict(keys(GymSettings)) | dict(keys(Settings))
 _LISTS_OF_PATHS = ("reuse", "code")
@@ -20,7 +20,7 @@ _MAX_VALUE_CHARACTERS = 4096  # Hydra's parser is slow.
 
 
 def key_type(key: str, others: Iterable[str] = ()) -> Any:
-    """`others` are further valid keys, to suggest if this one is misspelt."""
+    """A key's type. `others` are further valid keys, to suggest if this one is misspelt."""
     for pattern, kind in KEY_TYPES.items():
         # A controller's parameter may have dots in its name; a camera may not.
         name = r"[^.]+" if pattern.startswith("rig.cameras") else ".+"
@@ -30,8 +30,8 @@ def key_type(key: str, others: Iterable[str] = ()) -> Any:
 
 
 def parse_value(key: str, text: str, kind: Any) -> Any:
-    """By Hydra's grammar, except that names and paths stay as they were typed."""
-    if kind in (str, str | None) and text != "null":
+    """Parses a value by Hydra's grammar, except that names and paths stay as they were typed."""
+    if bare(kind) is str and text != "null":
         return text
     if kind is Any and re.fullmatch(r"0\d+", text):  # A serial number.
         return text

@@ -1,4 +1,4 @@
-"""What the user gave, in a file or on the command line, as trees of known keys."""
+"""Layers of settings: what the user gave in one file, or on the command line."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,9 +8,10 @@ from typing import Any
 from robot_rl.core.errors import InputError, require_known_format
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.key_values import KEY_TYPES, key_type, parse_value
+from robot_rl.settings.schema.types import Count
 from robot_rl.settings.trees import Tree, leaves, merged
 from robot_rl.settings.validation import validated
-from robot_rl.settings.yaml_file import read_yaml
+from robot_rl.settings.yaml_io import read_yaml
 
 GROUPS = ("task", "rig", "agent", "operator")
 STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
@@ -19,7 +20,7 @@ STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside
 @dataclass(eq=False)
 class Layer:
     tree: Tree
-    file: Path | None = None  # None is the command line.
+    file: Path | None = None  # None means the command line.
     # By group: a packaged choice to start from, or a file.
     choices: dict[str, str] = field(default_factory=dict)
     is_stored: bool = False  # A run's config.yaml, which has every key whether it matters or not.
@@ -34,7 +35,7 @@ class Layer:
 
 
 def line_layer(overrides: Mapping[str, str]) -> Layer:
-    """`overrides` holds values as they were typed."""
+    """The command line's layer. `overrides` holds the values as they were typed."""
     tree: Tree = {}
     for key, text in overrides.items():
         if key not in GROUPS:
@@ -43,9 +44,11 @@ def line_layer(overrides: Mapping[str, str]) -> Layer:
 
 
 def file_layer(file: Path, group: str | None = None) -> Layer:
-    """A file given as `group=FILE` may also be a bare section, as those in configs/ are."""
+    """A file's layer. Given as `group=FILE`, it may be a bare section like those in configs/."""
     tree = read_yaml(file)
-    version = validated(int, tree.get("format_version", FORMAT_VERSION), f"{file}: format_version")
+    version = validated(
+        Count, tree.get("format_version", FORMAT_VERSION), f"{file}: format_version"
+    )
     require_known_format(version, FORMAT_VERSION, file)
     is_stored, choices = "versions" in tree, {}
     tree = {key: value for key, value in tree.items() if key not in STAMPS}
@@ -79,14 +82,14 @@ def contradiction(one: Tree, other: Tree) -> str | None:
 
 
 def _is_bare(tree: Tree, group: str) -> bool:
-    """Whether it holds the keys of one group, with no heading above them."""
+    """Whether a file holds the keys of one group, with no heading above them."""
     own = [name for name in tree if f"{group}.{name}" in KEY_TYPES and name not in KEY_TYPES]
-    external = [n for n in tree if n != "defaults" and f"{group}.{n}" not in KEY_TYPES]
-    return group not in tree and len(own) > len(external)
+    others = [n for n in tree if n != "defaults" and f"{group}.{n}" not in KEY_TYPES]
+    return group not in tree and len(own) > len(others)
 
 
 def _parent(defaults: Any) -> str | None:
-    """Of Hydra's defaults list."""
+    """The packaged choice that a Hydra defaults list names, if any."""
     names = [name for name in defaults if name != "_self_"] if isinstance(defaults, list) else None
     if names is None or len(names) > 1:
         raise InputError("defaults must name one packaged choice, as in [peg_insert, _self_].")
@@ -94,7 +97,7 @@ def _parent(defaults: Any) -> str | None:
 
 
 def _checked(tree: Tree, prefix: str = "") -> Tree:
-    """With dotted keys expanded, except among names that the user chooses."""
+    """Checks the keys, and expands dotted ones, except among names that the user chooses."""
     result: Tree = {}
     takes_any_name = prefix and not any(
         key.startswith(prefix) and key[len(prefix) :] not in ("NAME", "ARGUMENT")

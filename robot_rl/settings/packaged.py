@@ -1,8 +1,7 @@
-"""The settings that ship in configs/."""
+"""The settings that ship in configs/, composed by Hydra."""
 
 import copy
 import functools
-from importlib import resources
 from typing import Any
 
 import hydra
@@ -10,13 +9,13 @@ from omegaconf import OmegaConf
 
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.settings.schema.gym import GYM
+from robot_rl.settings.schema.types import CONFIGS
 
 
 def choices(group: str, is_gym: bool = False) -> list[str]:
     folder = "gym/agent" if is_gym and group == "agent" else group
-    files = (resources.files("robot_rl.configs") / folder).iterdir()
-    names = [file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml")]
-    return sorted(names) + [GYM] * (group == "task")
+    files = (CONFIGS / folder).glob("*.yaml")
+    return sorted(file.stem for file in files) + [GYM] * (group == "task")
 
 
 def defaults(is_gym: bool = False) -> dict[str, Any]:

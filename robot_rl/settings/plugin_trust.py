@@ -14,18 +14,20 @@ import sysconfig
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robot_rl.core.errors import InputError
-from robot_rl.settings.layers import Layer
 from robot_rl.settings.plugins import TARGET
-from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.trees import Tree, as_tree, leaves
+
+if TYPE_CHECKING:  # Loading a policy needs neither.
+    from robot_rl.settings.layers import Layer
+    from robot_rl.settings.schema.gym import AnySettings
 
 
 class PluginTrust:
     def __init__(
-        self, settings: AnySettings, layers: list[Layer], stored: Tree, is_checked: bool = False
+        self, settings: "AnySettings", layers: "list[Layer]", stored: Tree, is_checked: bool = False
     ) -> None:
         """Remembers what `layers` name. `stored` is what the run's config.yaml said."""
         self._is_checked = is_checked
@@ -43,21 +45,22 @@ class PluginTrust:
             if is_named or is_in_named_folder or self._is_trusted(earlier.get(key)):
                 self._named.append(plugin)
         for each in self._named:
-            with contextlib.suppress(OSError):  # With no home, it must be named each time.
-                _record(each).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                _record(each).touch()
+            with contextlib.suppress(OSError):  # With no home folder, it must be named each time.
+                _trust_file(each).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                _trust_file(each).touch()
 
     @property
     def folders(self) -> list[str]:
-        """Those of `code` that may join Python's path."""
+        """The folders of `code` that may be added to Python's path."""
         return [folder for folder in self._folders if self._is_trusted(folder)]
 
     def require(self, key: str) -> None:
+        """Refuses the plugin at `key`, if there is one, unless the user has named it."""
         if (plugin := self._plugins.get(key)) is None:
             return
-        strange = [folder for folder in self._folders if not self._is_trusted(folder)]
+        untrusted = [folder for folder in self._folders if not self._is_trusted(folder)]
         holders = [f for f in self._folders if PathFinder.find_spec(_package(plugin), [f])]
-        if self._is_trusted(plugin) and not (holders and holders[0] in strange):
+        if self._is_trusted(plugin) and not (holders and holders[0] in untrusted):
             return
         name = plugin if isinstance(plugin, str) else plugin[TARGET]
         word = f"{key}={name}" if isinstance(plugin, str) else f"{key}.{TARGET}={name}"
@@ -70,34 +73,34 @@ class PluginTrust:
 
     def _is_trusted(self, named: Any) -> bool:
         is_own = named in self._named or self._is_checked
-        return named is not None and (is_own or os.path.exists(_record(named)))  # noqa: PTH110
+        return named is not None and (is_own or os.path.exists(_trust_file(named)))  # noqa: PTH110
 
 
-def require_own_backbone(trunk: Tree, policy_folder: Path, named: str | None) -> None:
-    """An exported policy may use a class that the user has named, or has put on Python's path.
+def require_own_backbone(backbone: Tree, policy_folder: Path, named: str | None) -> None:
+    """Refuses a policy's backbone class, unless the user named it or put it on Python's path.
 
-    Installed packages are not such: among their classes are some that do harm.
+    Being in an installed package is not enough, since some installed classes can do harm.
     """
-    if named == trunk[TARGET] or os.path.exists(_record(trunk)):  # noqa: PTH110
+    if named == backbone[TARGET] or os.path.exists(_trust_file(backbone)):  # noqa: PTH110
         return
-    spec = PathFinder.find_spec(_package(trunk))
+    spec = PathFinder.find_spec(_package(backbone))
     installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     others = [Path(folder).resolve() for folder in (str(policy_folder), *installed)]
     if spec and spec.origin and not any(map(Path(spec.origin).resolve().is_relative_to, others)):
         return
     raise InputError(
-        f"{policy_folder} would run code that you have not named: its trunk is "
-        f"{json.dumps(trunk)}. If you trust it, put its module on Python's path and give "
-        f"load_policy trunk={trunk[TARGET]!r}."
+        f"{policy_folder} would run code that you have not named: its backbone is "
+        f"{json.dumps(backbone)}. If you trust it, put its module on Python's path and give "
+        f"load_policy trunk={backbone[TARGET]!r}."
     )
 
 
 def _plugins(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """By key: each section with a `_target_`, and Gymnasium's `module:Id`."""
+    """Each section with a `_target_`, and Gymnasium's `module:Id`, with its dotted key."""
     for name, value in tree.items():
         key = f"{prefix}{name}"
-        is_part = isinstance(value, dict) and TARGET in value
-        if is_part or (key == "task.id" and ":" in str(value)):
+        is_plugin = isinstance(value, dict) and TARGET in value
+        if is_plugin or (key == "task.id" and ":" in str(value)):
             yield key, value
         elif isinstance(value, dict):
             yield from _plugins(value, f"{key}.")
@@ -108,7 +111,7 @@ def _package(plugin: Any) -> str:
     return name.partition(":")[0].partition(".")[0]
 
 
-def _record(named: Any) -> Path:
+def _trust_file(named: Any) -> Path:
     home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     digest = hashlib.sha256(json.dumps(named, sort_keys=True).encode()).hexdigest()
     return home / "robot-rl" / "plugins" / digest

@@ -1,132 +1,112 @@
-"""From plain YAML values to the frozen dataclasses of `core.settings`."""
+"""Checks plain values against the schema with pydantic, and words its errors for the user."""
 
-import contextlib
 import dataclasses
+import functools
 import math
 import re
-import types
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, get_args, get_origin
+
+from pydantic import TypeAdapter, ValidationError
 
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.settings.plugins import TARGET, Arguments, Plugin
-from robot_rl.settings.schema.types import Range
-from robot_rl.settings.trees import Digits, plain
-from robot_rl.settings.yaml_file import DECIMAL_COMMA
+from robot_rl.settings.schema.types import Range, bare
 
-_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-_SLIPS = (
-    (("_m", "_m_s"), 1e-3, "It is in metres, not millimetres."),
-    (("_rad", "_rad_s"), math.pi / 180, "It is in radians, not degrees."),
+DECIMAL_COMMA = "Write decimals with a point, not a comma"
+_UNKNOWN_KEY = ("unexpected_keyword_argument", "invalid_key")
+_EXPECTED = {
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    str: "text",
+    tuple: "a list with something in it",
+    dict: "a section of names and values",
+    Arguments: "a section, such as {name: value}",
+    Plugin: f"a section, such as {{{TARGET}: module.Class}}",
+}
+# The ends of keys, the factor from the unit that is often used by mistake, and the hint.
+_UNIT_HINTS = (
+    (("_m", "_m_s"), 1e-3, " It is in metres, not millimetres."),
+    (("_rad", "_rad_s"), math.pi / 180, " It is in radians, not degrees."),
 )
+_adapter = functools.cache(TypeAdapter)
 
 
 def validated(kind: Any, value: Any, key: str = "") -> Any:
-    """`value` as a `kind`, or an error that names `key`."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, types.UnionType):  # Only ever `X | None` or `bool | float`.
-        if type(value) in (bool, types.NoneType) and type(value) in arguments:
-            return value
-        return validated(next(kind for kind in arguments if kind is not bool), value, key)
-    if origin is Annotated:
-        return _within(arguments[1], validated(arguments[0], value, key), key)
-    if origin is Literal:
-        if value not in arguments:
-            raise unknown(key, str(value), arguments)
-        return value
-    if origin is tuple:
-        return _sequence(arguments, value, key)
-    if origin is dict:
-        if not isinstance(value, dict):
-            raise InputError(f"{key} must be a section of names and values, not {value!r}.")
-        return {str(name): validated(arguments[1], value[name], f"{key}.{name}") for name in value}
-    if kind in (Arguments, Plugin):
-        return _arguments(kind, value, key)
-    if dataclasses.is_dataclass(kind):
-        return _section(kind, value, key)
-    return _scalar(kind, value, key)
+    """`value` as an instance of `kind`. An error names the faulty key, under `key`."""
+    try:
+        return _adapter(kind).validate_python(value, extra="forbid")
+    except ValidationError as failure:
+        # A misspelt key also makes the right one missing, so it is reported first.
+        error = min(failure.errors(), key=lambda error: error["type"] not in _UNKNOWN_KEY)
+        raise _explained(error, kind, key) from None
 
 
-def keys(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key under a dataclass, sections included, with its type.
+def keys(kind: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key under a type, sections included, with its own type.
 
-    A name that the user chooses, such as a camera's, is given as NAME, and anything that is
-    handed on unchecked as ARGUMENT.
+    NAME stands for a name that the user chooses, and ARGUMENT for a plugin's argument.
     """
-    for field in dataclasses.fields(kind):
-        key, inner_kind = prefix + field.name, field.type
-        yield key, inner_kind
-        if get_origin(inner_kind) is dict:
-            key, inner_kind = f"{key}.NAME", get_args(inner_kind)[1]
-            yield key, inner_kind
-        for inner in (inner_kind, *get_args(inner_kind)):
-            if inner in (Arguments, Plugin):
-                yield f"{key}.ARGUMENT", Any
-            if isinstance(inner, type) and dataclasses.is_dataclass(inner):
-                yield from keys(inner, f"{key}.")
+    inner = _fields(kind := bare(kind))
+    if get_origin(kind) is dict:
+        inner = {"NAME": get_args(kind)[1]}
+    elif kind in (Arguments, Plugin):
+        inner = {"ARGUMENT": Any}
+    for name, inner_kind in inner.items():
+        yield (inner_key := f"{key}.{name}".lstrip(".")), inner_kind
+        yield from keys(inner_kind, inner_key)
 
 
-def _section(kind: Any, value: Any, key: str) -> Any:
-    fields = {field.name: field for field in dataclasses.fields(kind)}
-    if not isinstance(value, dict):
-        raise InputError(f"{key} must be a section with keys {', '.join(fields)}, not {value!r}.")
-    prefix = f"{key}." if key else ""
-    for name in value:
-        if name not in fields:
-            raise unknown("key", f"{prefix}{name}", dict(keys(kind, prefix)), listed=False)
-    for name, field in fields.items():
-        if name not in value and field.default is field.default_factory is dataclasses.MISSING:
-            raise InputError(f"{prefix}{name} is missing.")
-    return kind(
-        **{name: validated(fields[name].type, value[name], prefix + name) for name in value}
-    )
+def _fields(kind: Any) -> dict[str, Any]:
+    is_section = dataclasses.is_dataclass(kind)
+    return {field.name: field.type for field in dataclasses.fields(kind)} if is_section else {}
 
 
-def _arguments(kind: type[Arguments], value: Any, key: str) -> Arguments:
-    if not isinstance(value, dict):
-        example = f"{TARGET}: module.Class" if kind is Plugin else "name: value"
-        raise InputError(f"{key} must be a section, such as {{{example}}}, not {value!r}.")
-    if kind is Plugin and not re.fullmatch(r"\w+(\.\w+)+", str(value.get(TARGET))):
-        raise InputError(f"{key}.{TARGET} must name a class, as module.Class.")
-    return kind(plain(value))
+def _located(kind: Any, key: str, path: tuple) -> tuple[Any, str]:
+    """The type and the dotted key at the end of one of pydantic's paths."""
+    for step in path:
+        arguments = get_args(kind := bare(kind))
+        if get_origin(kind) is tuple:
+            kind, key = arguments[0 if ... in arguments else step], f"{key}[{step}]"
+        else:
+            kind, key = arguments[1] if arguments else _fields(kind).get(step), f"{key}.{step}"
+    return bare(kind), key.lstrip(".")
 
 
-def _sequence(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
-    if kinds == (float, ...) and isinstance(value, int | float):  # One for all.
-        value = [value]
-    if not isinstance(value, list | tuple) or not value:
-        raise InputError(f"{key} must be a list with something in it, not {value!r}.")
-    if kinds[-1] is Ellipsis:
-        kinds = kinds[:1] * len(value)
-    if len(value) != len(kinds):
-        hint = f" {DECIMAL_COMMA}." * (len(kinds) < len(value) <= 2 * len(kinds))
-        raise InputError(f"{key} must hold {len(kinds)} values, not {len(value)}.{hint}")
-    return tuple(validated(kinds[i], item, f"{key}[{i}]") for i, item in enumerate(value))
+def _explained(error: Any, root: Any, root_key: str) -> InputError:
+    problem, value = error["type"], error["input"]
+    kind, key = _located(root, root_key, error["loc"])
+    parent = _located(root, root_key, error["loc"][:-1])
+    if problem in _UNKNOWN_KEY:
+        return unknown("key", key, dict(keys(*parent)), listed=False)
+    if problem == "literal_error":
+        return unknown(key, str(value), get_args(kind))
+    if problem == "range":
+        return _out_of_range(key, **error["ctx"])
+    if problem == "target":
+        return InputError(f"{key}.{TARGET} must name a class, as module.Class.")
+    if problem == "missing" and isinstance(error["loc"][-1], str):
+        return InputError(f"{key} is missing.")
+    if problem in ("missing", "too_long"):  # A list of the wrong length.
+        kind, key = parent if problem == "missing" else (kind, key)
+        length = len(get_args(kind))
+        hint = f" {DECIMAL_COMMA}." if length < len(value) <= 2 * length else ""
+        return InputError(f"{key} must hold {length} values, not {len(value)}.{hint}")
+    section = f"a section with keys {', '.join(_fields(kind))}"
+    expected = _EXPECTED.get(get_origin(kind) or kind, section)
+    has_comma = kind in (int, float) and re.fullmatch(r"[-+]?\d*,\d+", str(value))
+    hint = f" {DECIMAL_COMMA}." if has_comma else ""
+    return InputError(f"{key} must be {expected}, not {value!r}.{hint}")
 
 
-def _scalar(kind: type, value: Any, key: str) -> Any:
-    if isinstance(value, Digits):
-        value = value.text if kind is str else int(value)
-    if kind in (int, float) and isinstance(value, str):
-        with contextlib.suppress(ValueError):  # A number in quotes.
-            value = float(value)
-    is_number = type(value) in (int, float) and abs(value) < 1e300  # NaN fails this too.
-    if is_number and (kind is float or (kind is int and value == int(value))):
-        return kind(value)
-    if kind in (bool, str) and type(value) is kind:
-        return value
-    hint = f" {DECIMAL_COMMA}." if re.fullmatch(r"[-+]?\d*,\d+", str(value)) else ""
-    raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}.{hint}")
-
-
-def _within(bounds: Range, value: float, key: str) -> float:
-    if bounds.low <= value <= bounds.high and (bounds.low_allowed or value > bounds.low):
-        return value
-    wanted = f"{'at least' if bounds.low_allowed else 'above'} {bounds.low:.10g}"
+def _out_of_range(key: str, bounds: Range, number: float) -> InputError:
+    message = f"{key} must be {'at least' if bounds.low_allowed else 'above'} {bounds.low:.10g}"
     if bounds.high < math.inf:
-        wanted += f" and at most {bounds.high:.10g}"
-    for ending, factor, hint in _SLIPS:
-        is_meant = key.partition("[")[0].endswith(ending) and abs(value) > bounds.high
-        if is_meant and bounds.low <= value * factor <= bounds.high:
-            raise InputError(f"{key} must be {wanted}, not {value}. {hint}")
-    raise InputError(f"{key} must be {wanted}, not {value}.")
+        message += f" and at most {bounds.high:.10g}"
+    message += f", not {number}."
+    for endings, factor, hint in _UNIT_HINTS:
+        is_too_large = key.partition("[")[0].endswith(endings) and abs(number) > bounds.high
+        if is_too_large and bounds.low <= number * factor <= bounds.high:
+            message += hint
+    return InputError(message)

@@ -12,19 +12,19 @@ _CORNERS = ("low_m", "high_m")
 
 
 def given_corners(settings: Settings, layers: list[Layer]) -> tuple[str, ...] | None:
-    """The run remembers them, since a corner that was given may equal a packaged one."""
+    """The corner keys that the user gave. A run stores them: a value may equal a packaged one."""
     given = {key for layer in layers if not layer.is_stored for key, _ in leaves(layer.tree)}
     given |= set(settings.given_corners or ())
     return tuple(key for key in _task_keys(settings) + _cell_keys(settings) if key in given) or None
 
 
 def inherited_corners(settings: Settings) -> list[str]:
-    """Those of the task's workspace that came with a packaged task."""
+    """The keys of the task's workspace corners that came with a packaged task."""
     return _inherited(settings, "task", _task_keys(settings))
 
 
 def inherited_cell_corners(settings: Settings) -> list[str]:
-    """Those of a real arm's cell that came with a packaged rig."""
+    """The keys of a real arm's workcell corners that came with a packaged rig."""
     return _inherited(settings, "rig", _cell_keys(settings)) if settings.rig.real else []
 
 
@@ -54,13 +54,13 @@ def require_workspace(command: str, settings: Settings, has_task_file: bool) -> 
             )
         if of_cell:
             raise InputError(
-                f"{problem}. Those of {task.name} were made for the twin. Give your own, or "
-                f"give your cell's {cell_box}, within which they must lie."
+                f"{problem}. Those of {task.name} were made for the simulator. Give your own, "
+                f"or give your cell's {cell_box}, within which they must lie."
             )
 
 
 def _is_packaged(task: TaskSettings) -> bool:
-    """One that starts elsewhere is the user's own, whatever its name."""
+    """Whether a task is a packaged one. With another start it is the user's, whatever its name."""
     if task.name not in packaged.choices("task"):
         return False
     return list(task.reset.position_m) == packaged.section("task", task.name)["reset"]["position_m"]
@@ -75,7 +75,7 @@ def _cell_keys(settings: Settings) -> list[str]:
 
 
 def _inherited(settings: Settings, group: str, keys: list[str]) -> list[str]:
-    """A corner that is in no packaged file was given too, such as by editing config.yaml."""
+    """The keys that were not given and hold a packaged value. Any other value was edited in."""
     doubtful = [key for key in keys if key not in (settings.given_corners or ())]
     values = dict(leaves(as_tree(settings)))
     names = [name for name in packaged.choices(group) if name != GYM] if doubtful else []

@@ -7,7 +7,7 @@ from builders import settings
 from robot_rl.cli.arguments import parse
 from robot_rl.core.errors import InputError
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.compose import compose, compose_any
+from robot_rl.settings.compose import compose, compose_any, settings_from
 from robot_rl.settings.layers import GROUPS
 from robot_rl.settings.packaged import choices
 from robot_rl.settings.trees import as_tree
@@ -34,10 +34,8 @@ def test_the_line_beats_the_file_which_beats_the_group(tmp_path):
         CLEAN.encode(),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("0.001", "1e-3").replace("10", "010").encode(),
-        CLEAN.replace(" ", "\xa0").encode(),
         CLEAN.replace("0.001", "'0.001'").replace("10", '"10"').encode(),
         f"---\n{CLEAN}\n\n".encode(),
     ],
@@ -56,10 +54,20 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("agent: {critic: 3}", "Did you mean 'agent.critics'?"),
         ("- seed", "must hold keys and values"),
         ("seed: yes", "seed must be a whole number"),
+        ("robot_minutes: true", "robot_minutes must be a number, not True"),
+        ("robot_minutes: .inf", "robot_minutes must be a number"),
+        ("task: {gripper: 1}", "task.gripper must be true or false"),
+        ("task: {name: 1.50}", "task.name must be text"),
+        ("task: {cameras: []}", "task.cameras must be a list with something in it"),
+        ("task: {limits: 3}", "task.limits must be a section with keys low_m, high_m"),
+        ("task: {reset: {script: [{doo: open}]}}", "Did you mean 'task.reset.script[0].do'?"),
+        ("guide: {policy: mine.Push}", "guide.policy must be a section, such as {_target_"),
+        ("agent:\n\xa0\xa0critics: 3", "line 2: use plain spaces, not non-breaking ones"),
+        (CLEAN.encode("cp1252"), "Save it as UTF-8"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, text, cause):
-    (file := tmp_path / "mine.yaml").write_text(text)
+    (file := tmp_path / "mine.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
     with pytest.raises(InputError, match=re.escape(cause)):
         compose({}, file)
 
@@ -122,7 +130,18 @@ def test_a_serial_number_stays_as_it_was_written(tmp_path, serial):
     assert parse(["doctor", f"run={run.path}"]).settings == call.settings
 
 
-def test_the_twin_on_ros_differs_from_the_fr3_only_in_where_it_is_and_what_it_may_do():
+def test_a_key_that_a_stored_run_lacks_gets_its_default_only_if_it_is_optional():
+    stored = as_tree(settings("agent=hil_serl", "rig=fr3"))
+    del stored["guide"], stored["agent"]["gripper"], stored["rig"]["cameras"]["wrist_back"]["fps"]
+    found, usual = settings_from(stored), settings("rig=fr3")
+    assert (found.guide, found.agent.gripper) == (usual.guide, usual.agent.gripper)
+    assert found.rig == usual.rig
+    del stored["task"]["limits"]["force_n"]
+    with pytest.raises(InputError, match=r"task\.limits\.force_n is missing"):
+        settings_from(stored)
+
+
+def test_the_simulator_on_ros_differs_from_the_fr3_only_in_where_it_is_and_what_it_may_do():
     twin, fr3 = (as_tree(settings(f"rig={name}").rig) for name in ("ros2_twin", "fr3"))
     for key in (
         "name",

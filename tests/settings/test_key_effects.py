@@ -43,7 +43,7 @@ def test_redq_has_no_imitation_or_guidance():
     [
         ("agent.gripper.toggle_penalty=0.1", "since the task has no gripper"),
         ("agent=bc agent.discount=0.5", "since agent=bc has no critic"),
-        ("agent=hil_serl agent.keypoints.per_camera=4", "no keypoint head"),
+        ("agent=hil_serl agent.keypoints.per_camera=4", "no goal-pose regressor"),
         ("agent.use_cameras=false agent.guidance_weight=1", "agent.use_cameras is false"),
         ("agent.warm_up_steps=5", "there is no init="),
         ("guide.share=0.5", "guide.policy is null"),

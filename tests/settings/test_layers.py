@@ -52,7 +52,7 @@ def test_a_rig_file_adds_to_a_task_but_may_not_contradict_its_file():
         parsed("task=a.yaml rig=b.yaml", a="task: {limits: {force_n: 50}}")
 
 
-def test_a_section_for_another_rig_is_left_out_aloud(capsys):
+def test_a_section_for_another_rig_is_left_out_with_a_message(capsys):
     found = parsed("task=a.yaml rig=twin", a="task: {max_steps: 7}\nrig: {name: serl_http}")
     assert (found.task.max_steps, found.rig.real) == (7, False)
     assert "a.yaml: its section `rig:` is for serl_http, and is left out" in capsys.readouterr().err
@@ -70,6 +70,9 @@ def test_naming_what_a_run_has_keeps_its_keys():
     call.run.remember(call.settings)
     assert parsed("run=r rig=ros2_twin").rig.bridge.limits.speed_m_s == 0.05
     assert parsed("run=r rig=a.yaml", a="rig: {name: ros2_twin}").rig.bridge.limits.speed_m_s > 0.05
+    call = parse(["record", "run=sim", "rig.home_every_episodes=7"])
+    call.run.remember(call.settings)
+    assert parsed("run=sim rig=twin").rig.home_every_episodes == 7
 
 
 @pytest.mark.parametrize(

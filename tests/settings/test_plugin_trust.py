@@ -41,7 +41,7 @@ def their_run(folder, monkeypatch, module, text):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder.parent / "ours"))
 
 
-def test_a_strangers_part_runs_only_once_it_is_named(folder, monkeypatch):
+def test_a_strangers_plugin_runs_only_once_it_is_named(folder, monkeypatch):
     their_run(folder, monkeypatch, "theirs", "task.reward.custom: {_target_: theirs.Reward}")
     for words in (["record"], ["train"], ["eval"], ["doctor"], ["eval", "code=elsewhere"]):
         with pytest.raises(InputError, match=r"code that you have not named.*theirs\.Reward"):
@@ -60,7 +60,7 @@ def test_a_strangers_part_runs_only_once_it_is_named(folder, monkeypatch):
         parse(["eval", "run=r"])
 
 
-def test_retrain_in_the_console_runs_no_strangers_trunk(folder, monkeypatch):
+def test_retrain_in_the_console_runs_no_strangers_backbone(folder, monkeypatch):
     their_run(folder, monkeypatch, "their_trunk", "vision.trunk: {_target_: their_trunk.Reward}")
     retraining = Retraining(parse(["info", "run=r"]).run)
     retraining.start()
@@ -90,7 +90,7 @@ def test_a_strangers_environment_is_not_imported(folder, monkeypatch):
     ("target", "needs_naming"),
     [("policy.theirs.Trunk", True), ("torch.nn.Identity", True), ("my_trunk.Trunk", False)],
 )
-def test_an_exported_policy_builds_only_a_trunk_of_the_users(
+def test_an_exported_policy_builds_only_a_backbone_of_the_users(
     folder, monkeypatch, target, needs_naming
 ):
     class Built(Exception): ...

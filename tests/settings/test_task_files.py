@@ -45,7 +45,7 @@ def script(steps):
             "until_n must be below",
         ),
         ("reset: {waypoints: [[0.9, 0, 0.1, 1, 0, 0, 0]]}", (), "task.reset.waypoints[0] is at x"),
-        ("cameras: [side]", (), "task.cameras needs 'side', and the twin has only"),
+        ("cameras: [side]", (), "task.cameras needs 'side', and the simulator has only"),
         ("cameras: [side]", REAL, "task.cameras needs 'side', and rig.cameras has only"),
         ("gripper: true", (), "task.gripper needs a gripper"),
         ("gripper: true", (*REAL, "rig.ros.gripper=null"), "rig.ros.gripper is null"),

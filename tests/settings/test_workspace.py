@@ -33,7 +33,7 @@ def test_a_task_of_the_users_inherits_no_workspace(given_as, limits, missing):
     Path("mine.yaml").write_text(f"task: {{name: mine, limits: {{{limits}}}}}")
     with pytest.raises(InputError, match=f"nobody gave {missing}. The task mine"):
         parse(["record", "run=r", f"{given_as}mine.yaml", *REAL, *CELL])
-    remembered(f"{given_as}mine.yaml")  # The twin takes it.
+    remembered(f"{given_as}mine.yaml")  # The simulator accepts it.
     with pytest.raises(InputError, match=f"nobody gave {missing}"):
         parse(["eval", "run=r", *REAL, *CELL])
 

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from robot_rl.agents.networks import Params, init_mlp, mlp
-from robot_rl.settings.schema.root import KeypointSettings
+from robot_rl.settings.schema.agent import KeypointSettings
 
 OFFSET_UNIT = np.array([0.02] * 3 + [0.1] * 3, np.float32)  # Metres and radians to about 1.
 PLACE_UNIT_M = 0.05

@@ -14,7 +14,7 @@ from robot_rl.settings.layers import STAMPS
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import Tree, as_tree
-from robot_rl.settings.yaml_file import read_yaml
+from robot_rl.settings.yaml_io import read_yaml
 
 _START_ANEW = "Leave that out, or start another run."
 _RETRAIN = "Give that to `robot-rl classifier`, which trains it anew."

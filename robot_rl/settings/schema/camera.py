@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from robot_rl.settings.plugins import Plugin
-from robot_rl.settings.schema.types import Positive, PositiveCount, Seconds
+from robot_rl.settings.schema import types as t
 
 
 @dataclass(frozen=True)
+@t.defaults_from("entries.yaml", "camera")
 class CameraSettings:
     driver: Literal["realsense", "opencv", "ros", "custom"]
-    source: str | None = None  # A serial number, a device or a topic.
-    width_px: PositiveCount = 640
-    height_px: PositiveCount = 480
-    fps: PositiveCount = 30
-    exposure_us: Positive | None = None
-    stale_s: Seconds = 0.25
+    source: t.Text | None = None  # A serial number, a device or a topic.
+    width_px: t.PositiveCount = t.DEFAULT
+    height_px: t.PositiveCount = t.DEFAULT
+    fps: t.PositiveCount = t.DEFAULT
+    exposure_us: t.Positive | None = None
+    stale_s: t.Seconds = t.DEFAULT
     custom: Plugin | None = None
-    may_repeat: bool = False  # Equal frames are never taken for a freeze.
+    may_repeat: t.Flag = t.DEFAULT

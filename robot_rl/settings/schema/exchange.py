@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from robot_rl.core.errors import InputError
-from robot_rl.settings.schema.types import Count
+from robot_rl.settings.schema import types as t
 
 ZEROS = "zeros"
 _NUMBER = r"-?\d*\.?\d+(e-?\d+)?"
@@ -13,30 +15,35 @@ FIELD_RULE = re.compile(
     r"\s*(?P<name>[^\[*]+?)\s*(\[(?P<start>\d+)(:(?P<stop>\d+))?\])?"
     rf"\s*(\*\s*(?P<factor>{_NUMBER}|\[\s*{_NUMBER}(\s*,\s*{_NUMBER})*\s*\]))?\s*"
 )
+# A number for each element of the action, or one number for all of them.
+_OneOrEach = Annotated[
+    t.Items[t.Number], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)
+]
 
 
 @dataclass(frozen=True)
+@t.defaults_from("config.yaml", "imported")
 class ImportedSettings:
-    """How imported episodes are read as the task's."""
+    """How imported episodes are mapped onto the task."""
 
-    cameras: dict[str, str] = field(default_factory=dict)
-    fields: dict[str, str] = field(default_factory=dict)
-    action_columns: tuple[Count | None, ...] | None = None
-    action_scale: tuple[float, ...] | None = None
-    action_offset: tuple[float, ...] | None = None
-    check_actions: bool = True
+    cameras: t.ByName[t.Text] = field(default_factory=dict)
+    fields: t.ByName[t.Text] = field(default_factory=dict)
+    action_columns: t.Items[t.Count | None] | None = None
+    action_scale: _OneOrEach | None = None
+    action_offset: _OneOrEach | None = None
+    check_actions: t.Flag = t.DEFAULT
 
     def __post_init__(self) -> None:
         for name, rule in self.fields.items():
             if not FIELD_RULE.fullmatch(rule):
                 raise InputError(
-                    f"imported.fields.{name} is '{rule}'. Write a field's name, perhaps as in "
+                    f"imported.fields.{name} is '{rule}'. Write a field's name, a rule such as "
                     f"'state[3:6] * 0.001', or {ZEROS}."
                 )
 
 
 @dataclass(frozen=True)
 class WandbSettings:
-    project: str | None = None
-    entity: str | None = None
+    project: Annotated[t.Text | None, "also log to Weights & Biases"] = None
+    entity: t.Text | None = None
     mode: Literal["online", "offline"] | None = None

@@ -6,16 +6,10 @@ from typing import Annotated, Literal
 from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.errors import InputError
 from robot_rl.settings.plugins import Arguments, Plugin
+from robot_rl.settings.schema import types as t
+from robot_rl.settings.schema.agent import AgentSettings, KeypointSettings
 from robot_rl.settings.schema.exchange import ImportedSettings, WandbSettings
-from robot_rl.settings.schema.root import AgentSettings, KeypointSettings, Settings
-from robot_rl.settings.schema.types import (
-    Count,
-    Fraction,
-    NonNegative,
-    Positive,
-    PositiveCount,
-    Range,
-)
+from robot_rl.settings.schema.root import Settings
 
 GYM = "gym"
 
@@ -23,10 +17,10 @@ GYM = "gym"
 @dataclass(frozen=True)
 class GymTaskSettings:
     name: Literal["gym"]
-    id: str | None
+    id: Annotated[t.Text | None, "with task=gym, the environment; its agents are sac and redq"]
     kwargs: Arguments
-    max_steps: PositiveCount | None
-    image_size_px: Annotated[int, Range(32, 512)]
+    max_steps: t.PositiveCount | None
+    image_size_px: Annotated[int, t.Range(32, 512)]
 
     def __post_init__(self) -> None:
         if not self.id:
@@ -35,35 +29,35 @@ class GymTaskSettings:
 
 @dataclass(frozen=True)
 class GymVisionSettings:
-    weights: str | None
-    channels: Annotated[int, Range(1, 128)]
+    weights: t.Text | None
+    channels: Annotated[int, t.Range(1, 128)]
     trunk: Plugin | None
 
 
 @dataclass(frozen=True)
 class GymAgentSettings:
-    name: str
-    hidden_sizes: tuple[PositiveCount, ...]
-    critics: PositiveCount
-    target_critics: PositiveCount
-    updates_per_step: PositiveCount
-    batch_size: Annotated[int, Range(2)]
-    replay_steps: PositiveCount
-    discount: Fraction
-    learning_rate: Positive
-    target_rate: Fraction
-    initial_temperature: Positive
-    entropy_backup: bool
+    name: t.Text
+    hidden_sizes: t.Items[t.PositiveCount]
+    critics: t.PositiveCount
+    target_critics: t.PositiveCount
+    updates_per_step: t.PositiveCount
+    batch_size: Annotated[int, t.Range(2)]
+    replay_steps: t.PositiveCount
+    discount: t.Fraction
+    learning_rate: t.Positive
+    target_rate: t.Fraction
+    initial_temperature: t.Positive
+    entropy_backup: t.Flag
     actor_follows: Literal["mean", "least"]
-    imitation_weight: NonNegative
-    entropy_per_action: float
-    random_steps: Count
+    imitation_weight: t.NonNegative
+    entropy_per_action: t.Number
+    random_steps: t.Count
 
     def __post_init__(self) -> None:
         self.for_updates()  # It has checks of its own.
 
     def for_updates(self) -> AgentSettings:
-        """The robot's agent, with all that is made for an arm switched off."""
+        """These settings as a robot's agent, with everything specific to an arm switched off."""
         shared = dict(vars(self))
         del shared["random_steps"]
         return AgentSettings(
@@ -78,15 +72,15 @@ class GymAgentSettings:
 
 @dataclass(frozen=True)
 class GymSettings:
-    seed: Annotated[int, Range(0, 2**32 - 1)]
-    steps: Count
+    seed: t.Seed
+    steps: t.Count
     task: GymTaskSettings
     agent: GymAgentSettings
     vision: GymVisionSettings
-    min_free_mb: NonNegative
+    min_free_mb: t.NonNegative
     imported: ImportedSettings = field(default_factory=ImportedSettings)
     wandb: WandbSettings = field(default_factory=WandbSettings)
-    code: tuple[str, ...] | None = None
+    code: t.Items[t.Text] | None = None
 
 
 AnySettings = Settings | GymSettings

@@ -1,4 +1,4 @@
-"""The keys under `task.reset`: how the scene is made ready. docs/tasks.md explains the steps."""
+"""The keys under `task.reset`: how the scene is reset. docs/tasks.md explains the steps."""
 
 import math
 from dataclasses import dataclass
@@ -8,21 +8,11 @@ from robot_rl.core.actions import ArmName
 from robot_rl.core.errors import InputError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Purpose
-from robot_rl.settings.schema.reward import require_unit
-from robot_rl.settings.schema.types import (
-    Coordinate,
-    Point,
-    Positive,
-    Quaternion,
-    Range,
-    Reach,
-    Seconds,
-    Spread,
-    Turn,
-)
+from robot_rl.settings.schema import types as t
 
-Waypoint = tuple[Coordinate, Coordinate, Coordinate, float, float, float, float]  # xyz and xyzw.
-Shift = Annotated[float, Range(-0.5, 0.5)]
+# The position, then the quaternion as x, y, z, w.
+Waypoint = tuple[t.Coordinate, t.Coordinate, t.Coordinate, t.Number, t.Number, t.Number, t.Number]
+Shift = Annotated[float, t.Range(-0.5, 0.5)]
 Verb = Literal[
     "retract",
     "move",
@@ -59,18 +49,18 @@ class ResetStep:
     is_sparse: ClassVar = True
 
     do: Verb
-    arm: ArmName | None = None  # None is the first.
+    arm: ArmName | None = None  # None means the first arm.
     if_holding: ArmName | None = None
-    to_m: Point | None = None
-    quaternion_xyzw: Quaternion | None = None
+    to_m: t.Point | None = None
+    quaternion_xyzw: t.Quaternion | None = None
     by_m: tuple[Shift, Shift, Shift] | None = None
-    until_n: Positive | None = None
-    spread_m: tuple[Spread, Spread, Spread] | None = None
-    spread_rad: Turn | None = None
+    until_n: t.Positive | None = None
+    spread_m: tuple[t.Spread, t.Spread, t.Spread] | None = None
+    spread_rad: t.Turn | None = None
     use: Purpose | None = None
-    time_s: Seconds | None = None
+    time_s: t.Seconds | None = None
     expect: Literal["success", "no_success"] | None = None
-    text: str | None = None
+    text: t.Text | None = None
 
     def check(self, key: str) -> None:
         needed, optional = _KEYS[self.do]
@@ -83,16 +73,16 @@ class ResetStep:
                     f"{key}.{name} is not for {self.do}: it takes {', '.join(allowed)}."
                 )
         if self.quaternion_xyzw:
-            require_unit(self.quaternion_xyzw, f"{key}.quaternion_xyzw")
+            t.require_unit(self.quaternion_xyzw, f"{key}.quaternion_xyzw")
         if self.by_m and math.hypot(*self.by_m) == 0:
-            raise InputError(f"{key}.by_m goes nowhere.")
+            raise InputError(f"{key}.by_m must not be zero.")
 
 
 @dataclass(frozen=True)
 class StartSettings:
-    position_m: Point
-    quaternion_xyzw: Quaternion
-    spread_m: tuple[Spread, Spread, Spread]
+    position_m: t.Point
+    quaternion_xyzw: t.Quaternion
+    spread_m: tuple[t.Spread, t.Spread, t.Spread]
 
     @property
     def start(self) -> Pose:
@@ -100,16 +90,17 @@ class StartSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("task/peg_insert.yaml", "reset")
 class ResetSettings(StartSettings):
-    retract_m: Reach
-    speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
-    speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
-    tolerance_m: Reach
-    tolerance_rad: Turn
-    timeout_s: Positive
-    waypoints: tuple[Waypoint, ...] | None = None
-    script: tuple[ResetStep, ...] | None = None
-    retries: Annotated[int, Range(0, 5)] = 1
+    retract_m: t.Reach
+    speed_m_s: t.Speed
+    speed_rad_s: t.TurningSpeed
+    tolerance_m: t.Reach
+    tolerance_rad: t.Turn
+    timeout_s: t.Positive
+    waypoints: t.Items[Waypoint] | None = None
+    script: t.Items[ResetStep] | None = None
+    retries: Annotated[int, t.Range(0, 5)] = t.DEFAULT
 
     def __post_init__(self) -> None:
         for index, waypoint in enumerate(self.waypoints or ()):

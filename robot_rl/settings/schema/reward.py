@@ -1,6 +1,5 @@
-"""Tests of the arms' own state, for rewards and their stages. They read no image."""
+"""The keys under `task.reward`: success criteria on the arms' state, and stage rewards."""
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -11,7 +10,7 @@ from robot_rl.core.episode import Judge, Observation
 from robot_rl.core.errors import InputError
 from robot_rl.core.geometry import Pose
 from robot_rl.settings.plugins import Plugin
-from robot_rl.settings.schema.types import Point, Quaternion, Range, Reach, Turn
+from robot_rl.settings.schema import types as t
 
 _Field = Literal[
     "tool_position_m",
@@ -26,14 +25,15 @@ _Field = Literal[
 
 
 @dataclass(frozen=True)
+@t.defaults_from("entries.yaml", "condition")
 class Condition:
-    """A bound on one number."""
+    """Bounds on one number of an arm's state."""
 
     field: _Field
     axis: Literal["x", "y", "z"] | None = None
-    low: float | None = None
-    high: float | None = None
-    arm: ArmName = "first"
+    low: t.Number | None = None
+    high: t.Number | None = None
+    arm: ArmName = t.DEFAULT
 
     @property
     def is_of_gripper(self) -> bool:
@@ -65,16 +65,17 @@ class Condition:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("entries.yaml", "pose")
 class PoseThreshold:
-    position_m: Point
-    within_m: tuple[Reach, Reach, Reach]  # Along the base's axes.
-    quaternion_xyzw: Quaternion | None = None  # None allows any orientation.
-    within_rad: Turn = 0.1
-    arm: ArmName = "first"
+    position_m: t.Point
+    within_m: tuple[t.Reach, t.Reach, t.Reach]  # Along the base's axes.
+    quaternion_xyzw: t.Quaternion | None = None  # None allows any orientation.
+    within_rad: t.Turn = t.DEFAULT
+    arm: ArmName = t.DEFAULT
 
     def check(self, key: str) -> None:
         if self.quaternion_xyzw:
-            require_unit(self.quaternion_xyzw, f"{key}.quaternion_xyzw")
+            t.require_unit(self.quaternion_xyzw, f"{key}.quaternion_xyzw")
 
     def holds(self, observation: Observation) -> bool:
         tool = observation.tool_poses[ARM_NAMES.index(self.arm)]
@@ -88,17 +89,17 @@ class PoseThreshold:
 
 @dataclass(frozen=True)
 class Criterion:
-    """All that is given must hold."""
+    """A pose threshold and conditions, all of which must hold."""
 
     pose: PoseThreshold | None = None
-    conditions: tuple[Condition, ...] | None = None
+    conditions: t.Items[Condition] | None = None
 
     @property
     def is_empty(self) -> bool:
         return not (self.pose or self.conditions)
 
     def parts(self, key: str) -> dict[str, PoseThreshold | Condition]:
-        """By config key."""
+        """The pose and each condition, by config key."""
         conditions = {f"{key}.conditions[{i}]": c for i, c in enumerate(self.conditions or ())}
         return {**({f"{key}.pose": self.pose} if self.pose else {}), **conditions}
 
@@ -107,15 +108,17 @@ class Criterion:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("entries.yaml", "stage")
 class Stage(Criterion):
-    pay: Annotated[float, Range(0, 1, low_allowed=False)] = 0.25
+    pay: Annotated[float, t.Range(0, 1, low_allowed=False)] = t.DEFAULT
 
 
 @dataclass(frozen=True)
+@t.defaults_from("task/peg_insert.yaml", "reward")
 class RewardSettings(Criterion):
-    classifier: bool = True
-    key: bool = False
-    stages: tuple[Stage, ...] | None = None
+    classifier: t.Flag = t.DEFAULT
+    key: t.Flag = t.DEFAULT
+    stages: t.Items[Stage] | None = None
     custom: Plugin | None = None
 
     def __post_init__(self) -> None:
@@ -129,7 +132,7 @@ class RewardSettings(Criterion):
 
     @property
     def judge(self) -> Judge:
-        """The name that its verdicts go by."""
+        """The success source that this reward's labels are stored under."""
         return "classifier" if self.classifier else "custom" if self.custom else "pose"
 
     def all_parts(self) -> dict[str, PoseThreshold | Condition]:
@@ -137,8 +140,3 @@ class RewardSettings(Criterion):
         for index, stage in enumerate(self.stages or ()):
             found |= stage.parts(f"task.reward.stages[{index}]")
         return found
-
-
-def require_unit(quaternion: tuple[float, ...], key: str) -> None:
-    if abs(math.hypot(*quaternion) - 1) > 1e-2:
-        raise InputError(f"{key} must have length 1, not {math.hypot(*quaternion):.3g}.")

@@ -1,4 +1,4 @@
-"""The keys under `rig`: the cell. Values and their meaning are in configs/rig/."""
+"""The keys under `rig`: the robot setup. Their defaults and meaning are in configs/rig/."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -7,51 +7,41 @@ from typing import Annotated
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.protocols import Purpose
 from robot_rl.settings.plugins import Plugin
+from robot_rl.settings.schema import types as t
 from robot_rl.settings.schema.camera import CameraSettings
 from robot_rl.settings.schema.ros import CRISP_MAX_STIFFNESS_NM_RAD, RosSettings, SecondArmLink
 from robot_rl.settings.schema.serl import SerlServerSettings
-from robot_rl.settings.schema.types import (
-    NonNegative,
-    Point,
-    Positive,
-    PositiveCount,
-    Range,
-    Reach,
-    Seconds,
-    Turn,
-    require_box,
-)
 from robot_rl.settings.trees import as_tree
 
-Stiffness = Annotated[float, Range(0, 5000, low_allowed=False)]
-TurningStiffness = Annotated[float, Range(0, 300, low_allowed=False)]
-_DIRECT_STALE_S = 0.3  # For a run that was stored without the key.
+Stiffness = Annotated[float, t.Range(0, 5000, low_allowed=False)]
+TurningStiffness = Annotated[float, t.Range(0, 300, low_allowed=False)]
+KeysFolder = Annotated[t.Text | None, "a folder from `robot-rl keys`, needed beyond loopback"]
 
 
 @dataclass(frozen=True)
 class Spring:
     stiffness_n_m: Stiffness
-    damping_n_s_m: Positive
+    damping_n_s_m: t.Positive
     stiffness_nm_rad: TurningStiffness
-    damping_nm_s_rad: Positive
-    error_clip_m: Reach
-    error_clip_rad: Turn
+    damping_nm_s_rad: t.Positive
+    error_clip_m: t.Reach
+    error_clip_rad: t.Turn
 
     @property
     def push_n(self) -> float:
-        """The most that the spring exerts along one axis."""
+        """The largest force that the spring exerts along one axis."""
         return self.stiffness_n_m * self.error_clip_m
 
 
 @dataclass(frozen=True)
 class ImpedanceSettings(Spring):
-    rate_hz: Annotated[int, Range(500, 10_000)]
-    target_filter_s: Positive
-    nullspace_stiffness_nm_rad: NonNegative
-    torque_rate_nm_s: Positive
+    rate_hz: Annotated[int, t.Range(500, 10_000)]
+    target_filter_s: t.Positive
+    nullspace_stiffness_nm_rad: t.NonNegative
+    torque_rate_nm_s: t.Positive
 
     def for_controller(self) -> dict[str, float]:
-        """The gains, and two of them again as a controller counts: by the cycle."""
+        """The gains, plus the target filter and the torque rate expressed per control cycle."""
         return vars(self) | {
             "old_target_weight": math.exp(-1 / (self.rate_hz * self.target_filter_s)),
             "torque_step_nm": self.torque_rate_nm_s / self.rate_hz,
@@ -60,26 +50,26 @@ class ImpedanceSettings(Spring):
 
 @dataclass(frozen=True)
 class CellLimits:
-    low_m: Point
-    high_m: Point
-    leash_m: Reach
-    leash_rad: Turn
-    force_n: Positive
-    resting_force_n: Positive
-    speed_m_s: Annotated[float, Range(0, 1, low_allowed=False)]
-    speed_rad_s: Annotated[float, Range(0, 3, low_allowed=False)]
+    low_m: t.Point
+    high_m: t.Point
+    leash_m: t.Reach
+    leash_rad: t.Turn
+    force_n: t.Positive
+    resting_force_n: t.Positive
+    speed_m_s: t.Speed
+    speed_rad_s: t.TurningSpeed
 
 
 @dataclass(frozen=True)
 class BridgeSettings:
-    address: str
-    wait_s: Positive
-    watchdog_s: Seconds
-    stale_s: Seconds
-    pause_s: Seconds
-    call_timeout_s: Seconds
+    address: Annotated[t.Text, "tcp://HOST:PORT"]
+    wait_s: t.Positive
+    watchdog_s: t.Seconds
+    stale_s: t.Seconds
+    pause_s: t.Seconds
+    call_timeout_s: t.Seconds
     limits: CellLimits
-    keys: str | None = None
+    keys: KeysFolder = None
 
     @property
     def diagnosis_s(self) -> float:
@@ -93,30 +83,31 @@ class BridgeSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("rig/twin.yaml")
 class RigSettings:
-    name: str
+    name: t.Text
     impedance: ImpedanceSettings
-    real: bool = False
+    real: t.Flag = t.DEFAULT
     reset_gains: Spring | None = None
     bridge: BridgeSettings | None = None
     ros: RosSettings | None = None
-    cameras: dict[str, CameraSettings] = field(default_factory=dict)
-    home_every_episodes: PositiveCount | None = None
+    cameras: t.ByName[CameraSettings] = field(default_factory=dict)
+    home_every_episodes: t.PositiveCount | None = None
     second_arm: SecondArmLink | None = None
     # With one of these two, the actor drives the arm itself, within `limits`.
     server: SerlServerSettings | None = None
     arm: Plugin | None = None
     limits: CellLimits | None = None
-    stale_s: Seconds | None = None
+    stale_s: t.Seconds | None = None
 
     def __post_init__(self) -> None:
         for name, camera in self.cameras.items():
             if (camera.driver == "custom") != (camera.custom is not None):
                 raise InputError(f"rig.cameras.{name}: driver: custom and custom go together.")
             if camera.custom and not self.cell:
-                raise InputError(f"rig.cameras.{name} is for a cell. The twin's are in its scene.")
+                raise InputError(f"rig.cameras.{name} needs a real or ROS 2 rig, not rig=twin.")
         if cell := self.cell:
-            require_box(self.cell_key, cell.low_m, cell.high_m)
+            t.require_box(self.cell_key, cell.low_m, cell.high_m)
         if self.limits or self.server or self.arm:
             self._check_direct()
             return
@@ -131,7 +122,7 @@ class RigSettings:
 
     @property
     def cell(self) -> CellLimits | None:
-        """Only the twin in the actor's process has none."""
+        """The workcell's limits. None for the simulator in the actor's process."""
         return self.bridge.limits if self.bridge else self.limits
 
     @property
@@ -140,10 +131,13 @@ class RigSettings:
 
     @property
     def direct_stale_s(self) -> float:
-        return self.stale_s or _DIRECT_STALE_S
+        return self.stale_s or t.packaged_file("rig/custom.yaml")["stale_s"]
 
     def leash_at_top_speed(self) -> tuple[float, float]:
-        """In metres and radians. An arm follows a leash at its length over the controller's lag."""
+        """The leash, in metres and radians, at which the arm reaches the workcell's top speed.
+
+        An arm's speed is the distance to its target divided by the controller's lag.
+        """
         assert self.cell
         springs, filter_s = self.springs().values(), self.impedance.target_filter_s
         drag_s = min(spring.damping_n_s_m / spring.stiffness_n_m for spring in springs)
@@ -160,12 +154,12 @@ class RigSettings:
     @property
     def reset_spring(self) -> Spring | None:
         """`reset_gains`, or where crisp cannot give them, a softer spring with the same torque."""
-        given, most_nm_rad = self.reset_gains, CRISP_MAX_STIFFNESS_NM_RAD
+        given, max_nm_rad = self.reset_gains, CRISP_MAX_STIFFNESS_NM_RAD
         is_capped = self.ros and self.ros.controller.is_crisp
-        if not (given and is_capped and given.stiffness_nm_rad > most_nm_rad):
+        if not (given and is_capped and given.stiffness_nm_rad > max_nm_rad):
             return given
-        clip_rad = round(given.stiffness_nm_rad * given.error_clip_rad / most_nm_rad, 6)
-        return replace(given, stiffness_nm_rad=most_nm_rad, error_clip_rad=clip_rad)
+        clip_rad = round(given.stiffness_nm_rad * given.error_clip_rad / max_nm_rad, 6)
+        return replace(given, stiffness_nm_rad=max_nm_rad, error_clip_rad=clip_rad)
 
     def on_ros(self) -> tuple[BridgeSettings, RosSettings]:
         if self.bridge is None or self.ros is None:
@@ -173,7 +167,7 @@ class RigSettings:
         return self.bridge, self.ros
 
     def of_second_arm(self) -> "RigSettings":
-        """The same kind of arm, behind a bridge and in a namespace of its own."""
+        """This rig with the second arm's bridge address and ROS namespace."""
         bridge, ros = self.on_ros()
         if (link := self.second_arm) is None:
             raise InputError(f"rig={self.name} has no rig.second_arm: see docs/tasks.md.")
@@ -187,13 +181,13 @@ class RigSettings:
         )
 
     def agreed(self) -> dict:
-        """What an actor and its bridge must have in common."""
+        """The settings that must match between an actor and its bridge."""
         gains = {"impedance": self.impedance, "reset_gains": self.reset_spring}
         watchdog = {"watchdog_s": self.on_ros()[0].watchdog_s}
         return as_tree({"real": self.real, **gains, "bridge": watchdog})
 
     def springs(self) -> dict[str, Spring]:
-        """By config key."""
+        """The gains for the task and for resets, by config key."""
         springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_spring}
         return {key: spring for key, spring in springs.items() if spring}
 

@@ -1,4 +1,4 @@
-"""Every config key, typed and bounded. Values and their meaning are in configs/."""
+"""The top-level keys of a robot's run. Their defaults and meaning are in configs/config.yaml."""
 
 import itertools
 from dataclasses import dataclass, field
@@ -7,44 +7,35 @@ from typing import Annotated, Literal
 from robot_rl.core.episode import is_actor_name
 from robot_rl.core.errors import InputError
 from robot_rl.settings.plugins import Plugin
+from robot_rl.settings.schema import types as t
+from robot_rl.settings.schema.agent import AgentSettings
 from robot_rl.settings.schema.exchange import ImportedSettings, WandbSettings
 from robot_rl.settings.schema.reward import Condition
-from robot_rl.settings.schema.rig import RigSettings
+from robot_rl.settings.schema.rig import KeysFolder, RigSettings
 from robot_rl.settings.schema.task import TaskSettings
-from robot_rl.settings.schema.types import (
-    Angle,
-    Count,
-    Fraction,
-    NonNegative,
-    Positive,
-    PositiveCount,
-    Range,
-    Reach,
-    Seconds,
-    Spread,
-)
 
 
 @dataclass(frozen=True)
 class ScriptedSettings:
-    noise: Fraction
-    reaction_s: Annotated[float, Range(0, 2)]
-    patience_s: Positive
-    max_takeover_s: Positive
+    noise: t.Fraction
+    reaction_s: Annotated[float, t.Range(0, 2)]
+    patience_s: t.Positive
+    max_takeover_s: t.Positive
 
 
 @dataclass(frozen=True)
+@t.defaults_from("operator/keyboard.yaml", "person")
 class TeleopSettings:
-    speed: Fraction
-    turn: Fraction
-    fine: Fraction
-    dead_zone: Annotated[float, Range(0, 0.45)]
-    heading_rad: Angle
-    hand_back_s: Annotated[float, Range(0, 5)]
-    expiry_s: Seconds
-    lost_s: Seconds
-    device: str | None = None
-    second_base_rad: Angle = 3.1416
+    speed: t.Fraction
+    turn: t.Fraction
+    fine: t.Fraction
+    dead_zone: Annotated[float, t.Range(0, 0.45)]
+    heading_rad: t.Angle
+    hand_back_s: Annotated[float, t.Range(0, 5)]
+    expiry_s: t.Seconds
+    lost_s: t.Seconds
+    device: t.Text | None = None
+    second_base_rad: t.Angle = t.DEFAULT
 
 
 @dataclass(frozen=True)
@@ -60,114 +51,45 @@ class OperatorSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("config.yaml", "record")
 class RecordSettings:
-    hold_frames: PositiveCount
-    near_misses_per_success: Annotated[float, Range(0, 5)]
-    settled_m: Spread = 0.002
+    hold_frames: t.PositiveCount
+    near_misses_per_success: Annotated[float, t.Range(0, 5)]
+    settled_m: t.Spread = t.DEFAULT
 
 
 @dataclass(frozen=True)
 class VisionSettings:
-    weights: str | None
-    channels: Annotated[int, Range(1, 128)]
-    augmented_copies: Annotated[int, Range(0, 20)]
+    weights: Annotated[t.Text | None, "a local copy of the pretrained backbone (downloaded)"]
+    channels: Annotated[int, t.Range(1, 128)]
+    augmented_copies: Annotated[int, t.Range(0, 20)]
     trunk: Plugin | None = None
 
 
 @dataclass(frozen=True)
+@t.defaults_from("config.yaml", "guide")
 class GuideSettings:
     policy: Plugin | None = None
-    first_steps: Count = 20
-    share: Fraction = 0.0
-    fade_minutes: Positive = 3.0
+    first_steps: t.Count = t.DEFAULT
+    share: t.Fraction = t.DEFAULT
+    fade_minutes: t.Positive = t.DEFAULT
 
 
 @dataclass(frozen=True)
 class ClassifierSettings:
-    updates: PositiveCount
-    confirm_frames: PositiveCount
-    condition: Condition | None
+    updates: t.PositiveCount
+    confirm_frames: Annotated[t.PositiveCount, "frames in a row that a success needs"]
+    condition: Annotated[Condition | None, "such as '{field:tool_position_m,axis:z,high:0.06}'"]
 
 
 @dataclass(frozen=True)
-class KeypointSettings:
-    per_camera: PositiveCount
-    first_updates: PositiveCount
-    refit_updates: Count
-    refit_every_steps: PositiveCount
-    max_disagreement_m: Reach
-    focus: NonNegative = 3.0
-    readings: Count = 2
-
-
-@dataclass(frozen=True)
-class GraspSettings:
-    """What only a task with a gripper uses."""
-
-    toggle_penalty: NonNegative = 0.02
-    toggle_imitation_weight: NonNegative = 0.3
-    imitation_weight: NonNegative = 0.5
-    target_entropy: float = -6.0
-    guidance_reach_m: Reach = 0.03
-    guidance_gain: Positive = 2.5
-    pretrain_updates: Count = 3000
-    focus: NonNegative = 0.0
-    readings: Count = 0
-
-
-@dataclass(frozen=True)
-class AgentSettings:
-    name: str
-    hidden_sizes: tuple[PositiveCount, ...]
-    critics: PositiveCount
-    target_critics: PositiveCount
-    updates_per_step: PositiveCount
-    batch_size: Annotated[int, Range(2)]
-    replay_steps: PositiveCount
-    discount: Fraction
-    n_step: PositiveCount
-    learning_rate: Positive
-    target_rate: Fraction
-    initial_temperature: Positive
-    target_entropy: float
-    imitation_weight: NonNegative
-    guidance_weight: NonNegative
-    use_cameras: bool
-    keypoints: KeypointSettings
-    method: Literal["rlpd", "bc", "hg_dagger"] = "rlpd"
-    pretrain_updates: Count = 0
-    gripper: GraspSettings = GraspSettings()
-    vision: Literal["keypoints", "pooling"] = "keypoints"
-    use_demos: bool = True
-    warm_up_steps: Count = 200
-    entropy_backup: bool = False
-    actor_follows: Literal["mean", "least"] = "mean"  # Of the critics.
-
-    def sees_by(self, vision: str) -> bool:
-        return self.use_cameras and self.vision == vision
-
-    def __post_init__(self) -> None:
-        if self.vision == "pooling" and (self.guidance_weight or self.method != "rlpd"):
-            raise InputError(
-                "agent.vision=pooling is trained by a critic and places no goal, so it needs "
-                "agent.method=rlpd and agent.guidance_weight=0. agent=hil_serl sets all three."
-            )
-        if not self.use_demos and self.method != "rlpd":
-            raise InputError(f"agent.method={self.method} needs agent.use_demos=true.")
-        if self.target_critics > self.critics:
-            raise InputError(
-                f"agent.target_critics ({self.target_critics}) cannot exceed agent.critics "
-                f"({self.critics})."
-            )
-
-
-@dataclass(frozen=True)
+@t.defaults_from("config.yaml", "link")
 class LinkSettings:
-    address: str | None
-    timeout_s: Positive
-    keys: str | None = None
-    actor_name: str | None = None
-    restarts: Count = 3
+    address: Annotated[t.Text | None, "tcp://HOST:PORT (on loopback, derived from the run's path)"]
+    timeout_s: t.Positive
+    keys: KeysFolder = None
+    actor_name: Annotated[t.Text | None, "names this robot in the metrics (the host name)"] = None
+    restarts: Annotated[t.Count, "how often a crashed actor or learner is restarted"] = t.DEFAULT
 
     def __post_init__(self) -> None:
         if self.actor_name is not None and not is_actor_name(self.actor_name):
@@ -175,35 +97,37 @@ class LinkSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("config.yaml", "console")
 class ConsoleSettings:
-    serve: bool = False
-    host: str = "127.0.0.1"
-    port: Annotated[int, Range(0, 65535)] = 0
+    serve: t.Flag = t.DEFAULT
+    host: Annotated[t.Text, "the address to listen on"] = t.DEFAULT
+    port: Annotated[int, t.Range(0, 65535), "0 takes a free port"] = t.DEFAULT
 
 
 @dataclass(frozen=True)
+@t.defaults_from("config.yaml")
 class Settings:
-    seed: Annotated[int, Range(0, 2**32 - 1)]
-    pace: Literal["fast", "realtime"]
-    robot_minutes: NonNegative
-    steps: Count | None
-    task: TaskSettings
-    rig: RigSettings
-    operator: OperatorSettings
+    seed: Annotated[t.Seed, "seeds the scenes, exploration and initial weights"]
+    pace: Annotated[Literal["fast", "realtime"], "fast, or realtime as a rig on ROS 2 always is"]
+    robot_minutes: Annotated[t.NonNegative, "the total of online training at which to stop"]
+    steps: Annotated[t.Count | None, "the same budget in control steps"]
+    task: Annotated[TaskSettings, "what to learn; a file from teach, or one of"]
+    rig: Annotated[RigSettings, "the arm and its controller; a file, or one of"]
+    operator: Annotated[OperatorSettings, "who demonstrates and intervenes"]
     record: RecordSettings
     vision: VisionSettings
     classifier: ClassifierSettings
-    agent: AgentSettings
+    agent: Annotated[AgentSettings, "the learning algorithm"]
     link: LinkSettings
-    min_free_mb: NonNegative = 200.0
-    console: ConsoleSettings = ConsoleSettings()
-    init: str | None = None
-    reuse: tuple[str, ...] | None = None
+    min_free_mb: t.NonNegative = t.DEFAULT
+    console: Annotated[ConsoleSettings, "true serves it without a person too"] = ConsoleSettings()
+    init: Annotated[t.Text | None, "an earlier run, whose weights to start from"] = None
+    reuse: Annotated[t.Items[t.Text] | None, "[RUN,...]: earlier runs to learn from too"] = None
     imported: ImportedSettings = field(default_factory=ImportedSettings)
     guide: GuideSettings = GuideSettings()
     wandb: WandbSettings = field(default_factory=WandbSettings)
-    code: tuple[str, ...] | None = None
-    given_corners: tuple[str, ...] | None = None
+    code: t.Items[t.Text] | None = None
+    given_corners: t.Items[t.Text] | None = None
 
     def __post_init__(self) -> None:
         for (key, spring), arm in itertools.product(self.rig.springs().items(), self.task.arms):
@@ -233,7 +157,7 @@ class Settings:
 
     @property
     def realtime(self) -> bool:
-        """A person, or an arm outside this process, lives by the wall clock, whatever the pace."""
+        """Whether to follow the wall clock. A person or an external arm always requires it."""
         return bool(self.pace == "realtime" or self.rig.cell or self.operator.person)
 
     @property
@@ -242,7 +166,7 @@ class Settings:
 
     @property
     def budget_steps(self) -> int:
-        if self.agent.method == "bc":  # It never practises.
+        if self.agent.method == "bc":  # Behaviour cloning has no online training.
             return 0
         if self.steps is not None:
             return self.steps

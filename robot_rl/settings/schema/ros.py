@@ -1,46 +1,41 @@
-"""The keys under `rig.ros`: what a robot is called on ROS 2. See configs/rig/fr3.yaml."""
+"""The keys under `rig.ros`: the robot's names on ROS 2. See configs/rig/fr3.yaml."""
 
 import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from pydantic import WrapValidator
+
 from robot_rl.core.errors import InputError
-from robot_rl.settings.schema.types import (
-    Angle,
-    Point,
-    Positive,
-    PositiveCount,
-    Range,
-    Reach,
-    Seconds,
-    require_box,
-)
+from robot_rl.settings.schema import types as t
 from robot_rl.settings.trees import as_tree
 
-CRISP_MAX_STIFFNESS_NM_RAD = 100.0  # The most that its cap can be set to.
+CRISP_MAX_STIFFNESS_NM_RAD = 100.0  # crisp_controllers accepts no more.
 _ROS_NAME = r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
-_NAMES = ("name", "namespace", "manager", "_topic", "_server", "_broadcaster")  # How such keys end.
+_NAMES = ("name", "namespace", "manager", "_topic", "_server", "_broadcaster")  # Endings of keys.
+_DomainId = Annotated[int, t.Range(0, 232)]
+_FlagOrNumber = Annotated[t.Number, WrapValidator(lambda v, f: v if isinstance(v, bool) else f(v))]
 
 
 @dataclass(frozen=True)
 class StateSettings:
-    pose_topic: str
-    wrench_topic: str
+    pose_topic: t.Text
+    wrench_topic: t.Text
     wrench_axes: Literal["tool", "base"]
     wrench_is: Literal["exerted", "felt"]
-    min_rate_hz: Positive
+    min_rate_hz: t.Positive
 
 
 @dataclass(frozen=True)
 class ControllerSettings:
-    name: str
-    manager: str
-    target_topic: str
-    pose_topic: str
-    pose_broadcaster: str | None
-    tool_parameter: str
-    gains: dict[str, tuple[str, ...]]
-    fixed: dict[str, bool | float]
+    name: t.Text
+    manager: t.Text
+    target_topic: t.Text
+    pose_topic: t.Text
+    pose_broadcaster: t.Text | None
+    tool_parameter: t.Text
+    gains: t.ByName[t.Items[t.Text]]
+    fixed: t.ByName[_FlagOrNumber]
 
     @property
     def is_crisp(self) -> bool:
@@ -49,29 +44,32 @@ class ControllerSettings:
 
 @dataclass(frozen=True)
 class PayloadSettings:
-    mass_kg: Annotated[float, Range(0, 3)]
-    centre_m: Point
-    inertia_kg_m2: tuple[Positive, Positive, Positive]
+    mass_kg: Annotated[float, t.Range(0, 3)]
+    centre_m: t.Point
+    inertia_kg_m2: tuple[t.Positive, t.Positive, t.Positive]
 
 
 @dataclass(frozen=True)
 class CollisionSettings:
-    force_n: Positive
-    torque_nm: Positive
-    joints_nm: tuple[Positive, Positive, Positive, Positive, Positive, Positive, Positive]
+    force_n: t.Positive
+    torque_nm: t.Positive
+    joints_nm: tuple[
+        t.Positive, t.Positive, t.Positive, t.Positive, t.Positive, t.Positive, t.Positive
+    ]
 
 
 @dataclass(frozen=True)
+@t.defaults_from("rig/fr3.yaml", "ros.franka.homing")
 class HomingSettings:
-    joints_rad: tuple[Angle, Angle, Angle, Angle, Angle, Angle, Angle]
-    speed_rad_s: Annotated[float, Range(0, 0.5, low_allowed=False)]
-    retract_m: Reach
-    clear_low_m: Point
-    clear_high_m: Point
-    posture_topic: str = "target_joint"
+    joints_rad: tuple[t.Angle, t.Angle, t.Angle, t.Angle, t.Angle, t.Angle, t.Angle]
+    speed_rad_s: Annotated[float, t.Range(0, 0.5, low_allowed=False)]
+    retract_m: t.Reach
+    clear_low_m: t.Point
+    clear_high_m: t.Point
+    posture_topic: t.Text = t.DEFAULT
 
     def __post_init__(self) -> None:
-        require_box("rig.ros.franka.homing", self.clear_low_m, self.clear_high_m)
+        t.require_box("rig.ros.franka.homing", self.clear_low_m, self.clear_high_m)
         if not re.fullmatch(_ROS_NAME, self.posture_topic):
             raise InputError(
                 f"rig.ros.franka.homing.posture_topic '{self.posture_topic}' is not a ROS name."
@@ -80,15 +78,15 @@ class HomingSettings:
 
 @dataclass(frozen=True)
 class FrankaSettings:
-    hardware: str
-    broadcasters: tuple[str, ...]
-    robot_state_topic: str
-    joints_topic: str
-    joints: tuple[str, str, str, str, str, str, str]
-    action_server: str
-    service_server: str
-    auto_recover: bool
-    recoveries_per_minute: PositiveCount
+    hardware: t.Text
+    broadcasters: t.Items[t.Text]
+    robot_state_topic: t.Text
+    joints_topic: t.Text
+    joints: tuple[t.Text, t.Text, t.Text, t.Text, t.Text, t.Text, t.Text]
+    action_server: t.Text
+    service_server: t.Text
+    auto_recover: t.Flag
+    recoveries_per_minute: t.PositiveCount
     payload: PayloadSettings
     collision: CollisionSettings
     homing: HomingSettings
@@ -97,14 +95,14 @@ class FrankaSettings:
 @dataclass(frozen=True)
 class GripperSettings:
     driver: Literal["franka_hand", "gripper_command"]
-    name: str
-    open_position: float
-    closed_position: float
-    force_n: Positive
-    speed_m_s: Annotated[float, Range(0, 0.2, low_allowed=False)]
-    timeout_s: Seconds
-    state_topic: str | None = None
-    joints: tuple[str, ...] | None = None  # Their positions add up to the gripper's.
+    name: t.Text
+    open_position: t.Number
+    closed_position: t.Number
+    force_n: t.Positive
+    speed_m_s: Annotated[float, t.Range(0, 0.2, low_allowed=False)]
+    timeout_s: t.Seconds
+    state_topic: t.Text | None = None
+    joints: t.Items[t.Text] | None = None  # Their positions sum to the gripper's.
 
     def __post_init__(self) -> None:
         if self.open_position == self.closed_position:
@@ -113,8 +111,8 @@ class GripperSettings:
 
 @dataclass(frozen=True)
 class SecondArmLink:
-    address: str
-    namespace: str
+    address: t.Text
+    namespace: t.Text
 
     def __post_init__(self) -> None:
         if not re.fullmatch(_ROS_NAME, self.namespace):
@@ -123,15 +121,15 @@ class SecondArmLink:
 
 @dataclass(frozen=True)
 class RosNetwork:
-    domain_id: Annotated[int, Range(0, 232)] | None
-    localhost_only: bool
-    namespace: str | None
+    domain_id: Annotated[_DomainId | None, "the ROS domain; null takes ROS_DOMAIN_ID"]
+    localhost_only: t.Flag
+    namespace: t.Text | None
 
 
 @dataclass(frozen=True)
 class RosSettings:
     network: RosNetwork
-    base_frame: str
+    base_frame: t.Text
     state: StateSettings
     controller: ControllerSettings
     franka: FrankaSettings | None

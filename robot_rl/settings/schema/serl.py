@@ -4,17 +4,17 @@ import re
 from dataclasses import dataclass
 
 from robot_rl.core.errors import InputError
-from robot_rl.settings.schema.types import Seconds
+from robot_rl.settings.schema import types as t
 
 
 @dataclass(frozen=True)
 class SerlServerSettings:
-    url: str
-    timeout_s: Seconds
-    stuck_s: Seconds
-    open_position: float
-    closed_position: float
-    gripper_travel_s: Seconds
+    url: t.Text
+    timeout_s: t.Seconds
+    stuck_s: t.Seconds
+    open_position: t.Number
+    closed_position: t.Number
+    gripper_travel_s: t.Seconds
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(?a)http://([\w.-]+|\[[\da-fA-F:]+\]):[1-5]?\d{1,4}/?", self.url):

@@ -1,7 +1,7 @@
-"""The keys under `task`: what to learn. Values and their meaning are in configs/task/."""
+"""The keys under `task`: what to learn. Their defaults and meaning are in configs/task/."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,19 +11,12 @@ from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, STATE_FIELDS, Di
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.geometry import Pose
 from robot_rl.settings.plugins import Plugin
+from robot_rl.settings.schema import types as t
 from robot_rl.settings.schema.reset import ResetSettings, ResetStep, StartSettings
-from robot_rl.settings.schema.reward import Condition, PoseThreshold, RewardSettings, require_unit
-from robot_rl.settings.schema.rig import CellLimits
-from robot_rl.settings.schema.types import (
-    Crop,
-    Point,
-    Positive,
-    PositiveCount,
-    Range,
-    Reach,
-    Spread,
-    Turn,
-)
+from robot_rl.settings.schema.reward import Condition, PoseThreshold, RewardSettings
+
+if TYPE_CHECKING:  # Loading a policy needs no rig.
+    from robot_rl.settings.schema.rig import CellLimits
 
 SceneName = Literal[
     "peg_insert",
@@ -34,7 +27,7 @@ SceneName = Literal[
     "object_relocate",
     "handover",
 ]
-# For each arm of the twin's scene, whether its fingers move. Known here without loading MuJoCo.
+# For each arm of a simulated scene, whether its fingers move. Listed here to avoid loading MuJoCo.
 SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
     "peg_insert": (False,),
     "peg_insert_cluttered": (False,),
@@ -49,30 +42,31 @@ _MIN_CROP, _ROUNDING = 0.02, 1e-6
 
 @dataclass(frozen=True)
 class LimitSettings:
-    low_m: Point
-    high_m: Point
-    rotation_rad: tuple[Turn, Turn, Turn]
-    leash_m: Reach
-    leash_rad: Turn
-    force_n: Positive
+    low_m: t.Point
+    high_m: t.Point
+    rotation_rad: tuple[t.Turn, t.Turn, t.Turn]
+    leash_m: t.Reach
+    leash_rad: t.Turn
+    force_n: t.Positive
 
-    def require_within(self, cell: CellLimits, key: str = "rig.bridge.limits") -> None:
+    def require_within(self, cell: "CellLimits", key: str = "rig.bridge.limits") -> None:
         for name in ("low_m", "high_m", "leash_m", "leash_rad", "force_n"):
-            asked, most = getattr(self, name), getattr(cell, name)
-            if not np.all((np.greater_equal if name == "low_m" else np.less_equal)(asked, most)):
+            asked, bound = getattr(self, name), getattr(cell, name)
+            if not np.all((np.greater_equal if name == "low_m" else np.less_equal)(asked, bound)):
                 raise InputError(
                     f"task.limits.{name} is {asked}, beyond the cell's {key}.{name} "
-                    f"of {most}. Narrow the task's limits, or widen the cell's."
+                    f"of {bound}. Narrow the task's limits, or widen the cell's."
                 )
 
 
 @dataclass(frozen=True)
+@t.defaults_from("task/peg_insert.yaml", "scene")
 class SceneSettings:
     name: SceneName
-    spread_m: Spread
-    spread_rad: Annotated[float, Range(0, 0.75)]
-    unfamiliar: bool = False
-    slip_m: Annotated[float, Range(0, 0.02)] = 0.0
+    spread_m: t.Spread
+    spread_rad: Annotated[float, t.Range(0, 0.75)]
+    unfamiliar: t.Flag = t.DEFAULT
+    slip_m: Annotated[float, t.Range(0, 0.02)] = t.DEFAULT
     custom: Plugin | None = None  # In place of the scene that `name` gives.
 
     def __post_init__(self) -> None:
@@ -85,15 +79,16 @@ class SceneSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("entries.yaml", "second_arm")
 class SecondArmSettings:
     reset: StartSettings
     limits: LimitSettings
-    gripper: bool = False
+    gripper: t.Flag = t.DEFAULT
 
 
 @dataclass(frozen=True)
 class BackwardSettings:
-    position_m: Point  # Of its start. All else is as going forward.
+    position_m: t.Point  # Where it starts. Everything else is as in the forward direction.
 
 
 class TaskArm(NamedTuple):
@@ -127,19 +122,20 @@ class TaskArm(NamedTuple):
 
 
 @dataclass(frozen=True)
+@t.defaults_from("task/peg_insert.yaml")
 class TaskSettings:
-    name: str
-    control_hz: Annotated[float, Range(1, 100)]
-    max_steps: PositiveCount
-    step_m: Reach
-    step_rad: Turn
-    cameras: tuple[str, ...]
-    image_size_px: Annotated[int, Range(32, 512)]
+    name: t.Text
+    control_hz: Annotated[float, t.Range(1, 100)]
+    max_steps: t.PositiveCount
+    step_m: t.Reach
+    step_rad: t.Turn
+    cameras: t.Items[t.Text]
+    image_size_px: Annotated[int, t.Range(32, 512)]
     reset: ResetSettings
     limits: LimitSettings
     scene: SceneSettings
-    crops: dict[str, Crop] = field(default_factory=dict)
-    gripper: bool = False
+    crops: t.ByName[t.Crop] = field(default_factory=dict)
+    gripper: t.Flag = t.DEFAULT
     reward: RewardSettings = field(default_factory=RewardSettings)
     second_arm: SecondArmSettings | None = None
     backward: BackwardSettings | None = None
@@ -158,7 +154,7 @@ class TaskSettings:
 
     @property
     def action_scale(self) -> tuple[float, ...]:
-        """Of one arm's motion."""
+        """Metres and radians per unit of action, for one arm's six axes."""
         return (self.step_m,) * 3 + (self.step_rad,) * 3
 
     @property
@@ -188,7 +184,7 @@ class TaskSettings:
         return "backward" if self.backward and direction == "forward" else "forward"
 
     def direction_after(self, last: Episode | None) -> Direction:
-        """In a reset-free task, a success turns round and anything else tries again."""
+        """The next direction of a reset-free task: reversed after a success, else the same."""
         if last is None:
             return "forward"
         return self.opposite(last.direction) if last.end == "success" else last.direction
@@ -229,7 +225,7 @@ class TaskSettings:
 
     def _check_starts(self) -> None:
         for arm in self.arms:
-            require_unit(arm.reset.quaternion_xyzw, f"{arm.key}.reset.quaternion_xyzw")
+            t.require_unit(arm.reset.quaternion_xyzw, f"{arm.key}.reset.quaternion_xyzw")
             arm.require_inside(f"{arm.key}.reset starts", arm.reset.position_m, arm.reset.spread_m)
         first = self.arms[0]
         if backward := self.backward:
@@ -239,7 +235,7 @@ class TaskSettings:
             first.require_turn(f"task.reset.waypoints[{index}]", waypoint[3:])
 
     def _check_script(self) -> None:
-        """Follows each arm for as long as the script alone decides where it is."""
+        """Checks each step, and each arm's position wherever the script alone determines it."""
         places: dict[str, tuple[ResetStep, np.ndarray, np.ndarray]] = {}  # With centre and spread.
         for index, step in enumerate(self.reset.script or ()):
             key = f"task.reset.script[{index}]"
@@ -286,6 +282,6 @@ class TaskSettings:
                 raise unknown("camera under task.crops", name, self.cameras)
             if min(width, height) < _MIN_CROP or max(left + width, top + height) > 1 + _ROUNDING:
                 raise InputError(
-                    f"task.crops.{name} (left, top, width, height, as shares of the frame) must "
+                    f"task.crops.{name} (left, top, width, height, as fractions of the frame) must "
                     f"lie within the frame, and be at least {_MIN_CROP} wide and high."
                 )

@@ -1,36 +1,104 @@
-"""Numbers with bounds, for the types of config keys."""
+"""The types of config keys, and the link from a key to its default in configs/."""
 
+import contextlib
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import yaml
+from pydantic import BeforeValidator, Field, StrictBool
+from pydantic_core import CoreSchema, PydanticCustomError, PydanticKnownError, core_schema
 
 from robot_rl.core.errors import InputError
+from robot_rl.settings.trees import Digits, Tree, value_at
+
+T = TypeVar("T")
+CONFIGS = Path(__file__).parents[2] / "configs"
+# Marks a key that may be left out, as in a stored run that is older than the key.
+DEFAULT: Any = object()
 
 
 @dataclass(frozen=True)
 class Range:
-    low: float
+    """The bounds of a number. It also refuses booleans, NaN and infinity."""
+
+    low: float = -math.inf
     high: float = math.inf
     low_allowed: bool = True
 
+    def __get_pydantic_core_schema__(self, kind: type, schema_of: Callable) -> CoreSchema:
+        def check(value: Any, parse: Callable[[Any], float]) -> float:
+            with contextlib.suppress(ValueError):  # A number may be in quotes.
+                value = float(value) if isinstance(value, str) else value
+            number = parse(value)
+            if isinstance(value, bool) or not abs(number) < 1e300:
+                raise PydanticKnownError("float_type")
+            if not self.low <= number <= self.high or (number == self.low and not self.low_allowed):
+                raise PydanticCustomError("range", "", {"bounds": self, "number": number})
+            return number
 
+        return core_schema.no_info_wrap_validator_function(check, schema_of(kind))
+
+
+Flag = StrictBool
+# A serial number without quotes is text, exactly as it was written.
+Text = Annotated[str, BeforeValidator(lambda v: v.text if isinstance(v, Digits) else v)]
+Items = Annotated[tuple[T, ...], Field(min_length=1)]
+ByName = dict[Annotated[str, BeforeValidator(str)], T]
+Number = Annotated[float, Range()]
 Count = Annotated[int, Range(0)]
 PositiveCount = Annotated[int, Range(1)]
 NonNegative = Annotated[float, Range(0)]
 Positive = Annotated[float, Range(0, low_allowed=False)]
 Fraction = Annotated[float, Range(0, 1)]
-# The upper bounds catch millimetres and degrees.
+Seed = Annotated[int, Range(0, 2**32 - 1)]
+# The upper bounds catch values given in millimetres or degrees.
 Coordinate = Annotated[float, Range(-2, 2)]
 Reach = Annotated[float, Range(0, 0.2, low_allowed=False)]
 Spread = Annotated[float, Range(0, 0.2)]
 Turn = Annotated[float, Range(0, 1.4, low_allowed=False)]
 Angle = Annotated[float, Range(-2 * math.pi, 2 * math.pi)]
+Speed = Annotated[float, Range(0, 1, low_allowed=False)]
+TurningSpeed = Annotated[float, Range(0, 3, low_allowed=False)]
 Seconds = Annotated[float, Range(0, 60, low_allowed=False)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
-Quaternion = tuple[float, float, float, float]
+Quaternion = tuple[Number, Number, Number, Number]
 Crop = tuple[Fraction, Fraction, Fraction, Fraction]
+
+
+def bare(kind: Any) -> Any:
+    """A type without its annotations and its `| None`."""
+    while get_origin(kind) is Annotated or type(None) in get_args(kind):
+        kind = get_args(kind)[0]
+    return kind
+
+
+def defaults_from(file: str, section: str = "") -> Callable[[type[T]], type[T]]:
+    """A class decorator that replaces each `DEFAULT` with its value in a file of configs/."""
+
+    def fill(cls: type[T]) -> type[T]:
+        values = value_at(packaged_file(file), section) if section else packaged_file(file)
+        for name, kind in cls.__annotations__.items():
+            if getattr(cls, name, None) is DEFAULT:
+                setattr(cls, name, float(values[name]) if bare(kind) is float else values[name])
+        return cls
+
+    return fill
+
+
+@functools.cache
+def packaged_file(file: str) -> Tree:
+    return yaml.load((CONFIGS / file).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def require_box(key: str, low_m: Point, high_m: Point) -> None:
     if not all(low < high for low, high in zip(low_m, high_m, strict=True)):
         raise InputError(f"{key}: the low corner must be below the high one on every axis.")
+
+
+def require_unit(quaternion: tuple[float, ...], key: str) -> None:
+    if abs(math.hypot(*quaternion) - 1) > 1e-2:
+        raise InputError(f"{key} must have length 1, not {math.hypot(*quaternion):.3g}.")
