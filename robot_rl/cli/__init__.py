@@ -1,1 +1,1 @@
-"""The robot-rl command, and the step from YAML to typed settings."""
+"""The robot-rl command: parsing, help, completion and printing."""

@@ -1,4 +1,4 @@
-"""From the words on the command line to a run, its settings and the command's options."""
+"""Parses the command line into a run, its settings and the command's options, and checks them."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from robot_rl.cli.commands import COMMANDS, Command
 from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.cli.help import command_help, overview
 from robot_rl.commands.bench.job import SWEEP_VARIABLE
+from robot_rl.commands.checks.needs import EVAL, Need
 from robot_rl.commands.checks.plugins import require_plugins
 from robot_rl.commands.checks.rig import require_allowed
 from robot_rl.commands.checks.size_limits import require_within_limits
@@ -38,9 +39,6 @@ from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree
 from robot_rl.settings.validation import validated
 
-_LEARNING = ("demo", "record", "classifier", "train", "learner")
-_READING = ("info", "console", "export")
-
 
 @dataclass(frozen=True)
 class Invocation:
@@ -65,7 +63,7 @@ class _Parser(argparse.ArgumentParser):
 def parse(words: list[str]) -> Invocation:
     name = _command_name(words)
     command = COMMANDS[name]
-    line = _command_parser(name).parse_intermixed_args(words[1:])
+    line = _command_parser(name, words).parse_intermixed_args(words[1:])
     of_hydra = [pair.partition("=")[0].lstrip("+") for pair in line.pairs if pair[:5] == "hydra"]
     overrides = _overrides(
         line.pairs, [*command.options, *(of_hydra if name == "bench" else ["run"])]
@@ -84,8 +82,9 @@ def parse(words: list[str]) -> Invocation:
         return Invocation(command, run, compose({}), options, line.json)
     stored = stored_tree(run)
     given = composed(overrides, *files, base=stored or as_tree(compose(command.defaults)))
-    settings, doing = given.settings, "rollouts" if options.get("rollouts") else name
-    if doing not in _READING:
+    settings, runs_policy = given.settings, options.get("rollouts")
+    needs = EVAL if runs_policy else command.needs
+    if runs_policy or not command.is_read_only:
         require_within_limits(settings)
     if SWEEP_VARIABLE not in os.environ:
         require_effect(without_effect(*given))
@@ -94,32 +93,31 @@ def parse(words: list[str]) -> Invocation:
     trains_gym = name == "train" and isinstance(settings, GymSettings)
     if isinstance(settings, Settings):
         has_task_file = any(is_yaml_file(each.choices.get("task", "")) for each in given.layers)
-        require_allowed(doing, settings, _task_source(run, overrides, given), has_task_file)
+        require_allowed(name, needs, settings, _task_source(run, overrides, given), has_task_file)
     elif not command.for_gym:
         names = ", ".join(key for key, each in COMMANDS.items() if each.for_gym)
         raise InputError(f"{name} is for a robot's task. With task=gym there are {names}.")
     if run_text == "" or (run_text is None and command.needs_run and not trains_gym):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
-    # Either half may begin with an empty folder, when the other brings what it needs.
+    # A linked actor or learner may start with an empty folder, since the other supplies the rest.
     is_linked = isinstance(settings, Settings) and settings.link.address
-    is_half = name in ("actor", "learner") and is_linked
-    if name in ("demo", "record", "import") or trains_gym or is_half:
+    if command.creates_run or trains_gym or (command.is_worker and is_linked):
         require_usable(run)
     elif run_text:
         require_existing(run)
-    if name in _LEARNING and isinstance(settings, Settings):
+    if Need.EARLIER_RUNS in needs and isinstance(settings, Settings):
         require_compatible_runs(run, settings)
-    if name in ("demo", "train", "learner") and settings.wandb.project:
+    if Need.WANDB in needs and settings.wandb.project:
         require_extra("wandb", "wandb.project")
-    is_checked = name in ("actor", "learner") and has_launcher()  # By `train`.
-    require_plugins(doing, settings, PluginTrust(*given, stored or {}, is_checked))
+    is_checked = command.is_worker and has_launcher()  # `train` has checked its plugins.
+    require_plugins(needs, settings, PluginTrust(*given, stored or {}, is_checked))
     if name == "teach":
         options["to"] = file_to_teach(options["to"], overrides.get("task"))
     return Invocation(command, run, settings, options, line.json)
 
 
 def _task_source(run: RunDirectory, overrides: dict[str, str], given: Composed) -> str:
-    """What to name, if the task does not fit the rig."""
+    """Where the task came from, for the message if it does not fit the rig."""
     file = _task_file(run, overrides, given)
     return f"{file}, with the command line" if "task" in given.layers[-1].tree else file
 
@@ -151,12 +149,12 @@ def _command_name(words: list[str]) -> str:
     return name
 
 
-def _command_parser(name: str) -> _Parser:
+def _command_parser(name: str, words: list[str]) -> _Parser:
     summary = COMMANDS[name].summary
     parser = _Parser(
         prog=f"robot-rl {name}",
         description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog=command_help(name),
+        epilog=command_help(name) if {"-h", "--help"} & set(words) else None,  # It takes time.
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

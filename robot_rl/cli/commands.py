@@ -1,4 +1,4 @@
-"""The table of commands: what each is for, and the keys that it takes."""
+"""The table of commands: what each is for, what it needs, and the keys that it takes."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -6,12 +6,22 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from robot_rl.cli import exchange_handlers, gym_handlers, handlers
 from robot_rl.cli.handlers import CommandResult, Options
+from robot_rl.commands.checks.needs import ACTOR, CLASSIFIER, EVAL, LEARNER, RECORD, TRAIN, Need
 from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import GymSettings
 from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.schema.types import Count, NonNegative, PositiveCount, Range
+from robot_rl.settings.schema.types import (
+    Count,
+    Flag,
+    Items,
+    NonNegative,
+    Number,
+    PositiveCount,
+    Range,
+    Text,
+)
 
 
 class Option(NamedTuple):
@@ -30,116 +40,96 @@ class Command:
     options: Mapping[str, Option] = field(default_factory=dict)
     keys: tuple[str, ...] = ()  # The settings that its help explains.
     defaults: Mapping[str, str] = field(default_factory=dict)  # In place of the packaged ones.
+    needs: Need = Need.NOTHING
     needs_run: bool = True
+    creates_run: bool = False
+    is_worker: bool = False  # One of the two processes of `train`.
+    is_read_only: bool = False  # It also opens a run whose sizes are over the limits.
     for_gym: Callable[[RunDirectory, GymSettings, Options], CommandResult] | None = None
 
 
 _BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")
+_LEARNER_KEYS = (*_BUDGET, "task", "agent", "init", "reuse", "seed", *_LINK)
+_ROBOT_KEYS = ("seed", "pace", "rig", "operator", "vision.weights", "console")
+_DEMOS = Option(20, Annotated[int, Range(3)], "successful demonstrations to record")
+_TRIALS = Option(100, PositiveCount, "trials in an evaluation")
+_CHECKPOINT = Literal["latest", "best"]
 COMMANDS = {
     "demo": Command(
         handlers.demo,
-        "record, classifier, train and eval, in the twin",
+        "record, classifier, train and eval, in the simulator",
         "seed=1",
-        {
-            "demos": Option(20, Annotated[int, Range(3)], "successful demonstrations to record"),
-            "episodes": Option(100, PositiveCount, "evaluation trials"),
-        },
+        {"demos": _DEMOS, "episodes": _TRIALS},
         ("task", "agent", "seed", "pace", *_BUDGET, "vision.weights"),
         defaults={"robot_minutes": "6"},
+        needs=RECORD | TRAIN | EVAL | Need.SIMULATOR,
         needs_run=False,
+        creates_run=True,
     ),
     "teach": Command(
         handlers.teach,
-        "show the arm a task in the browser, and save it as a file",
+        "set up a task by jogging the arm from the browser, and save it as a file",
         "to=my_task.yaml",
         {"to": Option(None, str, "the file to save (the one given as task=, or task.yaml)")},
         ("task", "rig", "operator", "console.port"),
         defaults={"operator": "keyboard"},
+        needs=Need.RIG | Need.DEVICES,
         needs_run=False,
     ),
     "record": Command(
         handlers.record,
         "record demonstrations, and near misses for the classifier",
         "run=runs/peg episodes=20",
-        {
-            "episodes": Option(
-                20, PositiveCount, "record until the run holds this many successes (each way)"
-            )
-        },
+        {"episodes": Option(20, PositiveCount, "successes that the run should hold, each way")},
         ("task", "rig", "operator", "seed", "pace", "console"),
+        needs=RECORD,
+        creates_run=True,
     ),
     "classifier": Command(
         handlers.classifier,
         "train and calibrate the reward classifier on the recording",
         "run=runs/peg classifier.confirm_frames=3",
-        keys=(
-            "task",
-            "classifier.confirm_frames",
-            "classifier.condition",
-            "vision.weights",
-            "seed",
-        ),
+        {},
+        ("task", "classifier.confirm_frames", "classifier.condition", "vision.weights", "seed"),
+        needs=CLASSIFIER,
     ),
     "train": Command(
         handlers.train,
         "run a learner and an actor up to a total budget; run it again to resume",
         "run=runs/peg robot_minutes=10 pace=realtime",
-        keys=(
-            *_BUDGET,
-            "pace",
-            "rig",
-            "operator",
-            "agent",
-            "init",
-            "reuse",
-            "seed",
-            *_LINK,
-            "link.restarts",
-            "vision.weights",
-            "console",
-            "task",
-            "task.id",
-            "wandb.project",
-        ),
+        keys=(*_LEARNER_KEYS, "link.restarts", *_ROBOT_KEYS[1:], "task.id", "wandb.project"),
+        needs=TRAIN,
         for_gym=gym_handlers.train,
     ),
     "learner": Command(
         handlers.learner,
-        "the half of train that owns the run and learns",
+        "the process of train that owns the run and updates the policy",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
-        keys=(*_BUDGET, "task", "agent", "init", "reuse", "seed", *_LINK),
+        keys=_LEARNER_KEYS,
+        needs=LEARNER,
+        is_worker=True,
     ),
     "actor": Command(
         handlers.actor,
-        "the half of train that drives the arm; the learner sets the budget",
+        "the process of train that drives the arm; the learner sets the budget",
         "run=runs/peg link.address=tcp://127.0.0.1:5555",
-        keys=(
-            "pace",
-            "rig",
-            "operator",
-            "seed",
-            *_LINK,
-            "link.actor_name",
-            "vision.weights",
-            "console",
-        ),
+        keys=(*_ROBOT_KEYS, *_LINK, "link.actor_name"),
+        needs=ACTOR,
+        is_worker=True,
     ),
     "eval": Command(
         handlers.evaluate,
-        "measure a checkpoint in unaided trials",
+        "measure a checkpoint's autonomous success rate",
         "run=runs/peg episodes=100",
         {
-            "episodes": Option(100, PositiveCount, "trials"),
+            "episodes": _TRIALS,
             "judge": Option(
-                None,
-                Judge,
-                "simulator (the twin), operator (a real rig), classifier, pose or custom",
+                None, Judge, "simulator, operator (on a real rig), classifier, pose or custom"
             ),
-            "checkpoint": Option(
-                "latest", Literal["latest", "best"], "latest, or best in practice"
-            ),
+            "checkpoint": Option("latest", _CHECKPOINT, "latest, or the best in online training"),
         },
-        ("seed", "pace", "rig", "operator", "vision.weights", "console"),
+        _ROBOT_KEYS,
+        needs=EVAL,
         for_gym=gym_handlers.evaluate,
     ),
     "import": Command(
@@ -154,18 +144,17 @@ COMMANDS = {
                 Literal["success", "failure"],
                 "success or failure: the label of a classifier's pickle (from its name)",
             ),
-            "all_succeeded": Option(False, bool, "true, for demonstrations that have no rewards"),
+            "all_succeeded": Option(False, Flag, "true, for demonstrations that have no rewards"),
             "success_reward": Option(
-                None, float, "the least last reward of a success, where the source has no flag"
+                None, Number, "the lowest final reward of a success, if the source has no flag"
             ),
             "columns": Option(
                 {}, dict[str, str], "columns under other names: {action:NAME,reward:NAME}"
             ),
-            "leave_out": Option([], tuple[str, ...], "cameras or columns not to import: [side]"),
-            "as_found": Option(
-                False, bool, "true takes the whole episodes of a data set that is incomplete"
-            ),
+            "leave_out": Option([], Items[Text], "cameras or columns not to import: [side]"),
+            "as_found": Option(False, Flag, "true takes an incomplete data set's whole episodes"),
         },
+        creates_run=True,
         for_gym=exchange_handlers.import_,
     ),
     "export": Command(
@@ -182,22 +171,24 @@ COMMANDS = {
                 None, PositiveCount, "lerobot: run the policy for this many new successes instead"
             ),
             "episode": Option(None, Count, "mp4: which one (0, the oldest)"),
-            "judge": Option(None, Judge, "of rollouts, as in eval"),
-            "checkpoint": Option(None, Literal["latest", "best"], "latest or best (latest)"),
+            "judge": Option(None, Judge, "the success source of rollouts, as in eval"),
+            "checkpoint": Option(None, _CHECKPOINT, "latest or best (latest)"),
         },
         ("seed", "rig", "operator", "vision.weights"),
+        needs=Need.POLICY_EXPORT,
+        is_read_only=True,
         for_gym=exchange_handlers.export,
     ),
     "bench": Command(
         handlers.bench,
-        "train and evaluate every combination of keys in the twin, and report them all",
+        "train and evaluate every combination of keys in the simulator, and report",
         "task=peg_insert,pcb_insert seed=1,2,3 minutes=[2,5]",
         {
             "to": Option("runs/bench", str, "the folder; run it again to go on, or to add to it"),
-            "minutes": Option([10], tuple[NonNegative, ...], "robot minutes at which to evaluate"),
-            "demos": Option(20, Annotated[int, Range(3)], "successful demonstrations to record"),
-            "episodes": Option(100, PositiveCount, "trials in each evaluation"),
-            "report": Option(False, bool, "true only makes the table and the plot anew"),
+            "minutes": Option([10], Items[NonNegative], "robot minutes at which to evaluate"),
+            "demos": _DEMOS,
+            "episodes": _TRIALS,
+            "report": Option(False, Flag, "true only rebuilds the table and the plot"),
         },
         ("task", "seed", "agent", "operator", "init", "reuse", "hydra/launcher"),
         needs_run=False,
@@ -207,6 +198,7 @@ COMMANDS = {
         "show a run's progress and review its episodes in the browser",
         "run=runs/peg",
         keys=("console.port", "console.host"),
+        is_read_only=True,
     ),
     "info": Command(
         handlers.info,
@@ -214,8 +206,9 @@ COMMANDS = {
         "run=runs/peg episode=0",
         {
             "episode": Option(None, Count, "show this episode's steps; the oldest is 0"),
-            "verify": Option(False, bool, "true reads every file, and checks its checksum"),
+            "verify": Option(False, Flag, "true reads every file, and checks its checksum"),
         },
+        is_read_only=True,
         for_gym=handlers.info,
     ),
     "keys": Command(
@@ -224,7 +217,7 @@ COMMANDS = {
         "to=keys name=robot2",
         {
             "to": Option("keys", str, "the folder; run it again to add an actor to it"),
-            "name": Option("client", str, "of the actor's key"),
+            "name": Option("client", str, "the name of the actor's key"),
         },
         needs_run=False,
     ),
@@ -237,9 +230,10 @@ COMMANDS = {
     ),
     "doctor": Command(
         handlers.doctor,
-        "check the machine and the cell, without moving or changing anything",
+        "check the machine and the robot, without moving or changing anything",
         "rig=fr3",
         keys=("rig", "task", *_LINK),
+        needs=Need.DEVICES,
         needs_run=False,
     ),
     "bridge": Command(
@@ -253,10 +247,11 @@ COMMANDS = {
     ),
     "twin": Command(
         handlers.twin,
-        "run the twin on ROS 2, posing as an FR3 with cameras",
+        "run the simulator on ROS 2, posing as an FR3 with cameras",
         "rig.ros.network.domain_id=42",
         keys=("task", "rig.ros.network.domain_id"),
         defaults={"rig": "ros2_twin"},
+        needs=Need.RIG | Need.SIMULATOR,
         needs_run=False,
     ),
 }

@@ -1,4 +1,4 @@
-"""How the numerical libraries are set up. It takes effect only before they are imported."""
+"""Environment variables for the numerical libraries. Set them before those are imported."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ _DEFAULTS = {
 
 
 def set_up_libraries() -> None:
-    """A variable that the user has set stays."""
+    """Sets each variable that the user has not set."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     with contextlib.suppress(OSError, RuntimeError):  # With no home, JAX compiles each time.
@@ -32,9 +32,9 @@ def set_up_libraries() -> None:
 
 
 def _compiled_code_folder() -> Path:
-    """One for each kind of processor, since a cluster's machines share a home.
+    """JAX's cache folder: one for each kind of processor, since a cluster's machines share a home.
 
-    It is never in a run: runs are passed around, and this is code that gets executed.
+    It is never inside a run, because runs are shared and the cache holds executable code.
     """
     processor = platform.machine()
     with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:

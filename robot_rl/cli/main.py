@@ -18,7 +18,7 @@ from robot_rl.core.errors import RobotRlError, Stopped
 def main() -> int:
     set_up_libraries()
     atexit.register(gc.freeze)  # Else collecting JAX's and PyTorch's objects delays each exit.
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal lacks is no failure.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Escape what the terminal cannot show.
         sys.stdout.reconfigure(errors="backslashreplace")
     stopping.interrupt_on_signals()
     try:
@@ -42,7 +42,7 @@ def main() -> int:
             print(f"robot-rl: {error}", file=sys.stderr)
         return getattr(error, "exit_code", 1)
     except Exception:
-        if stopping.signals_heard:  # Foreign code turns an interrupt into errors of its own.
+        if stopping.signals_heard:  # Native libraries turn an interrupt into other errors.
             return Stopped.exit_code
         traceback.print_exc()
         return stopping.CRASH_EXIT_CODE if stopping.has_launcher() else 1
@@ -50,7 +50,7 @@ def main() -> int:
 
 
 def _own_stdout() -> TextIO:
-    """Stdout for the result alone. What plugins and native libraries print goes to stderr."""
+    """Reserves stdout for the result. What plugins and native libraries print goes to stderr."""
     results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     return results

@@ -21,7 +21,7 @@ def teaching(file: Path, settings: Settings) -> str:
 def recording(result: Result) -> str:
     return (
         f"The run holds {result['successes']} successful demonstrations and "
-        f"{result['near_misses']} near misses.{_help(result)}"
+        f"{result['near_misses']} near misses.{_helped_resets(result)}"
     )
 
 
@@ -42,11 +42,15 @@ def training(result: Result) -> str:
         return f"Fitted to the demonstrations in {result['updates']} updates. The arm did not move."
     return (
         f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates."
-        f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded unaided and "
-        f"{result['assisted_successes']} with help.{_help(result)}"
+        f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded autonomously "
+        f"and {result['assisted_successes']} with intervention.{_helped_resets(result)}"
         + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
         + "".join(f"\n{line}" for line in _actors(result))
-        + (f"\nDamaged episodes set aside: {lost}." if (lost := result["damaged_episodes"]) else "")
+        + (
+            f"\nDamaged episodes in quarantine: {lost}."
+            if (lost := result["damaged_episodes"])
+            else ""
+        )
     )
 
 
@@ -63,7 +67,7 @@ def evaluation(result: Result, assisted: int) -> str:
         f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
         f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
         f"the {judge}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
-        f"{ways}{_help(result)}"
+        f"{ways}{_helped_resets(result)}"
     ) + (f"\nThe operator took over in {assisted}, which count as failures." if assisted else "")
 
 
@@ -121,7 +125,7 @@ def run(result: Result, task: TaskSettings | GymTaskSettings) -> str:
         lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {end}")
     steps = sum(e["steps"] for e in result["episodes"] if e["kind"] == "online")
     if isinstance(task, GymTaskSettings):
-        name, spent = task.id, f"{steps} steps of practice"
+        name, spent = task.id, f"{steps} online steps"
     else:
         name, spent = task.name, f"{task.robot_minutes(steps):.1f} robot minutes"
     if result["episodes"] and all("imported" in e for e in result["episodes"]):
@@ -182,13 +186,14 @@ def _counted(count: int, noun: str) -> str:
 def _actors(result: Result) -> list[str]:
     return [
         f"  {name}: {own['episodes']} episodes, {own['steps']} steps, {own['unaided_successes']} "
-        f"unaided successes, {own['assisted_successes']} with help, {own['faults']} faults"
+        f"autonomous successes, {own['assisted_successes']} with intervention, "
+        f"{own['faults']} faults"
         for name, own in result["actors"].items()
         if len(result["actors"]) > 1
     ]
 
 
-def _help(result: Result) -> str:
+def _helped_resets(result: Result) -> str:
     return (
         f" Resets that needed help: {result['helped_resets']}." if result["helped_resets"] else ""
     )

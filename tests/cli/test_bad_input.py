@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from builders import fingerprint, free_address, run_command
+from robot_rl.cli.main import main
 
 
 def refused(directory, *words, **environment):
@@ -15,6 +16,25 @@ def refused(directory, *words, **environment):
     assert done.stderr.startswith("robot-rl: ") and done.stderr.count("\n") == 1, done.stderr
     assert fingerprint(directory) == before
     return done.stderr
+
+
+@pytest.fixture
+def refused_in_process(monkeypatch, capsys):
+    """Like `refused`, but quicker, for a line that is refused while it is parsed."""
+    monkeypatch.setattr("robot_rl.core.stopping.interrupt_on_signals", lambda: None)
+
+    def run(directory, *words):
+        before = fingerprint(directory)
+        monkeypatch.chdir(directory)
+        monkeypatch.setattr("sys.argv", ["robot-rl", *words])
+        capsys.readouterr()
+        status, (stdout, stderr) = main(), capsys.readouterr()
+        assert (status, stdout) == (2, ""), stderr
+        assert stderr.startswith("robot-rl: ") and stderr.count("\n") == 1, stderr
+        assert fingerprint(directory) == before
+        return stderr
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -27,15 +47,19 @@ def refused(directory, *words, **environment):
         ("record run=new episodes=-1", "episodes must be at least 1, not -1"),
         ("demo robot_minutes=-1", "robot_minutes must be at least 0"),
         ("demo --config absent.yaml", "cannot read absent.yaml"),
-        ("demo vision.weights=absent", "there is no file"),
         ("demo operator=none", "demonstrations need an operator"),
         ("record run=new task.cameras=[wrist_frnt]", "Did you mean 'wrist_front'?"),
         ("eval run=absent", "there is no run at absent"),
         ("train", "train needs a directory"),
     ],
 )
-def test_a_bad_line_makes_no_run(tmp_path, line, cause):
-    assert cause in refused(tmp_path, *line.split())
+def test_a_bad_line_makes_no_run(refused_in_process, tmp_path, line, cause):
+    assert cause in refused_in_process(tmp_path, *line.split())
+    assert not list(tmp_path.iterdir())
+
+
+def test_missing_weights_make_no_run(tmp_path):
+    assert "there is no file" in refused(tmp_path, "demo", "vision.weights=absent")
     assert not list(tmp_path.iterdir())
 
 
@@ -49,14 +73,14 @@ def test_a_bad_line_makes_no_run(tmp_path, line, cause):
         ("info episode=999", "there is no episode=999"),
     ],
 )
-def test_a_line_that_contradicts_the_run(trained_run, line, cause):
-    assert cause in refused(trained_run, *line.split(), "run=.")
+def test_a_line_that_contradicts_the_run(refused_in_process, trained_run, line, cause):
+    assert cause in refused_in_process(trained_run, *line.split(), "run=.")
 
 
-def test_a_run_whose_file_names_another_task(classified_run):
+def test_a_run_whose_file_names_another_task(refused_in_process, classified_run):
     config = classified_run / "config.yaml"
     config.write_text(config.read_text().replace("name: peg_insert", "name: my_task", 1))
-    assert "'my_task', not 'peg_insert'" in refused(
+    assert "'my_task', not 'peg_insert'" in refused_in_process(
         classified_run, "train", "run=.", "task=peg_insert"
     )
 
@@ -67,12 +91,12 @@ def test_steps_out_of_order(classified_run):
     assert "has no reward classifier" in refused(classified_run, "train", "run=.")
 
 
-def test_a_folder_of_other_files(tmp_path):
+def test_a_folder_of_other_files(refused_in_process, tmp_path):
     (tmp_path / "thesis.tex").write_text("precious")
-    assert "holds files but is not a run" in refused(tmp_path, "record", "run=.")
+    assert "holds files but is not a run" in refused_in_process(tmp_path, "record", "run=.")
 
 
-def test_a_damaged_classifier_with_no_spare(classified_run):
+def test_a_damaged_classifier_with_no_backup(classified_run):
     os.truncate(classified_run / "classifier" / "model.safetensors", 1000)
     assert "model.safetensors is damaged" in refused(classified_run, "train", "run=.")
 

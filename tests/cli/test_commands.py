@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from builders import SMALL_RUN, fingerprint, robot_rl, run_command
+from builders import SMALL_RUN, fingerprint, in_process, robot_rl, run_command
 from robot_rl.cli.arguments import parse
 from robot_rl.cli.commands import COMMANDS
 from robot_rl.core.episode import STATE_FIELDS
@@ -28,8 +28,8 @@ def test_demo_runs_from_nothing_and_says_where_its_pictures_are(tmp_path):
         assert (tmp_path / re.search(f"{label}: (.*)", done.stdout)[1]).stat().st_size > 10_000
 
 
-def test_train_spends_exactly_its_budget_at_the_update_ratio(trained_run, training_report):
-    info = robot_rl("info", f"run={trained_run}")
+def test_train_spends_exactly_its_budget_at_the_utd_ratio(trained_run, training_report):
+    info = in_process("info", f"run={trained_run}")
     online = [episode for episode in info["episodes"] if episode["kind"] == "online"]
     assert sum(episode["steps"] for episode in online) == training_report["steps"] == 230
     assert sum(episode["human_steps"] for episode in online) == training_report["human_steps"] > 0
@@ -48,7 +48,7 @@ def test_a_fast_run_is_decided_by_its_seed(classified_run, trained_run):
 
 
 def test_info_shows_one_episode(classified_run):
-    shown = robot_rl("info", f"run={classified_run}", "episode=0")
+    shown = in_process("info", f"run={classified_run}", "episode=0")
     assert np.shape(shown["actions"]) == (shown["steps"], 6)
     assert shown["rewards"] == [0] * (shown["steps"] - 1) + [1]
     assert {name: np.shape(rows) for name, rows in shown["state"].items()} == dict.fromkeys(

@@ -21,7 +21,7 @@ sys.exit(main.main())
 
 
 @pytest.mark.parametrize(("words", "status"), [(["SIGINT"], 130), (["SIGTERM"], 130), ([], 1)])
-def test_a_stop_that_lands_inside_a_foreign_call_is_still_a_stop(words, status):
+def test_a_stop_that_lands_inside_a_native_call_is_still_a_stop(words, status):
     """As happens in OpenGL's calls. With no signal, the same error is a bug and is shown."""
     command = [sys.executable, "-P", "-c", _INTERRUPTED_IN_CTYPES, *words]
     done = subprocess.run(command, capture_output=True, text=True)

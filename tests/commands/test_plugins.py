@@ -45,7 +45,7 @@ def _mine(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
 
 
-def test_a_run_finds_the_parts_beside_their_file_from_anywhere(tmp_path):
+def test_a_run_finds_the_plugins_beside_their_file_from_anywhere(tmp_path):
     shutil.copytree(EXAMPLE, "my café")
     done = run_command("record", "run=run", "--config", "my café/button.yaml", "episodes=1")
     assert done.returncode == 0, done.stderr
@@ -111,14 +111,14 @@ def test_a_guide_starts_episodes_fades_out_and_yields_to_the_operator(steps_done
     )
 
 
-def test_a_guide_proposes_its_share_of_actions():
+def test_a_guide_proposes_its_fraction_of_actions():
     words = "guide.policy._target_=mine.Push", "guide.first_steps=0", "guide.share=0.3"
     guided = Guided(settings(*words), None, lambda: 0, np.random.default_rng(0))
     guided.begin_episode()
     assert 250 < sum(guided.act(None).action is not None for _ in range(1000)) < 350
 
 
-def test_a_custom_reward_must_hold_with_the_other_parts():
+def test_a_custom_reward_must_hold_with_the_other_criteria():
     words = ("task.reward.key=true", "task.reward.classifier=false")
     seen = episode().observation(0)
     assert TaskReward(settings(*words).task.reward, None).succeeded(seen)
@@ -126,7 +126,7 @@ def test_a_custom_reward_must_hold_with_the_other_parts():
     assert not TaskReward(both, None).succeeded(seen)
 
 
-def test_a_trunk_that_differs_between_processes_is_caught():
+def test_a_backbone_that_differs_between_processes_is_caught():
     trunk = load_backbone(settings("vision.trunk._target_=mine.Unseeded").vision)
     frames = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
     with pytest.raises(InputError, match="now gives other features"):

@@ -8,9 +8,9 @@ from robot_rl.core.errors import InputError
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("demo rig=fr3", "demo is for the twin"),
-        ("demo rig=ur operator=none", "demo is for the twin"),
-        ("twin rig=fr3", "twin is for the twin"),
+        ("demo rig=fr3", "demo is for the simulator"),
+        ("demo rig=ur operator=none", "demo is for the simulator"),
+        ("twin rig=fr3", "twin is for the simulator"),
         ("record run=r rig=fr3", "no scripted operator may drive"),
         ("train run=r rig=fr3", "no scripted operator may drive. Use operator=keyboard.*, or none"),
         ("demo operator=keyboard", "demo runs unattended"),

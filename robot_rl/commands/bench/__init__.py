@@ -1,1 +1,1 @@
-"""`bench`: many runs in the twin, and one report of them."""
+"""`bench`: many runs in the simulator, and one report of them."""

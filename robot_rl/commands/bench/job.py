@@ -1,4 +1,4 @@
-"""One task, seed and set of keys, taken through the ordinary commands. It can be resumed."""
+"""One resumable job of a sweep: record, classifier, train and eval for one set of keys."""
 
 import json
 import os
@@ -32,7 +32,7 @@ _OF_EPISODE = ("steps", "human_steps", "end")
 class Job:
     folder: Path
     keys: dict[str, str]  # As they were typed.
-    files: tuple[Path, ...]  # Of further keys.
+    files: tuple[Path, ...]  # Given as --config.
     settings: Settings
     minutes: tuple[float, ...]
     demos: int
@@ -40,7 +40,7 @@ class Job:
 
     @property
     def variant(self) -> str:
-        """What sets it apart from others of its task and seed."""
+        """The keys that distinguish this job from others with the same task and seed."""
         return self._described(self.keys)
 
     @property
@@ -54,7 +54,7 @@ class Job:
     def is_done(self) -> bool:
         return not self._remaining(self._evaluations())
 
-    def work(self) -> None:
+    def run(self) -> None:
         run, evaluations = self.folder / "runs" / self.name, self._evaluations()
         for minutes in self._remaining(evaluations):
             log(f"bench: {self.name}, to {minutes:g} robot minutes")
@@ -67,13 +67,13 @@ class Job:
             self._save(RunDirectory(run), evaluations)
 
     def _remaining(self, evaluations: dict[float, dict]) -> list[float]:
-        """A run cannot go back, so earlier points stay as they were measured."""
+        """The budgets still to evaluate. Training cannot go back, so earlier ones are final."""
         last = max(evaluations, default=-1)
         is_same = last in evaluations and evaluations[last]["eval"]["episodes"] == self.trials
         return sorted({m for m in self.minutes if m > last or (m == last and not is_same)})
 
     def _recording(self) -> Path:
-        """Shared by all jobs that would record alike."""
+        """Records the demonstrations, once for all jobs that would record the same ones."""
         keys = {
             key: value
             for key, value in self.keys.items()
@@ -127,7 +127,7 @@ class Job:
 
 
 def _link_folder(source: Path, target: Path) -> None:
-    """A run replaces its files and never changes one, so links are as good as copies."""
+    """Copies a run with hard links, which is safe since a run never changes a file in place."""
 
     def link(old: str, new: str) -> None:
         try:
@@ -145,7 +145,7 @@ def _command(name: str, run: Path, *words: str) -> dict[str, Any]:
     env = os.environ | {SWEEP_VARIABLE: "1"}
     with subprocess.Popen(line, stdout=subprocess.PIPE, env=env) as process:
         try:
-            said = process.communicate()[0]
+            output = process.communicate()[0]
         finally:
             process.terminate()
             process.wait()
@@ -153,4 +153,4 @@ def _command(name: str, run: Path, *words: str) -> dict[str, Any]:
         raise KeyboardInterrupt
     if process.returncode:
         raise RobotRlError(f"{name} failed for {run}.")
-    return json.loads(said)
+    return json.loads(output)

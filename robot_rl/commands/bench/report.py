@@ -73,18 +73,18 @@ def _curves(results: list[Result]) -> bytes:
     handles = {}
     for result in results:
         axes, colour = panels[result["task"]], f"C{variants.index(result['variant'])}"
-        axes.plot(*_practice(result), color=colour, linewidth=1, alpha=0.6)
+        axes.plot(*_online_success(result), color=colour, linewidth=1, alpha=0.6)
         trials = [each["eval"] for each in result["evaluations"]]
         minutes = [each["robot_minutes"] for each in result["evaluations"]]
-        shares = [each["successes"] / each["episodes"] for each in trials]
-        (handles[result["variant"]],) = axes.plot(minutes, shares, "o", color=colour, clip_on=False)
+        rates = [each["successes"] / each["episodes"] for each in trials]
+        (handles[result["variant"]],) = axes.plot(minutes, rates, "o", color=colour, clip_on=False)
     for task, axes in panels.items():
         axes.set_title(task, parse_math=False)
-        axes.set(xlabel="robot minutes", ylabel="unaided success", xlim=0, ylim=(-0.03, 1.03))
+        axes.set(xlabel="robot minutes", ylabel="autonomous success", xlim=0, ylim=(-0.03, 1.03))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    title = f"Dots: evaluations. Lines: each seed's last {RECENT_EPISODES} episodes of practice."
+    title = f"Dots: evaluations. Lines: each seed's last {RECENT_EPISODES} online episodes."
     labels = [variant.replace("$", r"\$") for variant in variants]
     shown = [handles[variant] for variant in variants]
     figure.legend(shown, labels, title=title, frameon=False, loc="outside lower center")
@@ -92,15 +92,15 @@ def _curves(results: list[Result]) -> bytes:
     return picture.getvalue()
 
 
-def _practice(result: Result) -> tuple[np.ndarray, list[float]]:
+def _online_success(result: Result) -> tuple[np.ndarray, list[float]]:
+    """Robot minutes, and the rolling rate of autonomous success, after each online episode."""
     steps, human_steps, ends = (
         np.array(result["practice"][name]) for name in ("steps", "human_steps", "end")
     )
     is_finished = np.array([end != "abort" for end in ends], bool)
     minutes = np.cumsum(steps) / result["config"]["task"]["control_hz"] / 60
-    autonomous = (np.array([end == "success" for end in ends], bool) & (human_steps == 0))[
-        is_finished
-    ]
+    is_success = np.array([end == "success" for end in ends], bool)
+    autonomous = (is_success & (human_steps == 0))[is_finished]
     recent = [
         autonomous[max(0, n + 1 - RECENT_EPISODES) : n + 1].mean() for n in range(len(autonomous))
     ]

@@ -12,6 +12,7 @@ import hydra
 from hydra.errors import HydraException
 
 from robot_rl.commands.bench.job import Job
+from robot_rl.commands.checks.needs import TRAIN
 from robot_rl.commands.checks.plugins import require_plugins
 from robot_rl.commands.checks.rig import require_allowed
 from robot_rl.commands.checks.size_limits import require_within_limits
@@ -26,13 +27,14 @@ from robot_rl.settings.key_values import key_type, parse_override
 from robot_rl.settings.layers import GROUPS
 from robot_rl.settings.plugin_trust import PluginTrust
 from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.schema.types import bare
 from robot_rl.settings.trees import as_tree, difference
 
 _FOLDER_VARIABLE = "ROBOT_RL_SWEEP_DIR"  # Hydra's grammar cannot spell every path.
 
 
 def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
-    """Every combination is checked before the first one runs."""
+    """A job for each combination of values. All are checked before the first one runs."""
     keys = {key: text for key, text in options["keys"].items() if not key.startswith("hydra")}
     if budget := keys.keys() & {"robot_minutes", "steps"}:
         raise InputError(f"bench takes its budgets as minutes=[5,10], not as {min(budget)}=.")
@@ -44,10 +46,10 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
         if not isinstance(settings, Settings):
             raise InputError("that is for a robot's task, and not for task=gym.")
         if settings.rig.cell or settings.has_console or settings.link.address:
-            raise InputError("bench runs unattended, in the twin, with no bridge or link.address.")
+            raise InputError("bench runs unattended, in the simulator, with no bridge or link.")
         require_within_limits(settings)
-        require_allowed("train", settings)
-        require_plugins("train", settings, PluginTrust(settings, layers, {}))
+        require_allowed("train", TRAIN, settings)
+        require_plugins(TRAIN, settings, PluginTrust(settings, layers, {}))
         unused.append(without_effect(settings, layers))
         budgets = options["minutes"], options["demos"], options["episodes"]
         job = Job(folder, own, options["config"], settings, *budgets)
@@ -60,15 +62,15 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
 
 
 def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
-    """A job that fails says why, and the others go on."""
+    """Runs the jobs. One that fails logs the cause, and the others continue."""
     own = [f"{key}={text}" for key, text in keys.items() if key.startswith("hydra")]
     if "submitit" in keys.get("hydra/launcher", ""):
         require_extra("sweeps", "that launcher")
 
     @hydra.main(version_base="1.3")
-    def work(config: Any) -> None:
+    def run_job(config: Any) -> None:
         try:
-            jobs[config.job].work()
+            jobs[config.job].run()
         except (RobotRlError, OSError) as error:
             log(f"bench: {error}")
 
@@ -83,7 +85,7 @@ def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
     ]
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            work()
+            run_job()
     except HydraException as error:
         raise InputError(f"Hydra refuses {' '.join(own)}: {str(error).splitlines()[0]}") from None
     except RuntimeError as error:  # Such as a job that Slurm has ended.
@@ -91,7 +93,7 @@ def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
 
 
 def _values(key: str, text: str) -> list[str]:
-    if key in GROUPS or key_type(key) in (str, str | None):
+    if key in GROUPS or bare(key_type(key)) is str:
         return text.split(",")
     try:
         override = parse_override(key, text)

@@ -1,1 +1,1 @@
-"""What a command checks before anything starts."""
+"""The checks that a command makes before anything starts."""

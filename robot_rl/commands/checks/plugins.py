@@ -1,43 +1,38 @@
-"""Finds a wrong `_target_` before anything starts. A command imports only the parts it uses."""
+"""Finds a wrong `_target_` before anything starts. A command imports only the plugins it uses."""
 
+from robot_rl.commands.checks.needs import OPERATOR, Need
 from robot_rl.core.errors import InputError
 from robot_rl.settings import plugins
 from robot_rl.settings.plugin_trust import PluginTrust
-from robot_rl.settings.schema.gym import AnySettings, GymSettings
+from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
 
-_DRIVING = ("demo", "record", "train", "actor", "eval", "teach", "doctor", "rollouts")
-_SEEING = ("demo", "classifier", "train", "learner", "actor", "eval", "rollouts")
-_NO_PARTS = ("info", "console", "import", "bridge", "keys", "completion")
-_PRACTISING = ("demo", "train", "actor")
 
-
-def require_plugins(command: str, settings: AnySettings, trust: PluginTrust) -> None:
-    if command in _NO_PARTS:
+def require_plugins(needs: Need, settings: AnySettings, trust: PluginTrust) -> None:
+    if not needs:
         return
     wanted: dict[str, tuple[plugins.Plugin | None, tuple[str, ...]]] = {}
-    if command in _SEEING:
+    if Need.BACKBONE in needs:
         wanted["vision.trunk"] = settings.vision.trunk, plugins.BACKBONE
-    if not isinstance(settings, GymSettings) and command in _DRIVING:
+    if isinstance(settings, Settings) and Need.DEVICES in needs:
         task, rig = settings.task, settings.rig
         wanted["task.reward.custom"] = task.reward.custom, plugins.REWARD
         wanted["rig.arm"] = rig.arm, plugins.ARM + ("grip",) * task.gripper
         for name in rig.cameras.keys() & task.cameras:
             wanted[f"rig.cameras.{name}.custom"] = rig.cameras[name].custom, plugins.CAMERA
-        if command in _PRACTISING:
+        if Need.INTERVENTIONS in needs:
             wanted["guide.policy"] = settings.guide.policy, plugins.GUIDE
-    # An exported policy imports its trunk when it is loaded.
-    for key in (*wanted, "task.id", *["vision.trunk"] * (command == "export")):
+    for key in (*wanted, "task.id", *["vision.trunk"] * (Need.POLICY_EXPORT in needs)):
         trust.require(key)
     plugins.look_in(trust.folders)
-    if isinstance(settings, Settings) and command in (*_DRIVING, "twin"):
-        _require_scene(command, settings, trust)
-    for key, (part, methods) in wanted.items():
-        if part:
-            plugins.plugin_class(part, key, methods)
+    if isinstance(settings, Settings) and needs & (Need.DEVICES | Need.RIG):
+        _require_scene(needs, settings, trust)
+    for key, (plugin, methods) in wanted.items():
+        if plugin:
+            plugins.plugin_class(plugin, key, methods)
 
 
-def _require_scene(command: str, settings: Settings, trust: PluginTrust) -> None:
+def _require_scene(needs: Need, settings: Settings, trust: PluginTrust) -> None:
     task, key = settings.task, "task.scene.custom"
     if task.scene.custom is None or settings.rig.real:
         return
@@ -55,8 +50,8 @@ def _require_scene(command: str, settings: Settings, trust: PluginTrust) -> None
     if task.gripper and kind.held_width_m:
         raise InputError(f"task.gripper needs fingers that move, and {key} sets held_width_m.")
     can_lead = kind.next_pose is not Scene.next_pose and not task.gripper
-    if settings.operator.scripted and command in (*_PRACTISING, "record") and not can_lead:
+    if settings.operator.scripted and needs & OPERATOR and not can_lead:
         raise InputError(
-            f"the scripted operator needs a next_pose method in {key}, and works no gripper "
+            f"the scripted operator needs a next_pose method in {key}, and cannot use a gripper "
             "there. Use operator=keyboard, gamepad or spacemouse."
         )

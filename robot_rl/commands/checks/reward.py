@@ -1,6 +1,6 @@
 """Refuses a reward that cannot tell success from failure, as when its units are wrong.
 
-They are not in the schema, so that a run stored with such a reward still opens.
+These checks are not in the schema, so that a run stored with such a reward still opens.
 """
 
 import math
@@ -16,7 +16,7 @@ from robot_rl.settings.schema.task import TaskArm, TaskSettings
 
 _MAX_TORQUE_NM = 200.0
 _METRES = 2.0, "It is in metres, not millimetres or centimetres."
-# The largest magnitude that makes sense, and the likely slip beyond it.
+# The largest magnitude that makes sense, and a hint for a larger one.
 _UNITS = {
     "tool_position_m": _METRES,
     "position_m": _METRES,
@@ -46,30 +46,30 @@ def _check_condition(key: str, condition: Condition, arm: TaskArm) -> None:
     for name, bound in (("low", low), ("high", high)):
         if largest < abs(bound) < math.inf:
             raise InputError(f"{key}.{name} is {bound:g}, too large for {condition.field}. {hint}")
-    least, most = _reach(condition, arm)
-    is_always, is_never = low <= least and most <= high, low > most or high < least
+    lowest, highest = _reach(condition, arm)
+    is_always, is_never = low <= lowest and highest <= high, low > highest or high < lowest
     if is_always or is_never:
         within = "" if condition.is_of_gripper else f" within {arm.key}.limits"
         raise InputError(
             f"{key} {'always' if is_always else 'never'} holds, since {condition.field} runs from "
-            f"{least:.3g} to {most:.3g}{within}. {hint}".rstrip()
+            f"{lowest:.3g} to {highest:.3g}{within}. {hint}".rstrip()
         )
 
 
 def _reach(condition: Condition, arm: TaskArm) -> tuple[float, float]:
-    """The values that the field can take in an episode."""
+    """The lowest and highest value that the field can take in an episode."""
     limits, axis = arm.limits, "xyz".index(condition.axis or "x")
     if condition.is_of_gripper:
         return 0.0, 1.0
     if condition.field == "tool_position_m":
         return limits.low_m[axis], limits.high_m[axis]
-    most = {
+    highest = {
         "position_m": math.dist(limits.low_m, limits.high_m),
         "rotation_rad": limits.rotation_rad[axis] + arm.limits.leash_rad,
         "force_n": limits.force_n,
         "torque_nm": _MAX_TORQUE_NM,
     }[condition.field]
-    return -most, most
+    return -highest, highest
 
 
 def _check_pose(key: str, pose: PoseThreshold, arm: TaskArm) -> None:

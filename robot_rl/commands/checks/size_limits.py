@@ -1,6 +1,6 @@
 """Refuses sizes that would exhaust memory or time once the arm is moving.
 
-They are not in the schema, so that a run stored with such a value opens, and can be corrected.
+These limits are not in the schema, so that a run stored beyond them opens and can be corrected.
 """
 
 import itertools
@@ -11,7 +11,7 @@ from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree, leaves
 
-# By a pattern of keys. For a list, of each value.
+# By a regular expression for the key. In a list, the limit applies to each value.
 _MAX_VALUES = {
     r"agent\.batch_size": 16_384,
     r"agent\.hidden_sizes": 4096,
@@ -42,7 +42,7 @@ _MAX_LENGTHS = {
 _MAX_RIG_CAMERAS = 32
 _MAX_UPDATE_BYTES = 4 * 2**30
 _MAX_EPISODE_BYTES = 2**30  # The learner refuses a larger one.
-_COPIES = 5  # Of a weight: itself, its target, its gradient and Adam's two moments.
+_COPIES = 5  # Per weight: itself, its target, its gradient and Adam's two moments.
 
 
 def require_within_limits(settings: AnySettings) -> None:
@@ -50,9 +50,9 @@ def require_within_limits(settings: AnySettings) -> None:
         values = value if isinstance(value, list) else [value]
         if len(values) > (limit := _MAX_LENGTHS.get(key, len(values))):
             raise InputError(f"{key} holds {len(values):,} entries, and the limit is {limit}.")
-        for pattern, most in _MAX_VALUES.items():
-            if re.fullmatch(pattern, key) and (largest := max(v or 0 for v in values)) > most:
-                raise InputError(f"{key} must be at most {most:,}, not {largest:,}.")
+        for pattern, bound in _MAX_VALUES.items():
+            if re.fullmatch(pattern, key) and (largest := max(v or 0 for v in values)) > bound:
+                raise InputError(f"{key} must be at most {bound:,}, not {largest:,}.")
     _require_small_update(settings)
     if not isinstance(settings, GymSettings):
         _require_workable_robot(settings)
@@ -83,4 +83,4 @@ def _require_workable_robot(settings: Settings) -> None:
             "Lower task.max_steps or task.image_size_px, or use fewer task.cameras."
         )
     if agent.method == "bc" and not agent.pretrain_updates and not task.layout.gripper_arms:
-        raise InputError("with agent.pretrain_updates=0, cloning learns nothing. Use agent=bc.")
+        raise InputError("with agent.pretrain_updates=0, BC learns nothing. Use agent=bc.")

@@ -1,1 +1,1 @@
-"""`doctor`: looks at the machine and the cell. It sets nothing, and publishes no target."""
+"""`doctor`: checks the machine and the robot. It changes nothing, and publishes no target."""

@@ -1,4 +1,4 @@
-"""The check of one camera: it opens, keeps up with the steps, and is not frozen."""
+"""The check of one camera: it opens, keeps up with the control rate, and is not frozen."""
 
 import time
 
@@ -35,13 +35,13 @@ def _watch(settings: Settings, name: str, title: str) -> Finding:
             time.sleep(_POLL_S)
         picture = opened.picture
     is_still = settings.rig.real and not source.may_repeat and end_s - picture.since_s > _STILL_S
-    # A flat colour is a cover or a stand-in, and a simulator may publish clean pictures on a topic.
+    # A covered lens gives a flat colour, and a simulator on ROS may publish noiseless images.
     is_excused = picture.look == Look.BLANK or (picture.look, source.driver) == (Look.CLEAN, "ros")
     if is_still and (picture.has_been_live or not is_excused):
         return Finding(title, "fail", "it is frozen: it repeats one picture", FROZEN_ADVICE)
     rate_hz = (len(times_s) - 1) / _COUNT_S
     if rate_hz < task.control_hz:
-        detail = f"{rate_hz:.0f} frames a second are fewer than the steps"
+        detail = f"{rate_hz:.0f} frames a second are fewer than task.control_hz"
         fix = "Shorten its exposure, or give it a USB 3 port of its own."
         return Finding(title, "fail", detail, fix)
     if frame.pixels.std() < 1:

@@ -1,4 +1,4 @@
-"""All the checks, in order, and those of a direct arm and the two links."""
+"""Runs every check in order. Those of a direct arm, the bridge and the learner are here."""
 
 import dataclasses
 import time

@@ -15,6 +15,6 @@ class Finding:
 
 
 def failure(name: str, error: RobotRlError) -> Finding:
-    """Our errors give the cause in their first sentence, and then the fix."""
+    """A failed check, from an error whose first sentence is the cause and whose rest is the fix."""
     cause, _, fix = str(error).partition(". ")
     return Finding(name, "fail", cause.rstrip("."), fix or "Correct that, and run doctor again.")

@@ -25,7 +25,7 @@ _GPU_PROBES = (
 def versions() -> Finding:
     missing, wrong = [], []
     for line in metadata.requires("robot-rl") or []:
-        if (wanted := Requirement(line)).marker:  # An extra's.
+        if (wanted := Requirement(line)).marker:  # It belongs to an extra.
             continue
         try:
             if not wanted.specifier.contains(found := metadata.version(wanted.name), True):
@@ -43,7 +43,7 @@ def versions() -> Finding:
 
 def opengl(settings: Settings) -> Finding:
     if settings.rig.real:
-        return Finding("OpenGL", "skip", "only the twin renders")
+        return Finding("OpenGL", "skip", "only the simulator renders")
     try:
         from robot_rl.envs.sim.gl import choose_gl_backend
 
@@ -51,7 +51,7 @@ def opengl(settings: Settings) -> Finding:
     except InputError as error:
         return failure("OpenGL", error)
     except ImportError as error:
-        return Finding("OpenGL", "fail", str(error), "The twin needs the full install.")
+        return Finding("OpenGL", "fail", str(error), "The simulator needs the full install.")
 
 
 def gpu() -> Finding:
@@ -63,13 +63,13 @@ def gpu() -> Finding:
         if probe.returncode:
             detail = f"NVIDIA's tools are here, but {library} finds no GPU"
             return Finding("GPU", "warn", detail, f"Check nvidia-smi, and {fix}")
-    return Finding("GPU", "ok", f"the learner and the trunk use {probe.stdout.strip()}")
+    return Finding("GPU", "ok", f"the learner and the backbone use {probe.stdout.strip()}")
 
 
 def realtime_kernel(settings: Settings) -> Finding:
     name = "real-time kernel"
     if not settings.rig.real:
-        return Finding(name, "skip", "the twin needs none")
+        return Finding(name, "skip", "the simulator needs none")
     if "PREEMPT_RT" in platform.version():
         return Finding(name, "ok", platform.release())
     fix = "If this machine runs the robot's driver, boot a PREEMPT_RT kernel: late packets stop it."

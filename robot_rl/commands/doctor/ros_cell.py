@@ -86,10 +86,10 @@ async def _rates(robot: Robot) -> str:
             counts[topic] += topic.poll()
         time.sleep(0.0005)
     slowest = min(counts, key=counts.__getitem__)
-    rate_hz, least_hz = counts[slowest] / _COUNT_S, robot.ros.state.min_rate_hz
-    if rate_hz < least_hz:
+    rate_hz, min_hz = counts[slowest] / _COUNT_S, robot.ros.state.min_rate_hz
+    if rate_hz < min_hz:
         raise RobotRlError(
-            f"{slowest.topic} arrives at {rate_hz:.0f} Hz, below {least_hz:g} Hz. Raise its "
+            f"{slowest.topic} arrives at {rate_hz:.0f} Hz, below {min_hz:g} Hz. Raise its "
             "publisher's rate, or take load off this machine and the network."
         )
     return f"state arrives at {rate_hz:.0f} Hz or more"
@@ -98,7 +98,7 @@ async def _rates(robot: Robot) -> str:
 async def _targets(robot: Robot) -> str:
     await checks.soon(checks.targets_are_heard, robot)
     checks.one_commander(robot)
-    return f"{robot.controller.name} can hear {robot.target_topic}, and has no other master"
+    return f"{robot.controller.name} can hear {robot.target_topic}, and nothing else commands it"
 
 
 async def _controller(robot: Robot) -> str:
