@@ -84,6 +84,8 @@ def _explained(error: Any, root: Any, root_key: str) -> InputError:
         return unknown(key, str(value), get_args(kind))
     if problem == "range":
         return _out_of_range(key, **error["ctx"])
+    if problem == "value_error":  # From a check of one key, which words its own complaint.
+        return InputError(f"{key} {error['ctx']['error']}")
     if problem == "target":
         return InputError(f"{key}.{TARGET} must name a class, as module.Class.")
     if problem == "missing" and isinstance(error["loc"][-1], str):

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from robot_rl.commands.bench.job import FORMAT_VERSION
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import read_json, write_atomically
-from robot_rl.data.metrics import RECENT_EPISODES
+from robot_rl.data.metrics import RECENT_EPISODES, rolling_windows
 
 Result = dict[str, Any]
 _HEADER = "Task | Keys | Robot minutes | Seeds | Successes, by seed | Mean cycle | Operator's steps"
@@ -101,7 +101,4 @@ def _online_success(result: Result) -> tuple[np.ndarray, list[float]]:
     minutes = np.cumsum(steps) / result["config"]["task"]["control_hz"] / 60
     is_success = np.array([end == "success" for end in ends], bool)
     autonomous = (is_success & (human_steps == 0))[is_finished]
-    recent = [
-        autonomous[max(0, n + 1 - RECENT_EPISODES) : n + 1].mean() for n in range(len(autonomous))
-    ]
-    return minutes[is_finished], recent
+    return minutes[is_finished], [autonomous[w].mean() for w in rolling_windows(len(autonomous))]

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from robot_rl.core.errors import InputError
 from robot_rl.settings.schema import types as t
 
 ZEROS = "zeros"
@@ -15,6 +14,8 @@ FIELD_RULE = re.compile(
     r"\s*(?P<name>[^\[*]+?)\s*(\[(?P<start>\d+)(:(?P<stop>\d+))?\])?"
     rf"\s*(\*\s*(?P<factor>{_NUMBER}|\[\s*{_NUMBER}(\s*,\s*{_NUMBER})*\s*\]))?\s*"
 )
+_ADVICE = f"Write a field's name, a rule such as 'state[3:6] * 0.001', or {ZEROS}."
+_FieldRule = Annotated[t.Text, t.rule(FIELD_RULE.fullmatch, f"is '{{}}'. {_ADVICE}")]
 # A number for each element of the action, or one number for all of them.
 _OneOrEach = Annotated[
     t.Items[t.Number], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)
@@ -27,19 +28,11 @@ class ImportedSettings:
     """How imported episodes are mapped onto the task."""
 
     cameras: t.ByName[t.Text] = field(default_factory=dict)
-    fields: t.ByName[t.Text] = field(default_factory=dict)
+    fields: t.ByName[_FieldRule] = field(default_factory=dict)
     action_columns: t.Items[t.Count | None] | None = None
     action_scale: _OneOrEach | None = None
     action_offset: _OneOrEach | None = None
     check_actions: t.Flag = t.DEFAULT
-
-    def __post_init__(self) -> None:
-        for name, rule in self.fields.items():
-            if not FIELD_RULE.fullmatch(rule):
-                raise InputError(
-                    f"imported.fields.{name} is '{rule}'. Write a field's name, a rule such as "
-                    f"'state[3:6] * 0.001', or {ZEROS}."
-                )
 
 
 @dataclass(frozen=True)

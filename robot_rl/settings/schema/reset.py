@@ -11,7 +11,10 @@ from robot_rl.core.protocols import Purpose
 from robot_rl.settings.schema import types as t
 
 # The position, then the quaternion as x, y, z, w.
-Waypoint = tuple[t.Coordinate, t.Coordinate, t.Coordinate, t.Number, t.Number, t.Number, t.Number]
+Waypoint = Annotated[
+    tuple[t.Coordinate, t.Coordinate, t.Coordinate, t.Number, t.Number, t.Number, t.Number],
+    t.rule(lambda p: abs(math.hypot(*p[3:]) - 1) <= 1e-2, "must end in a quaternion of length 1."),
+]
 Shift = Annotated[float, t.Range(-0.5, 0.5)]
 Verb = Literal[
     "retract",
@@ -53,7 +56,7 @@ class ResetStep:
     if_holding: ArmName | None = None
     to_m: t.Point | None = None
     quaternion_xyzw: t.Quaternion | None = None
-    by_m: tuple[Shift, Shift, Shift] | None = None
+    by_m: Annotated[tuple[Shift, Shift, Shift], t.rule(any, "must not be zero.")] | None = None
     until_n: t.Positive | None = None
     spread_m: tuple[t.Spread, t.Spread, t.Spread] | None = None
     spread_rad: t.Turn | None = None
@@ -72,10 +75,6 @@ class ResetStep:
                 raise InputError(
                     f"{key}.{name} is not for {self.do}: it takes {', '.join(allowed)}."
                 )
-        if self.quaternion_xyzw:
-            t.require_unit(self.quaternion_xyzw, f"{key}.quaternion_xyzw")
-        if self.by_m and math.hypot(*self.by_m) == 0:
-            raise InputError(f"{key}.by_m must not be zero.")
 
 
 @dataclass(frozen=True)
@@ -103,10 +102,5 @@ class ResetSettings(StartSettings):
     retries: Annotated[int, t.Range(0, 5)] = t.DEFAULT
 
     def __post_init__(self) -> None:
-        for index, waypoint in enumerate(self.waypoints or ()):
-            if abs(math.hypot(*waypoint[3:]) - 1) > 1e-2:
-                raise InputError(
-                    f"task.reset.waypoints[{index}] must end in a quaternion of length 1."
-                )
         for index, step in enumerate(self.script or ()):
             step.check(f"task.reset.script[{index}]")

@@ -73,10 +73,6 @@ class PoseThreshold:
     within_rad: t.Turn = t.DEFAULT
     arm: ArmName = t.DEFAULT
 
-    def check(self, key: str) -> None:
-        if self.quaternion_xyzw:
-            t.require_unit(self.quaternion_xyzw, f"{key}.quaternion_xyzw")
-
     def holds(self, observation: Observation) -> bool:
         tool = observation.tool_poses[ARM_NAMES.index(self.arm)]
         if np.any(np.abs(tool.position_m - self.position_m) > self.within_m):

@@ -14,6 +14,10 @@ from robot_rl.settings.schema.reward import Condition
 from robot_rl.settings.schema.rig import KeysFolder, RigSettings
 from robot_rl.settings.schema.task import TaskSettings
 
+_ActorName = Annotated[
+    t.Text, t.rule(is_actor_name, "must be up to 64 letters, digits, '.', '-' or '_'.")
+]
+
 
 @dataclass(frozen=True)
 class ScriptedSettings:
@@ -88,12 +92,10 @@ class LinkSettings:
     address: Annotated[t.Text | None, "tcp://HOST:PORT (on loopback, derived from the run's path)"]
     timeout_s: t.Positive
     keys: KeysFolder = None
-    actor_name: Annotated[t.Text | None, "names this robot in the metrics (the host name)"] = None
+    actor_name: Annotated[_ActorName | None, "names this robot in the metrics (the host name)"] = (
+        None
+    )
     restarts: Annotated[t.Count, "how often a crashed actor or learner is restarted"] = t.DEFAULT
-
-    def __post_init__(self) -> None:
-        if self.actor_name is not None and not is_actor_name(self.actor_name):
-            raise InputError("link.actor_name must be up to 64 letters, digits, '.', '-' or '_'.")
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ from pydantic import WrapValidator
 
 from robot_rl.core.errors import InputError
 from robot_rl.settings.schema import types as t
-from robot_rl.settings.trees import as_tree
 
 CRISP_MAX_STIFFNESS_NM_RAD = 100.0  # crisp_controllers accepts no more.
-_ROS_NAME = r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
-_NAMES = ("name", "namespace", "manager", "_topic", "_server", "_broadcaster")  # Endings of keys.
+_ROS_NAME = re.compile(r"(?a)/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*")
+_ADVICE = "use letters, digits and underscores, with single slashes between its parts."
+RosName = Annotated[t.Text, t.rule(_ROS_NAME.fullmatch, f"'{{}}' is not a ROS name: {_ADVICE}")]
 _DomainId = Annotated[int, t.Range(0, 232)]
 _FlagOrNumber = Annotated[t.Number, WrapValidator(lambda v, f: v if isinstance(v, bool) else f(v))]
 
 
 @dataclass(frozen=True)
 class StateSettings:
-    pose_topic: t.Text
-    wrench_topic: t.Text
+    pose_topic: RosName
+    wrench_topic: RosName
     wrench_axes: Literal["tool", "base"]
     wrench_is: Literal["exerted", "felt"]
     min_rate_hz: t.Positive
@@ -28,11 +28,11 @@ class StateSettings:
 
 @dataclass(frozen=True)
 class ControllerSettings:
-    name: t.Text
-    manager: t.Text
-    target_topic: t.Text
-    pose_topic: t.Text
-    pose_broadcaster: t.Text | None
+    name: RosName
+    manager: RosName
+    target_topic: RosName
+    pose_topic: RosName
+    pose_broadcaster: RosName | None
     tool_parameter: t.Text
     gains: t.ByName[t.Items[t.Text]]
     fixed: t.ByName[_FlagOrNumber]
@@ -66,25 +66,21 @@ class HomingSettings:
     retract_m: t.Reach
     clear_low_m: t.Point
     clear_high_m: t.Point
-    posture_topic: t.Text = t.DEFAULT
+    posture_topic: RosName = t.DEFAULT
 
     def __post_init__(self) -> None:
         t.require_box("rig.ros.franka.homing", self.clear_low_m, self.clear_high_m)
-        if not re.fullmatch(_ROS_NAME, self.posture_topic):
-            raise InputError(
-                f"rig.ros.franka.homing.posture_topic '{self.posture_topic}' is not a ROS name."
-            )
 
 
 @dataclass(frozen=True)
 class FrankaSettings:
     hardware: t.Text
     broadcasters: t.Items[t.Text]
-    robot_state_topic: t.Text
-    joints_topic: t.Text
+    robot_state_topic: RosName
+    joints_topic: RosName
     joints: tuple[t.Text, t.Text, t.Text, t.Text, t.Text, t.Text, t.Text]
-    action_server: t.Text
-    service_server: t.Text
+    action_server: RosName
+    service_server: RosName
     auto_recover: t.Flag
     recoveries_per_minute: t.PositiveCount
     payload: PayloadSettings
@@ -95,13 +91,13 @@ class FrankaSettings:
 @dataclass(frozen=True)
 class GripperSettings:
     driver: Literal["franka_hand", "gripper_command"]
-    name: t.Text
+    name: RosName
     open_position: t.Number
     closed_position: t.Number
     force_n: t.Positive
     speed_m_s: Annotated[float, t.Range(0, 0.2, low_allowed=False)]
     timeout_s: t.Seconds
-    state_topic: t.Text | None = None
+    state_topic: RosName | None = None
     joints: t.Items[t.Text] | None = None  # Their positions sum to the gripper's.
 
     def __post_init__(self) -> None:
@@ -112,18 +108,14 @@ class GripperSettings:
 @dataclass(frozen=True)
 class SecondArmLink:
     address: t.Text
-    namespace: t.Text
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(_ROS_NAME, self.namespace):
-            raise InputError(f"rig.second_arm.namespace '{self.namespace}' is not a ROS name.")
+    namespace: RosName
 
 
 @dataclass(frozen=True)
 class RosNetwork:
     domain_id: Annotated[_DomainId | None, "the ROS domain; null takes ROS_DOMAIN_ID"]
     localhost_only: t.Flag
-    namespace: t.Text | None
+    namespace: RosName | None
 
 
 @dataclass(frozen=True)
@@ -134,12 +126,3 @@ class RosSettings:
     controller: ControllerSettings
     franka: FrankaSettings | None
     gripper: GripperSettings | None
-
-    def __post_init__(self) -> None:
-        for section, values in as_tree(self).items():
-            for key, name in values.items() if isinstance(values, dict) else ():
-                if name is not None and key.endswith(_NAMES) and not re.fullmatch(_ROS_NAME, name):
-                    raise InputError(
-                        f"rig.ros.{section}.{key} '{name}' is not a ROS name: use letters, digits "
-                        "and underscores, with single slashes between its parts."
-                    )

@@ -199,7 +199,8 @@ class TaskSettings:
         return steps / self.control_hz / 60
 
     def require_readable(self, key: str, part: Condition | PoseThreshold) -> None:
-        part.check(key)
+        if isinstance(part, Condition):
+            part.check(key)
         arm = self._arm(key, part.arm, isinstance(part, Condition) and part.is_of_gripper)
         if isinstance(part, PoseThreshold):
             nearest_m = np.clip(part.position_m, arm.limits.low_m, arm.limits.high_m)
@@ -225,7 +226,6 @@ class TaskSettings:
 
     def _check_starts(self) -> None:
         for arm in self.arms:
-            t.require_unit(arm.reset.quaternion_xyzw, f"{arm.key}.reset.quaternion_xyzw")
             arm.require_inside(f"{arm.key}.reset starts", arm.reset.position_m, arm.reset.spread_m)
         first = self.arms[0]
         if backward := self.backward:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BeforeValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 from pydantic_core import CoreSchema, PydanticCustomError, PydanticKnownError, core_schema
 
 from robot_rl.core.errors import InputError
@@ -43,6 +43,23 @@ class Range:
         return core_schema.no_info_wrap_validator_function(check, schema_of(kind))
 
 
+def rule(holds: Callable[[Any], object], complaint: str) -> AfterValidator:
+    """A check of one key. The message is the key, then `complaint` with the value in its {}."""
+
+    def check(value: Any) -> Any:
+        if not holds(value):
+            raise ValueError(complaint.format(value))
+        return value
+
+    return AfterValidator(check)
+
+
+def _unit(quaternion: tuple[float, ...]) -> tuple[float, ...]:
+    if abs((length := math.hypot(*quaternion)) - 1) > 1e-2:
+        raise ValueError(f"must have length 1, not {length:.3g}.")
+    return quaternion
+
+
 Flag = StrictBool
 # A serial number without quotes is text, exactly as it was written.
 Text = Annotated[str, BeforeValidator(lambda v: v.text if isinstance(v, Digits) else v)]
@@ -65,7 +82,7 @@ Speed = Annotated[float, Range(0, 1, low_allowed=False)]
 TurningSpeed = Annotated[float, Range(0, 3, low_allowed=False)]
 Seconds = Annotated[float, Range(0, 60, low_allowed=False)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
-Quaternion = tuple[Number, Number, Number, Number]
+Quaternion = Annotated[tuple[Number, Number, Number, Number], AfterValidator(_unit)]
 Crop = tuple[Fraction, Fraction, Fraction, Fraction]
 
 
@@ -97,8 +114,3 @@ def packaged_file(file: str) -> Tree:
 def require_box(key: str, low_m: Point, high_m: Point) -> None:
     if not all(low < high for low, high in zip(low_m, high_m, strict=True)):
         raise InputError(f"{key}: the low corner must be below the high one on every axis.")
-
-
-def require_unit(quaternion: tuple[float, ...], key: str) -> None:
-    if abs(math.hypot(*quaternion) - 1) > 1e-2:
-        raise InputError(f"{key} must have length 1, not {math.hypot(*quaternion):.3g}.")
