@@ -1,4 +1,4 @@
-"""Measures the bridge against a twin that it starts itself, and prints one JSON object.
+"""Measures the bridge against a simulator that it starts itself, and prints one JSON object.
 
 .venv-ros/bin/python benchmarks/bridge.py
 """

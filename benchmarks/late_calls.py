@@ -38,7 +38,7 @@ class ScriptedPage(PageLink):
 
     def __init__(self, seed: int) -> None:
         super().__init__()
-        self._rng, self._orders, self._hand = np.random.default_rng(seed), [], None
+        self._rng, self._orders, self._operator = np.random.default_rng(seed), [], None
         self._scripted = compose({})
 
     def listen(self) -> PageInput:
@@ -48,7 +48,7 @@ class ScriptedPage(PageLink):
         elif session.controls.paused:
             self._orders.append({"do": "resume"})
         elif session.phase == "waiting":
-            axes[2], self._hand = -0.1, None
+            axes[2], self._operator = -0.1, None
         elif session.phase == "episode" and not session.labeller.call:
             axes = self._drive(session)
         orders = {"orders": self._orders, "orders_given": len(self._orders)}
@@ -56,12 +56,12 @@ class ScriptedPage(PageLink):
 
     def _drive(self, session: RobotSession) -> np.ndarray:
         truth, scripted = session.rig.truth, self._scripted
-        if self._hand is None:
+        if self._operator is None:
             role = NearMisser if session.view.extras()["wants_near_miss"] else Demonstrator
-            self._hand = role(truth, scripted.task, scripted.operator.scripted, self._rng)
-            self._hand.begin_episode()
+            self._operator = role(truth, scripted.task, scripted.operator.scripted, self._rng)
+            self._operator.begin_episode()
             self._late_steps = self._rng.integers(*LATE_STEPS, endpoint=True)
-        given = self._hand.act(None)
+        given = self._operator.act(None)
         self._late_steps -= truth.succeeded()
         if given.end or self._late_steps < 0:
             self._orders.append({"do": "success" if truth.succeeded() else "failure"})

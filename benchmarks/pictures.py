@@ -22,13 +22,15 @@ from robot_rl.rollout.loop import run_episode
 
 def picture(task: str) -> np.ndarray:
     settings = compose({"task": task})
-    twin = SimRig(settings.task, settings.rig)
-    env, model = twin.env(SimulatorJudge(twin.scene)), twin.scene.model
+    sim = SimRig(settings.task, settings.rig)
+    env, model = sim.env(SimulatorJudge(sim.scene)), sim.scene.model
     env.reset(seed=0)
-    overview = SimCamera(model, twin.scene.data, Canvas(model), "overview", 512)
+    overview = SimCamera(model, sim.scene.data, Canvas(model), "overview", 512)
     shots = [overview.read().pixels]
-    hand = Demonstrator(twin.scene, env.task, settings.operator.scripted, env.np_random)
-    episode = run_episode(env, "demo", None, hand, lambda _: shots.append(overview.read().pixels))
+    operator = Demonstrator(sim.scene, env.task, settings.operator.scripted, env.np_random)
+    episode = run_episode(
+        env, "demo", None, operator, lambda _: shots.append(overview.read().pixels)
+    )
     moments = [shots[round(share * episode.steps)] for share in (0, 0.62, 1)]
     views = np.vstack([frames[-1] for frames in episode.images.values()])
     small = [cv2.resize(shot, (256, 256), interpolation=cv2.INTER_AREA) for shot in moments]

@@ -42,16 +42,16 @@ class Fumbler(Demonstrator):
 
 def count(task: str, resets: int, seed: int) -> dict:
     settings = compose({"task": task, "task.image_size_px": "32"})
-    twin, rng = SimRig(settings.task, settings.rig), np.random.default_rng(seed)
-    env = twin.env(SimulatorJudge(twin.scene))
+    sim, rng = SimRig(settings.task, settings.rig), np.random.default_rng(seed)
+    env = sim.env(SimulatorJudge(sim.scene))
     env.reset(seed=seed)
     done, helped, simulated_s = Counter(), Counter(), 0.0
     for number in range(resets):
         role = (Demonstrator, NearMisser, Fumbler)[number % 3]
-        run_episode(env, "demo", None, role(twin.scene, env.task, settings.operator.scripted, rng))
-        simulated_s -= twin.scene.data.time
+        run_episode(env, "demo", None, role(sim.scene, env.task, settings.operator.scripted, rng))
+        simulated_s -= sim.scene.data.time
         env.reset()
-        simulated_s += twin.scene.data.time
+        simulated_s += sim.scene.data.time
         done[role.__name__] += 1
         helped[role.__name__] += env.reset_helped
     return {

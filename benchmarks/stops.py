@@ -1,10 +1,10 @@
-"""Measures how the arm stops in a ROS twin that it starts itself, and prints a Markdown table.
+"""Measures how the arm stops in a ROS simulator that it starts itself, and prints a Markdown table.
 
 .venv-ros/bin/python benchmarks/stops.py
 
-The actor is the product's station, environment and reset script, without cameras or a policy
+The actor is the product's session, environment and reset script, without cameras or a policy
 network. It drives the tool straight down at the table, and is stopped just after a target, which
-is the worst moment. The speed is the median of a cell's trials, and each other figure the worst.
+is the worst moment. The speed is the median of a row's trials, and each other figure the worst.
 """
 
 import argparse
@@ -183,7 +183,7 @@ class Watcher:
         if self._target_at_s < started_s and rests_at_target:
             raise Spoiled("the arm held before it was stopped")
         if ages_s.max() > STALL_S:
-            raise Spoiled(f"the twin published nothing for {ages_s.max():.1f} s")
+            raise Spoiled(f"the simulator published nothing for {ages_s.max():.1f} s")
         return Trial(
             -rose_m / took_s * 1e3,
             (self._target_at_s - started_s) * 1e3 if rests_at_target else math.inf,

@@ -1,1 +1,1 @@
-"""Safety limits, the impedance law and the simulated arm."""
+"""Real arms: the safety limits, and arms driven directly, through SERL or through the bridge."""

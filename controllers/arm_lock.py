@@ -1,4 +1,4 @@
-"""One commander for an arm that has no bridge to choose one."""
+"""A lock that lets one command at a time drive an arm that has no bridge."""
 
 import contextlib
 import errno
@@ -17,15 +17,15 @@ from robot_rl.core.errors import InputError
 from robot_rl.settings.plugins import TARGET
 from robot_rl.settings.schema.rig import RigSettings
 
-# Words in the name of a class's argument that show it to say which arm is meant.
+# A plugin's argument identifies its arm if the argument's name contains one of these words.
 _HOST_WORDS = {"ip", "host", "hostname", "address", "addr", "url", "uri", "endpoint", "server"}
 _OTHER_WORDS = {"port", "device", "serial", "channel", "namespace", "id"}
 _LOCALHOST = "127.0.0.1"
 
 
 @contextlib.contextmanager
-def sole_commander(rig: RigSettings) -> Iterator[None]:
-    """The lock is an abstract socket's name: all users see it, and it ends with the process."""
+def lock_arm(rig: RigSettings) -> Iterator[None]:
+    """Holds the arm's lock: an abstract socket, which all users see and a killed process frees."""
     name = arm_name(rig)
     with socket.socket(socket.AF_UNIX) as lock:
         try:
@@ -40,7 +40,7 @@ def sole_commander(rig: RigSettings) -> Iterator[None]:
 
 
 def arm_name(rig: RigSettings) -> str:
-    """The same for each spelling of an address. A class with none is known by all its arguments."""
+    """Names the arm by its normalised address, or failing that by its plugin's arguments."""
     if rig.server:
         return " ".join(_address({"url": rig.server.url}))
     assert rig.arm

@@ -28,7 +28,7 @@ def check_arm(
 
     A real arm waits for `arm` at the terminal first.
     `wait(seconds)` lets that much time pass for the arm. `faults` adds tests that only a
-    simulation should bear, for which the tool must point at a surface within 10 cm.
+    simulation should undergo, for which the tool must point at a surface within 10 cm.
     """
     if faults and arm.real:
         raise InputError("fault tests are refused on a real arm. Leave out faults=True.")
@@ -37,19 +37,19 @@ def check_arm(
         DirectArming(Terminal()).wait()
     arm.recover()
     arm.use_gains("task")
-    trial = _Trial(arm, wait)
-    checks = [trial.starts_at_rest, trial.follows_each_axis, trial.takes_any_float, trial.holds]
-    checks += [trial.switches_gains_in_place, trial.reports_afresh]
-    checks += [trial.stays_at_zero_action] if is_ours else []
+    suite = _Checks(arm, wait)
+    checks = [suite.starts_at_rest, suite.follows_each_axis, suite.takes_any_float, suite.holds]
+    checks += [suite.switches_gains_in_place, suite.reports_afresh]
+    checks += [suite.stays_at_zero_action] if is_ours else []
     try:
-        for check in checks + ([trial.refuses_nan, trial.reports_its_push] if faults else []):
+        for check in checks + ([suite.refuses_nan, suite.reports_its_push] if faults else []):
             check()
-            trial.go_to(trial.start)
+            suite.go_to(suite.start)
     finally:
         arm.hold()
 
 
-class _Trial:
+class _Checks:
     def __init__(self, arm: Arm, wait: Callable[[float], None]) -> None:
         self._arm, self._wait = arm, wait
         self.start = self._read().pose
@@ -61,7 +61,7 @@ class _Trial:
         _require(force_n < 2 * _CONTACT_N, f"a free tool must feel no force, not {force_n:.0f} N")
 
     def follows_each_axis(self) -> None:
-        """All six at once would hide a swap."""
+        """Moves along one axis at a time, since all six at once would hide swapped axes."""
         for axis, offset in enumerate(np.diag([_SHIFT_M] * 3 + [_TURN_RAD] * 3)):
             name = f"{'along' if axis < 3 else 'about'} the tool's {'xyz'[axis % 3]} axis"
             target = self._read().pose.moved(offset)
@@ -98,7 +98,7 @@ class _Trial:
         self._require_near(before, "switching gains must not move the arm")
 
     def reports_afresh(self) -> None:
-        """Or the force limit would be blind for steps on end."""
+        """Checks that the state is renewed promptly. The force limit depends on it."""
         target = self.start.moved(np.array([_SHIFT_M, 0, 0, 0, 0, 0]))
         first, states = self._read(), self.go_to(target, _FRESH_S)
         is_renewed = not np.array_equal(first.as_array(), states[-1].as_array())

@@ -1,4 +1,4 @@
-"""An arm that the actor drives itself, with those of the bridge's checks that need no bridge."""
+"""An arm that the actor drives without a bridge, with the checks that need no bridge process."""
 
 import contextlib
 import copy
@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from robot_rl.controllers.arm_lock import sole_commander
+from robot_rl.controllers.arm_lock import lock_arm
 from robot_rl.controllers.direct_arming import DirectArming
 from robot_rl.controllers.freshness import Freshness
-from robot_rl.controllers.safety import overspeed
+from robot_rl.controllers.safety import overspeed, require_finite
 from robot_rl.controllers.serl_arm import SerlArm
 from robot_rl.controllers.serl_watchdog import SerlWatchdog
 from robot_rl.core.errors import InputError, RobotRlError
@@ -23,16 +23,16 @@ from robot_rl.core.terminal import Terminal
 from robot_rl.settings import plugins
 from robot_rl.settings.schema.rig import RigSettings
 
-_POLL_S, _RETURN_S = 0.005, 2.0  # The second is for a stale state to come back.
-_SAME_M, _SAME_RAD = 1e-4, 5e-4  # Poses this near are one.
+_POLL_S, _MAX_STALE_WAIT_S = 0.005, 2.0
+_SAME_M, _SAME_RAD = 1e-4, 5e-4  # Poses this close count as the same.
 _SETTLE_STEP_S, _SETTLED_STEPS, _MAX_SETTLE_STEPS = 0.05, 6, 40
 
 
 @contextlib.contextmanager
 def connect(rig: RigSettings, stop: Callable[[], bool] = lambda: False) -> Iterator["DirectArm"]:
-    """Commands nothing. `stop` ends a wait for arming with `Stopped`."""
+    """Locks and opens the rig's arm without moving it. `stop` ends a wait for arming."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(sole_commander(rig))  # A second connection may break the first.
+        stack.enter_context(lock_arm(rig))  # A second connection may break the first.
         if rig.server:
             watchdog = SerlWatchdog(rig.server.url, rig.server.timeout_s)
             stack.callback(watchdog.close)
@@ -45,16 +45,16 @@ def connect(rig: RigSettings, stop: Callable[[], bool] = lambda: False) -> Itera
 
 
 class DirectArm:
-    """It is only read until it is armed, which the first call that would move it waits for.
+    """Wraps a driver. The first call that would move the arm waits for the operator to arm it.
 
-    It keeps to the cell's speed. A `SafeArm` above it has the task's box, leash and force.
+    It enforces the workcell's speed. A `SafeArm` above it has the task's box, leash and force.
     """
 
     real = True
 
     def __init__(self, arm: Any, rig: RigSettings, arming: DirectArming) -> None:
         assert rig.limits
-        self._arm, self._cell, self._leash = arm, rig.limits, rig.leash_at_top_speed()
+        self._arm, self._workcell, self._leash = arm, rig.limits, rig.leash_at_top_speed()
         self._arming, self._stale_s = arming, rig.direct_stale_s
         if not isinstance(state := arm.read(), ArmState) or state.as_array().shape != (19,):
             raise InputError("rig.arm: read() must return an ArmState, with 3 numbers a vector.")
@@ -64,7 +64,7 @@ class DirectArm:
         self._is_engaged = self._is_holding = False
         self._repeated: np.ndarray | None = None  # The state that was found stale, until recovery.
         self._correction: np.ndarray | None = None  # Added to each target. See `_measure_offset`.
-        self._resting: Pose | None = None  # Where a hold or an action of zero keeps it.
+        self._resting: Pose | None = None  # The fixed target of a hold or of a zero action.
 
     @property
     def awaits_arming(self) -> bool:
@@ -72,51 +72,49 @@ class DirectArm:
 
     @property
     def state_is_fresh(self) -> bool:
-        """Of the last read."""
+        """Whether the last read gave a new state."""
         return self._repeated is None or not np.array_equal(self._repeated, self._state.as_array())
 
     def require_at_rest(self) -> None:
-        """Before the first motion, when the tool should be free and inside the cell."""
-        state, cell = self.read(), self._cell
+        """Checks, before any motion, that the tool touches nothing and is in the workcell."""
+        state, workcell = self.read(), self._workcell
         position_m, force_n = state.pose.position_m, np.linalg.norm(state.wrench.force_n)
-        if not np.all((cell.low_m <= position_m) & (position_m <= cell.high_m)):
+        if not np.all((workcell.low_m <= position_m) & (position_m <= workcell.high_m)):
             raise InputError(
                 f"the tool is at {position_m.round(3).tolist()} m, outside rig.limits. Bring it "
                 "inside, or correct the limits."
             )
-        if not force_n <= cell.resting_force_n:
+        if not force_n <= workcell.resting_force_n:
             raise InputError(
                 f"the resting tool reports {force_n:.0f} N, over rig.limits.resting_force_n. Free "
                 "the tool, or correct the robot's payload."
             )
 
     def read(self) -> ArmState:
-        """A state that should have changed is waited for, so no repeat is handed on as new."""
+        """Returns the state. If it repeats when it should not, waits for a new one or faults."""
         if self._arming.hears_pause():
             self._trip(Fault("the operator paused"))
         if not self._awaits_fresh_state(0 if self._fault else self._stale_s) and not self._fault:
             self._repeated = self._state.as_array()
             reason = f"the arm's state is stale: it has repeated for {self._stale_s:g} s"
             self._trip(Fault(f"{reason} (rig.stale_s)"))
-        if fault := overspeed(self._state.twist, self._cell):
+        if fault := overspeed(self._state.twist, self._workcell):
             self._trip(fault)
         return dataclasses.replace(self._state, fault=self._state.fault or self._fault)
 
     def command(self, target: Pose) -> None:
-        if not np.isfinite(target.as_array()).all():
-            self.hold()
-            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        require_finite(target, self.hold)
         if self._fault:
             return
         if not self._is_engaged:
-            self.recover()  # The target is dropped: it is as old as the wait.
+            self.recover()  # The target is dropped, since it predates the wait for arming.
             return
         pose = self._state.pose
         if not _is_same(pose, target):
             self._resting = None
         elif self._resting is None or self._resting.distance_to(pose)[0] > self._leash[0]:
             self._resting = pose
-        # To aim at each new measured pose would add any offset again at each step.
+        # Targeting each new measured pose would add any steady offset again at each step.
         self._send(pose.towards(self._resting or target, *self._leash))
         self._is_holding = False
 
@@ -124,7 +122,7 @@ class DirectArm:
         if not self._is_engaged:
             return
         if self._is_holding:
-            if self._resting is None:  # In case the first did not get through.
+            if self._resting is None:  # Sent again, in case the first hold was lost.
                 self._arm.hold()
             return
         self._resting = None
@@ -168,24 +166,24 @@ class DirectArm:
             self._correct_hold()
 
     def _correct_hold(self) -> None:
-        """The arm's own hold knows of no offset."""
+        """Resends a hold with the offset corrected, which the driver's own hold does not do."""
         if self._resting:
             self._arm.command(self._corrected(self._resting))
 
     def _measure_offset(self) -> None:
-        """Sends the measured pose as the target, and sees where the arm comes to rest.
+        """Measures how far from its target the arm comes to rest, by sending the measured pose.
 
-        A wrong payload or calibration sets the two apart, and each action starts from the first.
+        A wrong payload or calibration causes such an offset, which each action would add again.
         """
         seen = [start := self.read().pose]
         for _ in range(_MAX_SETTLE_STEPS):
-            if not self._is_sound:
+            if not self._is_healthy:
                 return
             self._send(start)
             time.sleep(_SETTLE_STEP_S)
             seen.append(pose := self.read().pose)
             off_m, off_rad = pose.distance_to(start)
-            if off_m > self._cell.leash_m or off_rad > self._cell.leash_rad:
+            if off_m > self._workcell.leash_m or off_rad > self._workcell.leash_rad:
                 self.hold()
                 raise InputError(
                     f"told to stay where it is, the arm moved {off_m * 1e3:.0f} mm and "
@@ -193,11 +191,11 @@ class DirectArm:
                 )
             if len(seen) > _SETTLED_STEPS and _is_same(pose, seen[-1 - _SETTLED_STEPS]):
                 break
-        if self._is_sound:
+        if self._is_healthy:
             self._correction = np.zeros(6) if _is_same(pose, start) else pose.offset_to(start)
 
     @property
-    def _is_sound(self) -> bool:
+    def _is_healthy(self) -> bool:
         return not (self._fault or self._state.fault) and self._state.is_finite()
 
     @property
@@ -218,7 +216,7 @@ class DirectArm:
     def _awaits_fresh_state(self, patience_s: float) -> bool:
         deadline_s = time.monotonic() + patience_s
         while True:
-            is_late = time.monotonic() >= deadline_s  # Before the read, in case we were held up.
+            is_late = time.monotonic() >= deadline_s  # Before the read, which may be delayed.
             if not self._freshness.is_overdue(state := self._read_once()) or state.fault:
                 return True
             if is_late:
@@ -226,7 +224,7 @@ class DirectArm:
             time.sleep(_POLL_S)
 
     def _require_fresh(self) -> None:
-        deadline_s = time.monotonic() + _RETURN_S
+        deadline_s = time.monotonic() + _MAX_STALE_WAIT_S
         while self._freshness.is_overdue(self._read_once()) or not self.state_is_fresh:
             if time.monotonic() > deadline_s:
                 raise RobotRlError(

@@ -1,4 +1,4 @@
-"""The operator's consent to motion, asked at the terminal of the command that drives the arm."""
+"""Arming without a bridge: the operator types `arm` at the command's terminal to allow motion."""
 
 import time
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from robot_rl.core.errors import InputError, Stopped
 from robot_rl.core.log import log
 from robot_rl.core.terminal import Terminal
 
+HOW_TO_ARM = "Clear the workcell, then type `arm`. The arm will move."
 _POLL_S = 0.02
 
 
@@ -21,8 +22,8 @@ class DirectArming:
         """Returns once `arm` has been typed."""
         if self.is_armed:
             return
-        self._terminal.forget_typed()  # Consent is to a motion that is about to begin.
-        log(f"Disarmed: {self._because}.\nClear the cell, then type `arm`. The arm will move.")
+        self._terminal.forget_typed()  # An `arm` typed before the question does not count.
+        log(f"Disarmed: {self._because}.\n{HOW_TO_ARM}")
         self.is_awaited = True
         try:
             while not self._hears_arm():
@@ -38,7 +39,7 @@ class DirectArming:
         log("Armed. Enter pauses the arm.")
 
     def hears_pause(self) -> bool:
-        """If so, it is disarmed. Whoever hits keys in a hurry wants the arm to stop."""
+        """Disarms and returns True if any line but `arm` was typed, as in a hurried key press."""
         if self.is_armed and any(line != "arm" for line in self._terminal.lines()):
             self.is_armed, self._because = False, "the operator paused"
             return True

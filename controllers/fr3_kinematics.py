@@ -1,4 +1,4 @@
-"""Where an FR3's joints and flange are, in plain numpy. The figures are franka_description's."""
+"""The FR3's forward kinematics in plain numpy, with the parameters of franka_description."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Tells a state that is only repeated from that of an arm which is still. Neither has a time."""
+"""Tells a stale, repeated arm state from that of a still arm, for drivers with no time stamps."""
 
 import time
 
@@ -21,7 +21,7 @@ class Freshness:
         self._numbers = first.as_array()
         self._target: Pose | None = None  # The latest.
         self._answered: Pose | None = None  # The target when the state last changed.
-        self._is_commanded = False  # Since then.
+        self._is_commanded = False  # Whether a target has been sent since that change.
         self._force_change_n, self._felt_at_s = np.zeros(3), time.monotonic()
         self._flips, self._may_be_noisy = 0, True
 
@@ -33,7 +33,7 @@ class Freshness:
         self._is_commanded = False
 
     def is_overdue(self, state: ArmState) -> bool:
-        """Whether it repeats the last state where a live arm's would have changed."""
+        """Whether `state` repeats the last one although a live arm's would have changed."""
         before, self._numbers = self._numbers, state.as_array()
         is_wrench_overdue = self._is_wrench_overdue(before, self._numbers)
         if not np.array_equal(before, self._numbers):
@@ -57,7 +57,7 @@ class Freshness:
         return _is_noticed(pull) and _is_noticed(pull - earlier)
 
     def _is_wrench_overdue(self, before: np.ndarray, now: np.ndarray) -> bool:
-        """A sensor that has always been noisy never repeats, however still the arm is."""
+        """Whether the wrench repeats although its sensor has been noisy so far."""
         is_noisy = self._may_be_noisy and self._flips >= _NOISY_AFTER_FLIPS
         if np.array_equal(before[13:], now[13:]):
             is_long = time.monotonic() - self._felt_at_s > _SAME_SAMPLE_S
@@ -74,6 +74,5 @@ class Freshness:
 
 
 def _is_noticed(offset: np.ndarray) -> bool:
-    return bool(
-        np.linalg.norm(offset[:3]) > _NOTICED_M or np.linalg.norm(offset[3:]) > _NOTICED_RAD
-    )
+    length_m, angle_rad = np.linalg.norm(offset[:3]), np.linalg.norm(offset[3:])
+    return bool(length_m > _NOTICED_M or angle_rad > _NOTICED_RAD)

@@ -18,7 +18,7 @@ from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.settings.trees import as_tree
 from robot_rl.transport.arm_link import Client
-from robot_rl.transport.arm_messages import Identity, Join, NotYet, Order, Probe, Report
+from robot_rl.transport.arm_messages import ArmCommand, Identity, Join, NotYet, Probe, Report
 from robot_rl.transport.messages import HandshakeError
 
 _POLL_S = 0.005
@@ -27,7 +27,7 @@ _NOWHERE = np.array([0.0, 0, 0, 0, 0, 0, 1, *[0] * 12])
 
 
 class RemoteArm(Guarded):
-    """The calls of a control step never raise: a lost bridge is a fault like any other."""
+    """An arm behind a bridge. A lost bridge is a fault, so a control step's calls never raise."""
 
     real: bool
     twin_address: str | None
@@ -53,7 +53,7 @@ class RemoteArm(Guarded):
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.state_is_fresh = self.gripper_moving = False
         self.gripper_error: str | None = None
-        self.bridge_is: str | None = None  # What it is doing, while that takes long.
+        self.bridge_is: str | None = None  # What the bridge is busy with, if that takes long.
         self._joined = False
         self._purpose: Purpose = "task"
         self._link = Client(self._bridge.address, self._bridge.keys)
@@ -72,59 +72,55 @@ class RemoteArm(Guarded):
         self.close()
 
     def close(self) -> None:
-        """The arm holds, and the bridge is free for another actor."""
-        self._order("leave")
+        """Disconnects. The arm holds, and another actor may join the bridge."""
+        self._send("leave")
         self._joined = False
         self._link.close()
 
     def read(self) -> ArmState:
-        self._order("read")
+        self._send("read")
         return self._state
 
     def command(self, target: Pose) -> None:
-        self._order("command", target.as_array())
+        self._send("command", target.as_array())
 
     def move_by(self, offset: np.ndarray) -> None:
-        self._order("move_by", np.asarray(offset, float))
+        self._send("move_by", np.asarray(offset, float))
 
     def hold(self) -> None:
-        self._order("hold")
+        self._send("hold")
 
     def recover(self) -> None:
-        while not self._carry_out("recover"):
+        while not self._run("recover"):
             self._join()
-        if not self.real and isinstance(
-            found := self._link.ask(Probe(), self._bridge.reply_s), Identity
-        ):
+        if not self.real and isinstance(found := self._ask(Probe()), Identity):
             self.twin_address = found.twin_address
 
     def resume(self) -> None:
-        """A person's go-ahead. It arms an arm that was disarmed for standing, and for no more."""
-        if self.read().fault and self._carry_out("resume") and not self._state.fault:
+        """Re-arms from the console, but only an arm that was disarmed for being idle."""
+        if self.read().fault and self._run("resume") and not self._state.fault:
             self.use_gains(self._purpose)
 
     def use_gains(self, purpose: Purpose) -> None:
         self._purpose = purpose
-        self._carry_out(f"{purpose}_gains")
+        self._run(f"{purpose}_gains")
 
     def home(self, must_stop: Callable[[], bool] = lambda: False) -> None:
         """Retracts, then moves the joints to the rig's home posture."""
         try:
-            if not self._carry_out("home", must_stop):
+            if not self._run("home", must_stop):
                 raise RobotRlError("the bridge was lost during homing.")
-        except BaseException:  # As on Ctrl-C. The actor may take a while to end.
-            self._order("stop_homing")
+        except BaseException:  # Such as Ctrl-C. Stop now, since the actor may exit slowly.
+            self._send("stop_homing")
             raise
 
     def grip(self, closed: bool) -> None:
-        """Does not wait. `gripper_moving` and `gripper_error` follow with each `read`."""
-        self._order("close" if closed else "open")
+        """Starts a gripper move. Each `read` updates `gripper_moving` and `gripper_error`."""
+        self._send("close" if closed else "open")
 
     def _join(self) -> None:
         started_s, said = time.monotonic(), None
-        while not isinstance(
-            reply := self._link.ask(self._request, self._bridge.reply_s), Identity
-        ):
+        while not isinstance(reply := self._ask(self._request), Identity):
             if isinstance(reply, HandshakeError):
                 raise InputError(f"the bridge refused this actor: {reply.reason}")
             if why := self._link.turned_away():
@@ -141,11 +137,11 @@ class RemoteArm(Guarded):
         self._joined, self.twin_address = True, reply.twin_address
         self.real = self._rig.real or reply.twin_address is None
         if self._rig.real and reply.twin_address:
-            log(f"rig={self._rig.name} is a real one, but its bridge is driving the twin.")
+            log(f"rig={self._rig.name} is a real one, but its bridge is driving the simulator.")
 
-    def _carry_out(self, verb: str, must_stop: Callable[[], bool] = lambda: False) -> bool:
-        """Waits for a long order to end. False if the bridge is lost first."""
-        started_s, report = time.monotonic(), self._order(verb)
+    def _run(self, verb: str, must_stop: Callable[[], bool] = lambda: False) -> bool:
+        """Sends a long command and waits for its end. Returns False if the bridge is lost first."""
+        started_s, report = time.monotonic(), self._send(verb)
         is_stopped = False
         while report and report.doing:
             if report.doing != self.bridge_is and time.monotonic() - started_s > _QUIET_S:
@@ -153,7 +149,7 @@ class RemoteArm(Guarded):
                 log(f"{self._named} is {report.doing}.")
             self._wait(_POLL_S)
             is_stopped = is_stopped or must_stop()
-            report = self._order("stop_homing" if is_stopped else "read")
+            report = self._send("stop_homing" if is_stopped else "read")
         self.bridge_is = None
         if is_stopped:
             raise Interrupted("homing was stopped")
@@ -161,16 +157,15 @@ class RemoteArm(Guarded):
             raise (InputError if report.error_is_input else RobotRlError)(report.error)
         return report is not None
 
-    def _order(self, verb: str, numbers: np.ndarray | None = None) -> Report | None:
+    def _send(self, verb: str, numbers: np.ndarray | None = None) -> Report | None:
         if not self._joined:
             return None
-        report = self._link.ask(Order(verb, numbers), self._bridge.reply_s)
+        report = self._ask(ArmCommand(verb, numbers))
         if not isinstance(report, Report):
             self._joined = self.state_is_fresh = False
             cause = getattr(report, "reason", "it stopped answering")
-            self._note(
-                dataclasses.replace(self._state, fault=Fault(f"the bridge is lost: {cause}"))
-            )
+            lost = Fault(f"the bridge is lost: {cause}")
+            self._note(dataclasses.replace(self._state, fault=lost))
             return None
         fault = Fault(report.fault, report.fault_is_terminal) if report.fault else None
         self.state_is_fresh = report.state_is_fresh
@@ -184,6 +179,9 @@ class RemoteArm(Guarded):
             log(f"Gripper: {report.gripper_error}")
         self.gripper_moving, self.gripper_error = report.gripper_moving, report.gripper_error
         return report
+
+    def _ask(self, request: Join | Probe | ArmCommand) -> object:
+        return self._link.ask(request, self._bridge.reply_s)
 
     def _note(self, state: ArmState) -> None:
         if state.fault and not self._state.fault:

@@ -1,4 +1,4 @@
-"""Between our arrays and ROS messages.
+"""Conversions between numpy arrays and ROS messages.
 
 A numpy.float32 or an int in a float64 field is silently sent as about zero, which would put a
 target at the robot's base. So every number that goes into a message passes through `floats`.
@@ -29,7 +29,7 @@ def stamp_s(message: Any) -> float:
 
 
 def pose_from(message: Any) -> Pose:
-    """Of a geometry_msgs/Pose."""
+    """Converts a geometry_msgs/Pose."""
     turn = message.orientation
     return Pose.from_array([*vector(message.position), *vector(turn), turn.w])
 

@@ -1,8 +1,11 @@
-"""Limits between every caller and the arm."""
+"""The safety limits that every target passes on its way to an arm.
+
+The leash (`leash_m`, `leash_rad`) is the maximum distance from a target to the measured pose.
+"""
 
 import abc
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -19,10 +22,10 @@ _OVERSPEED = 2.0
 
 
 class Guarded(abc.ABC):
-    """An arm with the same limits in a `SafeArm` of its own, nearer to the robot.
+    """An arm that applies the same limits itself, in a `SafeArm` nearer to the robot.
 
-    It is sent the offset and not the target: each millisecond for which the measured pose travels
-    would shorten the step by a third of a percent.
+    It is sent an offset and not a target. A target is computed from the measured pose, and each
+    millisecond of that pose's age would shorten the step by a third of a percent.
     """
 
     @abc.abstractmethod
@@ -61,7 +64,7 @@ class SafeArm:
         self._send(target, self.read().pose)
 
     def move_by(self, offset: np.ndarray) -> None:
-        """From the measured pose, along the tool's axes."""
+        """Moves the target by `offset` from the measured pose, along the tool's axes."""
         if not isinstance(self._arm, Guarded):
             measured = self.read().pose
             self._send(measured.moved(offset), measured)
@@ -77,28 +80,26 @@ class SafeArm:
         self._arm.hold()
 
     def trip(self, fault: Fault) -> None:
-        """The first fault is the one that is kept."""
+        """Latches a fault and holds the arm. A later fault does not replace the first."""
         if self.fault is None:
             self.fault = fault
             self._arm.hold()
 
     def recover(self) -> None:
-        """Lets the arm back away. A force still over the limit is borne unless it grows."""
+        """Clears the fault. A force still over the limit is tolerated unless it grows."""
         force_n = float(np.linalg.norm(self._arm.read().wrench.force_n))
         self._allowed_force_n = max(self._limits.force_n, force_n)
         self.fault = None
 
     def clip(self, target: Pose) -> Pose:
-        """`target`, brought into the workspace."""
+        """Returns `target` clipped to the workspace."""
         return Pose(
             np.clip(target.position_m, self._limits.low_m, self._limits.high_m),
             clip_rotation(target.rotation, self._reference, np.array(self._limits.rotation_rad)),
         )
 
     def _send(self, target: Pose, measured: Pose) -> None:
-        if not np.isfinite(target.as_array()).all():
-            self.hold()
-            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        require_finite(target, self.hold)
         if self.fault is None:
             # The leash comes last, so an arm outside the workspace returns without a jump.
             limits = self._limits
@@ -106,7 +107,7 @@ class SafeArm:
 
 
 class SafeArms:
-    """The arms of a cell, each within its own limits. A fault in one holds them all."""
+    """The arms of a workcell, each within its own limits. A fault in one holds them all."""
 
     def __init__(self, arms: Sequence[SafeArm]) -> None:
         self._arms = arms
@@ -123,16 +124,16 @@ class SafeArms:
 
     def read(self) -> list[ArmState]:
         states = [arm.read() for arm in self._arms]
-        self._share_fault()
+        self._spread_fault()
         return states
 
     def move_by(self, offsets: np.ndarray) -> None:
-        """A row for each arm."""
-        if len(self._arms) > 1:  # Or the first would move once more after the second had tripped.
+        """Moves each arm by its row of `offsets`."""
+        if len(self._arms) > 1:  # Read first, so that no arm moves after another has tripped.
             self.read()
         for arm, offset in zip(self._arms, offsets, strict=True):
             arm.move_by(offset)
-            self._share_fault()
+            self._spread_fault()
 
     def hold(self) -> None:
         for arm in self._arms:
@@ -142,7 +143,7 @@ class SafeArms:
         for arm in self._arms:
             arm.recover()
 
-    def _share_fault(self) -> None:
+    def _spread_fault(self) -> None:
         faults = [arm.fault for arm in self._arms]
         if any(faults) and not all(faults):
             name, fault = next((n, f) for n, f in zip(ARM_NAMES, faults, strict=True) if f)
@@ -152,10 +153,16 @@ class SafeArms:
                 arm.fault = named
 
 
-def overspeed(twist: Twist, cell: CellLimits) -> Fault | None:
+def require_finite(target: Pose, hold: Callable[[], None]) -> None:
+    if not np.isfinite(target.as_array()).all():
+        hold()
+        raise RobotRlError("a target that is not finite was refused; the arm holds.")
+
+
+def overspeed(twist: Twist, workcell: CellLimits) -> Fault | None:
     for velocity, limit, unit in (
-        (twist.linear_m_s, cell.speed_m_s, "m/s"),
-        (twist.angular_rad_s, cell.speed_rad_s, "rad/s"),
+        (twist.linear_m_s, workcell.speed_m_s, "m/s"),
+        (twist.angular_rad_s, workcell.speed_rad_s, "rad/s"),
     ):
         if (speed := math.hypot(*velocity)) > _OVERSPEED * limit:
             reason = f"a speed of {speed:.2f} {unit} is far over the limit of {limit:g} {unit}"

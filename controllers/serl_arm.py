@@ -1,6 +1,6 @@
 """A Franka behind SERL's `franka_server`, as an `Arm`.
 
-The server does not tell of a reflex, so that is inferred from an arm that ignores its targets.
+The server does not report a reflex, so one is inferred when the arm ignores its targets.
 Errors are never cleared from here: only a person can see that it is safe.
 """
 
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.controllers.safety import require_finite
 from robot_rl.controllers.serl_gripper import SerlGripper
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
@@ -23,7 +24,7 @@ from robot_rl.transport.http_calls import ErrorStatus, post
 
 _SIZES = {"pose": 7, "vel": 6, "force": 3, "torque": 3}
 _ROUTES = {"pose": "getpos", "vel": "getvel", "force": "getforce", "torque": "gettorque"}
-# The controller clamps its parameters in silence. These are its maxima, in our units.
+# The controller silently clamps its parameters to these maxima, given here in our units.
 _MAX_GAINS = {
     "stiffness_n_m": 6000,
     "damping_n_s_m": 400,
@@ -35,23 +36,23 @@ _MAX_GAINS = {
 }
 _MIN_IGNORED_COMMANDS = 8
 _STILL_M = 0.0003
-_HARD_PULL, _FREE = 0.8, 0.3  # Shares of the spring's strongest push.
+_HARD_PULL, _FREE = 0.8, 0.3  # Fractions of the spring's strongest push.
 
 
 class SerlArm:
-    """The calls of a control step never raise for the server: losing it is a fault."""
+    """An arm behind the server. A lost server is a fault, so a control step's calls never raise."""
 
     real = True
 
     def __init__(self, rig: RigSettings, before_target: Callable[[], None] = lambda: None) -> None:
-        """It only reads."""
+        """Connects and reads the state, without sending any command."""
         assert rig.server
         _require_unclamped(rig)
         self._rig, self._server, self._before_target = rig, rig.server, before_target
         self._fault: Fault | None = None
         self._held: Pose | None = None
         self._has_commanded = False
-        self._gripper, self._has_gripper = SerlGripper(rig.server, self._order), True
+        self._gripper, self._has_gripper = SerlGripper(rig.server, self._send), True
         try:
             try:
                 self._state = self._fetch()
@@ -60,7 +61,9 @@ class SerlArm:
                 self._state = self._fetch()
         except RobotRlError as error:
             raise InputError(f"{error}. Is franka_server running at rig.server.url?") from None
-        self._has_sensor = _feels(self._state)  # A simulated robot may report none from the start.
+        self._has_sensor = _reports_force(
+            self._state
+        )  # A simulated robot may report none from the start.
         self._watch_afresh()
 
     def read(self) -> ArmState:
@@ -68,25 +71,23 @@ class SerlArm:
             self._state = self._fetch()
         except RobotRlError as error:
             self._trip(Fault(str(error)))
-        if self._has_sensor and not _feels(self._state):
+        if self._has_sensor and not _reports_force(self._state):
             self._trip(Fault("the robot reports no force at all, as near a singularity"))
         if self._fault is None:
-            self._gripper.go_on()
+            self._gripper.send_queued()
         return dataclasses.replace(self._state, fault=self._fault)
 
     def command(self, target: Pose) -> None:
-        if not np.isfinite(target.as_array()).all():
-            self.hold()
-            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        require_finite(target, self.hold)
         if self._fault is None and (fault := self._ignores(target)):
             self._trip(fault)
         if self._fault is None:
             self._held, self._has_commanded = None, True
             self._before_target()
-            self._order("pose", {"arr": target.as_array().tolist()})
+            self._send("pose", {"arr": target.as_array().tolist()})
 
     def hold(self) -> None:
-        """With no fresh pose it sends nothing, and the last target stands, a leash away at most."""
+        """Holds at the measured pose. If that cannot be read, the last (leashed) target stays."""
         if self._held is None:
             with contextlib.suppress(RobotRlError):
                 self._state = self._fetch()
@@ -99,14 +100,14 @@ class SerlArm:
             self._gripper.grip(closed)
 
     def recover(self) -> None:
-        """Clears our own fault, and none of the robot's."""
+        """Clears this object's fault. The robot's own errors are left for the operator."""
         self._state = self._fetch()
         self._fault = self._held = None
         self.hold()
 
     def use_gains(self, purpose: Purpose) -> None:
         self.hold()
-        self._order("update_param", compliance(self._rig.gains(purpose)))
+        self._send("update_param", compliance(self._rig.gains(purpose)))
 
     def _fetch(self) -> ArmState:
         try:
@@ -150,7 +151,7 @@ class SerlArm:
             return None
         return Fault(
             "the arm ignores its targets, as after a reflex or a user stop, or when the server has "
-            "lost it. Check the cell, and only then clear the robot's error: "
+            "lost it. Check the workcell, and only then clear the robot's error: "
             f"curl -X POST {self._server.url.rstrip('/')}/clearerr",
             terminal=True,
         )
@@ -158,7 +159,7 @@ class SerlArm:
     def _watch_afresh(self) -> None:
         self._watched, self._watched_at_s, self._ignored = self._state, time.monotonic(), 0
 
-    def _order(self, route: str, body: dict | None = None) -> None:
+    def _send(self, route: str, body: dict | None = None) -> None:
         try:
             self._post(route, body)
         except RobotRlError as error:
@@ -171,11 +172,11 @@ class SerlArm:
         if self._fault is None:
             self._fault = fault
             log(f"Fault: {fault.reason}.")
-            if self._has_commanded:  # Until then it may not be armed.
+            if self._has_commanded:  # Before the first target the arm may not be armed.
                 self.hold()
 
 
-def _feels(state: ArmState) -> bool:
+def _reports_force(state: ArmState) -> bool:
     return bool(state.wrench.force_n.any() or state.wrench.torque_nm.any())
 
 
@@ -185,12 +186,12 @@ def _require_unclamped(rig: RigSettings) -> None:
             if value > _MAX_GAINS.get(name, np.inf):
                 raise InputError(
                     f"{key}.{name} is {value:g}, and SERL's controller takes at most "
-                    f"{_MAX_GAINS[name]:g}. It would lower that without a word."
+                    f"{_MAX_GAINS[name]:g}. It would lower that silently."
                 )
 
 
 def compliance(gains: ImpedanceSettings) -> dict[str, float]:
-    """SERL's controller measures half the angle: twice the stiffness, and half the clip."""
+    """Converts gains for SERL's controller, which measures rotation errors as half angles."""
     found = {
         "translational_stiffness": gains.stiffness_n_m,
         "translational_damping": gains.damping_n_s_m,

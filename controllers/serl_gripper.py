@@ -1,4 +1,4 @@
-"""The gripper behind SERL's `franka_server`, which says neither its make nor when it arrives."""
+"""The gripper behind SERL's `franka_server`, which reports neither its model nor a move's end."""
 
 import math
 import time
@@ -48,8 +48,8 @@ class SerlGripper:
             self._first_opening = None
         return GripperState(self._opening, closed, is_travelling or bool(self._queue))
 
-    def go_on(self) -> None:
-        """Sends the next waiting command, if the last has had its time."""
+    def send_queued(self) -> None:
+        """Sends the next queued command, once the last has had its travel time."""
         if self._queue and not self._is_travelling():
             self._command(self._queue.pop(0))
 
@@ -62,6 +62,6 @@ class SerlGripper:
 
 
 def _is_robotiq(position: float) -> bool:
-    """Its positions are whole register steps. Round ones, such as 1 or 0.2, could be any hand's."""
+    """Whether a position is in a Robotiq's register steps, and not a round one like 1 or 0.2."""
     steps, fifths = position * _REGISTER_STEPS, position * 5
     return math.isclose(steps, round(steps)) and not math.isclose(fifths, round(fifths))

@@ -1,4 +1,4 @@
-"""A process that outlives a killed command, and makes the measured pose the server's target."""
+"""A process that holds SERL's arm at its measured pose if the command that drove it is killed."""
 
 import json
 import subprocess
@@ -14,14 +14,14 @@ class SerlWatchdog:
         self._process: subprocess.Popen[bytes] | None = None
 
     def watch(self) -> None:
-        """Called before each target, so that an arm which was never armed is sent nothing."""
+        """Starts the process if need be. Called with each target, so never for an unarmed arm."""
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._process = subprocess.Popen(
                 self._words,
                 stdin=subprocess.PIPE,  # It acts when this closes.
                 stdout=subprocess.DEVNULL,
-                start_new_session=True,  # Out of reach of what ends the command's.
+                start_new_session=True,  # So that signals to the command's process group miss it.
             )
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from robot_rl.settings.schema.ros import RosNetwork
-from robot_rl.transport.ros import Latest, Outlet, ros_node
+from robot_rl.transport.ros import Latest, Publisher, ros_node
 
 _POSE = "geometry_msgs/msg/PoseStamped"
 _PACKET_BYTES = 2**16
@@ -40,29 +40,29 @@ class Setup:
 
 @dataclass(frozen=True)
 class Target:
-    """Every later packet."""
+    """Every packet after the first: a target to publish."""
 
     pose: list[float]  # xyz and xyzw, in the controller's model of the arm.
     is_hold: bool  # Any other target must be renewed within `timeout_s`.
     posture_rad: list[float] | None = None
-    joints_rad: list[float] | None = None  # Measured: a hold makes them the posture.
+    joints_rad: list[float] | None = None  # The measured joints, which a hold makes the posture.
 
 
 class Watchdog:
     def __init__(self, node: Any, setup: Setup, bridge: socket.socket) -> None:
         self._node, self._timeout_s, self._bridge = node, setup.timeout_s, bridge
         self._measured = Latest(node, _POSE, setup.pose_topic)
-        self._poses = Outlet(node, _POSE, setup.target_topic, setup.base_frame, reliable=True)
+        self._poses = Publisher(node, _POSE, setup.target_topic, setup.base_frame, reliable=True)
         self._postures = None
         if topic := setup.posture_topic:
-            self._postures = Outlet(node, "sensor_msgs/msg/JointState", topic, "", reliable=True)
+            self._postures = Publisher(node, "sensor_msgs/msg/JointState", topic, "", reliable=True)
         self._moving_to: Target | None = None
 
     def run(self) -> None:
-        """Until the bridge's end of the socket closes."""
+        """Publishes targets until the bridge's end of the socket closes, and then holds the arm."""
         try:
             while not (self._measured.poll() and self._poses.is_heard):
-                if self._has_packet(_POLL_S):  # None is due yet, so this is the end.
+                if self._has_packet(_POLL_S):  # No packet is due yet, so the socket has closed.
                     return
             while packet := self._next_packet():
                 self._publish(Target(**json.loads(packet)))
@@ -86,7 +86,7 @@ class Watchdog:
         self._measured.poll()
         at, turn = self._measured.message.pose.position, self._measured.message.pose.orientation
         pose = [at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w]
-        if all(map(math.isfinite, pose)):  # The controller would take any.
+        if all(map(math.isfinite, pose)):  # The controller would accept even NaN.
             self._publish(Target(pose, is_hold=True, posture_rad=self._moving_to.joints_rad))
 
     def _publish(self, target: Target) -> None:
@@ -101,7 +101,7 @@ class Watchdog:
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # It ends after the bridge.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # It must outlive the bridge.
         signal.signal(number, signal.SIG_IGN)
     with socket.socket(fileno=0) as bridge, contextlib.suppress(ConnectionError):
         setup = Setup(**json.loads(bridge.recv(_PACKET_BYTES)))

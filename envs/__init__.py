@@ -1,4 +1,4 @@
-"""The robot environment, and the twin's scenes and scripted operators.
+"""The robot environment, its resets, and the simulator with its scenes and scripted operators.
 
 Importing this package registers each task with Gymnasium, as `RobotRL/PegInsert-v0` and so on.
 """

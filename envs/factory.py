@@ -1,4 +1,4 @@
-"""Opens the settings' rig: the twin, an arm behind a bridge, or one that is driven directly."""
+"""Opens the configured rig: the simulator, an arm behind a bridge, or an arm driven directly."""
 
 import contextlib
 import dataclasses
@@ -25,9 +25,9 @@ def open_rig(
     keeps_uncropped: bool = False,
     sleep: Sleep | None = None,
 ) -> Iterator[Rig]:
-    """Nothing moves until the environment is reset. `stop` ends a wait for the rig.
+    """Connects to the rig. Nothing moves until the environment is reset.
 
-    A cell's clock waits for its beat in `sleep`.
+    `stop` ends a wait for the rig. On a real rig the clock calls `sleep` between control cycles.
     """
     task, rig = settings.task, settings.rig
     if not rig.real:
@@ -42,7 +42,7 @@ def open_rig(
     network = rig.ros.network if rig.ros else None
     wait_s = rig.bridge.wait_s if rig.bridge else _CAMERA_WAIT_S
     with contextlib.ExitStack() as stack:
-        # Before the cameras, which a command that is refused the arm must leave alone.
+        # Lock the arm first: a command that is refused it must not touch the cameras.
         direct = None if rig.bridge else stack.enter_context(_direct_arm(settings, stop))
         cameras = {}
         for name in task.cameras:
@@ -53,22 +53,22 @@ def open_rig(
             cameras[name] = stack.enter_context(camera)
         arm: Arm = direct or stack.enter_context(RemoteArm(rig, task, stop))
         if direct:
-            stack.callback(direct.hold)  # No watchdog will, and cameras are slow to close.
+            stack.callback(direct.hold)  # Hold first: the cameras are slow to close.
         second = None
         if task.second_arm:
             second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
         for camera in cameras.values():
             camera.recover()
         clock = RateLimiter(task.period_s, sleep)
-        cell = Rig(task, arm, cameras, clock, None, None, second, rig.home_every_episodes)
+        opened = Rig(task, arm, cameras, clock, None, None, second, rig.home_every_episodes)
         if arm.real:
-            yield cell
+            yield opened
             return
         from robot_rl.envs.sim.ros.mirror import SimMirror
 
         assert rig.bridge and isinstance(arm, RemoteArm)
         mirror = stack.enter_context(SimMirror(task, arm, clock, rig.bridge.reply_s))
-        yield dataclasses.replace(cell, clock=mirror, scene=mirror, truth=mirror.scene)
+        yield dataclasses.replace(opened, clock=mirror, scene=mirror, truth=mirror.scene)
 
 
 @contextlib.contextmanager

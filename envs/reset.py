@@ -17,7 +17,7 @@ from robot_rl.envs.start_orientation import require_near_start
 from robot_rl.settings.schema.reset import ResetStep
 from robot_rl.settings.schema.task import TaskSettings
 
-_MAX_INTERRUPTIONS = 5  # By the rig's own troubles, which no helping hand would cure.
+_MAX_INTERRUPTIONS = 5  # By faults of the rig itself, which the operator's help would not fix.
 _SETTLE_S = 0.2
 
 
@@ -26,7 +26,7 @@ class Surroundings:
     """What a reset needs beside the arms."""
 
     scene: SceneControl | None = None
-    ask_person: Callable[[str], None] | None = None  # Returns once they have helped.
+    ask_person: Callable[[str], None] | None = None  # Blocks until the operator has helped.
     is_paused: Callable[[], bool] = lambda: False
     shows_success: Callable[[], bool | None] = lambda: None
     recover_cameras: Callable[[], None] = lambda: None
@@ -49,14 +49,14 @@ class ResetScript:
         if ResetStep("start") not in self._steps:
             self._steps.append(ResetStep("start"))
         self._resets_since_homing, self._has_moved = 0, False
-        self.helped = False  # In the latest reset.
+        self.helped = False  # Whether the latest reset needed help.
 
     def run(
         self, direction: Direction, rng: np.random.Generator, then: Callable[[], None], is_new: bool
     ) -> None:
-        """`then` counts as the last step: if it is interrupted, the script runs again.
+        """Runs the script, with retries, and calls `then`. If that is interrupted, it starts over.
 
-        A twin that `is_new` has its scene laid out first, which does not count as help.
+        With `is_new`, a simulated scene is laid out first, which does not count as help.
         """
         self.helped, has_asked = False, False
         failures = interruptions = 0
@@ -74,7 +74,7 @@ class ResetScript:
                     if (interruptions := interruptions + 1) == _MAX_INTERRUPTIONS:
                         raise
                 elif (failures := failures + 1) > self._task.reset.retries:
-                    # A person can try something else. The stand-in knows only one thing.
+                    # A person can try another fix. The simulated manual reset cannot.
                     if has_asked and self._around.scene:
                         raise _gave_up(trouble) from None
                     self._ask(trouble, rng, free_arms=True)
@@ -149,7 +149,7 @@ class ResetScript:
         self._mover.move(goals, "reach the start")
 
     def _home_if_due(self) -> None:
-        """Under impedance control the elbow is nearly free, and drifts over hundreds of moves."""
+        """Homes the joints every so many resets, since the elbow drifts under impedance control."""
         self._resets_since_homing += 1
         every = self._around.home_every_episodes
         if every and self._resets_since_homing > every:
@@ -165,7 +165,7 @@ class ResetScript:
         self._arms.hold()
         if scene := self._around.scene:
             if free_arms:
-                log(f"The stand-in for a person helps: {trouble}")
+                log(f"A simulated manual reset helps: {trouble}")
             scene.reset_by_hand(rng, free_arms)
             if not free_arms:
                 self._mover.wait(_SETTLE_S)

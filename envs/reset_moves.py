@@ -13,7 +13,7 @@ from robot_rl.core.protocols import ArmState, Clock, GripperState, Homing
 from robot_rl.settings.schema.task import TaskSettings
 
 _Z = np.array([0.0, 0, 1])
-_RETRACT_SLACK = 0.2  # The share of the retract that may be left when the next move begins.
+_RETRACT_SLACK = 0.2  # The fraction of the retract that may remain when the next move begins.
 _GUARDED_M_S, _GUARDED_SETTLE_S = 0.03, 1.0
 _MIN_OPEN, _MAX_CLOSED = 0.8, 0.97
 
@@ -23,18 +23,18 @@ class StepFailed(RobotRlError):
 
 
 class Mover:
-    """`what` finishes the sentence "the reset could not ..."."""
+    """Moves the arms for a reset. Each `what` completes the message "the reset could not ..."."""
 
     def __init__(self, task: TaskSettings, arms: SafeArms, clock: Clock) -> None:
         self._task, self._settings, self._arms, self._clock = task, task.reset, arms, clock
         self._resting: list[Pose] = []
 
     def move(self, goals: Mapping[int, Pose], what: str) -> None:
-        """Returns once the measured poses have arrived."""
+        """Moves the given arms to their goals, and returns once they have arrived."""
         self._move(goals, self._settings.tolerance_m, self._settings.tolerance_rad, what)
 
     def move_by(self, arm: int, by_m: np.ndarray, what: str, yaw_rad: float = 0) -> None:
-        """Along the base's axes, as far as the workspace allows."""
+        """Moves along the base's axes, as far as the workspace allows."""
         pose = self._arms[arm].read().pose
         goal = Pose(pose.position_m + by_m, pose.rotation * Rotation.from_rotvec(yaw_rad * _Z))
         self.move({arm: self._arms[arm].clip(goal)}, what)
@@ -51,7 +51,7 @@ class Mover:
         self._move({arm: self._arms[arm].clip(goal)}, _RETRACT_SLACK * retract_m, math.pi, what)
 
     def move_until(self, arm: int, by_m: np.ndarray, force_n: float, what: str) -> None:
-        """Slowly, until the tool pushes that much harder along its way than at first."""
+        """Moves slowly until the force along the way has risen by `force_n`."""
         first, length_m = self._arms[arm].read(), float(np.linalg.norm(by_m))
         waypoint, goal = first.pose, Pose(first.pose.position_m + by_m, first.pose.rotation)
         speed_m_s = min(_GUARDED_M_S, self._settings.speed_m_s)
@@ -74,7 +74,7 @@ class Mover:
     def grip(self, arm: int, closed: bool, what: str) -> None:
         if _is_at(self.gripper(arm), closed):
             return
-        self.wait(self._task.period_s)  # A pause comes first.
+        self.wait(self._task.period_s)  # So that a pause takes effect first.
         self._arms[arm].grip(closed)
         for _ in self._steps(self._settings.timeout_s):
             self._step({}, what)
@@ -90,13 +90,13 @@ class Mover:
             self._rest_all_but({arm})
             return bool(self._arms.fault or is_paused())
 
-        self.wait(self._task.period_s)  # A pause comes first.
+        self.wait(self._task.period_s)  # So that a pause takes effect first.
         self._arms[arm].hold()
         try:
             homing.home(must_stop)
         except Interrupted:
             self._arms.hold()
-            self._clock.wait_for_cycle()  # Sits out the pause.
+            self._clock.wait_for_cycle()  # Blocks while paused.
             raise
         except RobotRlError as error:
             raise self._failed("home the joints", str(error).rstrip(".")) from None
@@ -135,7 +135,7 @@ class Mover:
         return states
 
     def _rest_all_but(self, busy: Container[int]) -> None:
-        """By a target, since a bridge disarms a real arm that is left standing."""
+        """Keeps the other arms still by sending targets, since a bridge disarms an idle arm."""
         for index, (arm, pose) in enumerate(zip(self._arms, self._resting, strict=True)):
             if index in busy:
                 continue
@@ -145,7 +145,7 @@ class Mover:
                 arm.command(pose)
 
     def _steps(self, duration_s: float) -> range:
-        """Of one motion. Arms that have no part in it rest where they are now."""
+        """Returns the control steps of a motion, and notes where the other arms should rest."""
         self._resting = [state.pose for state in self._arms.read()]
         return range(math.ceil(duration_s / self._task.period_s))
 

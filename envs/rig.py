@@ -1,4 +1,4 @@
-"""What record, train and eval need of a rig, wherever its arms are."""
+"""An opened rig: the arms, cameras and clock that `record`, `train` and `eval` use."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.settings.schema.task import TaskSettings
 
 if TYPE_CHECKING:  # A real rig loads no MuJoCo.
-    pass
+    from robot_rl.envs.sim.scenes.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Rig:
     cameras: Mapping[str, Camera]
     clock: Clock
     scene: SceneControl | None = None
-    truth: "Scene | None" = None  # For scripted operators, labels, judging and video.
+    truth: "Scene | None" = None  # The simulator's scene, for scripted operators and labels.
     second_arm: Arm | None = None
     home_every_episodes: int | None = None
 

@@ -1,4 +1,4 @@
-"""The one robot environment. It cannot tell a real rig from the twin."""
+"""The Gymnasium environment of a robot task. It is the same for a real rig and the simulator."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -21,15 +21,15 @@ from robot_rl.settings.schema.task import TaskSettings
 
 GymObservation = dict[str, Any]
 _STATE_BOUND = 1e4  # Beyond any arm in SI units; Gymnasium wants a finite one.
-_MAX_STRETCH = 6  # Times task.max_steps, in an episode that a person drives.
+_MAX_STRETCH = 6  # Times task.max_steps, in a teleoperated episode.
 _GRIP_THRESHOLD = 0.5
 
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
-    """For each arm, six numbers in [-1, 1] move the target from the measured pose, along the
-    tool's axes. A seventh, if it has a gripper, closes that below -0.5 and opens it above 0.5.
+    """A robot task. For each arm, six action values in [-1, 1] move the target from the measured
+    pose, along the tool's axes. A seventh closes its gripper below -0.5 and opens it above 0.5.
 
-    The reward is 1 on success, which ends the episode, plus what stages pay. `info["end"]` says
+    The reward is 1 on success, which ends the episode, plus any stage rewards. `info["end"]` says
     how it ended. A step whose readings cannot be trusted raises `Interrupted`.
     """
 
@@ -54,12 +54,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
         rig_arms = [arm, second_arm] if second_arm else [arm]
-        self.arms = SafeArms(
-            [
-                SafeArm(each, own.limits, own.reset.start.rotation)
-                for each, own in zip(rig_arms, task.arms, strict=True)
-            ]
-        )
+        pairs = zip(rig_arms, task.arms, strict=True)
+        self.arms = SafeArms([SafeArm(a, own.limits, own.reset.start.rotation) for a, own in pairs])
         self._cameras = {name: cameras[name] for name in task.cameras}
         self._may_freeze = {
             name: camera for name, camera in self._cameras.items() if isinstance(camera, MayFreeze)
@@ -98,7 +94,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[GymObservation, dict[str, Any]]:
-        """A reset-free task turns round after a success, unless `options` gives a `direction`."""
+        """Resets. A reset-free task reverses after a success, or takes `options["direction"]`."""
         super().reset(seed=seed)
         self._steps, directions = None, self.task.directions
         usual = self.task.opposite(self.direction) if self._end == "success" else self.direction
@@ -136,7 +132,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             self.arms.hold()
             raise
         self._steps += 1
-        self.stage_reward = 0.0 if self.arms.fault else self._pay_stages()
+        self.stage_reward = 0.0 if self.arms.fault else self._stage_rewards()
         succeeded = self._reward.succeeded(self.observation)
         end: End | None = None
         if self.arms.fault:
@@ -153,13 +149,13 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         return self._as_gym(), reward, end in ("success", "fault"), end == "timeout", info
 
     def wait_for_cycle(self) -> None:
-        """Does the next `step`'s waiting now, so that an input can be read at the last moment."""
+        """Waits for the next control cycle ahead of `step`, so that input can be read last."""
         if not self._is_cycle_due:
             self._clock.wait_for_cycle()
             self._is_cycle_due = True
 
     def allow_another_step(self) -> None:
-        """Puts off the time limit, up to a point."""
+        """Extends this episode's time limit by one step, up to a maximum."""
         self._max_steps = min(self._max_steps + 1, _MAX_STRETCH * self.task.max_steps)
 
     def look_again(self) -> None:
@@ -167,7 +163,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._observe()
 
     def render(self) -> Any:
-        """The latest frames, side by side."""
+        """Returns the latest frames, side by side."""
         return np.hstack(list(self.observation.images.values())) if self.render_mode else None
 
     def peek(self) -> Observation:
@@ -176,7 +172,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         return self._read_sensors()
 
     def stale_frames(self) -> list[StaleFrame]:
-        """Of cameras that froze just before the last reading. It may wait: hold the arm first."""
+        """Finds cameras that froze just before the last reading. It blocks: hold the arm first."""
         found = []
         for camera in self._may_freeze.values():
             try:
@@ -186,27 +182,26 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         return found
 
     def _grip(self, action: np.ndarray) -> np.ndarray:
-        """What each gripper was told. One that is moving, or is so already, is told nothing."""
+        """Sends and returns the gripper commands. One that is moving or in place gets none."""
         grips, state = [], self.observation.state
-        for arm, wish in zip(
-            self.layout.gripper_arms, action[self.layout.gripper_columns], strict=True
-        ):
+        wanted = action[self.layout.gripper_columns]
+        for arm, value in zip(self.layout.gripper_arms, wanted, strict=True):
             _, closed, moving = (state[state_key(arm, name)][0] for name in GRIPPER_FIELDS)
             change = OPEN if closed else CLOSE
-            grips.append(change if change * wish > _GRIP_THRESHOLD and not moving else STAY)
+            grips.append(change if change * value > _GRIP_THRESHOLD and not moving else STAY)
             if grips[-1]:
                 self.arms[arm].grip(change == CLOSE)
         return np.array(grips)
 
-    def _pay_stages(self) -> float:
-        """In their order, and each once."""
-        paid = 0.0
+    def _stage_rewards(self) -> float:
+        """Returns the reward of newly reached stages. Stages count in order, and only once."""
+        reward = 0.0
         for stage in (self.task.reward.stages or ())[self._stages_paid :]:
             if not stage.holds(self.observation):
                 break
-            paid, self._stages_paid = paid + stage.pay, self._stages_paid + 1
+            reward, self._stages_paid = reward + stage.pay, self._stages_paid + 1
             self.observation.state[STAGES_FIELD][:] = self._stages_paid
-        return paid
+        return reward
 
     def _recover_cameras(self) -> None:
         for camera in self._cameras.values():
@@ -245,7 +240,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         self._max_steps = self.task.max_steps
 
     def _observe(self, tool_poses_before: tuple[Pose, ...] = ()) -> None:
-        """Keeps the reading in `observation`, with its times and the absolute poses."""
+        """Reads the sensors into `observation`."""
         observation, fault = self._read_sensors(), self.arms.fault
         if fault and not fault.terminal:
             raise Interrupted(fault.reason)

@@ -9,8 +9,8 @@ from robot_rl.core.errors import InputError
 from robot_rl.settings.schema.task import TaskArm
 
 # Beyond the task's own limits. A tool that points down, written wxyz, is 120 degrees off or more.
-# A person can bring a real arm nearer, whereas the twin always starts at home.
-_MAX_REAL_TURN_RAD, _MAX_TWIN_TURN_RAD = math.radians(45), math.radians(100)
+# The limit for a real arm is tighter, since the operator can turn it by hand first.
+_MAX_REAL_TURN_RAD, _MAX_SIM_TURN_RAD = math.radians(45), math.radians(100)
 
 
 def require_near_start(arm: TaskArm, tool: Rotation, is_real: bool) -> None:
@@ -19,7 +19,7 @@ def require_near_start(arm: TaskArm, tool: Rotation, is_real: bool) -> None:
     excess_rad = np.maximum(0, np.abs(turn_rad) - arm.limits.rotation_rad)
     angle_rad = float(np.linalg.norm(turn_rad))
     is_far = np.linalg.norm(excess_rad) > _MAX_REAL_TURN_RAD
-    if angle_rad <= _MAX_TWIN_TURN_RAD and not (is_real and is_far):
+    if angle_rad <= _MAX_SIM_TURN_RAD and not (is_real and is_far):
         return
     reordered = [*given[1:], given[0]]
     if (Rotation.from_quat(reordered).inv() * tool).magnitude() < angle_rad / 2:

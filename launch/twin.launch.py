@@ -1,4 +1,4 @@
-"""Starts the twin and its bridge. This file has not been run under `ros2 launch`.
+"""Starts the simulator and its bridge. This file has not been run under `ros2 launch`.
 
     ros2 launch launch/twin.launch.py config:=mine.yaml settings:="seed=1 rig.bridge.stale_s=0.2"
 

@@ -1,4 +1,4 @@
-"""The twin as each rig that has no bridge, and a terminal to arm it at."""
+"""The simulator as each rig that has no bridge, and a terminal to arm it at."""
 
 import contextlib
 import os
@@ -19,6 +19,7 @@ CAMERAS = (
     *(f"rig.cameras.wrist_{side}={_CAMERA}" for side in ("front", "back")),
     f"code={EXAMPLE}",
 )
+RIG = settings().rig
 BOX = tuple(f"rig.limits.{corner}" for corner in CELL_BOX)
 
 
@@ -37,7 +38,7 @@ def standard_input(make=os.pipe):
 
 
 class Robot:
-    """The twin's arm with a steady offset. With each target, `step_s` passes."""
+    """The simulator's arm with a steady offset. With each target, `step_s` passes."""
 
     def __init__(self, arm):
         self._arm, self.offset_m, self.targets, self.step_s = arm, np.zeros(3), [], 0.1
@@ -79,10 +80,10 @@ class OwnArm:
         pass
 
     def use_gains(self, purpose):
-        self._bench.robot.set_gains(settings().rig.gains(purpose))
+        self._bench.robot.set_gains(RIG.gains(purpose))
 
 
-class TwinBench(Bench):
+class SimBench(Bench):
     words, is_real = (), False
 
     def __init__(self, twin):
@@ -98,7 +99,7 @@ class TwinBench(Bench):
         self.robot.advance(duration_s)
 
 
-class DirectBench(TwinBench):
+class DirectBench(SimBench):
     is_real = True
 
     def __init__(self, twin, keyboard):
@@ -143,7 +144,7 @@ class CustomBench(DirectBench):
 class SerlBench(DirectBench):
     def __init__(self, twin, keyboard):
         super().__init__(twin, keyboard)
-        self.server = FrankaServer(self.robot, settings().rig.impedance)
+        self.server = FrankaServer(self.robot, RIG.impedance)
         url = f"rig.server.url={self.server.url}"
         self.words = "rig=serl_http", url, "rig.server.timeout_s=60", *CAMERAS
 
@@ -155,9 +156,9 @@ class SerlBench(DirectBench):
 def open_bench(name, twin):
     twin.restart()
     with contextlib.ExitStack() as stack:
-        stack.callback(twin.arm.set_gains, settings().rig.impedance)
+        stack.callback(twin.arm.set_gains, RIG.impedance)
         if name == "twin":
-            yield TwinBench(twin)
+            yield SimBench(twin)
             return
         kind = {"custom": CustomBench, "serl_http": SerlBench}[name]
         bench = kind(twin, stack.enter_context(standard_input()))

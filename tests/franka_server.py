@@ -1,9 +1,9 @@
-"""A server with the routes of HIL-SERL's franka_server, over the twin. It follows that source."""
+"""A server with the routes and behaviour of HIL-SERL's franka_server, over the simulator."""
 
 import dataclasses
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class FrankaHand:
             self.width_m, self.was_told_to_close = self.part_m, True
 
 
-class FrankaServer(ThreadingHTTPServer):
+class FrankaServer(HTTPServer):
     """Time passes only in `advance`, and by `step_s` with each target.
 
     A `gripper` of None is the server's --gripper_type=None.

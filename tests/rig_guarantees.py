@@ -40,9 +40,9 @@ class Still:
 class Bench(abc.ABC):
     """A rig, with the tool free and at rest, and the means to watch it and to upset it."""
 
-    words: tuple[str, ...]  # Its settings, with no box for the cell.
+    words: tuple[str, ...]  # Its settings, with no box for the workcell.
     addresses = ()  # The settings that reach it, where `words` lack them.
-    is_real = True  # The twin in this process is nobody else's, and cannot be stale.
+    is_real = True  # The simulator in this process is nobody else's, and cannot be stale.
 
     @abc.abstractmethod
     def open(self, *words, stop=lambda: False):

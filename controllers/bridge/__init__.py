@@ -1,5 +1,5 @@
 """`robot-rl bridge`: serves the `Arm` protocol to an actor, and drives a controller over ROS 2.
 
 It has one thread. `server` answers the actor and lets `guard` check the arm, 250 times a second.
-What takes longer, such as `engagement` and `homing`, is an asyncio task between those checks.
+Longer work, such as `engagement` and `homing`, runs as an asyncio task between those checks.
 """

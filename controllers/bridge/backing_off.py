@@ -1,4 +1,4 @@
-"""The bridge's own small move: straight along the tool's axis, through the guard."""
+"""A short move along the tool's axis, for recovery and homing. It passes through the guard."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ _SETTLE_S = 2.0
 
 
 async def back_off(guard: Guard, distance_m: float, slack_m: float) -> None:
-    """Returns once the measured pose has come within `slack_m`. Backwards is positive."""
+    """Moves the tool back by `distance_m`, to within `slack_m`. A negative distance is forwards."""
     start = guard.targets.read().pose
     goal = start.moved(np.array([0, 0, -distance_m, 0, 0, 0]))
     speed_m_s = min(_SPEED_M_S, guard.speed_limit_m_s)

@@ -22,7 +22,7 @@ _GRAVITY_M_S2 = 9.81
 
 
 async def soon(check: Callable[[Robot], object], robot: Robot, within_s: float = 0) -> None:
-    """Gives `check` time to pass: discovery takes seconds, and an arm has to come to rest."""
+    """Retries `check` until it passes or time is up. Discovery and coming to rest take seconds."""
     deadline_s = time.monotonic() + max(within_s, robot.bridge.call_timeout_s)
     while True:
         robot.readings.refresh()
@@ -62,19 +62,19 @@ def one_robot(robot: Robot) -> None:
     topic = robot.readings.pose.topic
     if (count := robot.node.count_publishers(topic)) > 1:
         raise InputError(
-            f"{count} robots publish {topic}. Give each robot and twin a ROS domain or a "
+            f"{count} robots publish {topic}. Give each robot and simulator a ROS domain or a "
             "namespace of its own."
         )
 
 
 def one_commander(robot: Robot, ours: str = WATCHDOG_NODE) -> None:
-    """`ours` begins the name of the one node that may publish targets."""
+    """Checks that the only publisher of targets is the node whose name starts with `ours`."""
     names = [i.node_name for i in robot.node.get_publishers_info_by_topic(robot.target_topic)]
     if own := next((name for name in names if name.startswith(ours)), None):
         names.remove(own)
     if names:
         raise InputError(
-            f"{names[0]} also publishes {robot.target_topic}, and a controller with two masters "
+            f"{names[0]} also publishes {robot.target_topic}, and a controller with two sources "
             "drops or mixes their targets. Stop it."
         )
 
@@ -97,7 +97,7 @@ def targets_are_heard(robot: Robot) -> None:
 
 
 async def controller_is_suitable(robot: Robot) -> set[str]:
-    """Returns the names of its parameters, by which it is known."""
+    """Checks the controller's version and gains. Returns its parameter names, which identify it."""
     names = await robot.controller.list_parameters()
     crisp.require_suitable(names, robot.rig.impedance)
     if fzi.is_fzi(names):
@@ -132,7 +132,7 @@ def frames_agree(robot: Robot) -> None:
 
 
 async def tool_names_agree(robot: Robot) -> None:
-    """`frames_agree` sees only the broadcaster's tool. This ties the controller's to it."""
+    """Checks that the controller moves the tool frame that its pose broadcaster reports."""
     settings = robot.ros.controller
     if settings.pose_broadcaster is None:
         return
@@ -146,12 +146,12 @@ async def tool_names_agree(robot: Robot) -> None:
 
 
 def resting_force_n(robot: Robot) -> float:
-    """What the robot will read once it has the rig's payload, which it may not have yet."""
-    state, untold_kg = robot.state(), 0.0
+    """Returns the force that the robot will report once it has been given the rig's payload."""
+    state, unset_kg = robot.state(), 0.0
     if robot.franka:
-        untold_kg = robot.franka.settings.payload.mass_kg - robot.franka.payload().m
+        unset_kg = robot.franka.settings.payload.mass_kg - robot.franka.payload().m
     in_base_n = state.pose.rotation.apply(state.wrench.force_n)
-    return float(np.linalg.norm(in_base_n - [0, 0, untold_kg * _GRAVITY_M_S2]))
+    return float(np.linalg.norm(in_base_n - [0, 0, unset_kg * _GRAVITY_M_S2]))
 
 
 def wrench_is_at_rest(robot: Robot) -> None:

@@ -1,4 +1,4 @@
-"""From any fault, or from the start, to an arm that follows targets without a jump."""
+"""Engaging: takes the arm from start-up or from a fault to following targets, without a jump."""
 
 import asyncio
 import time
@@ -38,7 +38,7 @@ class Engagement:
             if recovery:
                 await recovery.assess()
             if not (recovery and recovery.is_due):
-                await self._check_frames()  # Nobody is asked to arm a cell that would be refused.
+                await self._check_frames()  # Before arming, which a failure would waste.
             await checks.controller_is_suitable(self._robot)
             if await self._arming.wait():
                 if recovery:
@@ -53,7 +53,9 @@ class Engagement:
         robot = self._robot
         await self._check_frames()
         if not robot.rig.real and robot.readings.twin_address() is None:
-            raise InputError(f"rig={robot.rig.name} is the twin's, but this robot is not the twin.")
+            raise InputError(
+                f"rig={robot.rig.name} is for the simulator, and this robot is not it."
+            )
         if self._arming.needed_because:
             return
         watchdog = self._guard.targets.watchdog
@@ -73,10 +75,10 @@ class Engagement:
             await self._wait_until_heard()
 
     async def _activate(self) -> None:
-        """The controller keeps what it had when it stopped: its last target and its last torque."""
+        """Activates the controller, which still has the target and torque that it stopped with."""
         controller = self._robot.controller
         self._guard.targets.start(with_posture=True)
-        # Its rate limit would play that torque out. Meanwhile a Franka's driver limits the rate.
+        # Its rate limit would let that torque fade slowly, so lift it. A Franka has its own limit.
         lifts_limit = (
             self._robot.franka and crisp.RATE_LIMIT_SWITCH in self._robot.ros.controller.fixed
         )
@@ -90,9 +92,9 @@ class Engagement:
             await controller.set_gains(controller.gains)
 
     async def _wait_until_heard(self) -> None:
-        """The controller drops our targets while it still lists a killed watchdog's publisher.
+        """Waits until the controller takes targets. It drops them while it lists a killed watchdog.
 
-        A new process cannot see that publisher, so only motion shows that it has gone.
+        A new process cannot see that watchdog's publisher, so only motion shows that it has gone.
         """
         deadline_s = time.monotonic() + _FORGET_KILLED_S
         while self._may_be_unheard:
@@ -120,13 +122,12 @@ class Engagement:
             recovery.on_failure(error)
 
     async def _prove_motion(self) -> None:
-        """Backwards, away from what was hit, unless the limits leave no room there."""
+        """Moves a few millimetres back, away from any contact, or forwards if there is no room."""
         pose = self._robot.state().pose
         behind = pose.moved(np.array([0, 0, -_PROOF_M, 0, 0, 0]))
         room_m = -pose.offset_to(self._guard.clip(behind))[2]
-        await back_off(
-            self._guard, _PROOF_M if room_m > _PROOF_SLACK_M else -_PROOF_M, _PROOF_SLACK_M
-        )
+        distance_m = _PROOF_M if room_m > _PROOF_SLACK_M else -_PROOF_M
+        await back_off(self._guard, distance_m, _PROOF_SLACK_M)
 
     async def _configure(self, franka: Franka | None) -> None:
         robot = self._robot

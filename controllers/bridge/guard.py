@@ -1,6 +1,6 @@
-"""The bridge's safety: every target passes through here, and every cycle it checks the arm.
+"""The bridge's safety checks, applied to every target and, in every cycle, to the arm's state.
 
-A fault latches one pose. Only `engagement` clears it.
+A fault holds the arm at one pose until `engagement` clears it.
 """
 
 import asyncio
@@ -25,7 +25,10 @@ from robot_rl.core.protocols import Fault
 from robot_rl.settings.schema.task import LimitSettings
 
 _SLOW_CHECKS_EVERY_S = 0.05
-_BY_A_PERSON = {Mode.USER_STOPPED: "the user stop is down", Mode.GUIDING: "the arm is being guided"}
+_OPERATOR_STOPS = {
+    Mode.USER_STOPPED: "the user stop is down",
+    Mode.GUIDING: "the arm is being guided",
+}
 _ANY_TURN_RAD = (math.pi,) * 3
 
 
@@ -38,7 +41,7 @@ class Guard:
         self._was_fresh, self._mode = False, Mode.OTHER
         self._had_watchdog = self._may_back_out = False
         self._switching_off: asyncio.Task[None] | None = None
-        self.limit_to_cell(Rotation.identity())
+        self.limit_to_workcell(Rotation.identity())
 
     @property
     def fault(self) -> Fault | None:
@@ -48,13 +51,13 @@ class Guard:
     def still_for_s(self) -> float:
         return time.monotonic() - self._commanded_at_s
 
-    def limit_to_cell(self, reference: Rotation) -> None:
-        cell = self._robot.bridge.limits
-        limits = cell.low_m, cell.high_m, _ANY_TURN_RAD, cell.leash_m, cell.leash_rad, cell.force_n
+    def limit_to_workcell(self, reference: Rotation) -> None:
+        own = self._robot.bridge.limits
+        limits = own.low_m, own.high_m, _ANY_TURN_RAD, own.leash_m, own.leash_rad, own.force_n
         self.limit_to(LimitSettings(*limits), reference)
 
     def limit_to(self, limits: LimitSettings, reference: Rotation) -> None:
-        """A task's limits, if they are within the cell's. The arm must then be engaged anew."""
+        """Applies a task's limits, which must be within the workcell's. Disengages the arm."""
         limits.require_within(self._robot.bridge.limits)
         leash_m, leash_rad = self._robot.rig.leash_at_top_speed()
         limits = dataclasses.replace(
@@ -69,13 +72,13 @@ class Guard:
             self._arm.command(target)
 
     def move_by(self, offset: np.ndarray) -> None:
-        """A step of a policy or a person."""
+        """Executes one action of a policy or a teleoperator."""
         self._may_back_out = False
         if self._may_move():
             self._arm.move_by(offset)
 
     def command_with_posture(self, target: Pose, posture_rad: np.ndarray) -> None:
-        """For homing, which leaves the task's box on a path that was checked. The leash applies."""
+        """Sends a homing target. The leash applies but the task's box does not."""
         if self._may_move():
             measured = self.targets.read().pose
             self.targets.command(measured.towards(target, *self._leash), posture_rad)
@@ -88,8 +91,8 @@ class Guard:
             self._arm.trip(fault)
             log(f"Holding: {fault.reason}.")
 
-    def disarm(self, because: str, only_stood: bool = False) -> None:
-        self._arming.require(because, only_stood)
+    def disarm(self, because: str, only_idle: bool = False) -> None:
+        self._arming.require(because, only_idle)
         self.trip(Fault(because))
 
     def release(self) -> None:
@@ -98,7 +101,7 @@ class Guard:
         self._commanded_at_s = time.monotonic()
 
     async def supervise(self) -> None:
-        """One cycle."""
+        """Runs one cycle of checks."""
         self._robot.readings.refresh()
         trouble = self._robot.readings.trouble()
         went_silent, self._was_fresh = trouble and self._was_fresh, not trouble
@@ -126,9 +129,9 @@ class Guard:
         self._check_silence()
 
     def _check_wrench(self) -> None:
-        """Near a singularity a Franka reports exactly zero, which blinds the force limit.
+        """Faults on a wrench of exactly zero, which would disable the force limit.
 
-        A reset or homing that begins there may still move the arm out.
+        A Franka reports that near a singularity. A reset or homing may still move the arm out.
         """
         if self._robot.readings.is_wrench_zero and self._robot.franka:
             if not self._may_back_out:
@@ -137,7 +140,7 @@ class Guard:
             self._may_back_out = False
 
     def _may_move(self) -> bool:
-        """A bridge that was frozen must not go on where its watchdog has stopped the arm."""
+        """Whether a target may be sent. It rechecks, as the watchdog may have stopped the arm."""
         self._check_silence()
         self._check_wrench()
         if self.fault is None:
@@ -151,8 +154,8 @@ class Guard:
 
     def _check_mode(self) -> None:
         before, self._mode = self._mode, self._robot.mode()
-        if self._mode in _BY_A_PERSON:
-            self.disarm(_BY_A_PERSON[self._mode])
+        if self._mode in _OPERATOR_STOPS:
+            self.disarm(_OPERATOR_STOPS[self._mode])
         elif self._mode == Mode.REFLEX and before in (Mode.IDLE, Mode.MOVE):
             self._on_stop()
 
@@ -178,7 +181,7 @@ class Guard:
             self.trip(Fault("the robot's and the controller's tool frames have come apart"))
 
     def _switch_off_because(self, reason: str) -> None:
-        """For when a hold would not reach the controller, or would be overwritten."""
+        """Deactivates the controller, for when a hold would be lost or overwritten."""
         self.trip(Fault(reason))
         self._switching_off = asyncio.create_task(self._switch_off())
 
@@ -189,7 +192,7 @@ class Guard:
             log(f"The controller could not be switched off: {error} Use the emergency stop.")
 
     async def _stopped_itself(self) -> bool:
-        """The actor waits meanwhile, so that its episode ends with the true cause."""
+        """Whether the robot stopped itself. The actor waits, so its episode gets the true cause."""
         with contextlib.suppress(TimeoutError, RobotRlError):
             async with asyncio.timeout(self._robot.bridge.diagnosis_s):
                 return self.recovery is not None and await self.recovery.has_stopped()

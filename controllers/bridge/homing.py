@@ -24,7 +24,7 @@ _STEP_S = 0.02
 _CHECK_STEP_RAD = 0.01
 _SPEED_M_S, _SPEED_RAD_S = 0.05, 0.3  # Of the tool, at most.
 _POSTURE_STIFFNESS_NM_RAD = 1.0  # At least, or friction would keep the elbow where it is.
-_BEHIND = np.array([0.02, 0.15, 0.15])  # Tool (m, rad) and joints (rad): further, the path waits.
+_BEHIND = np.array([0.02, 0.15, 0.15])  # The path waits for a larger lag: tool m, rad; joint rad.
 _ARRIVED = np.array([0.005, 0.03, 0.05])
 _STUCK_S = 2.0
 _RETRACT_SLACK = 0.1
@@ -36,8 +36,8 @@ def require_homing(robot: Robot, is_cell_given: bool) -> None:
         raise InputError(f"rig={robot.rig.name} has no homing: that needs a Franka.")
     if not is_cell_given:
         raise InputError(
-            "homing moves a real arm within the cell's box, and nobody gave the bridge one. "
-            "Measure your cell, and start it again with rig.bridge.limits.low_m and high_m."
+            "homing moves a real arm within the workcell's box, and nobody gave the bridge one. "
+            "Measure your workcell, and start it again with rig.bridge.limits.low_m and high_m."
         )
 
 
@@ -46,7 +46,7 @@ async def home(robot: Robot, guard: Guard) -> None:
     if guard.fault:
         raise RobotRlError(f"the arm cannot be homed: {guard.fault.reason}.")
     settings = robot.franka.settings.homing
-    pose = robot.state().pose  # At the top of its limits, a tool is as far back as it may go.
+    pose = robot.state().pose  # The retraction stops at the workspace's limits.
     behind = guard.clip(pose.moved(np.array([0, 0, -settings.retract_m, 0, 0, 0])))
     await back_off(guard, max(0.0, -pose.offset_to(behind)[2]), _RETRACT_SLACK * settings.retract_m)
     await asyncio.sleep(_SETTLE_S)
@@ -69,18 +69,18 @@ async def home(robot: Robot, guard: Guard) -> None:
 
 
 async def _follow(path: "_Path", robot: Robot, guard: Guard) -> None:
-    share, duration_s, advanced_at_s = 0.0, path.duration_s(), time.monotonic()
+    fraction, duration_s, advanced_at_s = 0.0, path.duration_s(), time.monotonic()
     while True:
-        joints_rad, tool = path.at(share)
+        joints_rad, tool = path.at(fraction)
         guard.command_with_posture(tool, joints_rad)
         await asyncio.sleep(_STEP_S)
         if guard.fault:
             raise RobotRlError(f"homing was stopped: {guard.fault.reason}.")
         joints_off_rad = np.abs(joints_rad - robot.readings.joints_rad).max()
         off = np.array([*robot.state().pose.distance_to(tool), joints_off_rad])
-        if share < 1 and np.all(off < _BEHIND):
-            step_s = min(time.monotonic() - advanced_at_s, 2 * _STEP_S)  # A wait is not made up.
-            share, advanced_at_s = min(1.0, share + step_s / duration_s), time.monotonic()
+        if fraction < 1 and np.all(off < _BEHIND):
+            step_s = min(time.monotonic() - advanced_at_s, 2 * _STEP_S)  # No catching up.
+            fraction, advanced_at_s = min(1.0, fraction + step_s / duration_s), time.monotonic()
         elif np.all(off < _ARRIVED) and time.monotonic() - advanced_at_s > _SETTLE_S:
             return guard.targets.settle(joints_rad)
         elif time.monotonic() - advanced_at_s > _STUCK_S + robot.bridge.diagnosis_s:
@@ -91,10 +91,10 @@ async def _follow(path: "_Path", robot: Robot, guard: Guard) -> None:
 
 
 class _Path:
-    """The straight way in joint space from where the arm is now to its home posture."""
+    """The straight path in joint space from the arm's current posture to its home posture."""
 
     def __init__(self, robot: Robot, settings: HomingSettings) -> None:
-        self._settings, self._cell = settings, robot.bridge.limits
+        self._settings, self._workcell = settings, robot.bridge.limits
         self._start_rad = robot.readings.joints_rad
         self._to_go_rad = np.array(settings.joints_rad) - self._start_rad
         self._tool_on_flange = robot.state().pose.relative_to(_flange(self._start_rad))
@@ -104,8 +104,8 @@ class _Path:
         self._flange_m, self._turns = flanges[:, :3, 3], Rotation.from_matrix(flanges[:, :3, :3])
         self._tool_m = flanges.dot([*self._tool_on_flange.position_m, 1])[:, :3]
 
-    def at(self, share: float) -> tuple[np.ndarray, Pose]:
-        joints_rad = self._start_rad + share * self._to_go_rad
+    def at(self, fraction: float) -> tuple[np.ndarray, Pose]:
+        joints_rad = self._start_rad + fraction * self._to_go_rad
         return joints_rad, self._tool_on_flange.placed_in(_flange(joints_rad))
 
     def duration_s(self) -> float:
@@ -114,22 +114,22 @@ class _Path:
         return max(
             _STEP_S,
             np.abs(self._to_go_rad).max() / self._settings.speed_rad_s,
-            longest_step_rad * len(self._turns) / min(_SPEED_RAD_S, self._cell.speed_rad_s),
-            longest_step_m * len(self._tool_m) / min(_SPEED_M_S, self._cell.speed_m_s),
+            longest_step_rad * len(self._turns) / min(_SPEED_RAD_S, self._workcell.speed_rad_s),
+            longest_step_m * len(self._tool_m) / min(_SPEED_M_S, self._workcell.speed_m_s),
         )
 
     def require_clear(self) -> None:
         clear = self._settings.clear_low_m, self._settings.clear_high_m
         clear_name = "the clear volume of rig.ros.franka.homing"
-        # The retraction may have left the tool on a face of the cell's box, or just beyond it.
-        cell = (
-            np.minimum(self._cell.low_m, self._tool_m[0]) - _ARRIVED[0],
-            np.maximum(self._cell.high_m, self._tool_m[0]) + _ARRIVED[0],
+        # The retraction may have left the tool on a face of the workcell's box, or just beyond it.
+        workcell = (
+            np.minimum(self._workcell.low_m, self._tool_m[0]) - _ARRIVED[0],
+            np.maximum(self._workcell.high_m, self._tool_m[0]) + _ARRIVED[0],
         )
         for part, path_m, (low_m, high_m), box in (
             ("tool", self._tool_m, clear, clear_name),
             ("flange", self._flange_m, clear, clear_name),
-            ("tool", self._tool_m, cell, "rig.bridge.limits"),
+            ("tool", self._tool_m, workcell, "rig.bridge.limits"),
         ):
             if (outside := np.any((path_m < low_m) | (path_m > high_m), axis=1)).any():
                 raise InputError(

@@ -1,4 +1,4 @@
-"""How far the controller takes the tool to be from where the robot says that it is.
+"""The offset between the tool pose in the controller's model and the one that the robot reports.
 
 The robot knows its own calibration, and the controller only a URDF. A target is the measured pose
 plus an action, so an offset that was not taken out would be added again with every target.
@@ -13,7 +13,7 @@ import numpy as np
 from robot_rl.controllers.ros_conversions import pose_from, stamp_s
 from robot_rl.core.geometry import Pose
 
-ACCEPTED_M, ACCEPTED_RAD = 0.005, 0.02  # At the start. Twice as much is borne under way.
+ACCEPTED_M, ACCEPTED_RAD = 0.005, 0.02  # At the start. Twice as much is allowed in motion.
 _KEPT_MESSAGES = 64
 
 
@@ -21,7 +21,7 @@ class ModelOffset:
     def __init__(self) -> None:
         self._robot_poses: deque[Any] = deque(maxlen=_KEPT_MESSAGES)  # Oldest first.
         self._controller_poses: deque[Any] = deque(maxlen=_KEPT_MESSAGES)
-        self._newer_robot_poses = 0  # Than the controller's newest.
+        self._newer_robot_poses = 0  # How many have come since the controller's newest.
         self._offset = np.zeros(6)  # Along the tool's axes.
 
     def add_robot_pose(self, message: Any) -> None:
@@ -38,7 +38,7 @@ class ModelOffset:
         return target.moved(self._offset)
 
     def update(self) -> bool:
-        """False if the two poses disagree too much. The last offset then stays in use."""
+        """Measures the offset. If it is too large, keeps the last one and returns False."""
         is_silent = self._newer_robot_poses > _KEPT_MESSAGES // 2
         if is_silent or not (self._robot_poses and self._controller_poses):
             return True
@@ -54,7 +54,7 @@ class ModelOffset:
         return True
 
     def _simultaneous_poses(self) -> tuple[Pose, Pose]:
-        """By their stamps, or the arm's motion between two messages would count as an offset."""
+        """Returns both poses at one time stamp, so that motion does not count as an offset."""
         after = self._robot_poses[-1]
         spanned = (m for m in reversed(self._controller_poses) if stamp_s(m) <= stamp_s(after))
         theirs = next(spanned, self._controller_poses[-1])
@@ -62,8 +62,8 @@ class ModelOffset:
             if stamp_s(before) <= stamp_s(theirs):
                 ours, span_s = pose_from(before.pose), stamp_s(after) - stamp_s(before)
                 if span_s > 0:
-                    share = (stamp_s(theirs) - stamp_s(before)) / span_s
-                    ours = ours.moved(share * ours.offset_to(pose_from(after.pose)))
+                    fraction = (stamp_s(theirs) - stamp_s(before)) / span_s
+                    ours = ours.moved(fraction * ours.offset_to(pose_from(after.pose)))
                 return ours, pose_from(theirs.pose)
             after = before
         return pose_from(self._robot_poses[-1].pose), pose_from(theirs.pose)  # Unrelated clocks.

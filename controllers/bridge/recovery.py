@@ -2,7 +2,7 @@
 
 A reflex and the user stop look alike from here: the driver goes silent before it publishes the
 cause. But the robot refuses to clear its error while the user stop is down. So the bridge tries
-that once, at the moment of the stop. Refused or missed, a stop is left to the operator.
+that once, at the moment of the stop. If it fails or misses that moment, the operator must act.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ class Recovery:
         self._tried_at_s: list[float] = []
 
     async def has_stopped(self) -> bool:
-        """Silence from a broken cable leaves the broadcasters active. A stop does not."""
+        """Whether the robot stopped itself, which unlike a broken cable stops its broadcasters."""
         if self._robot.readings.trouble():
             states = await self._robot.controller.states()
             return any(
@@ -57,7 +57,7 @@ class Recovery:
             self._arming.require("the robot has stopped itself, by a reflex or the user stop")
 
     async def restart(self) -> None:
-        """The three steps, up to the controller, which needs a fresh target first."""
+        """Clears the error and activates the hardware and broadcasters, but not the controller."""
         if not self._cleared and await self.has_stopped():
             await self._franka.clear_error()
         self._cleared = True

@@ -13,7 +13,7 @@ from robot_rl.controllers.bridge.arming import Arming
 from robot_rl.controllers.bridge.engagement import Engagement
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.homing import home, require_homing
-from robot_rl.controllers.bridge.job import Job
+from robot_rl.controllers.bridge.long_command import LongCommand
 from robot_rl.controllers.bridge.ros import crisp
 from robot_rl.controllers.bridge.ros.calls import POLL_S
 from robot_rl.controllers.bridge.ros.gripper import Gripper
@@ -29,10 +29,10 @@ from robot_rl.settings.schema.task import LimitSettings
 from robot_rl.settings.trees import as_tree, difference
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import (
+    ArmCommand,
     Identity,
     Join,
     NotYet,
-    Order,
     Probe,
     Reply,
     Report,
@@ -47,9 +47,9 @@ _WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency 
 
 
 def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
-    """Until Ctrl-C, SIGTERM or the terminal's closing, which leave the arm holding.
+    """Runs the bridge until Ctrl-C, SIGTERM or the terminal's closing. The arm is left holding.
 
-    Homing leaves the task's box for the cell's, so it needs one that the user gave.
+    Homing may use the whole workcell's box, so it is refused unless the user gave that box.
     """
     settings, ros = rig.on_ros()
     avoid_shared_memory()
@@ -58,7 +58,7 @@ def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
         ros_node(ros.network, "robot_rl_bridge") as node,
     ):
         bridge = Bridge(Robot(node, rig), link, is_cell_given)
-        what = "a REAL arm" if rig.real else "the twin"
+        what = "a REAL arm" if rig.real else "the simulator"
         domain = node.context.get_domain_id()
         log(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
         crisp.tell_of_softened_gains(rig)
@@ -75,7 +75,7 @@ class Bridge:
         self._guard = Guard(robot, self._arming)
         self._engagement = Engagement(robot, self._guard, self._arming)
         self._gripper = Gripper(robot.node, robot.calls, robot.ros.gripper, robot.bridge.stale_s)
-        self._job = Job()
+        self._long = LongCommand()
         self._actor: bytes | None = None
         self._busy_at_s = self._actor_heard_at_s = time.monotonic()
 
@@ -92,7 +92,7 @@ class Bridge:
                     self._link.reply(self._answer(*received))
                 if time.monotonic() - housekeeping_at_s > _HOUSEKEEPING_EVERY_S:
                     housekeeping_at_s = time.monotonic()
-                    self._keep_house()
+                    self._do_housekeeping()
                 await asyncio.sleep(0)
         finally:
             try:
@@ -106,9 +106,9 @@ class Bridge:
                 return Identity(self._robot.rig.agreed(), self._robot.readings.twin_address())
             case Join():
                 return self._join(client, request)
-            case Order() if client == self._actor:
+            case ArmCommand() if client == self._actor:
                 self._actor_heard_at_s = time.monotonic()
-                return self._obey(request)
+                return self._execute(request)
         return HandshakeError(
             "it does not know this actor, as happens after a restart or a long freeze"
         )
@@ -122,11 +122,11 @@ class Bridge:
         if self._actor not in (None, client) and self._has_actor():
             return HandshakeError("another actor commands the arm. Stop that one first.")
         if not rig.real and twin_address is None:
-            return NotYet("it hears no twin. Is `robot-rl twin` running?")
+            return NotYet("it hears no simulator. Is `robot-rl twin` running?")
         if request.needs_gripper and self._gripper.opening() is None:
             return NotYet("its gripper is silent. Check rig.ros.gripper.state_topic and joints.")
-        if self._job.doing and self._actor is None:
-            return NotYet(f"it is {self._job.doing}.")
+        if self._long.doing and self._actor is None:
+            return NotYet(f"it is {self._long.doing}.")
         self._dismiss("the actor joined again")
         try:
             limits = LimitSettings(**request.limits)
@@ -143,49 +143,49 @@ class Bridge:
         log("An actor joined.")
         return Identity(rig.agreed(), twin_address)
 
-    def _obey(self, order: Order) -> Reply:
-        guard, job = self._guard, self._job
-        match order.verb:
+    def _execute(self, command: ArmCommand) -> Reply:
+        guard, long = self._guard, self._long
+        match command.verb:
             case "read":
                 pass
-            case "command" | "move_by" | "hold" if job.doing:  # The job has the arm.
+            case "command" | "move_by" | "hold" if long.doing:  # A long command has the arm.
                 pass
             case "command" | "move_by":
-                self._move(order)
+                self._move(command)
             case "hold":
                 guard.targets.hold()
             case "recover":
-                job.start("engaging the arm", self._engagement.engage)
-            case "resume" if self._arming.only_stood and not job.doing:
+                long.start("engaging the arm", self._engagement.engage)
+            case "resume" if self._arming.only_idle and not long.doing:
                 self._arming.grant()
                 log("Armed from the console.")
-                job.start("engaging the arm", self._engagement.engage)
+                long.start("engaging the arm", self._engagement.engage)
             case "resume":
-                job.error = None  # It would be taken for this order's.
+                long.error = None  # An older error would look like this command's.
             case "task_gains":
-                job.start("setting gains", lambda: self._use_gains("task"))
+                long.start("setting gains", lambda: self._use_gains("task"))
             case "reset_gains":
-                job.start("setting gains", lambda: self._use_gains("reset"))
+                long.start("setting gains", lambda: self._use_gains("reset"))
             case "home":
-                job.start("homing", self._home_for_actor)
+                long.start("homing", self._home_for_actor)
             case "stop_homing":
-                if job.doing == "homing":
-                    job.abort("the actor stopped the homing.")
+                if long.doing == "homing":
+                    long.abort("the actor stopped the homing.")
             case "open" | "close":
                 if guard.fault is None:
-                    self._gripper.move(closed=order.verb == "close")
+                    self._gripper.move(closed=command.verb == "close")
             case "leave":
                 self._dismiss("the actor left")
             case _:
-                return HandshakeError(f"it knows no order '{order.verb:.20}'")
+                return HandshakeError(f"it knows no command '{command.verb:.20}'")
         return self._report()
 
-    def _move(self, order: Order) -> None:
-        numbers, size = order.numbers, 7 if order.verb == "command" else 6
+    def _move(self, command: ArmCommand) -> None:
+        numbers, size = command.numbers, 7 if command.verb == "command" else 6
         try:
             if numbers is None or numbers.shape != (size,) or not np.all(np.abs(numbers) < _HUGE):
                 raise ValueError
-            if order.verb == "command":
+            if command.verb == "command":
                 self._guard.command(Pose.from_array(numbers))
             else:
                 self._guard.move_by(numbers.astype(float))
@@ -195,14 +195,14 @@ class Bridge:
     async def _use_gains(self, purpose: Purpose) -> None:
         self._guard.targets.hold()
         try:
-            if self._guard.fault is None:  # Engaging sets the task's.
+            if self._guard.fault is None:  # After a fault, engaging sets the gains.
                 await self._robot.controller.set_gains(self._robot.rig.gains(purpose))
         except RobotRlError:
             self._guard.trip(Fault("the controller's gains are unknown"))
             raise
 
     def _report(self) -> Report:
-        state, fault, doing = self._robot.readings.state, self._guard.fault, self._job.doing
+        state, fault, doing = self._robot.readings.state, self._guard.fault, self._long.doing
         if self._arming.is_awaited and self._arming.needed_because:
             doing = f"waiting for `arm` at its terminal ({self._arming.needed_because})"
         return Report(
@@ -211,48 +211,48 @@ class Bridge:
             fault=fault.reason if fault else None,
             fault_is_terminal=bool(fault and fault.terminal),
             doing=doing,
-            error=str(self._job.error) if self._job.error else None,
-            error_is_input=isinstance(self._job.error, InputError),
+            error=str(self._long.error) if self._long.error else None,
+            error_is_input=isinstance(self._long.error, InputError),
             gripper_moving=self._gripper.is_moving,
             gripper_error=self._gripper.error,
             gripper_closed=self._gripper.is_closed,
             gripper_opening=self._gripper.opening(),
         )
 
-    def _keep_house(self) -> None:
+    def _do_housekeeping(self) -> None:
         self._gripper.listen()
-        if self._job.doing:
+        if self._long.doing:
             self._busy_at_s = time.monotonic()
-        if self._job.doing or not self._guard.targets.holding:
+        if self._long.doing or not self._guard.targets.holding:
             self._has_actor()  # A killed actor's connection closes at once.
         watchdog_s = self._robot.bridge.watchdog_s
-        if self._job.doing == "homing" and time.monotonic() - self._actor_heard_at_s > watchdog_s:
-            self._job.abort(f"the actor was silent for {watchdog_s:g} s during homing.")
+        if self._long.doing == "homing" and time.monotonic() - self._actor_heard_at_s > watchdog_s:
+            self._long.abort(f"the actor was silent for {watchdog_s:g} s during homing.")
         pause_s = self._robot.bridge.pause_s
         still_s = min(self._guard.still_for_s, time.monotonic() - self._busy_at_s)
         if self._robot.rig.real and self._actor and still_s > pause_s:
-            self._guard.disarm(f"the arm has stood for over {pause_s:g} s", only_stood=True)
+            self._guard.disarm(f"the arm has stood for over {pause_s:g} s", only_idle=True)
         for line in self._terminal.lines():
-            self._heed(line)
+            self._handle_line(line)
 
-    def _heed(self, word: str) -> None:
+    def _handle_line(self, word: str) -> None:
         match word:
             case "arm" if self._arming.is_awaited:
                 self._arming.grant()
                 log("Armed.")
-            case "arm":  # Consent is to a motion that is about to begin, so it is not kept.
+            case "arm":  # An early `arm` is not remembered.
                 log("Nothing is waiting to be armed.")
-            case "home" if self._has_actor() or self._job.doing:
+            case "home" if self._has_actor() or self._long.doing:
                 log("The arm is in use. Stop the actor first.")
             case "home":
-                self._job.start("homing for the operator", self._home_for_operator)
+                self._long.start("homing for the operator", self._home_for_operator)
             case "open" | "close":
                 self._gripper.move(closed=word == "close")
-            case _:  # Whoever hits keys in a hurry wants the arm to stop.
+            case _:  # Any other line pauses, since a hurried key press means stop.
                 self._guard.disarm("the operator paused")
-                self._gripper.drop_wish()
-                if self._job.doing in ("homing", "homing for the operator"):
-                    self._job.abort("the operator paused the homing.")
+                self._gripper.drop_request()
+                if self._long.doing in ("homing", "homing for the operator"):
+                    self._long.abort("the operator paused the homing.")
                 log(f"Paused. {_WORDS}")
 
     async def _home_for_actor(self) -> None:
@@ -261,7 +261,7 @@ class Bridge:
 
     async def _home_for_operator(self) -> None:
         require_homing(self._robot, self._is_cell_given)
-        self._guard.limit_to_cell(self._robot.state().pose.rotation)
+        self._guard.limit_to_workcell(self._robot.state().pose.rotation)
         self._arming.grant()
         try:
             await self._engagement.engage()
@@ -279,5 +279,5 @@ class Bridge:
         if self._actor:
             self._actor = None
             self._guard.trip(Fault(reason))
-            self._job.cancel()
-            self._gripper.drop_wish()
+            self._long.cancel()
+            self._gripper.drop_request()

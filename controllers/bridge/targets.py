@@ -1,4 +1,4 @@
-"""The one source of targets."""
+"""The bridge's only sender of targets. They reach the controller through the watchdog process."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Targets:
             self.watchdog, self.is_started = WatchdogProcess(self._robot), False
 
     def start(self, *, with_posture: bool = False) -> None:
-        """Holds at the measured pose, even if another is latched."""
+        """Starts sending, with a hold at the measured pose that replaces any earlier hold."""
         self.is_started, self.holding = True, False
         self._moves_posture = with_posture and self._robot.franka is not None
         self.hold()
@@ -34,17 +34,17 @@ class Targets:
         return self._robot.state()
 
     def command(self, target: Pose, posture_rad: np.ndarray | None = None) -> None:
-        """`posture_rad` is what the controller pulls the joints towards, where the tool allows."""
+        """Sends a target, and optionally a joint posture for the controller's nullspace."""
         self._send(target, posture_rad, is_hold=False)
 
     def hold(self) -> None:
         if not self.holding:
-            self._robot.readings.refresh()  # The bridge may have been frozen since it last looked.
+            self._robot.readings.refresh()  # The last reading is old if the bridge was frozen.
             posture_rad = self._robot.readings.joints_rad if self._moves_posture else None
             self._send(self.read().pose, posture_rad, is_hold=True)
 
     def settle(self, posture_rad: np.ndarray) -> None:
-        """A hold that keeps this posture, as later holds do too."""
+        """Holds at the measured pose with this posture, which later holds keep."""
         self._send(self.read().pose, posture_rad, is_hold=True)
 
     def _send(self, target: Pose, posture_rad: np.ndarray | None, is_hold: bool) -> None:

@@ -14,7 +14,7 @@ from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.core.errors import RobotRlError
 
 WATCHDOG_NODE = "robot_rl_watchdog"
-_GRACE_S = 0.02  # A bridge that runs acts first, and names the cause.
+_GRACE_S = 0.02  # So that a live bridge acts before the watchdog, and names the cause.
 _EXIT_S = 20.0
 
 
@@ -37,7 +37,7 @@ class WatchdogProcess:
                 timeout_s=robot.bridge.watchdog_s + _GRACE_S,
             )
         )
-        with theirs:  # In a session of its own, out of reach of what ends the bridge's.
+        with theirs:  # In its own session, so that signals to the bridge's group miss it.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", watchdog.__name__],
                 stdin=theirs.fileno(),
@@ -46,13 +46,13 @@ class WatchdogProcess:
             )
 
     def send(self, packet: watchdog.Setup | watchdog.Target) -> None:
-        """Never waits. A packet that cannot be sent stays unanswered, so `has_failed` tells."""
+        """Sends without blocking. `has_failed` detects a packet that was lost."""
         with contextlib.suppress(BlockingIOError, ConnectionError):
             self._socket.send(json.dumps(vars(packet)).encode())
         self._unanswered_at_s.append(time.monotonic())
 
     def has_failed(self) -> bool:
-        """One that has stopped answering is killed, or it might publish old targets later."""
+        """Whether the process died or hangs. A hung one is killed, lest it send old targets."""
         with contextlib.suppress(BlockingIOError, ConnectionError):
             while self._socket.recv(1):
                 self._unanswered_at_s.popleft()

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robot_rl.controllers.safety import require_finite
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState, Purpose
@@ -37,7 +38,7 @@ class SimArm:
         rig: RigSettings,
         beside: "SimArm | None" = None,
     ) -> None:
-        """The second arm of a scene is made `beside` the first, as they share one physics."""
+        """A scene's second arm is given the first as `beside`, since they step the same physics."""
         model.opt.timestep = 1 / rig.impedance.rate_hz
         self._model, self._data, self._rig, self._gains = model, data, rig, rig.impedance
         self._arms: list[SimArm] = beside._arms if beside else []
@@ -74,20 +75,18 @@ class SimArm:
             arm.rest_at(HOME_RAD)
 
     def rest_at(self, joints_rad: np.ndarray) -> None:
-        """Puts the arm there at once, under a controller that has just been started."""
+        """Teleports the arm to these joint angles, at rest, and restarts its controller."""
         self.joints_rad[:], self.joints_rad_s[:] = joints_rad, 0
         mujoco.mj_forward(self._model, self._data)
         self._start_controller()
 
     def command(self, target: Pose) -> None:
-        if not np.isfinite(target.position_m).all():
-            self.hold()
-            raise RobotRlError("a target that is not finite was refused; the arm holds.")
+        require_finite(target, self.hold)
         self._law.set_target(target.placed_in(self._base) if self._base else target)
         self._holding = False
 
     def set_posture(self, joints_rad: np.ndarray) -> None:
-        """What the nullspace pulls towards."""
+        """Sets the joint posture that the nullspace term pulls towards."""
         self._law.set_posture(joints_rad)
 
     def hold(self) -> None:
@@ -100,10 +99,10 @@ class SimArm:
         self.hand.grip(closed)
 
     def recover(self) -> None:
-        """In this process the arm has no faults of its own."""
+        """Does nothing: the in-process arm has no faults of its own."""
 
     def home(self, must_stop: Callable[[], bool] = lambda: False) -> None:
-        """By its torques, under a joint controller. Contact stops it."""
+        """Drives the joints home under a joint controller. Contact stops it."""
         steps = int(np.abs(HOME_RAD - self.joints_rad).max() / _HOMING_RAD_S / _HOMING_STEP_S) + 2
         path_rad = np.linspace(self.joints_rad, HOME_RAD, steps)
         try:

@@ -1,4 +1,4 @@
-"""The twin's cameras, behind the `Camera` protocol."""
+"""The simulator's cameras, behind the `Camera` protocol."""
 
 import atexit
 import importlib
@@ -10,7 +10,6 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.episode import Crop
-from robot_rl.core.errors import unknown
 from robot_rl.core.images import compressed, crop_and_resize
 from robot_rl.core.protocols import Frame
 from robot_rl.envs.sim.gl import choose_gl_backend
@@ -19,7 +18,7 @@ _ARM_LINKS_GROUP = 2
 
 
 class Canvas:
-    """One off-screen OpenGL context, shared by a twin's cameras.
+    """One off-screen OpenGL context, shared by a simulator's cameras.
 
     `mujoco.Renderer` is not used because it fixes its back end when MuJoCo is first imported.
     """
@@ -42,7 +41,7 @@ class Canvas:
 
 
 def _free(gl: Any, context: mujoco.MjrContext) -> None:
-    gl.make_current()  # Otherwise this would delete the buffers of another twin's context.
+    gl.make_current()  # Otherwise this would delete the buffers of another simulator's context.
     context.free()
     gl.free()
 
@@ -58,9 +57,6 @@ class SimCamera:
         crop: Crop | None = None,
         keeps_uncropped: bool = False,
     ) -> None:
-        names = [model.camera(index).name for index in range(model.ncam)]
-        if name not in names:
-            raise unknown("camera", name, names)
         self._model, self._data, self._canvas, self._size_px = model, data, canvas, size_px
         self._crop, self._keeps_uncropped = crop, keeps_uncropped
         self.degrade: Callable[[np.ndarray], np.ndarray] = lambda pixels: pixels
@@ -73,7 +69,7 @@ class SimCamera:
         self._options.geomgroup[_ARM_LINKS_GROUP] = not on_wrist
 
     def recover(self) -> None:
-        """A rendered frame is never stale."""
+        """Does nothing: a rendered frame is never stale."""
 
     def read(self) -> Frame:
         everything = mujoco.mjtCatBit.mjCAT_ALL

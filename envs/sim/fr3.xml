@@ -32,6 +32,10 @@
         <geom type="box" size="0.025 0.021 0.012" rgba="0.55 0.57 0.6 1"/>
       </default>
     </default>
+    <!-- In XML because the Python name of this setting differs between MuJoCo's releases. -->
+    <default class="sun">
+      <light directional="true"/>
+    </default>
     <default class="hand">
       <geom conaffinity="0" rgba="0.9 0.9 0.9 1"/>
       <default class="finger">

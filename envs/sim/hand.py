@@ -50,7 +50,7 @@ class SimHand:
 
     def read(self) -> GripperState:
         is_starting = self._data.time - self._told_at_s < _STARTING_S
-        # A move ends once. A tug on what it holds is no move.
+        # Once a move has ended, a tug on the held object does not count as moving.
         self._is_moving &= bool(is_starting or abs(self._speeds_m_s.mean()) > _AT_REST_M_S)
         return GripperState(
             opening=float(np.clip(self._positions_m.sum() / WIDEST_M, 0, 1)),

@@ -68,7 +68,7 @@ class ImpedanceLaw:
         jacobian: np.ndarray,
         coriolis_nm: np.ndarray,
     ) -> np.ndarray:
-        """One cycle. The pose and the Jacobian are the tool's, along the base's axes."""
+        """Returns one cycle's torques. The tool's pose and Jacobian are along the base's axes."""
         self._filter_target()
         error = _clip(self._error(position_m, quaternion_wxyz), self._error_clip)
         wrench = self._stiffness * error - self._damping * jacobian.dot(dq_rad_s)
@@ -95,7 +95,7 @@ class ImpedanceLaw:
     def _nullspace_nm(
         self, q_rad: np.ndarray, dq_rad_s: np.ndarray, jacobian: np.ndarray
     ) -> np.ndarray:
-        """A pull towards the start posture, less the part of it that the tool would feel."""
+        """Returns torques towards the posture, without the component that would move the tool."""
         pull = self._posture_stiffness * (self._posture_rad - q_rad)
         pull -= self._posture_damping * dq_rad_s
         return pull - wrench_from_torques(jacobian, pull).dot(jacobian)

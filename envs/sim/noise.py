@@ -1,4 +1,4 @@
-"""What a cluttered scene does to the twin's readings: noise, bias and delay."""
+"""Simulated sensor noise, bias and delay, for the cluttered scene."""
 
 import copy
 
@@ -7,7 +7,7 @@ import numpy as np
 from robot_rl.core.protocols import Camera, Frame
 from robot_rl.envs.sim.scenes.scene import Scene
 
-_LONGEST_GAP = 1.5  # In periods. After a longer one, the arm has come to rest.
+_MAX_GAP = 1.5  # In periods. After a longer one, the arm has come to rest.
 
 
 def wrench_error(scene: Scene) -> np.ndarray:
@@ -22,7 +22,7 @@ def with_pixel_noise(pixels: np.ndarray, scene: Scene) -> np.ndarray:
 
 
 class LateCamera:
-    """Delivers each frame when the next is taken."""
+    """Wraps a camera and delays its frames by one control step."""
 
     def __init__(self, camera: Camera, period_s: float) -> None:
         self._camera, self._period_s = camera, period_s
@@ -35,6 +35,6 @@ class LateCamera:
         new = self._camera.read()
         delivered, newest = self._frames or (new, new)
         if gap_s := new.time_s - newest.time_s:
-            delivered = newest if 0 < gap_s < _LONGEST_GAP * self._period_s else new
+            delivered = newest if 0 < gap_s < _MAX_GAP * self._period_s else new
         self._frames = delivered, new
         return copy.deepcopy(delivered)  # The first of an episode is delivered twice.

@@ -1,6 +1,4 @@
-"""The twin's scene for each `task.scene.name`, and what its scripted operator knows."""
-
-from typing import NamedTuple
+"""The packaged tasks: each one's scene, and the skill of its scripted operator."""
 
 from robot_rl.envs.sim.scenes.bins import BinsScene
 from robot_rl.envs.sim.scenes.cable import CableScene
@@ -20,28 +18,23 @@ from robot_rl.envs.sim.scripted.usb import UsbSkill
 from robot_rl.settings import plugins
 from robot_rl.settings.schema.task import SceneName, SceneSettings
 
-
-class Entry(NamedTuple):
-    scene: type[Scene]
-    skill: type[Skill]
-
-
-SUITE: dict[SceneName, Entry] = {
-    "peg_insert": Entry(PegScene, PegSkill),
-    "peg_insert_cluttered": Entry(ClutteredPegScene, PegSkill),
-    "pcb_insert": Entry(PcbScene, PcbSkill),
-    "cable_route": Entry(CableScene, CableSkill),
-    "usb_pick_insert": Entry(UsbScene, UsbSkill),
-    "object_relocate": Entry(BinsScene, BinsSkill),
-    "handover": Entry(HandoverScene, HandoverSkill),
+SUITE: dict[SceneName, tuple[type[Scene], type[Skill]]] = {
+    "peg_insert": (PegScene, PegSkill),
+    "peg_insert_cluttered": (ClutteredPegScene, PegSkill),
+    "pcb_insert": (PcbScene, PcbSkill),
+    "cable_route": (CableScene, CableSkill),
+    "usb_pick_insert": (UsbScene, UsbSkill),
+    "object_relocate": (BinsScene, BinsSkill),
+    "handover": (HandoverScene, HandoverSkill),
 }
 
 
 def make_scene(settings: SceneSettings) -> Scene:
     if settings.custom:
         return plugins.build(settings.custom, "task.scene.custom", plugins.SCENE, settings)
-    return SUITE[settings.name].scene(settings)
+    scene_class, _ = SUITE[settings.name]
+    return scene_class(settings)
 
 
 def skill_for(settings: SceneSettings) -> type[Skill]:
-    return FollowingSkill if settings.custom else SUITE[settings.name].skill
+    return FollowingSkill if settings.custom else SUITE[settings.name][1]

@@ -84,7 +84,7 @@ class SimRig:
 
 
 class SimulatorJudge:
-    """The simulator's truth as a `Reward`. It judges and labels; it never rewards training."""
+    """The simulator's exact success test as a `Reward`, for evaluation and labels, not training."""
 
     def __init__(self, scene: Scene, hold_frames: int = 1) -> None:
         self._scene, self._hold_frames = scene, hold_frames

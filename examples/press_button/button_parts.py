@@ -1,4 +1,4 @@
-"""A reward, a guide and a trunk. They see only what a real cell would give them."""
+"""Three plugins: a reward, a guide and a backbone. They see only what a real robot would give."""
 
 import cv2
 import numpy as np
@@ -31,7 +31,7 @@ class Descend:
 
 
 class ColourTrunk:
-    """Enough for a red button, and far cheaper than a ResNet."""
+    """A backbone of colour features: enough for a red button, and far cheaper than a ResNet."""
 
     def __init__(self, cells: int) -> None:
         self._size = cells, cells

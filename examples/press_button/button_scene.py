@@ -1,4 +1,4 @@
-"""The twin's world for this task."""
+"""The simulated scene of this task."""
 
 from pathlib import Path
 
@@ -28,11 +28,11 @@ class ButtonScene(robot_rl.Scene):
         self.place(self.scattered(rng, [0.5, 0, 0])[None])
 
     def succeeded(self) -> bool:
-        """The truth. It judges trials and labels scripted demonstrations, and rewards nothing."""
+        """The exact success test, for `eval` and scripted demonstrations but not for training."""
         return bool(self.data.joint("button/travel").qpos[0] > 0.005)
 
     def next_pose(self) -> robot_rl.Pose:
-        """For the scripted operator: the further off to one side, the higher it stays."""
+        """The scripted operator's next pose: over the button, and lower as the tool lines up."""
         top_m = self.data.body("button/box").xpos + np.array([0, 0, 0.04 + STYLUS_M])
         aside_m = np.linalg.norm((top_m - self.tool().position_m)[:2])
         height_m = min(0.02, 4 * aside_m - 0.025)

@@ -1,4 +1,4 @@
-"""An arm and a camera, with a few lines of make-believe where your driver's calls would go."""
+"""An arm plugin and a camera plugin, with placeholder code where your driver's calls would go."""
 
 import math
 import time
@@ -28,7 +28,7 @@ class MyArm:
         return robot_rl.ArmState(self._pose, twist, robot_rl.Wrench(np.zeros(3), np.zeros(3)))
 
     def command(self, target: robot_rl.Pose) -> None:
-        """Hands the impedance controller a target, without waiting."""
+        """Sends the impedance controller a target, without waiting."""
         self.read()
         self._target, self._is_holding = target, False
 
@@ -40,7 +40,7 @@ class MyArm:
         """Returns once the arm will follow targets. Never clear a user stop here."""
 
     def use_gains(self, purpose: str) -> None:
-        """Compliant for the "task", and stiffer for a "reset"."""
+        """Sets compliant gains for the "task", and stiffer ones for a "reset"."""
         self.hold()
 
 

@@ -1,1 +1,1 @@
-"""Cameras, each in a process of its own."""
+"""Cameras, each in a process of its own, and the operator's input devices."""

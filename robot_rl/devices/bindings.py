@@ -36,7 +36,7 @@ BUTTONS = {
     "overrule": Button("overrule the last episode", "Digit4", (12, "pad ↑")),
     "gripper": Button("gripper", "KeyG", (3, "Y"), "left button"),
     "switch_arm": Button("the other arm", "KeyT", (14, "pad ←")),
-    # Two buttons, not a toggle: whoever hits pause just after a pause must not start the arm.
+    # Two buttons and not a toggle, so that pressing pause twice never starts the arm.
     "resume": Button("start or resume", "Enter", (9, "Start")),
     "pause": Button("pause", "Space", (8, "Back")),
     "stop": Button("stop", "Escape", (13, "pad ↓")),
@@ -56,7 +56,7 @@ def pad_axes(sticks: Sequence[float], buttons: Sequence[float]) -> np.ndarray:
 
 
 def key_help(device: str) -> dict[str, list[dict]]:
-    """The page's keys give the buttons with any device."""
+    """Returns the console's help for a device. The keyboard's buttons work with any device."""
     axes = []
     for axis in AXES:
         inputs = {"keyboard": [*map(_label, axis.keys)], "gamepad": [axis.pad]}.get(device, [])

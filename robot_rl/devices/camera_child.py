@@ -1,4 +1,4 @@
-"""The program in a camera's process: it posts a driver's frames, or why there are none."""
+"""A camera's process. It sends its parent the driver's frames, or why there are none."""
 
 import contextlib
 import json
@@ -7,7 +7,6 @@ import sys
 
 import cv2
 
-from robot_rl.core.episode import Crop
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.images import compressed, crop_and_resize
 from robot_rl.core.stopping import end_with_parent, signals_heard
@@ -20,23 +19,22 @@ from robot_rl.settings.schema.camera import CameraSettings
 from robot_rl.settings.schema.ros import RosNetwork
 
 
-def main(order_json: str) -> int:
+def main(setup_json: str) -> int:
     end_with_parent(signal.SIGKILL)  # That works even if a driver hangs.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The driver is closed between frames. An exception from a signal would corrupt rclpy.
     signal.signal(signal.SIGTERM, lambda number, _: signals_heard.append(number))
     cv2.setNumThreads(1)
-    order = json.loads(order_json)
-    plugins.look_in(order["code"])
-    settings = CameraSettings(**order["settings"])
-    network = RosNetwork(**order["network"]) if order["network"] else None
-    post = FramePost(order["size_px"], order["descriptors"])
-    repeats = RepeatFilter(settings.stale_s, order["frozen_checksum"])
+    setup = json.loads(setup_json)
+    plugins.look_in(setup["code"])
+    settings = CameraSettings(**setup["settings"])
+    network = RosNetwork(**setup["network"]) if setup["network"] else None
+    post = FramePost(setup["size_px"], setup["descriptors"])
     try:
         with contextlib.closing(_open(settings, network)) as captures:
-            _relay(captures, settings, order["crop"], order["keeps_uncropped"], repeats, post)
+            _relay(captures, settings, setup, post)
     except RobotRlError as error:
-        post.complain(str(error))
+        post.report_problem(str(error))
         return error.exit_code
     return 0
 
@@ -51,30 +49,24 @@ def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:
     return ros_camera.captures(settings, network)
 
 
-def _relay(
-    captures: Captures,
-    settings: CameraSettings,
-    crop: Crop | None,
-    keeps_uncropped: bool,
-    repeats: RepeatFilter,
-    post: FramePost,
-) -> None:
+def _relay(captures: Captures, settings: CameraSettings, setup: dict, post: FramePost) -> None:
+    repeats = RepeatFilter(settings.stale_s, setup["frozen_checksum"])
     clock, last_mark = CaptureClock(settings.stale_s), None
     for capture in captures:
         if signals_heard:
             return
         if isinstance(capture, str):
-            post.complain(capture)
+            post.report_problem(capture)
         elif capture.mark is not None and capture.mark == last_mark:
-            post.complain("the source is frozen: it repeats one frame.")
+            post.report_problem("the source is frozen: it repeats one frame.")
         else:
             last_mark, time_s = capture.mark, clock.time_s(capture.lag_s)
             if repeats.passes(capture.pixels, time_s, last_mark is not None) or settings.may_repeat:
-                whole = compressed(capture.pixels) if keeps_uncropped else b""
-                pixels = crop_and_resize(capture.pixels, crop, post.size_px)
+                whole = compressed(capture.pixels) if setup["keeps_uncropped"] else b""
+                pixels = crop_and_resize(capture.pixels, setup["crop"], post.size_px)
                 post.send(pixels, time_s, whole, repeats.picture)
             else:
-                post.complain(REPEATS)
+                post.report_problem(REPEATS)
 
 
 if __name__ == "__main__":

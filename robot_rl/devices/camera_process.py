@@ -21,13 +21,13 @@ from robot_rl.settings import plugins
 from robot_rl.settings.schema.camera import CameraSettings
 from robot_rl.settings.schema.ros import RosNetwork
 
-_SENSOR_DRIVERS = ("realsense", "opencv")  # The others may also bring rendered pictures.
+_SENSOR_DRIVERS = ("realsense", "opencv")  # Other drivers may deliver rendered frames.
 FROZEN_ADVICE = (
     "Plug it in again, or restart its driver. If it gives equal pictures of a still scene, as a "
     "renderer or a video codec can, set its may_repeat to true."
 )
 _ATTEMPT_S = 10  # An opening that gives no frame in this time is taken to hang.
-_RETRY_S = 1  # The least time from one opening to the next.
+_RETRY_S = 1  # The minimum time between two attempts to open the camera.
 _EXIT_S = 1
 _POLL_S = 0.01
 _STDERR = 2
@@ -58,7 +58,7 @@ class CameraProcess:
         self._name, self._has_worked = name, False
         must_change = "wrist" in name or settings.driver in _SENSOR_DRIVERS
         self._motion = MotionCheck(settings.stale_s, must_change)
-        self._frozen: Picture | None = None  # It is not fresh, even after a reopening.
+        self._frozen: Picture | None = None  # Never counts as fresh, even after a reopening.
         self._tool_poses: Sequence[Pose] = ()
         self._captured_s = self._observed_s = -math.inf  # Of the last `read`, and `read_at`.
         self._is_in_doubt = False  # Whether that last frame may yet turn out to be a repeat.
@@ -106,14 +106,14 @@ class CameraProcess:
         cause = ""
         if self._has_worked:
             log(f"Reopening {self._label}: {self._trouble()}")
-            if self._post.complaint() == REPEATS:
+            if self._post.problem() == REPEATS:
                 self._frozen = self.picture
             self._reopen()
         while not self._fresh_frame():
             if self._stop():
                 raise Stopped
             now_s, status = time.monotonic(), self._child.poll()
-            cause = self._cause() or cause  # A new child has yet to learn what the last one knew.
+            cause = self._cause() or cause  # Keep the last child's cause until there is another.
             if status == InputError.exit_code and not self._has_worked:
                 raise InputError(f"{self._label}: {cause}")
             if now_s > deadline_s:
@@ -157,7 +157,7 @@ class CameraProcess:
         if status is not None and status < 0:
             return f"its process was ended by signal {-status}."
         ended = "" if status is None else f"its process ended with status {status}."
-        return self._post.complaint() or ended
+        return self._post.problem() or ended
 
     def _given_up(self, cause: str) -> RobotRlError:
         cause += f" {FROZEN_ADVICE}" if cause == REPEATS else ""
@@ -167,7 +167,7 @@ class CameraProcess:
 
     def _start(self) -> None:
         self._post = FramePost(self._size_px)
-        order = {
+        setup = {
             "settings": vars(self._settings),
             "network": vars(self._network) if self._network else None,
             "code": plugins.folders,
@@ -178,7 +178,7 @@ class CameraProcess:
             "descriptors": self._post.descriptors,
         }
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "robot_rl.devices.camera_child", json.dumps(order)],
+            [sys.executable, "-P", "-m", "robot_rl.devices.camera_child", json.dumps(setup)],
             stdin=subprocess.PIPE,  # The child dies when this closes.
             stdout=_STDERR,  # SDKs print, and our stdout is for results.
             pass_fds=self._post.descriptors,

@@ -10,7 +10,7 @@ import numpy as np
 @dataclass(frozen=True, eq=False)
 class Capture:
     pixels: np.ndarray  # RGB, as large as the source makes it. Valid until the next capture.
-    mark: float | None  # A frame number or a stamp, by which a repeat is known.
+    mark: float | None  # A frame number or a time stamp, which reveals a repeat.
     lag_s: float | None  # Since capture, if the source's clock is right.
 
 

@@ -1,4 +1,4 @@
-"""A camera behind a user's own class."""
+"""A camera plugin: the user's own class with a `read` method."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from robot_rl.devices.capture import Capture, Captures
 from robot_rl.settings import plugins
 
 
-def captures(part: plugins.Plugin) -> Captures:
+def captures(plugin: plugins.Plugin) -> Captures:
     camera = None
     try:
-        camera = plugins.build(part, "custom", plugins.CAMERA)
+        camera = plugins.build(plugin, "custom", plugins.CAMERA)
         while True:
             pixels = np.asarray(camera.read())
             if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
@@ -22,6 +22,6 @@ def captures(part: plugins.Plugin) -> Captures:
     except RobotRlError:
         raise
     except Exception as error:  # Then it is opened anew, like any camera that fails.
-        raise RobotRlError(f"{part[plugins.TARGET]} raised {error!r}.") from None
+        raise RobotRlError(f"{plugin[plugins.TARGET]} raised {error!r}.") from None
     finally:
         getattr(camera, "close", lambda: None)()

@@ -1,7 +1,6 @@
-"""What passes from a camera's process to its parent: the newest frame, and a complaint."""
+"""The channel from a camera's process to its parent: the newest frame, and the current problem."""
 
 import enum
-import os
 import struct
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,19 +12,19 @@ from robot_rl.devices.mailbox import Mailbox
 REPEATS = "it is frozen: it repeats one frame, bit for bit."
 _HEADER = struct.Struct("<dqdqB")  # The time of capture, and a `Picture`.
 _LIVE_CHANGES = 3
-_COMPLAINT_BYTES = 8192
+_PROBLEM_BYTES = 8192
 _UNCROPPED_BYTES = 2**25  # Memory is taken only as it is used.
 
 
 class Look(enum.IntEnum):
-    UNKNOWN = 0  # Only a first or a repeated picture is worth looking at.
+    UNKNOWN = 0  # Only a first or a repeated picture is classified.
     BLANK = 1
     CLEAN = 2
     GRAINY = 3
 
 
 class Picture(NamedTuple):
-    """What one or more equal frames in a row show."""
+    """The content of a run of identical frames."""
 
     checksum: int  # Of the whole frame, since resizing can average its noise away.
     since_s: float  # When the first of them was captured.
@@ -39,7 +38,7 @@ class Picture(NamedTuple):
 
 
 class Posted(NamedTuple):
-    """A `Frame` and its picture. That class's module would load SciPy into a camera's process."""
+    """A frame and its `Picture`. It avoids `Frame`, whose module would load SciPy in the child."""
 
     pixels: np.ndarray
     time_s: float
@@ -49,22 +48,18 @@ class Posted(NamedTuple):
 
 class FramePost:
     def __init__(self, size_px: int, descriptors: Sequence[int] | None = None) -> None:
-        """The parent makes a new one, and the child joins it by its `descriptors`."""
+        """Creates the channel, or in the child, opens the parent's by its `descriptors`."""
         self.size_px = size_px
-        capacities = (_HEADER.size + 3 * size_px**2 + _UNCROPPED_BYTES, _COMPLAINT_BYTES)
-        if descriptors is None:
-            mailboxes = map(Mailbox.create, capacities)
-        else:
-            mailboxes = map(Mailbox, (os.fdopen(each, "r+b") for each in descriptors), capacities)
-        self._frames, self._complaints = mailboxes
-        self.descriptors = (self._frames.file.fileno(), self._complaints.file.fileno())
+        capacities = (_HEADER.size + 3 * size_px**2 + _UNCROPPED_BYTES, _PROBLEM_BYTES)
+        self._frames, self._problems = map(Mailbox, capacities, descriptors or (None, None))
+        self.descriptors = (self._frames.file.fileno(), self._problems.file.fileno())
 
     def send(self, pixels: np.ndarray, time_s: float, uncropped: bytes, picture: Picture) -> None:
-        self.complain("")
+        self.report_problem("")
         self._frames.put(_HEADER.pack(time_s, *picture) + pixels.tobytes() + uncropped)
 
-    def complain(self, text: str) -> None:
-        self._complaints.put(text.encode(errors="replace"))
+    def report_problem(self, text: str) -> None:
+        self._problems.put(text.encode(errors="replace"))
 
     def newest(self) -> Posted | None:
         if not (message := self._frames.newest()):
@@ -78,9 +73,9 @@ class FramePost:
             Picture(checksum, since_s, number, Look(look)),
         )
 
-    def complaint(self) -> str:
-        return self._complaints.newest().decode(errors="replace")
+    def problem(self) -> str:
+        return self._problems.newest().decode(errors="replace")
 
     def close(self) -> None:
         self._frames.file.close()
-        self._complaints.file.close()
+        self._problems.file.close()

@@ -12,26 +12,24 @@ _ROUNDS = 3
 
 
 class Mailbox:
-    """Two slots, written in turn, so that one is always whole. A checksum tells which.
+    """Holds the newest message. Two slots are written in turn, so one has a valid checksum.
 
     There is no lock, because a writer that is killed or stopped would keep it.
     """
 
-    def __init__(self, file: BinaryIO, capacity_bytes: int) -> None:
-        self.file = file
+    def __init__(self, capacity_bytes: int, descriptor: int | None = None) -> None:
+        """Creates a mailbox, or opens one that another process created and passed on."""
         self._capacity_bytes = capacity_bytes
         self._slot_bytes = _CHECKSUM.size + _HEADER.size + capacity_bytes
         self._sent = 0
-
-    @classmethod
-    def create(cls, capacity_bytes: int) -> "Mailbox":
-        # The file has no name, so no way of dying leaves it behind.
-        mailbox = cls(tempfile.TemporaryFile(dir="/dev/shm"), capacity_bytes)  # noqa: SIM115
-        mailbox.file.truncate(2 * mailbox._slot_bytes)
-        return mailbox
+        if descriptor is None:  # The file has no name, so a killed process leaves nothing behind.
+            self.file: BinaryIO = tempfile.TemporaryFile(dir="/dev/shm")  # noqa: SIM115
+            self.file.truncate(2 * self._slot_bytes)
+        else:
+            self.file = os.fdopen(descriptor, "r+b")
 
     def put(self, message: bytes) -> None:
-        """Cuts off what exceeds the capacity."""
+        """Stores a message, truncated to the capacity."""
         self._sent += 1
         message = message[: self._capacity_bytes]
         body = _HEADER.pack(self._sent, len(message)) + message
@@ -39,8 +37,8 @@ class Mailbox:
         os.pwrite(self.file.fileno(), record, self._sent % 2 * self._slot_bytes)
 
     def newest(self) -> bytes:
-        """Empty if there is none."""
-        for _ in range(_ROUNDS):  # The writer may overtake a reader that loses its core.
+        """Returns the newest whole message, or no bytes if there is none."""
+        for _ in range(_ROUNDS):  # The writer may overtake a reader that is descheduled.
             slots = [(*self._header_at(offset), offset) for offset in (0, self._slot_bytes)]
             for _, length, offset in sorted(slots, reverse=True):
                 size = min(self._slot_bytes, _CHECKSUM.size + _HEADER.size + length)
@@ -51,7 +49,7 @@ class Mailbox:
         return b""
 
     def newest_number(self) -> int:
-        """A cheap way to see that there is news. Messages count from 1."""
+        """Returns the newest message's number, from 1, without reading the message."""
         return max(self._header_at(offset)[0] for offset in (0, self._slot_bytes))
 
     def _header_at(self, offset: int) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Finds a frozen camera that has no noise to go by: its picture does not follow the tool."""
+"""Detects a frozen camera whose frames have no noise: its picture stays as the tool moves."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ _MOVED_M, _MOVED_RAD = 0.005, 0.05
 
 class MotionCheck:
     def __init__(self, latency_s: float, must_change: bool) -> None:
-        """`must_change` is for a camera that is known to ride on the tool, or to have a sensor."""
+        """`must_change` says that the camera is on the tool, or has a real sensor."""
         self._latency_s, self._must_change = latency_s, must_change
         self._checksum: int | None = None
         self._poses: Sequence[Pose] = ()  # When the picture was first read.
         self._moved_at_s: float | None = None
-        self._looks_elsewhere = False  # It once stood still while the tool moved, and rightly so.
+        self._looks_elsewhere = False  # Its picture was once rightly still while the tool moved.
         self.is_suspect = False  # The tool has moved, and the picture is about to be overdue.
 
     def is_frozen(
@@ -25,7 +25,7 @@ class MotionCheck:
     ) -> bool:
         if picture.checksum != self._checksum:
             self._checksum, self._poses, self._moved_at_s = picture.checksum, poses, None
-        # Of two arms it is not known which one a camera sees.
+        # With two arms both must move, since it is not known which one the camera sees.
         if self._moved_at_s is None and all(map(_has_moved, self._poses, poses)):
             self._moved_at_s = now_s
         self.is_suspect = self._moved_at_s is not None and self._should_change(picture)

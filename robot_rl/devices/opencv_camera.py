@@ -58,7 +58,7 @@ def _device(source: str | None) -> Path:
 
 
 def _choose_mode(video: cv2.VideoCapture, settings: CameraSettings) -> None:
-    """OpenCV opens a webcam uncompressed, and over USB 2 its larger modes need MJPG."""
+    """Sets the size and rate, falling back on MJPG, which the larger modes need over USB 2."""
     wanted = (settings.width_px, settings.height_px, settings.fps)
     if (taken := _ask_for(video, wanted)) == wanted:
         return

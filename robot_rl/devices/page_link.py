@@ -1,11 +1,10 @@
-"""What passes between the control loop and the console's process.
+"""The shared-memory link between the control loop and the console's process.
 
-Each way there is one mailbox with only the newest message. So neither side can make the other
-wait, and a read costs the same after a flood as before it.
+Each direction has one mailbox, with only the newest message. So neither side can make the other
+wait, and a flood of messages does not slow a read.
 """
 
 import json
-import os
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,7 +34,7 @@ class PageInput:
 
 
 def packed(metadata: Mapping[str, Any], pictures: Mapping[str, bytes]) -> bytes:
-    """In the form that the page reads: the length of some JSON, that JSON, and image files."""
+    """Packs a message for the page: the length of its JSON, the JSON, and the image files."""
     sizes = [[name, len(picture)] for name, picture in pictures.items()]
     text = json.dumps({**metadata, "pictures": sizes}).encode()
     return b"".join([_LENGTH.pack(len(text)), text, *pictures.values()])
@@ -43,13 +42,8 @@ def packed(metadata: Mapping[str, Any], pictures: Mapping[str, bytes]) -> bytes:
 
 class PageLink:
     def __init__(self, descriptors: Sequence[int] | None = None) -> None:
-        """The control loop makes a new one, and the console joins it by its `descriptors`."""
-        if descriptors is None:
-            mailboxes = map(Mailbox.create, _CAPACITIES_BYTES)
-        else:
-            files = (os.fdopen(each, "r+b") for each in descriptors)
-            mailboxes = map(Mailbox, files, _CAPACITIES_BYTES)
-        self.views, self._inputs = mailboxes
+        """Creates the link, or in the console, opens the control loop's by its `descriptors`."""
+        self.views, self._inputs = map(Mailbox, _CAPACITIES_BYTES, descriptors or (None, None))
         self.descriptors = (self.views.file.fileno(), self._inputs.file.fileno())
         self._heard = PageInput()
 

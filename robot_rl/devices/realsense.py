@@ -15,7 +15,7 @@ _SILENCE_MS = 250
 
 
 def captures(settings: CameraSettings, context: Any = None) -> Captures:
-    """`context` is an rs.context. By default it finds the cameras on USB."""
+    """Yields the camera's frames. `context` is an rs.context, by default for cameras on USB."""
     rs = _sdk()
     try:
         pipeline = _start(settings, context or _usb_context())

@@ -13,10 +13,10 @@ _NOISY_FRAMES = _BUFFERS + 1  # In a row. They prove that there is a sensor.
 
 
 class RepeatFilter:
-    """A sensor's noise makes each frame differ, even of a still scene. A render has none."""
+    """Drops repeated frames of a real sensor, whose noise makes each new frame differ."""
 
     def __init__(self, stale_s: float, frozen_checksum: int | None = None) -> None:
-        """`frozen_checksum` is of the picture on which the camera froze before it was reopened."""
+        """`frozen_checksum` identifies the picture that the camera froze on before a reopening."""
         self._stale_s, self._frozen_checksum = stale_s, frozen_checksum
         self._recent: deque[int] = deque(maxlen=_BUFFERS)
         self._sample: np.ndarray | None = None
@@ -35,7 +35,7 @@ class RepeatFilter:
                 return True
         if self.picture.look == Look.UNKNOWN:
             self.picture = self.picture._replace(look=_look(pixels))
-        # Grain that stands still, with no stamp to say that the frame is new.
+        # Identical noise, with no stamp to say that the frame is new, is a repeat.
         if self.picture.look == Look.GRAINY and not (is_stamped or self._is_rendered):
             return False
         has_lasted = time_s - self.picture.since_s > self._stale_s
@@ -43,7 +43,7 @@ class RepeatFilter:
         return True
 
     def _note_change(self, pixels: np.ndarray, checksum: int, time_s: float) -> None:
-        # A texture that moves can look like noise, so a known render is not asked again.
+        # A moving texture can look like noise, so a source known to be rendered is not retested.
         if self._noisy_frames < _NOISY_FRAMES and not self._is_rendered:
             before, self._sample = self._sample, sensor_noise.sample(pixels)
             is_noise = before is not None and sensor_noise.differ_by_noise(before, self._sample)

@@ -78,7 +78,7 @@ def _listen(node: Any, topic: str) -> Captures:
 
 
 def _offers_reliable(node: Any, topic: str) -> bool | None:
-    """Best effort would hear any publisher, but it loses an image with any one of its packets."""
+    """Whether all publishers are reliable. Best effort loses an image with any one lost packet."""
     from rclpy.qos import ReliabilityPolicy
 
     offers = [

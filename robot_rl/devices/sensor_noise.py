@@ -9,7 +9,7 @@ _MIN_GRAIN = 3  # The median that is left of noise of 0.7 grey levels. Rounding 
 _SAMPLE_SIDE_PX = 96
 _TILES = 6
 _MIN_NOISY_TILES = 0.75  # The rest may be saturated, or show something that moves.
-_MIN_FLICKER = 0.03  # The share of a tile that goes up, and the share that goes down.
+_MIN_FLICKER = 0.03  # The fraction of a tile's pixels that must get brighter, and also darker.
 
 
 def is_blank(pixels: np.ndarray) -> bool:
@@ -23,13 +23,13 @@ def is_grainy(pixels: np.ndarray) -> bool:
 
 
 def sample(pixels: np.ndarray) -> np.ndarray:
-    """A grid of single pixels, since averaging would remove the noise."""
+    """Returns a grid of single pixels. Averaging would remove the noise."""
     size = (_SAMPLE_SIDE_PX, _SAMPLE_SIDE_PX)
     return cv2.resize(pixels[..., 1], size, interpolation=cv2.INTER_NEAREST).astype(np.int16)
 
 
 def differ_by_noise(before: np.ndarray, after: np.ndarray) -> bool:
-    """Of two samples. Noise goes up and down at random everywhere; motion changes whole patches."""
+    """Whether two samples differ by noise, which flickers everywhere. Motion changes patches."""
     side_px = _SAMPLE_SIDE_PX // _TILES
     tiles = np.sign(after - before).reshape(_TILES, side_px, _TILES, side_px)
     flicker = np.minimum((tiles > 0).mean((1, 3)), (tiles < 0).mean((1, 3)))

@@ -15,7 +15,7 @@ from robot_rl.core.errors import InputError
 from robot_rl.devices.bindings import BUTTONS
 
 UDEV_RULE = 'KERNEL=="hidraw*", ATTRS{idVendor}=="%04x", MODE="0660", GROUP="plugdev"'
-# It shows an interface for each device that it could be paired with, whether there is one or not.
+# The receiver has an interface for each device that it could be paired with, even if none is.
 _RECEIVER, _RECEIVER_INTERFACES = "UniversalReceiver", 5
 # By pyspacemouse's names. A model uses the first pair that it has.
 _BUTTON_PAIRS = (
@@ -30,12 +30,12 @@ _MAX_REPORTS_AT_ONCE = 128
 
 class Sample(NamedTuple):
     axes: np.ndarray  # Forward, left, up, roll, pitch and yaw, each within ±1.
-    orders: list[str]  # Of the buttons pressed since the last sample.
+    commands: list[str]  # The commands of the buttons pressed since the last sample.
     trouble: str | None
 
 
 class SpaceMouse:
-    """One for each arm. `path` says which; None takes the only one.
+    """One arm's SpaceMouse: the one at `path`, or with None, the only one connected.
 
     It listens to all of a receiver's interfaces, and keeps the first that is pushed or clicked.
     """
@@ -43,7 +43,7 @@ class SpaceMouse:
     def __init__(self, path: str | None, expiry_s: float) -> None:
         self._path, self._expiry_s = path, expiry_s
         self._lock, self._closing = threading.Lock(), threading.Event()
-        self._orders: list[str] = []
+        self._commands: list[str] = []
         self.was_pushed = threading.Event()
         self._use(_open(path))
         self._reader = threading.Thread(target=self._read_on, daemon=True)
@@ -58,21 +58,21 @@ class SpaceMouse:
         self._close()
 
     def sample(self) -> Sample:
-        """Zero unless the newest report is both known and recent. A pushed cap repeats itself."""
+        """Returns the input. The axes are zero unless recently reported: a held push repeats."""
         with self._lock:
             is_newest = self._drain()
-            orders, self._orders = self._orders, []
+            commands, self._commands = self._commands, []
             if not (self._interfaces and self._reader.is_alive()):
-                return Sample(np.zeros(MOTION_SIZE), orders, "the SpaceMouse is not connected")
+                return Sample(np.zeros(MOTION_SIZE), commands, "the SpaceMouse is not connected")
             interface = self._interfaces[0]  # While there are several, all are at rest.
             is_recent = time.monotonic() - interface.moved_at_s <= self._expiry_s
             axes = interface.axes if is_newest and is_recent else np.zeros(MOTION_SIZE)
-        return Sample(axes, orders, None)
+        return Sample(axes, commands, None)
 
     def _use(self, interfaces: list["_Interface"]) -> None:
         self._interfaces = interfaces
-        self.button_labels = labels = interfaces[0].button_labels  # By order.
-        buttons = "".join(f"; {label}: {order}" for order, label in labels.items())
+        self.button_labels = labels = interfaces[0].button_labels  # By command.
+        buttons = "".join(f"; {label}: {command}" for command, label in labels.items())
         self.description = f"{interfaces[0].model} at {interfaces[0].path}{buttons}"
 
     def _read_on(self) -> None:
@@ -84,11 +84,11 @@ class SpaceMouse:
                 self._drain()
 
     def _drain(self) -> bool:
-        """Whether the queues were emptied."""
+        """Reads the waiting reports of all interfaces, and returns whether none is left."""
         from easyhid import HIDException
 
         try:
-            emptied = [each.drain(self._orders.append) for each in self._interfaces]
+            emptied = [each.drain(self._commands.append) for each in self._interfaces]
         except HIDException:  # As when it is unplugged.
             self._close()
             return False
@@ -123,26 +123,26 @@ class _Interface:
                 path, dof_callback=self._note_axes, axis_convention=pyspacemouse.AxisConvention.ROS
             )
         self._names = self._device.info.button_names
-        self._orders = next((pair for pair in _BUTTON_PAIRS if set(pair) <= set(self._names)), {})
+        self._commands = next((pair for pair in _BUTTON_PAIRS if set(pair) <= set(self._names)), {})
 
     @property
     def button_labels(self) -> dict[str, str]:
         labels = {}
-        for name, order in self._orders.items():
-            label = _LABELS.get(name, side := str(BUTTONS[order].spacemouse))
+        for name, command in self._commands.items():
+            label = _LABELS.get(name, side := str(BUTTONS[command].spacemouse))
             # Through a receiver, a two-button model's left and right arrive as Menu and Fit.
-            labels[order] = f"{side} or {label}" if self.model == _RECEIVER else label
+            labels[command] = f"{side} or {label}" if self.model == _RECEIVER else label
         return labels
 
     def drain(self, give: Callable[[str], None]) -> bool:
-        """Whether the queue was emptied. It gives up early, so that a flood delays nobody."""
+        """Reads a bounded number of reports, and returns whether none is left."""
         for _ in range(_MAX_REPORTS_AT_ONCE):
             state = self._device.read()
             if state.t == self._stamp:  # With no new report, it returns the last again.
                 return True
             down = {name for name, on in zip(self._names, state.buttons, strict=True) if on}
-            for name in sorted((down - self._down) & set(self._orders)):
-                give(self._orders[name])
+            for name in sorted((down - self._down) & set(self._commands)):
+                give(self._commands[name])
             self._stamp, self._down = state.t, down
             self.was_used |= self.was_pushed or bool(down)
         return False
@@ -151,14 +151,14 @@ class _Interface:
         self._device.close()
 
     def _note_axes(self, state: Any) -> None:
-        """Only these reports keep a push in force. Those of a button or the battery do not."""
+        """Records a motion report. Reports of buttons or the battery do not renew a push."""
         self.axes = np.clip([state.x, state.y, state.z, state.roll, state.pitch, state.yaw], -1, 1)
         self.moved_at_s = time.monotonic()
         self.was_pushed |= bool(self.axes.any())
 
 
 def connected() -> dict[str, str]:
-    """Models by path."""
+    """Returns the model of each connected SpaceMouse, by its path."""
     try:
         import pyspacemouse
     except ImportError:
@@ -193,7 +193,7 @@ def _open(path: str | None) -> list[_Interface]:
 
 
 def _candidates(path: str | None) -> dict[str, str]:
-    """Models by path, of the interfaces on which the one SpaceMouse may speak."""
+    """Returns the interfaces, as models by path, that the chosen SpaceMouse may report on."""
     if not (found := connected()):
         raise InputError(
             "no SpaceMouse is connected. Plug it into the actor's machine, or use "

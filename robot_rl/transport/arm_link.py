@@ -1,4 +1,4 @@
-"""Request and reply over ZeroMQ: between an actor and the bridge, or the twin."""
+"""Request and reply over ZeroMQ, between an actor and the bridge or the ROS simulator."""
 
 import contextlib
 import time
@@ -18,7 +18,7 @@ _HEARTBEAT_MS, _FROZEN_MS = 500, 3000
 
 class Server(Endpoint):
     def __init__(self, address: str | None, keys: str | None = None) -> None:
-        """With no address it takes a free port."""
+        """Listens at `address`, or on a free local port if there is none."""
         super().__init__(zmq.ROUTER, _MAX_BYTES, flush_ms=100)
         self._socket.router_mandatory = True  # Sending to a client that has gone then fails.
         self._socket.heartbeat_ivl, self._socket.heartbeat_timeout = _HEARTBEAT_MS, _FROZEN_MS
@@ -30,7 +30,7 @@ class Server(Endpoint):
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
     def receive(self, timeout_s: float) -> tuple[bytes, Request] | None:
-        """The sender and its request. What cannot be read is refused, and gives None."""
+        """Returns the sender and its request, or None on a timeout or an unreadable message."""
         frames = self._receive(timeout_s)
         if frames is None:
             return None
@@ -42,7 +42,7 @@ class Server(Endpoint):
             return None
 
     def reply(self, reply: Reply) -> None:
-        """To the request last received."""
+        """Answers the request that was received last."""
         with contextlib.suppress(zmq.ZMQError):
             self._send(*self._return_address, encode(reply))
 
@@ -60,14 +60,14 @@ class Client(ClientEnd):
         self._asked = 0
 
     def ask(self, request: Request, timeout_s: float) -> Reply | None:
-        """None if there is no reply in time."""
+        """Sends a request and returns its reply, or None on a timeout."""
         self._asked += 1
         number, deadline_s = b"%d" % self._asked, time.monotonic() + timeout_s
         if not self._socket.poll(round(timeout_s * 1e3), zmq.POLLOUT):
             return None
         self._send(number, encode(request))
         while frames := self._receive(max(0.0, deadline_s - time.monotonic())):
-            if frames[0] != number:  # A late reply, or the server seeing if we are there.
+            if frames[0] != number:  # A late reply, or the server's connection check.
                 continue
             try:
                 return decode(frames[-1], Reply)

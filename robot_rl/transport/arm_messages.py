@@ -1,4 +1,4 @@
-"""What an actor says to the bridge, and to the twin behind it. Each request gets one reply."""
+"""An actor's requests to the bridge and to the ROS simulator. Each request gets one reply."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from robot_rl.transport.messages import HandshakeError
 class Join:
     """Asks to be the one client that commands the arm. Answered by `Identity`."""
 
-    rig: dict  # The parts of it in which actor and bridge must agree.
+    rig: dict  # The settings in which the actor and the bridge must agree.
     limits: dict
     reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
     needs_gripper: bool = False
@@ -26,19 +26,19 @@ class Probe:
 @dataclass(frozen=True)
 class Identity:
     rig: dict
-    twin_address: str | None  # Where the twin shows its scene. None: the arm is real.
+    twin_address: str | None  # Where the simulator answers a `SceneQuery`. None: a real arm.
 
 
 @dataclass(frozen=True)
 class NotYet:
-    """The same request may succeed later."""
+    """A temporary refusal: the same request may succeed later."""
 
     reason: str
 
 
 @dataclass(frozen=True)
-class Order:
-    """Answered at once by a `Report`, even if carrying it out takes longer."""
+class ArmCommand:
+    """A command for the arm. It is answered at once by a `Report`, even if it takes longer."""
 
     # One of read, command, move_by, hold, recover, resume, task_gains, reset_gains, home,
     # stop_homing, open, close and leave.
@@ -52,8 +52,8 @@ class Report:
     state_is_fresh: bool
     fault: str | None
     fault_is_terminal: bool
-    doing: str | None  # While a long order is under way.
-    error: str | None  # Why the last long order failed.
+    doing: str | None  # Describes the long command that is running, if any.
+    error: str | None  # Why the last long command failed.
     error_is_input: bool
     gripper_moving: bool
     gripper_error: str | None
@@ -62,21 +62,21 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Look:
-    """Asks the twin for its `World`, after placing whatever is given."""
+class SceneQuery:
+    """Asks the simulator for its `SceneState`, after placing the objects that are given."""
 
     fixtures: np.ndarray | None = None
-    loose: np.ndarray | None = None  # The positions of all that is no arm.
+    loose: np.ndarray | None = None  # The joint positions of everything but the arms.
 
 
 @dataclass(frozen=True)
-class World:
-    """The simulator's state: for scripted operators, labels and judging, never for a policy."""
+class SceneState:
+    """The simulator's true state, for scripted operators and labels. A policy never sees it."""
 
     joints: np.ndarray
-    fixtures: np.ndarray  # A row each: xyz and wxyz.
+    fixtures: np.ndarray  # One row of xyz and wxyz for each fixture.
     scene: str = "peg_insert"
 
 
-Request = Join | Probe | Order | Look
-Reply = Identity | NotYet | HandshakeError | Report | World
+Request = Join | Probe | ArmCommand | SceneQuery
+Reply = Identity | NotYet | HandshakeError | Report | SceneState

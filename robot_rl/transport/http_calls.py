@@ -13,7 +13,7 @@ _MAX_BYTES = 100_000
 
 
 class ErrorStatus(RobotRlError):
-    """The server is there, and could not do it."""
+    """The server answered with an error status."""
 
 
 def post(url: str, route: str, body: dict | None, timeout_s: float) -> bytes:

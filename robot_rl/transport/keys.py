@@ -16,7 +16,7 @@ _KEY_BYTES = 40  # In ZeroMQ's Z85 text.
 
 
 def make_keys(folder: Path, client: str) -> list[Path]:
-    """Adds a client's pair, and the server's if the folder is new. Returns the files made."""
+    """Makes a client's key pair, and the server's if there is none. Returns the new files."""
     if client == SERVER or not re.fullmatch(r"[\w-]{1,64}", client):
         raise InputError(f"name= must be letters, digits, - or _, and not '{SERVER}'.")
     if any(folder.glob(f"{client}.key*")):
@@ -35,7 +35,7 @@ def make_keys(folder: Path, client: str) -> list[Path]:
 
 
 def server_pair(folder: Path) -> tuple[bytes, bytes]:
-    """Public, then secret."""
+    """Returns the server's public and secret keys."""
     return _read(folder / f"{SERVER}.key_secret")
 
 
@@ -49,7 +49,7 @@ def client_pair(folder: Path) -> tuple[bytes, bytes]:
 
 
 class Doorkeeper:
-    """Reads the folder at each connection, so clients are added and revoked without a restart."""
+    """Admits clients whose keys are in a folder, which it rereads at each connection."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._has_complained = folder, False

@@ -14,7 +14,7 @@ from typing import Any
 from robot_rl.core.errors import InputError
 from robot_rl.settings.schema.ros import RosNetwork
 
-_LONGEST_EXIT_S = 15
+_MAX_EXIT_S = 15
 _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 
 
@@ -30,9 +30,9 @@ def require_ros() -> None:
 
 
 def avoid_shared_memory() -> None:
-    """For nodes that this process and its children make later.
+    """Keeps the nodes that this process and its children make later off shared memory.
 
-    A subscriber that is killed on Fast DDS's shared memory can block the publishers that it heard.
+    On Fast DDS's shared memory, a killed subscriber can block the publishers of its topics.
     """
     os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
 
@@ -51,7 +51,7 @@ def interface(name: str) -> Any:
 
 @contextlib.contextmanager
 def ros_node(network: RosNetwork, name: str) -> Iterator[Any]:
-    """This process's rclpy node. Signals stay with the caller, which may have an arm to hold."""
+    """Yields an rclpy node. It leaves signals to the caller, which may have an arm to hold."""
     require_ros()
     import rclpy
     from rclpy.signals import SignalHandlerOptions
@@ -78,11 +78,11 @@ def ros_node(network: RosNetwork, name: str) -> Iterator[Any]:
     finally:
         context.try_shutdown()
         # Fast DDS can spin for ever in its exit handler, if a peer leaves at the same moment.
-        atexit.register(signal.alarm, _LONGEST_EXIT_S)
+        atexit.register(signal.alarm, _MAX_EXIT_S)
 
 
 def qos(*, reliable: bool, depth: int = 1) -> Any:
-    """Best effort hears any publisher; reliable is heard by any subscriber."""
+    """Makes a QoS profile. Best-effort subscribers and reliable publishers match any peer."""
     from rclpy.qos import QoSProfile, ReliabilityPolicy
 
     policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
@@ -90,7 +90,7 @@ def qos(*, reliable: bool, depth: int = 1) -> Any:
 
 
 class Latest:
-    """A subscription that is polled.
+    """A subscription that is polled for its newest message.
 
     An executor would decode each message in Python, which a 1 kHz topic does not allow.
     """
@@ -98,7 +98,7 @@ class Latest:
     def __init__(
         self, node: Any, type_name: str, topic: str, *, reliable: bool = False, depth: int = 1
     ) -> None:
-        """With a greater `depth` that many messages can wait, and each `poll` takes the oldest."""
+        """Subscribes. Up to `depth` messages can queue, and each `poll` takes the oldest."""
         from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
         from rclpy.event_handler import SubscriptionEventCallbacks
 
@@ -111,20 +111,20 @@ class Latest:
             callback_group=group,
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
-        group.beginning_execution(self._subscription)  # Never ended, so executors pass it by.
+        group.beginning_execution(self._subscription)  # Never ended, so that executors skip it.
         self.topic: str = self._subscription.topic_name
         self.message: Any = None
         self._arrived_at_s = -math.inf
 
     def poll(self) -> bool:
-        """Whether `message` is now a new one."""
+        """Takes a waiting message into `message`, and returns whether there was one."""
         with self._subscription.handle:
             taken = self._subscription.handle.take_message(self._subscription.msg_type, False)
         if taken is None:
             return False
         self.message, info = taken
         waited_s = max(0.0, (time.time_ns() - info["received_timestamp"]) / 1e9)
-        # A message may have lain here since long before this poll.
+        # The message may have been queued long before this poll.
         self._arrived_at_s = time.monotonic() - waited_s
         return True
 
@@ -133,11 +133,11 @@ class Latest:
 
     @property
     def age_s(self) -> float:
-        """Since `message` reached this machine. The sender's clock is not trusted."""
+        """The time since `message` reached this machine. The sender's clock is not trusted."""
         return time.monotonic() - self._arrived_at_s
 
 
-class Outlet:
+class Publisher:
     """A publisher with one stamped message, which is filled in anew for each `publish`."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The keys that a link uses when none are given. They keep the machine's other users out."""
+"""The default CURVE keys of a link. They keep the machine's other users out."""
 
 import contextlib
 import os

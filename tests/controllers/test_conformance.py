@@ -56,7 +56,7 @@ def arm(twin):
     return twin.arm
 
 
-def test_the_twin_in_this_process_conforms(arm):
+def test_the_simulator_in_this_process_conforms(arm):
     before = arm.read().pose
     check_arm(arm, arm.advance, faults=True)
     assert arm.read().pose.distance_to(before)[0] < 0.005

@@ -113,12 +113,13 @@ def test_a_repeated_state_gets_one_more_target_at_most(armed, offset, noise_n):
     assert arm.read().fault is None and arm.state_is_fresh
 
 
-def test_a_noisy_arm_that_repeats_is_stale_even_at_rest_and_ends_the_command(armed):
+def test_a_noisy_arm_that_repeats_is_stale_even_at_rest_and_ends_the_command(armed, monkeypatch):
     arm, safe = armed(plain := Plain(noise_n=0.1))
     for _ in range(30):
         arm.read()
     plain.frozen = arm.read()
     assert "stale" in wait_for(lambda: act(safe, np.zeros(6), 1) or safe.fault).reason
+    monkeypatch.setattr("robot_rl.controllers.direct_arm._MAX_STALE_WAIT_S", 0.05)
     with pytest.raises(RobotRlError, match="still stale"):
         arm.recover()
 

@@ -23,8 +23,8 @@ def guarded(pose=CENTRE):
 
 
 @given(rotations, vectors(1))
-def test_a_rotation_inside_the_limit_is_unchanged(reference, share):
-    inside = reference * Rotation.from_rotvec(share * LIMIT_RAD)
+def test_a_rotation_inside_the_limit_is_unchanged(reference, fraction):
+    inside = reference * Rotation.from_rotvec(fraction * LIMIT_RAD)
     assert angle(clip_rotation(inside, reference, LIMIT_RAD), inside) < 1e-9
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from builders import in_process, robot_rl, settings, wait_for
-from direct_rigs import BOX, CAMERAS, standard_input
+from direct_rigs import BOX, CAMERAS, RIG, standard_input
 from franka_server import FrankaHand, FrankaServer, Robotiq
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.direct_arm import connect
@@ -19,9 +19,9 @@ ASIDE = np.array([0.02, 0, 0, 0, 0, 0])
 @pytest.fixture
 def server(twin):
     twin.restart()
-    with FrankaServer(twin.arm, settings().rig.impedance) as server:
+    with FrankaServer(twin.arm, RIG.impedance) as server:
         yield server
-    twin.arm.set_gains(settings().rig.impedance)
+    twin.arm.set_gains(RIG.impedance)
     assert not {route for route, _ in server.calls} & {"clearerr", "jointreset", "startimp"}
 
 
@@ -89,7 +89,7 @@ def test_a_server_in_trouble_is_a_fault_and_no_target_follows_until_recovery(ser
     assert not arm.read().fault and targets(server)[0][:3] == pytest.approx(start.position_m)
 
 
-def test_the_cells_speed_shortens_the_leash_and_overspeed_holds(server):
+def test_the_workcells_speed_shortens_the_leash_and_overspeed_holds(server):
     with standard_input() as keyboard, connect(rig(server, "rig.limits.speed_m_s=0.05")) as arm:
         print("arm", file=keyboard)
         arm.recover()
@@ -204,7 +204,7 @@ def test_training_keeps_every_target_within_the_limits_and_doctor_moves_nothing(
     assert np.all((limits.low_m <= positions_m) & (positions_m <= limits.high_m))
 
 
-def test_what_is_wrong_with_the_cell_is_said_before_any_command(server):
+def test_what_is_wrong_with_the_workcell_is_said_before_any_command(server):
     server.frozen = server.state() | {"force": [0, 0, 12]}
     with connect(rig(server)) as arm, pytest.raises(InputError, match="reports 12 N"):
         arm.require_at_rest()

@@ -21,14 +21,14 @@ class WatchedCamera(CameraProcess):
 
         return wait_for(frame)
 
-    def wait_for_complaint(self, words):
-        def complaint():
+    def wait_for_problem(self, words):
+        def problem():
             try:
                 self.read()
             except Interrupted as error:
                 return str(error) if words in str(error) else None
 
-        return wait_for(complaint)
+        return wait_for(problem)
 
 
 @pytest.fixture

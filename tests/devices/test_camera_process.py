@@ -82,7 +82,7 @@ def test_a_stopped_process_is_stale_and_then_replaced(webcam, open_camera, capfd
     camera.wait_for_frame()
     os.kill(stopped := camera.pid, signal.SIGSTOP)
     wait_for(lambda: psutil.Process(stopped).status() == psutil.STATUS_STOPPED)
-    camera.wait_for_complaint("s old (stale_s is 0.3)")
+    camera.wait_for_problem("s old (stale_s is 0.3)")
     stale_at_s = time.monotonic()
     camera.recover()
     assert is_gone(stopped)
@@ -94,7 +94,7 @@ def test_a_killed_process_is_reopened_from_any_thread(webcam, open_camera):
     camera = open_camera("opencv", webcam.path)
     camera.recover()
     os.kill(camera.pid, signal.SIGKILL)
-    camera.wait_for_complaint("ended by signal 9")
+    camera.wait_for_problem("ended by signal 9")
     with ThreadPoolExecutor(1) as thread:
         thread.submit(camera.recover).result()
     joined_at_s = time.monotonic()
@@ -105,7 +105,7 @@ def test_reopening_goes_on_until_the_camera_is_back(webcam, open_camera):
     camera = open_camera("opencv", webcam.path)
     camera.recover()
     webcam.unplug()
-    camera.wait_for_complaint("stopped giving frames")
+    camera.wait_for_problem("stopped giving frames")
     pids = {camera.pid}
     with ThreadPoolExecutor(1) as thread:
         recovery = thread.submit(camera.recover)

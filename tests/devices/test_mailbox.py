@@ -7,7 +7,7 @@ from robot_rl.devices.mailbox import Mailbox
 
 @pytest.fixture
 def mailbox():
-    mailbox = Mailbox.create(100)
+    mailbox = Mailbox(100)
     yield mailbox
     mailbox.file.close()
 

@@ -56,7 +56,7 @@ def test_a_frozen_camera_is_stale(plug_realsense, open_camera, state, words):
     camera = open_camera("realsense", "0111", stale_s=0.3)
     camera.wait_for_frame()
     plug_realsense("0111", state=state)
-    assert "camera wrist (realsense 0111): its newest frame is" in camera.wait_for_complaint(words)
+    assert "camera wrist (realsense 0111): its newest frame is" in camera.wait_for_problem(words)
 
 
 def test_an_unplugged_camera_is_not_replaced_by_another(plug_realsense, open_camera):
@@ -65,11 +65,11 @@ def test_an_unplugged_camera_is_not_replaced_by_another(plug_realsense, open_cam
     camera = open_camera("realsense", "0111", stale_s=0.3, wait_s=0.05)
     camera.wait_for_frame()
     plug.unlink()
-    camera.wait_for_complaint("sends no frames")
+    camera.wait_for_problem("sends no frames")
     with pytest.raises(RobotRlError, match=r"wrist \(realsense 0111\) did not come back") as caught:
         camera.recover()
     assert caught.type is RobotRlError
-    camera.wait_for_complaint("no RealSense has that serial number. Connected: 0222.")
+    camera.wait_for_problem("no RealSense has that serial number. Connected: 0222.")
 
 
 @pytest.mark.parametrize(

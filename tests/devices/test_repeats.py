@@ -46,8 +46,8 @@ def frozen_at(frames, speed_m_s, must_change=False, starts_at=0):
 @pytest.mark.parametrize("buffers", [1, 4])
 def test_a_sensor_passes_on_a_still_scene_until_it_repeats_itself(sigma, is_stamped, buffers):
     live = sensed(20, sigma)
-    verdicts = passed(live + live[-buffers:] * 10, is_stamped)
-    assert all(verdicts[1:20]) and not any(verdicts[20:])
+    passes = passed(live + live[-buffers:] * 10, is_stamped)
+    assert all(passes[1:20]) and not any(passes[20:])
 
 
 def test_a_sensors_picture_that_never_changes_never_passes():
@@ -55,11 +55,11 @@ def test_a_sensors_picture_that_never_changes_never_passes():
 
 
 def test_a_slow_sensor_that_is_polled_passes_each_new_frame_once():
-    verdicts = passed([frame for frame in sensed(10) for _ in range(6)])
-    assert np.flatnonzero(verdicts).tolist() == list(range(6, 60, 6))
+    passes = passed([frame for frame in sensed(10) for _ in range(6)])
+    assert np.flatnonzero(passes).tolist() == list(range(6, 60, 6))
 
 
-def test_the_twins_renders_pass_at_rest_before_and_after_a_motion(env):
+def test_the_simulators_renders_pass_at_rest_before_and_after_a_motion(env):
     frames = [env.reset(seed=0)[0]["images"]["wrist_front"]] * 10
     frames += [env.step(np.full(6, 0.2))[0]["images"]["wrist_front"] for _ in range(8)]
     assert all(passed(frames + frames[-1:] * 20))

@@ -62,7 +62,7 @@ def test_a_push_that_is_not_repeated_expires(hid, mouse, monkeypatch):
 def test_a_click_between_two_samples_is_given_once(hid, mouse):
     hid.press(0b10)
     hid.press(0b01)
-    assert [mouse.sample().orders for _ in range(2)] == [["success", "gripper"], []]
+    assert [mouse.sample().commands for _ in range(2)] == [["success", "gripper"], []]
 
 
 def test_unplugging_zeroes_it_until_it_is_back(hid, mouse):
@@ -137,7 +137,7 @@ def test_an_idle_receiver_is_no_second_spacemouse_but_two_receivers_are(tmp_path
     plug_in(monkeypatch, *nodes, wired)
     with SpaceMouse(None, 60) as mouse:
         wired.press(0b10)
-        assert mouse.sample().orders == ["success"]
+        assert mouse.sample().commands == ["success"]
         assert mouse.button_labels["success"] == "right button"
     plug_in(monkeypatch, *nodes, *receiver(tmp_path, first=5))
     with pytest.raises(InputError, match="Choose one with"):
@@ -158,12 +158,12 @@ def test_an_idle_receiver_is_no_second_spacemouse_but_two_receivers_are(tmp_path
 def test_each_model_has_two_named_buttons_and_no_others(tmp_path, monkeypatch, model, labels):
     plug_in(monkeypatch, hid := Hid(tmp_path / "hidraw0", model))
     with SpaceMouse(None, 60) as mouse:
-        orders = []
+        commands = []
         for bit in range(32):
             hid.press(1 << bit)
-            orders.append(mouse.sample().orders)
-        assert orders == [["gripper"], ["success"], *[[]] * 30]
-        assert [mouse.button_labels[order] for order in ("gripper", "success")] == labels
+            commands.append(mouse.sample().commands)
+        assert commands == [["gripper"], ["success"], *[[]] * 30]
+        assert [mouse.button_labels[command] for command in ("gripper", "success")] == labels
 
 
 def test_only_a_report_of_the_cap_keeps_a_push_in_force(hid, mouse, monkeypatch):

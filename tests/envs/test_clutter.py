@@ -24,7 +24,7 @@ def looks(scene):
     return np.r_[scene.model.geom_rgba.ravel(), scene.model.light_dir[0], scene.wrench_bias]
 
 
-def test_each_episode_looks_different_and_a_twin_on_ros_can_follow():
+def test_each_episode_looks_different_and_a_simulator_on_ros_can_follow():
     scene, mirror = (make_scene(cluttered().task.scene) for _ in range(2))
     scene.shuffle(rng := np.random.default_rng(0))
     first, places_m = looks(scene), scene.fixtures()[1:, :2]

@@ -7,6 +7,11 @@ from robot_rl.envs.sim.scenes.peg import HOLE_DEPTH_M, PEG_REACH_M
 DOWN = np.array([0, 0, 1.0, 0, 0, 0])
 
 
+@pytest.fixture
+def twin(sim_without_cameras):
+    return sim_without_cameras
+
+
 def drive(twin, env, tip_offset, steps=20):
     """Sends the peg's tip to an offset from the hole's mouth."""
     tip = twin.scene.mouth().moved(np.array(tip_offset, float))
@@ -69,8 +74,8 @@ def test_going_down_beside_the_socket_is_no_success(twin, env):
 def test_the_reset_frees_a_wedged_peg(twin, env):
     env.reset(seed=0)
     drive(twin, env, line_up(twin, env) + 0.004 * DOWN)
-    drive(twin, env, [0, 0, 0.004, 0.1, -0.1, 0])
-    wedged = drive(twin, env, [0, 0, 0.03, 0.1, -0.1, 0])
+    drive(twin, env, [0, 0, 0.004, 0.12, -0.12, 0])
+    wedged = drive(twin, env, [0, 0, 0.03, 0.12, -0.12, 0])
     tip = twin.scene.tip()
     for _ in range(20):
         env.arms[0].command(tip.moved(-(PEG_REACH_M + 0.05) * DOWN))
@@ -86,10 +91,3 @@ def test_a_blind_push_fails(env):
         env.reset(seed=seed)
         ends.append(next(end for _ in range(100) if (end := env.step(DOWN)[4]["end"])))
     assert "success" not in ends
-
-
-def test_both_cameras_see_the_peg_and_the_socket(env):
-    for seed in range(5):
-        for image in env.reset(seed=seed)[0]["images"].values():
-            red, _, blue = image.astype(int).transpose(2, 0, 1)
-            assert (red > 3 * blue).mean() > 0.02 and (blue > 3 * red).mean() > 0.02

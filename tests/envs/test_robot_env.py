@@ -25,7 +25,7 @@ class BlackCamera:
         return Frame(np.zeros((128, 128, 3), np.uint8), 0.0)
 
 
-class Verdict:
+class FakeReward:
     success = False
 
     def begin_episode(self):
@@ -36,11 +36,11 @@ class Verdict:
 
 
 def other_rig():
-    """The environment on parts that have nothing to do with the twin."""
-    arm, verdict = FakeArm(Pose.from_array([0.5, 0, 0.1, 1, 0, 0, 0])), Verdict()
-    env = RobotEnv(TASK, arm, dict.fromkeys(TASK.cameras, BlackCamera()), arm, verdict)
+    """The environment on parts that have nothing to do with the simulator."""
+    arm, reward = FakeArm(Pose.from_array([0.5, 0, 0.1, 1, 0, 0, 0])), FakeReward()
+    env = RobotEnv(TASK, arm, dict.fromkeys(TASK.cameras, BlackCamera()), arm, reward)
     env.reset(seed=0)
-    return env, arm, verdict
+    return env, arm, reward
 
 
 @pytest.mark.filterwarnings("error")
@@ -91,16 +91,16 @@ def test_a_timeout_truncates_and_needs_a_reset():
         env.step(STAY)
 
 
-def test_a_success_pays_and_terminates_even_on_the_last_step():
-    env, _, verdict = other_rig()
+def test_a_success_is_rewarded_and_terminates_even_on_the_last_step():
+    env, _, reward = other_rig()
     env.step(STAY), env.step(STAY)
-    verdict.success = True
+    reward.success = True
     assert env.step(STAY)[1:] == (1, True, False, {"end": "success", "is_success": True})
 
 
-def test_too_much_force_terminates_without_pay():
-    env, arm, verdict = other_rig()
-    arm.force_n, verdict.success = np.array([0, 0, 100.0]), True
+def test_too_much_force_terminates_without_reward():
+    env, arm, reward = other_rig()
+    arm.force_n, reward.success = np.array([0, 0, 100.0]), True
     assert env.step(STAY)[1:] == (0, True, False, {"end": "fault", "is_success": False})
 
 
@@ -113,3 +113,10 @@ def test_an_observation_knows_the_pose_before_it_but_not_across_a_reset(env):
             (),
             first.tool_poses,
         )
+
+
+def test_both_cameras_see_the_peg_and_the_socket(env):
+    for seed in range(5):
+        for image in env.reset(seed=seed)[0]["images"].values():
+            red, _, blue = image.astype(int).transpose(2, 0, 1)
+            assert (red > 3 * blue).mean() > 0.02 and (blue > 3 * red).mean() > 0.02

@@ -8,10 +8,16 @@ from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser, Superviso
 from robot_rl.envs.sim.twin import SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 
+SETTINGS = settings()
+
+
+@pytest.fixture
+def twin(sim_without_cameras):
+    return sim_without_cameras
+
 
 def operator(role, twin, seed=0):
-    scripted = settings().operator.scripted
-    return role(twin.scene, settings().task, scripted, np.random.default_rng(seed))
+    return role(twin.scene, SETTINGS.task, SETTINGS.operator.scripted, np.random.default_rng(seed))
 
 
 class PolicyOf:
@@ -52,14 +58,14 @@ def test_it_acts_on_what_it_saw_a_reaction_time_ago(twin, env):
     assert (actions(0.0) == actions(-1.0)).all(axis=1).tolist() == [True, True, True, False]
 
 
-@pytest.mark.parametrize(("action", "most_steps"), [([0] * 6, 21), ([1, 1, -1, 0, 0, 0], 10)])
-def test_it_takes_over_a_stalled_or_straying_policy_and_hands_back(twin, env, action, most_steps):
+@pytest.mark.parametrize(("action", "max_steps"), [([0] * 6, 21), ([1, 1, -1, 0, 0, 0], 10)])
+def test_it_intervenes_on_a_stalled_or_straying_policy_and_lets_go(twin, env, action, max_steps):
     env.reset(seed=1)
     policy = PolicyOf(lambda observation: np.array(action, np.float32))
     episode = run_episode(env, "online", policy, operator(Supervisor, twin))
     turns = [(source, len(list(steps))) for source, steps in itertools.groupby(episode.sources)]
     assert [source for source, _ in turns[:3]] == ["policy", "script", "policy"]
-    assert 2 < turns[0][1] <= most_steps
+    assert 2 < turns[0][1] <= max_steps
     assert np.all(episode.proposals == action)
     assert np.all((episode.actions == action).all(axis=1) == ~episode.by_operator)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from builders import FakeArm, run_command, settings
+from builders import FakeArm, in_process, settings
 from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.errors import InputError
 from robot_rl.core.geometry import Pose
@@ -42,6 +42,6 @@ def test_a_tool_that_is_somewhat_turned_is_brought_to_the_start():
     assert (DOWN.inv() * arm.pose.rotation).magnitude() < 0.03
 
 
-def test_the_twin_names_it_too(tmp_path):
-    done = run_command("record", f"run={tmp_path}", "task.reset.quaternion_xyzw=[0,0,0,1]")
-    assert done.returncode == 2 and "180 degrees from the tool's" in done.stderr
+def test_the_simulator_names_it_too(tmp_path):
+    with pytest.raises(InputError, match="180 degrees from the tool's"):
+        in_process("record", f"run={tmp_path}", "task.reset.quaternion_xyzw=[0,0,0,1]")

@@ -1,5 +1,6 @@
-"""Every packaged task, in the twin."""
+"""Every packaged task, in the simulator."""
 
+import dataclasses
 import functools
 
 import gymnasium
@@ -20,16 +21,17 @@ each_task = pytest.mark.parametrize("name", [name for name in choices("task") if
 
 @functools.cache
 def built(name):
-    chosen = settings(f"task={name}", "task.image_size_px=32")
-    return chosen, SimRig(chosen.task, chosen.rig)
+    """Without cameras, which Gymnasium's check covers."""
+    chosen = settings(f"task={name}")
+    return chosen, SimRig(dataclasses.replace(chosen.task, cameras=(), crops={}), chosen.rig)
 
 
 def started(name, role=Demonstrator, seed=0):
     chosen, twin = built(name)
     env = twin.env(SimulatorJudge(twin.scene))
     env.reset(seed=seed)
-    hand = np.random.default_rng(seed)
-    return twin, env, role(twin.scene, chosen.task, chosen.operator.scripted, hand)
+    rng = np.random.default_rng(seed)
+    return twin, env, role(twin.scene, chosen.task, chosen.operator.scripted, rng)
 
 
 class Replaying:
@@ -50,8 +52,11 @@ def test_it_passes_gymnasiums_check(name):
 
 
 @each_task
-def test_a_scripted_success_is_reset_without_help_and_done_again(name):
+def test_a_scripted_success_is_reset_without_help_and_done_again(name, monkeypatch):
     twin, env, operator = started(name)
+    if name in ("usb_pick_insert", "handover"):  # Their resets move the object only by contact.
+        monkeypatch.delattr(type(twin.scene).__base__, "set_loose")
+        assert set(twin.scene.model.eq_type) == {2}  # The fingers' coupling. Nothing is welded.
     assert tuple(arm.hand is not None for arm in twin.arms) == SCENE_HANDS[name]
     directions = []
     for _ in range(2):
@@ -61,6 +66,7 @@ def test_a_scripted_success_is_reset_without_help_and_done_again(name):
         assert episode.forces_n.max() < env.task.limits.force_n
         directions.append(episode.direction)
         env.reset()
+        assert twin.scene.is_ready_to_start()
     assert directions == ["forward", "backward" if env.task.backward else "forward"]
 
 
@@ -84,16 +90,6 @@ def test_the_motions_of_one_scene_fail_in_another(name):
     assert blind.end != "success"
 
 
-@pytest.mark.parametrize("name", ["usb_pick_insert", "handover"])
-def test_a_reset_moves_the_object_only_by_contact(name, monkeypatch):
-    twin, env, operator = started(name)
-    run_episode(env, "demo", None, operator)
-    monkeypatch.delattr(type(twin.scene).__base__, "set_loose")
-    env.reset()
-    assert twin.scene.is_ready_to_start()
-    assert set(twin.scene.model.eq_type) == {2}  # The fingers' coupling. Nothing is welded.
-
-
 def test_the_cube_keeps_its_place_in_a_bin_that_is_moved():
     scene = started("object_relocate")[0].scene
     before_m, inside = scene.cube().position_m, scene.source().offset_to(scene.cube())
@@ -114,7 +110,7 @@ def test_a_lost_object_is_a_failure_and_putting_it_back_counts_as_help():
     assert not env.reset_helped
 
 
-def test_a_stage_is_paid_once():
+def test_a_stage_is_rewarded_once():
     _, env, operator = started("usb_pick_insert")
     episode = run_episode(env, "demo", None, operator)
     (paid_at,) = np.flatnonzero(episode.stage_rewards)

@@ -88,7 +88,7 @@ def test_the_controller_starts_with_the_rigs_gains(rig, nodes):
     assert all(isinstance(found[name], bool) == isinstance(wanted[name], bool) for name in wanted)
 
 
-def test_the_posture_is_weighted_as_in_the_twin(rig, nodes):
+def test_the_posture_is_weighted_as_in_the_simulator(rig, nodes):
     parameters = nodes[rig.ros.controller.name]
     names = [f"nullspace.weights.{joint}.value" for joint in rig.ros.franka.joints]
     assert [parameters.get(name, 1.0) for name in names] == list(_POSTURE_STIFFNESS_WEIGHTS)
@@ -170,7 +170,7 @@ def test_the_driver_gets_the_hand_our_parameters_and_no_default_address(rig, des
     assert rig.ros.franka.joints[0] == f"{given['robot_type']}_joint1"
 
 
-def test_the_twin_and_its_bridge_start_and_stop_together(describe):
+def test_the_simulator_and_its_bridge_start_and_stop_together(describe):
     processes = twin_processes(describe("twin.launch.py"))
     assert [process.cmd for process in processes] == [
         ["robot-rl", "twin", "rig=ros2_twin"],

@@ -1,4 +1,4 @@
-"""A twin and a bridge as real processes, and a node that watches them."""
+"""A simulated workcell: a simulator and a bridge as real processes, and a node that watches."""
 
 import asyncio
 import contextlib
@@ -22,6 +22,7 @@ class Cell(contextlib.ExitStack):
     def __init__(self, folder, domain_id):
         super().__init__()
         self._folder, self._processes = folder, []
+        self.actors = contextlib.ExitStack()  # The arms that `arm` has opened.
         self.keys = [
             "rig=ros2_twin",
             f"rig.ros.network.domain_id={domain_id}",
@@ -31,7 +32,7 @@ class Cell(contextlib.ExitStack):
         ]
 
     def start(self, *keys, twin=True, bridge=True, **bridge_options):
-        """`keys` are for the bridge and its actors. The twin is always the stock one."""
+        """`keys` are for the bridge and its actors. The simulator is always the stock one."""
         if twin:
             self.twin = self.run(*COMMAND, "twin", *self.keys)
         self.keys += keys
@@ -43,7 +44,7 @@ class Cell(contextlib.ExitStack):
         topic = rig.ros.controller.target_topic
         self.targets = self.listen(topic, reliable=True)  # All that the controller has been sent.
         if twin:
-            self.twin.says("The twin is an FR3")
+            self.twin.says("The simulator is an FR3")
             self.pose()
         if bridge:
             wait_for(lambda: self.node.count_publishers(topic))
@@ -58,6 +59,7 @@ class Cell(contextlib.ExitStack):
         return process
 
     def __exit__(self, *exception):
+        self.actors.close()
         super().__exit__(*exception)
         for process in self._processes:
             process.popen.terminate()
@@ -68,7 +70,7 @@ class Cell(contextlib.ExitStack):
 
     def arm(self, *keys, engaged=True):
         chosen = settings(*self.keys, *keys)
-        arm = self.enter_context(RemoteArm(chosen.rig, chosen.task))
+        arm = self.actors.enter_context(RemoteArm(chosen.rig, chosen.task))
         if engaged:
             arm.recover()
         return arm

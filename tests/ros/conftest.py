@@ -11,7 +11,7 @@ _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
 
 @pytest.fixture(scope="session")
 def domains():
-    """One for each cell, so that none meets what another left behind."""
+    """One for each workcell, so that none meets what another left behind."""
     return itertools.cycle(range(20 + 30 * (_WORKER % 2), 50 + 30 * (_WORKER % 2)))
 
 

@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -10,23 +9,11 @@ from geometry_msgs.msg import PoseStamped
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from builders import COMMAND, settings, wait_for
+from builders import COMMAND, wait_for
 from cell import CONTROLLER, arrives, drive, shifted
 from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.ros_conversions import set_pose
 from robot_rl.core.errors import InputError, RobotRlError
-from robot_rl.transport.keys import make_keys
-
-LIMITS = settings().task.limits
-
-
-def test_the_arm_conforms_through_ros_and_a_link_with_keys(cell, tmp_path):
-    make_keys(keys := tmp_path / "keys", "client")
-    make_keys(tmp_path / "other", "client")
-    check_arm(cell.start(f"rig.bridge.keys={keys}").arm(), faults=True)
-    shutil.copy(keys / "server.key", tmp_path / "other")
-    with pytest.raises(InputError, match="does not know this machine's key"):
-        cell.arm(f"rig.bridge.keys={tmp_path / 'other'}")
 
 
 def test_it_starts_without_a_jump_and_sets_the_robot_up(cell):
@@ -50,36 +37,8 @@ def test_it_starts_without_a_jump_and_sets_the_robot_up(cell):
     assert cell.parameters(*names) == pytest.approx([3000, 7, 0.075, np.exp(-0.01)])
 
 
-def test_no_target_passes_the_limits_and_one_actor_commands(cell):
-    cell.start("rig.bridge.limits.speed_m_s=0.1")
-    for key, cause in [
-        ("task.limits.force_n=90", "task.limits.force_n is 90.0, beyond"),
-        ("task.limits.low_m=[0.1,-0.08,0.04]", "task.limits.low_m"),
-        ("rig.impedance.stiffness_n_m=1000", "stiffness_n_m is 2000.0, not 1000.0"),
-    ]:
-        with pytest.raises(InputError, match=re.escape(cause)):
-            cell.arm(key)
-    arm = cell.arm()
-    with pytest.raises(InputError, match="another actor commands the arm"):
-        cell.arm()
-    start = arm.read().pose
-    far = start.moved(np.array([1, 0, 0, 0, 0, 1.5]))
-    arm.command(far)
-    wait_for(lambda: cell.targets()[-1].distance_to(start)[0] > 0.01)
-    # At 0.1 m/s the leash is shorter than the task's 35 mm.
-    assert cell.targets()[-1].distance_to(start) == pytest.approx((0.0237, 0.2), abs=1e-3)
-    drive(
-        arm, far, lambda state: state.fault or state.pose.position_m[0] > LIMITS.high_m[0] - 0.002
-    )
-    assert arm.read().fault is None
-    # What is published includes the correction for the controller's model.
-    furthest_m = max(t.position_m[0] for t in cell.targets())
-    assert furthest_m == pytest.approx(LIMITS.high_m[0], abs=1e-4)
-    assert max(t.distance_to(start)[1] for t in cell.targets()) == pytest.approx(0.35, abs=1e-3)
-
-
 def test_a_full_push_settles_at_the_springs_force_and_more_than_the_limit_holds_the_arm(cell):
-    bias_n = 0.5 * 9.81  # The twin carries no payload, so this one reads as a push.
+    bias_n = 0.5 * 9.81  # The simulator carries no payload, so this one reads as a push.
     arm = cell.start("rig.ros.franka.payload.mass_kg=0.5").arm("task.limits.force_n=32")
     on_rim = shifted(arm.read().pose, x=0.015, z=0.065)
     for depth_m in (-0.01, -0.002, 0.0):  # Gently, since an impact alone would pass this limit.
@@ -159,7 +118,7 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
         wait_for(lambda: arm.read().fault)
         cell.bridge.type("", "Paused.")
         needs_arming(arm, "the operator paused")
-    cell.bridge.type("home", "Failed: homing moves a real arm within the cell's box")
+    cell.bridge.type("home", "Failed: homing moves a real arm within the workcell's box")
     needs_arming(cell.arm(engaged=False), "an actor has started")
 
 

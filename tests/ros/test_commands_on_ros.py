@@ -54,7 +54,7 @@ def test_doctor_gives_a_fix_for_each_failure(cell):
 def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_run):
     cell.start(*PATIENT_CAMERAS, "rig.ros.franka.recoveries_per_minute=100")
     run, keys = classified_run, [*cell.keys, "operator=none", "rig.bridge.wait_s=1000"]
-    # Under `train` the learner would give way, and two cells leave it no time at all.
+    # Under `train` the learner would give way, and two workcells leave it no time at all.
     cell.run(*COMMAND, "learner", f"run={run}", "steps=100000").says("place the goal")
     actor = cell.run(*COMMAND, "actor", f"run={run}", *keys)
 
@@ -88,7 +88,7 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
     assert [episode.id for episode in online(run)][: len(stored)] == stored
     assert "Reopening camera" in actor.said and "Fault: the robot stopped itself" in actor.said
 
-    # The real rig's config on the same twin: it must be armed, and the classifier judges.
+    # The real rig's config on the same simulator: it must be armed, and the classifier judges.
     cell.bridge.stop()
     cameras = [
         f"rig.cameras.{name}={{driver:ros,source:{name}/color/image_raw,exposure_us:null}}"
@@ -106,5 +106,5 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
     trial = cell.run(*COMMAND, "eval", f"run={run}", "episodes=1", *cell.keys)
     wait_for(lambda: trial.has_died() or "Disarmed: an actor has started" in cell.bridge.said)
     cell.bridge.type("arm")
-    assert trial.popen.wait() == 0 and "its bridge is driving the twin" in trial.said
+    assert trial.popen.wait() == 0 and "its bridge is driving the simulator" in trial.said
     assert json.loads((run / "eval/000/result.json").read_text())["judge"] == "classifier"

@@ -7,7 +7,7 @@ from builders import wait_for
 from cell import press_on_rim
 from robot_rl.core.errors import InputError
 from robot_rl.transport.arm_link import Client
-from robot_rl.transport.arm_messages import Look
+from robot_rl.transport.arm_messages import SceneQuery
 
 CAPS = "variable_max_stiffness.translational", "variable_max_stiffness.rotational"
 
@@ -27,8 +27,8 @@ def test_the_caps_follow_the_gains_and_an_old_torque_is_not_played_out(cell, cap
     cell.inject("reflex")
     wait_for(lambda: arm.read().fault)
     with Client(arm.twin_address) as twin:  # The socket is taken away meanwhile.
-        fixtures = twin.ask(Look(), 60).fixtures + np.array([0, 0.2, 0, 0, 0, 0, 0])
-        twin.ask(Look(fixtures), 60)
+        fixtures = twin.ask(SceneQuery(), 60).fixtures + np.array([0, 0.2, 0, 0, 0, 0, 0])
+        twin.ask(SceneQuery(fixtures), 60)
     poses = cell.listen(cell.robot.readings.pose.topic)
     arm.recover()
     heights_m = [pose.position_m[2] for pose in poses()]

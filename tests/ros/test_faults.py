@@ -10,7 +10,7 @@ from robot_rl.controllers.fr3_kinematics import frames
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.transport.arm_link import Client
-from robot_rl.transport.arm_messages import Look
+from robot_rl.transport.arm_messages import SceneQuery
 
 
 def test_bad_state_a_bad_target_and_a_hanging_service_each_hold_the_arm_and_name_the_cause(cell):
@@ -53,7 +53,7 @@ def test_bad_state_a_bad_target_and_a_hanging_service_each_hold_the_arm_and_name
 
 def true_flange_m(arm):
     with Client(arm.twin_address) as twin:
-        return frames(twin.ask(Look(), 60).joints[:7])[-1, :3, 3]
+        return frames(twin.ask(SceneQuery(), 60).joints[:7])[-1, :3, 3]
 
 
 def test_a_reflex_is_recovered_from_in_three_steps_until_the_cap(cell, meanwhile):

@@ -1,4 +1,4 @@
-"""The guarantees of every rig, for `rig=fr3` with the twin as its robot."""
+"""The guarantees of every rig, for `rig=fr3` with the simulator as its robot."""
 
 import subprocess
 import time

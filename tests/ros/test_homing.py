@@ -89,7 +89,7 @@ def test_every_kind_of_stop_stops_it(cell, meanwhile):
 
 
 def test_it_gives_way_to_an_obstacle_and_heeds_the_force_limit(cell):
-    bias_n = 0.5 * 9.81  # The twin carries no payload, so this one reads as a push.
+    bias_n = 0.5 * 9.81  # The simulator carries no payload, so this one reads as a push.
     in_the_rim = home_at(np.array([0.515, 0, 0.06]))
     cell.start(
         *keys(

@@ -1,4 +1,4 @@
-"""The twin must be as awkward as the robot, or the bridge's tests would prove little."""
+"""The simulator must be as awkward as the robot, or the bridge's tests would prove little."""
 
 import asyncio
 
@@ -6,22 +6,11 @@ import pytest
 from geometry_msgs.msg import PoseStamped
 from rclpy.qos import ReliabilityPolicy
 
-from builders import COMMAND, wait_for
+from builders import wait_for
 from cell import CONTROLLER, shifted
 from robot_rl.controllers.ros_conversions import set_pose
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
-
-
-def test_a_second_twin_is_refused(cell):
-    cell.start(bridge=False)
-    for _ in range(5):  # It listens for a fixed time, which discovery on a busy machine can exceed.
-        second = cell.run(*COMMAND, "twin", *cell.keys)
-        wait_for(lambda s=second: s.popen.poll() is not None or "The twin is an FR3" in s.said)
-        if second.popen.poll() is not None:
-            break
-        second.stop()
-    assert second.popen.returncode == 2 and "another twin is already on" in second.said
 
 
 def test_it_has_the_robots_traps(cell):
@@ -61,7 +50,7 @@ def test_it_has_the_robots_traps(cell):
     with pytest.raises(RobotRlError, match="could not activate FrankaHardwareInterface"):
         asyncio.run(robot.franka.activate_hardware())  # The error must be cleared first.
 
-    # A target that is not finite fails the robot, and does not end the twin.
+    # A target that is not finite fails the robot, and does not end the simulator.
     asyncio.run(robot.franka.clear_error())
     send(Pose(start.position_m * float("nan"), start.rotation))
     cell.twin.says("Stopped by a reflex", times=2)

@@ -13,7 +13,7 @@ from robot_rl.rollout.loop import run_episode
 
 def test_two_bridges_pass_the_bar_and_a_fault_in_one_holds_both(cell):
     cell.keys += ["task=handover", f"rig.second_arm.address={free_address()}"]
-    cell.keys += ["rig.bridge.stale_s=10"]  # Two arms can slow the twin below real time.
+    cell.keys += ["rig.bridge.stale_s=10"]  # Two arms can slow the simulator below real time.
     cell.start("rig.ros.gripper.timeout_s=30", "rig.ros.franka.auto_recover=false")
     second = cell.run(*COMMAND, "bridge", "arm=second", *cell.keys)
     cameras = [f"rig.cameras.{name}.stale_s=30" for name in ("wrist_back", "second_wrist_back")]
@@ -38,5 +38,8 @@ def test_two_bridges_pass_the_bar_and_a_fault_in_one_holds_both(cell):
         assert held.distance_to(cell.settled_pose())[0] < 0.001
 
     other = settings(*cell.keys, *cameras, "task=peg_insert", "task.cameras=[wrist_back]")
-    with contextlib.ExitStack() as stack, pytest.raises(InputError, match="twin shows handover"):
+    with (
+        contextlib.ExitStack() as stack,
+        pytest.raises(InputError, match="simulator shows handover"),
+    ):
         stack.enter_context(open_rig(other)).clock.wait_for_sensors()

@@ -4,7 +4,7 @@ import pytest
 import zmq
 from curve import use_own_keys
 
-from builders import free_address, robot_rl, run_command, wait_for
+from builders import free_address, in_process, wait_for
 from robot_rl.core.errors import InputError
 from robot_rl.transport.arm_link import Client, Server
 from robot_rl.transport.arm_messages import Probe
@@ -33,13 +33,15 @@ def crosses(actor, learner):
 
 def test_the_command_makes_private_keys_and_overwrites_none(tmp_path):
     to = f"to={tmp_path / 'clés du labo'}"
-    made = robot_rl("keys", to)["files"]
+    made = in_process("keys", to)["files"]
     assert made == ["server.key", "server.key_secret", "client.key", "client.key_secret"]
     before = {file: file.read_bytes() for file in tmp_path.rglob("*.key*")}
     assert all(file.stat().st_mode & 0o077 == 0 for file in before)
-    assert "already" in run_command("keys", to).stderr
-    assert "name= must be" in run_command("keys", to, "name=../out").stderr
-    assert robot_rl("keys", to, "name=two")["files"] == ["two.key", "two.key_secret"]
+    with pytest.raises(InputError, match="already"):
+        in_process("keys", to)
+    with pytest.raises(InputError, match="name= must be"):
+        in_process("keys", to, "name=../out")
+    assert in_process("keys", to, "name=two")["files"] == ["two.key", "two.key_secret"]
     assert {file: file.read_bytes() for file in before} == before
 
 

@@ -39,7 +39,7 @@ class Calls:
         return response.result()
 
     async def query(self, type_name: str, name: str, /, **fields: Any) -> Any:
-        """A service that changes nothing, and so is asked twice: a busy machine can lose a call."""
+        """Calls a read-only service, and repeats a slow call: a busy machine can lose one."""
         asked = [asyncio.ensure_future(self.service(type_name, name, **fields))]
         try:
             if not (await asyncio.wait(asked, timeout=self.timeout_s / 2))[0]:
@@ -53,7 +53,7 @@ class Calls:
     async def action(
         self, type_name: str, name: str, timeout_s: float, **fields: Any
     ) -> tuple[bool, Any]:
-        """Whether it succeeded, and its result. A goal that is given up on is cancelled."""
+        """Runs an action, and returns its success and result. An abandoned goal is cancelled."""
         kind = interface(type_name)
         if name not in self._clients:
             self._clients[name] = ActionClient(self._node, kind, name)
@@ -77,7 +77,7 @@ class Calls:
         return outcome.result().status == _SUCCEEDED, outcome.result().result
 
     async def action_type(self, name: str) -> str:
-        """Of the server that has this name."""
+        """Returns the type of the action that has this name."""
         resolved = self._node.resolve_service_name(name)
 
         def types() -> list[str]:
@@ -87,7 +87,7 @@ class Calls:
         return types()[0]
 
     async def _cancel(self, goal: Any, name: str) -> bool:
-        """Whether the goal is known to have ended. To accept a cancel is not yet to stop."""
+        """Cancels a goal, and returns whether it has really ended."""
         try:
             await self._until(goal.done, _CANCEL_S, name, "did not answer")
             if goal.result().accepted:

@@ -23,7 +23,7 @@ class Controller:
         self._names: set[str] = set()
 
     async def list_parameters(self) -> set[str]:
-        """Asks anew, as the controller may have been rebuilt."""
+        """Fetches the parameter names. They are not cached, as the controller may be rebuilt."""
         response = await self._calls.query(
             "rcl_interfaces/srv/ListParameters", f"{self.name}/list_parameters"
         )
@@ -31,7 +31,7 @@ class Controller:
         return self._names
 
     async def set_gains(self, gains: ImpedanceSettings, **others: bool) -> None:
-        """All at once, so that no cycle runs a new stiffness with an old clip."""
+        """Sets the gains atomically, so that no cycle runs a new stiffness with an old clip."""
         wanted = await self._parameters(gains) | others
         response = await self._calls.service(
             "rcl_interfaces/srv/SetParametersAtomically",
@@ -53,9 +53,8 @@ class Controller:
 
     async def _difference(self, wanted: dict[str, bool | float]) -> str | None:
         for name, value in (await self.read(self.name, wanted)).items():
-            if type(value) is not type(wanted[name]) or not math.isclose(
-                value, wanted[name], rel_tol=1e-4
-            ):
+            has_type = type(value) is type(wanted[name])
+            if not (has_type and math.isclose(value, wanted[name], rel_tol=1e-4)):
                 return f"{name} is {value}, not {wanted[name]}"
         return None
 
@@ -75,7 +74,7 @@ class Controller:
         )
 
     async def states(self) -> dict[str, str]:
-        """Of all that are loaded, by name."""
+        """Returns the state of each loaded controller, by name."""
         response = await self._calls.query(
             "controller_manager_msgs/srv/ListControllers",
             f"{self._settings.manager}/list_controllers",
@@ -92,7 +91,7 @@ class Controller:
         return states[self.name] == "active"
 
     async def switch(self, names: Iterable[str], *, active: bool) -> None:
-        """Leaves out those that are so already, for which a strict switch would fail."""
+        """Activates or deactivates controllers, skipping those that are in that state already."""
         states = await self.states()
         names = [name for name in names if (states.get(name) == "active") != active]
         if not names:

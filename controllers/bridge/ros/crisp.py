@@ -1,6 +1,6 @@
 """What crisp_controllers needs beyond the rig's own list of parameters.
 
-Every release calls itself 0.1.0 in its package.xml, so it is known by the parameters that it has.
+Every release calls itself 0.1.0 in its package.xml, so releases are told apart by parameters.
 """
 
 from collections.abc import Collection, Mapping
@@ -27,7 +27,7 @@ def release(names: Collection[str]) -> str:
 
 
 def require_suitable(names: Collection[str], gains: ImpedanceSettings) -> None:
-    """`gains` are the task's. A policy depends on them, so they are never softened."""
+    """Refuses a release that cannot give the task's gains. A policy depends on those gains."""
     if is_crisp(names) and _SINCE_RELEASE_2 not in names:
         raise InputError(
             f"crisp_controllers is a release 1, as it has no parameter {_SINCE_RELEASE_2}, and "
@@ -53,7 +53,7 @@ def tell_of_softened_gains(rig: RigSettings) -> None:
 def parameters(
     names: Collection[str], gains: ImpedanceSettings, fixed: Mapping[str, bool | float]
 ) -> dict[str, float]:
-    """Without these, the gains would read back as they were set and act otherwise."""
+    """Returns the extra parameters without which the gains would not act as they were set."""
     # Releases after 2.1.0 clamp the stiffness to these two.
     wanted = {_CAP_N_M: gains.stiffness_n_m, _CAP_NM_RAD: gains.stiffness_nm_rad}
     if _TORQUE_FILTER in names:  # It follows the rate limit, and so scales each step down.

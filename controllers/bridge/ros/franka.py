@@ -27,7 +27,7 @@ class Franka:
         )
 
     def mode(self) -> Mode:
-        """OTHER when the robot is silent."""
+        """Returns the robot's mode, or OTHER if the robot is silent."""
         self.robot_state.poll()
         is_fresh = self.robot_state.age_s < _MODE_LASTS_S
         return Mode(self.robot_state.message.robot_mode) if is_fresh else Mode.OTHER
@@ -55,7 +55,7 @@ class Franka:
         await self._set("SetFullCollisionBehavior", "set_full_collision_behavior", **thresholds)
 
     def payload(self) -> Any:
-        """A geometry_msgs/Inertia. The robot publishes this setting, but not its thresholds."""
+        """Returns the payload that the robot has been given, as a geometry_msgs/Inertia."""
         self.robot_state.poll()
         if self.robot_state.message is None:
             raise RobotRlError(
@@ -73,7 +73,7 @@ class Franka:
             )
 
     async def clear_error(self) -> None:
-        """The first step of recovery. It moves nothing, and fails while the user stop is down."""
+        """Clears the robot's error. This moves nothing, and fails while the user stop is down."""
         name = f"{self.settings.action_server}/error_recovery"
         cleared, _ = await self._calls.action(
             "franka_msgs/action/ErrorRecovery", name, self._calls.timeout_s

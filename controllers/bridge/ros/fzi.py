@@ -1,7 +1,7 @@
 """Checks that FZI's cartesian_compliance_controller gives way, and how fast it moves.
 
 It is admittance control: the tool's speed is the spring's force plus the sensor's, over a damping
-that its solver's gains amount to. They are 0 by default, and it takes a silent sensor for no force.
+set by its solver's gains. Those are 0 by default, and a silent sensor reads as no force.
 """
 
 from collections.abc import Collection, Mapping
@@ -31,7 +31,7 @@ def hears_the_sensor(robot: Robot) -> None:
 
 
 async def gains_suit_the_rig(robot: Robot) -> None:
-    """The leash keeps to the speed limit only if the damping is at least the rig's."""
+    """Checks the damping. The leash limits the speed only if that is at least the rig's."""
     name, springs = robot.controller.name, robot.rig.springs().values()
     dampings = {
         "trans": ("damping_n_s_m", max(spring.damping_n_s_m for spring in springs)),
@@ -69,7 +69,7 @@ async def gains_suit_the_rig(robot: Robot) -> None:
 
 
 def _speed_per_force(value: Mapping[str, Any], rate_hz: int) -> float:
-    """At a gain of 1, for an arm that keeps up with its commands."""
+    """Returns the tool's speed per unit of force at a gain of 1, if the arm keeps up."""
     speed = value["solver.error_scale"] * _SOLVER_STEP_S * _KEPT_VELOCITY / (1 - _KEPT_VELOCITY)
     if "position" in value["command_interfaces"]:  # Each cycle then covers whole solver steps.
         speed *= _SOLVER_STEP_S * value["solver.iterations"] * rate_hz

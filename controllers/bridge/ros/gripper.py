@@ -1,4 +1,4 @@
-"""Grippers. A move is a task of its own with a deadline, so one that hangs delays no target."""
+"""The gripper. Each move is an asyncio task with a deadline, so a hung one delays no target."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ class Gripper:
 
     @property
     def is_closed(self) -> bool:
-        """As it was last told, or before that, as it looks."""
+        """Whether the last command was to close. Before any command, whether it looks closed."""
         if self._told_closed is None:
             return (opening := self.opening()) is not None and opening < 0.9
         return self._told_closed
@@ -56,27 +56,27 @@ class Gripper:
                 self._heard_at_s = time.monotonic() - self._joints.age_s
 
     def opening(self) -> float | None:
-        """From 0 to 1. None while the gripper does not report."""
+        """Returns the opening from 0 to 1, or None while the gripper does not report."""
         self.listen()
         if time.monotonic() - self._heard_at_s > self._stale_s or not (settings := self._settings):
             return None
         travel = settings.open_position - settings.closed_position
-        share = (self._position - settings.closed_position) / travel
-        return min(1.0, max(0.0, share)) if math.isfinite(share) else None
+        fraction = (self._position - settings.closed_position) / travel
+        return min(1.0, max(0.0, fraction)) if math.isfinite(fraction) else None
 
     @property
     def is_moving(self) -> bool:
         return self._task is not None and not self._task.done()
 
     def move(self, closed: bool) -> None:
-        """If it is already moving, only the newest wish follows."""
+        """Starts a move. If one is under way, only the newest request runs after it."""
         self._wanted_closed = self._told_closed = closed
         if not self.is_moving:
             self.error = None
             self._task = asyncio.create_task(self._follow())
 
-    def drop_wish(self) -> None:
-        """A move under way goes on, as stopping it might drop a part. None follows it."""
+    def drop_request(self) -> None:
+        """Drops the pending request. A move under way goes on, as stopping might drop an object."""
         self._wanted_closed = None
 
     async def _follow(self) -> None:
@@ -114,7 +114,7 @@ class Gripper:
             raise RobotRlError(f"{name} failed: {result.error or 'the hand gave no reason'}.")
 
     async def _gripper_command(self, settings: GripperSettings, closed: bool) -> None:
-        """By either of control_msgs' two actions: a Robotiq's depends on the ROS distribution."""
+        """Moves with either of control_msgs' actions. A Robotiq's depends on the ROS release."""
         position = settings.closed_position if closed else settings.open_position
         kind = self._action_type = self._action_type or await self._calls.action_type(settings.name)
         if kind == _PARALLEL:
@@ -129,11 +129,11 @@ class Gripper:
         done, result = await self._calls.action(
             kind, settings.name, settings.timeout_s, command=command
         )
-        if not (done or (closed and result.stalled)):  # To stall on an object is to grasp it.
+        if not (done or (closed and result.stalled)):  # A stall while closing is a grasp.
             raise RobotRlError(f"{settings.name} stopped short of {position:g}.")
 
     async def _come_to_rest(self, timeout_s: float) -> None:
-        """A controller may report a stall, as a success, before the fingers have got going."""
+        """Waits for still fingers. A controller may report success before they start to move."""
         for _ in range(math.ceil(timeout_s / _LAST_READING_S)):
             before = self.opening()
             await asyncio.sleep(_LAST_READING_S)

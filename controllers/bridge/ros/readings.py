@@ -14,9 +14,9 @@ from robot_rl.settings.schema.ros import RosSettings
 from robot_rl.transport.ros import Latest
 
 POSE = "geometry_msgs/msg/PoseStamped"
-# Only the twin publishes here, ten times a second: the address at which it shows its scene.
-TWIN_TOPIC = "robot_rl_twin/address"
-_TWIN_GONE_S = 2.0
+# Only the simulator publishes here, ten times a second: its address for scene queries.
+SIM_TOPIC = "robot_rl_twin/address"
+_SIM_GONE_S = 2.0
 _DIFFERENCED_POSES = 5
 
 
@@ -33,7 +33,7 @@ class Readings:
             self.topics.append(self._joints)
         self.controller_pose = Latest(node, POSE, ros.controller.pose_topic)
         self.model_offset = ModelOffset()
-        self._twin = Latest(node, "std_msgs/msg/String", TWIN_TOPIC)
+        self._sim = Latest(node, "std_msgs/msg/String", SIM_TOPIC)
         self.state: ArmState | None = None  # The last good one.
         self.joints_rad = np.empty(0)
         self._unreadable: str | None = None
@@ -57,15 +57,15 @@ class Readings:
         return bool(wrench and not (wrench.force_n.any() or wrench.torque_nm.any()))
 
     def trouble(self) -> str | None:
-        """Why `state` cannot be trusted."""
+        """Returns why `state` cannot be trusted, or None if it can."""
         for topic in self.topics:
             if topic.age_s > self._stale_s:
                 return f"the robot's state is silent on {topic.topic}"
         return self._unreadable
 
     def twin_address(self) -> str | None:
-        self._twin.poll()
-        return self._twin.message.data if self._twin.age_s < _TWIN_GONE_S else None
+        self._sim.poll()
+        return self._sim.message.data if self._sim.age_s < _SIM_GONE_S else None
 
     def _read(self) -> ArmState:
         pose, measured = pose_from(self.pose.message.pose), self.wrench.message.wrench
@@ -93,7 +93,7 @@ class Readings:
         return -pose.offset_to(earlier).reshape(2, 3) / (now_s - then_s)
 
     def _ordered(self, joints: Any) -> np.ndarray:
-        """Positions and velocities, by name: a message may list them in any order."""
+        """Returns joint positions and velocities in the rig's order. A message may use any."""
         rows = dict(
             zip(joints.name, zip(joints.position, joints.velocity, strict=True), strict=True)
         )

@@ -1,4 +1,4 @@
-"""The robot as ROS shows it. Making one publishes nothing, so `doctor` can look too."""
+"""The robot's ROS interface. Creating it publishes nothing, so `doctor` can use it too."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class Robot:
         self.target_topic: str = node.resolve_topic_name(ros.controller.target_topic)
 
     def state(self) -> ArmState:
-        """The last good one, however old."""
+        """Returns the last valid state, however old it is."""
         if self.readings.state is None:
             raise RobotRlError("the robot has not reported its state.")
         return self.readings.state

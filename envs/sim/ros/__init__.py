@@ -1,5 +1,5 @@
-"""The twin's arm behind the ROS 2 names of franka_ros2, ros2_control and crisp_controllers.
+"""The simulated arm behind the ROS 2 names of franka_ros2, ros2_control and crisp_controllers.
 
 The names are written out here and not taken from the rig config, so that a wrong config fails
-against the twin as it would against the robot.
+against the simulator as it would against the robot.
 """

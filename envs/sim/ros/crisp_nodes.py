@@ -65,7 +65,7 @@ class CrispNodes:
         self._postures = Latest(node, "sensor_msgs/msg/JointState", "target_joint", reliable=True)
 
     def take_target(self) -> None:
-        """Whether active or not. Frames, stamps and joint names are ignored."""
+        """Reads targets, even while inactive. Frames, stamps and joint names are ignored."""
         if self._hears(self._postures) and len(self._postures.message.position) == 7:
             self._robot.posture_rad = np.array(self._postures.message.position)
         if not self._hears(self._targets):
@@ -94,7 +94,7 @@ class CrispNodes:
         return SetParametersResult(successful=True)
 
     def _apply(self, parameters: list[Any]) -> None:
-        """The twin's law has one gain for three axes, and takes x's. It heeds one switch."""
+        """Applies the parameters. The x gains serve all axes, and most switches are ignored."""
         value = {name: self._node.get_parameter(name).value for name in _NUMBERS}
         # The parameters still read back as they were set.
         k_pos = min(value["task.k_pos_x"], value["variable_max_stiffness.translational"])

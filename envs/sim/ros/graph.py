@@ -1,4 +1,4 @@
-"""The twin's nodes, and the threads that serve them."""
+"""The simulator's nodes, and the threads that serve them."""
 
 import threading
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _THREADS = 8  # A callback that hangs keeps one.
 class Graph:
     def __init__(self, first_node: Any, robot: SimRobot, namespace: str | None) -> None:
         self._namespace = namespace
-        self._first, self._robot = first_node, robot
+        self._context, self._robot = first_node.context, robot
         self._executor = MultiThreadedExecutor(_THREADS, context=first_node.context)
         self._group = ReentrantCallbackGroup()
         self._thread = threading.Thread(target=self._spin, daemon=True)
@@ -26,7 +26,7 @@ class Graph:
     def node(self, name: str, *, parameters: bool = False) -> Any:
         node = rclpy.create_node(
             name,
-            context=self._first.context,
+            context=self._context,
             namespace=self._namespace,
             enable_rosout=False,
             start_parameter_services=parameters,
@@ -35,7 +35,7 @@ class Graph:
         return node
 
     def service(self, node: Any, type_name: str, name: str, serve: Callable[..., None]) -> None:
-        """`serve(request, response)` runs with the robot locked."""
+        """Offers a service. `serve(request, response)` runs with the robot locked."""
 
         def answer(request: Any, response: Any) -> Any:
             self._robot.hang_if_told()
@@ -53,7 +53,7 @@ class Graph:
         serve: Callable[..., bool],
         is_blocked: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`serve(handle, result)` may block, and returns whether it succeeded.
+        """Offers an action. `serve(handle, result)` may block, and returns whether it succeeded.
 
         No goal and no cancel is answered while `is_blocked`.
         """

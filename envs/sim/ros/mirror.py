@@ -1,4 +1,4 @@
-"""The actor's copy of the scene of a twin that runs behind ROS."""
+"""The actor's copy of the scene, when the simulator runs behind ROS in another process."""
 
 from typing import Self
 
@@ -11,13 +11,13 @@ from robot_rl.core.rate import RateLimiter
 from robot_rl.envs.sim.suite import make_scene
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.transport.arm_link import Client
-from robot_rl.transport.arm_messages import Look, World
+from robot_rl.transport.arm_messages import SceneQuery, SceneState
 
 
 class SimMirror:
-    """A `SceneControl`, and a `Clock` that brings `scene` up to date at each tick.
+    """A `SceneControl`, and a `Clock` that updates `scene` in each control cycle.
 
-    It asks the twin directly, so the ROS graph holds nothing that a real cell lacks.
+    It queries the simulator directly, so the ROS graph has nothing that a real robot's lacks.
     """
 
     def __init__(
@@ -39,16 +39,18 @@ class SimMirror:
 
     def wait_for_sensors(self) -> None:
         self._rate_limiter.wait_for_sensors()
-        self._look(Look(self.scene.fixtures() if self.scene.slip() else None))
+        self._query(SceneQuery(self.scene.fixtures() if self.scene.slip() else None))
 
     def restart(self) -> None:
-        """A twin in real time runs on."""
+        """Does nothing: the ROS simulator runs on in real time."""
 
     def shuffle(self, rng: np.random.Generator) -> None:
         scene, before = self.scene, self.scene.data.qpos.copy()
         scene.shuffle(rng)
         has_carried = not np.array_equal(before, scene.data.qpos)
-        self._look(Look(scene.fixtures(), scene.data.qpos[scene.is_loose] if has_carried else None))
+        self._query(
+            SceneQuery(scene.fixtures(), scene.data.qpos[scene.is_loose] if has_carried else None)
+        )
 
     def set_direction(self, direction: Direction) -> None:
         self.scene.direction = direction
@@ -57,22 +59,22 @@ class SimMirror:
         return self.scene.is_ready_to_start()
 
     def reset_by_hand(self, rng: np.random.Generator, free_arms: bool = False) -> None:
-        """The arms are their bridges' to move."""
-        self._look(Look())
+        """Puts the loose objects back. Only their bridges can move the arms."""
+        self._query(SceneQuery())
         self.scene.put_back(rng)
-        self._look(Look(loose=self.scene.data.qpos[self.scene.is_loose]))
+        self._query(SceneQuery(loose=self.scene.data.qpos[self.scene.is_loose]))
 
-    def _look(self, request: Look) -> None:
-        if self._arm.twin_address not in (None, self._link.address):  # The twin was restarted.
+    def _query(self, request: SceneQuery) -> None:
+        if self._arm.twin_address not in (None, self._link.address):  # It was restarted.
             self._link.close()
             self._link = Client(str(self._arm.twin_address))
-        world = self._link.ask(request, self._timeout_s)
-        if not isinstance(world, World):
-            raise Interrupted("the twin does not show its scene. Is `robot-rl twin` running?")
-        if world.scene != self._name:
+        state = self._link.ask(request, self._timeout_s)
+        if not isinstance(state, SceneState):
+            raise Interrupted("the simulator does not answer. Is `robot-rl twin` running?")
+        if state.scene != self._name:
             raise InputError(
-                f"task.scene.name is {self._name}, and the twin shows {world.scene}. Start "
-                "`robot-rl twin` with the same task."
+                f"task.scene.name is {self._name}, and the simulator shows {state.scene}. "
+                "Start `robot-rl twin` with the same task."
             )
-        self.scene.data.qpos[:] = world.joints
-        self.scene.place(world.fixtures)
+        self.scene.data.qpos[:] = state.joints
+        self.scene.place(state.fixtures)

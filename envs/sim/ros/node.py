@@ -1,4 +1,4 @@
-"""`twin`: the simulated cell, posing on ROS 2 as one or two FR3s with wrist cameras."""
+"""`robot-rl twin`: the simulator, posing on ROS 2 as one or two FR3s with wrist cameras."""
 
 import array
 import dataclasses
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from robot_rl.controllers.bridge.ros.readings import POSE, TWIN_TOPIC
+from robot_rl.controllers.bridge.ros.readings import POSE, SIM_TOPIC
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import log
 from robot_rl.core.protocols import ArmState
@@ -25,10 +25,11 @@ from robot_rl.envs.sim.twin import SimRig
 from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.transport.arm_link import Server
-from robot_rl.transport.arm_messages import Look, Reply, Request, World
+from robot_rl.transport.arm_messages import Reply, Request, SceneQuery, SceneState
 from robot_rl.transport.messages import HandshakeError
-from robot_rl.transport.ros import Latest, Outlet, interface, qos, ros_node
+from robot_rl.transport.ros import Latest, Publisher, interface, qos, ros_node
 
+_IMAGE = "sensor_msgs/msg/Image"
 _CYCLE_S = 0.004
 _FRAME_EVERY, _SLOW_EVERY = 8, 5  # In cycles: frames at 31 Hz, the robot's mode at 50 Hz.
 _REST_EVERY_S = 0.066  # By the clock, or the hand would seem silent when cycles run long.
@@ -37,7 +38,7 @@ _LISTEN_S = 2.0
 
 
 def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
-    """Until Ctrl-C or SIGTERM."""
+    """Runs the simulator on ROS 2 until Ctrl-C or SIGTERM."""
     _, ros = rig.on_ros()
     with (
         StopRequest() as stop,
@@ -47,51 +48,49 @@ def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
         other = Latest(node, POSE, "franka_robot_state_broadcaster/current_pose")
         listen_until_s = time.monotonic() + _LISTEN_S
         # Like a real camera, it publishes whole frames.
-        twin, domain = (
-            SimRig(dataclasses.replace(task, crops={}), rig),
-            node.context.get_domain_id(),
-        )
-        for camera in twin.cameras.values():
+        sim = SimRig(dataclasses.replace(task, crops={}), rig)
+        domain = node.context.get_domain_id()
+        for camera in sim.cameras.values():
             camera.read()  # The first frame is slow.
         time.sleep(max(0.0, listen_until_s - time.monotonic()))
         if other.poll():
             raise InputError(
-                f"a robot or another twin is already on ROS domain {domain}. Stop it, or choose "
-                "another with rig.ros.network.domain_id=N."
+                f"a robot or another simulator is already on ROS domain {domain}. Stop it, or "
+                "choose another with rig.ros.network.domain_id=N."
             )
         other.close()
-        arms = [_PosingArm(node, SimRobot(twin.arm, rig.impedance.rate_hz), twin, rig, link)]
+        arms = [_ArmNodes(node, SimRobot(sim.arm, rig.impedance.rate_hz), sim, rig, link)]
         if task.second_arm:
-            second = SimRobot(twin.arms[1], rig.impedance.rate_hz, beside=arms[0].robot)
-            arms.append(_PosingArm(node, second, twin, rig.of_second_arm(), link))
-        poser = _Poser(node, arms, twin, task, link)
+            second = SimRobot(sim.arms[1], rig.impedance.rate_hz, beside=arms[0].robot)
+            arms.append(_ArmNodes(node, second, sim, rig.of_second_arm(), link))
+        loop = _SimLoop(node, arms, sim, task, link)
         for arm in arms:
             arm.graph.start()
-        log(f"The twin is an FR3 on ROS domain {domain}. Type `help` for the faults it can show.")
+        log(f"The simulator is an FR3 on ROS domain {domain}. Type `help` to list its faults.")
         if task.second_arm and rig.second_arm:
             log(f"Its second arm is in the namespace {rig.second_arm.namespace}.")
         gc.freeze()  # A full collection would stall the loop.
         try:
-            poser.run(stop.requested)
+            loop.run(stop.requested)
         finally:
             for arm in arms:
                 arm.graph.stop()
 
 
-class _PosingArm:
+class _ArmNodes:
     """One robot's nodes, in its namespace."""
 
     def __init__(
-        self, node: Any, robot: SimRobot, twin: SimRig, rig: RigSettings, link: Server
+        self, node: Any, robot: SimRobot, sim: SimRig, rig: RigSettings, link: Server
     ) -> None:
         self.robot, self.graph = robot, Graph(node, robot, rig.on_ros()[1].network.namespace)
         FrankaNodes(self.graph, robot)
         self.crisp = CrispNodes(self.graph, robot, rig.impedance)
         self._broadcasters = Broadcasters(self.graph, robot, self.crisp)
-        self._hand = HandNode(self.graph, robot, twin.scene.held_width_m or 0.0)
+        self._hand = HandNode(self.graph, robot, sim.scene.held_width_m or 0.0)
         self._address = interface("std_msgs/msg/String")(data=link.address)
         self._announcer = self.graph.node("robot_rl_twin_announcer").create_publisher(
-            type(self._address), TWIN_TOPIC, qos(reliable=False)
+            type(self._address), SIM_TOPIC, qos(reliable=False)
         )
 
     def publish(self, cycle: int, state: ArmState, stamp: Any) -> None:
@@ -104,23 +103,21 @@ class _PosingArm:
         self._announcer.publish(self._address)
 
 
-class _Poser:
+class _SimLoop:
     def __init__(
-        self, node: Any, arms: list[_PosingArm], twin: SimRig, task: TaskSettings, link: Server
+        self, node: Any, arms: list[_ArmNodes], sim: SimRig, task: TaskSettings, link: Server
     ) -> None:
-        self._node, self._arms, self._twin, self._link = node, arms, twin, link
+        self._node, self._arms, self._sim, self._link = node, arms, sim, link
         self._robot, self._scene_name = arms[0].robot, task.scene.name
         self._terminal = Terminal()
         self._images = {
-            name: Outlet(
-                node, "sensor_msgs/msg/Image", f"{name}/color/image_raw", name, reliable=True
-            )
-            for name in twin.cameras
+            name: Publisher(node, _IMAGE, f"{name}/color/image_raw", name, reliable=True)
+            for name in sim.cameras
         }
 
     def run(self, stop: Callable[[], bool]) -> None:
-        """Simulated time follows the wall clock. After a long stall it skips, and does not race."""
-        robot, step_s = self._robot, self._twin.scene.model.opt.timestep
+        """Steps the physics in real time. It skips a long stall, and does not catch up."""
+        robot, step_s = self._robot, self._sim.scene.model.opt.timestep
         simulated_to_s = rest_at_s = time.monotonic()
         cycle = 0
         while not stop():
@@ -134,7 +131,7 @@ class _Poser:
                 for arm in self._arms:
                     arm.crisp.take_target()
                     arm.robot.before_physics()
-                self._twin.arm.advance(duration_s)
+                self._sim.arm.advance(duration_s)
                 for arm in self._arms:
                     arm.publish(cycle, arm.robot.after_physics(duration_s), stamp)
                 self._publish_frames(cycle, stamp)
@@ -143,17 +140,17 @@ class _Poser:
                     for arm in self._arms:
                         arm.publish_rest(stamp)
                     for line in self._terminal.lines():
-                        self._heed(line)
+                        self._handle_line(line)
 
     def _publish_frames(self, cycle: int, stamp: Any) -> None:
-        """The cameras take turns, so that no cycle is long."""
-        for turn, (name, outlet) in enumerate(self._images.items()):
+        """Publishes the frames that are due. The cameras take turns, so that no cycle is long."""
+        for turn, (name, publisher) in enumerate(self._images.items()):
             if (cycle - turn) % _FRAME_EVERY or "freeze_cameras" in self._robot.faults:
                 continue
-            pixels, image = self._twin.cameras[name].read().pixels, outlet.message
+            pixels, image = self._sim.cameras[name].read().pixels, publisher.message
             image.height, image.width, image.step = *pixels.shape[:2], pixels.strides[0]
             image.encoding, image.data = "rgb8", array.array("B", pixels.tobytes())
-            outlet.publish(stamp)
+            publisher.publish(stamp)
 
     def _answer_until(self, due_s: float) -> None:
         while True:
@@ -164,9 +161,9 @@ class _Poser:
                 return
 
     def _show(self, request: Request) -> Reply:
-        scene = self._twin.scene
-        if not isinstance(request, Look):
-            return HandshakeError("this is the twin, not a bridge")
+        scene = self._sim.scene
+        if not isinstance(request, SceneQuery):
+            return HandshakeError("this is the simulator, not a bridge")
         now = scene.fixtures(), scene.data.qpos[scene.is_loose]
         for given, own in zip((request.fixtures, request.loose), now, strict=True):
             if given is not None and (given.shape != own.shape or not np.isfinite(given).all()):
@@ -175,9 +172,9 @@ class _Poser:
             scene.place(request.fixtures)
         if request.loose is not None:
             scene.set_loose(request.loose)
-        return World(scene.data.qpos.copy(), scene.fixtures(), self._scene_name)
+        return SceneState(scene.data.qpos.copy(), scene.fixtures(), self._scene_name)
 
-    def _heed(self, line: str) -> None:
+    def _handle_line(self, line: str) -> None:
         word = line.removeprefix("second ")
         if word in FAULTS:
             self._arms[0 if word == line else -1].robot.faults.add(word)

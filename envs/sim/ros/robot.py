@@ -1,4 +1,4 @@
-"""How an FR3 and its driver behave, the awkward parts included. It knows nothing of ROS."""
+"""The behaviour of an FR3 and its driver, including their faults and quirks, without ROS."""
 
 import threading
 import time
@@ -31,7 +31,7 @@ _WAIT_S = 0.005
 
 
 class SimRobot:
-    """ROS callbacks and the physics run in different threads, and each takes `lock`."""
+    """One robot's state. ROS callbacks and the physics run in separate threads, under `lock`."""
 
     def __init__(self, arm: SimArm, rate_hz: int, beside: "SimRobot | None" = None) -> None:
         self.arm = arm
@@ -60,7 +60,7 @@ class SimRobot:
         return _REFLEX if self.has_error else _MOVE if self.is_moving else _IDLE
 
     def read(self) -> ArmState:
-        """The twin carries no payload, so one that it is told of shows as a force."""
+        """Returns the state. The arm carries no payload, so one that is set reads as a force."""
         state = self.arm.read()
         if not self.payload_kg:
             return state
@@ -94,7 +94,7 @@ class SimRobot:
         return state
 
     def switch(self, activate: list[str], deactivate: list[str]) -> bool:
-        """Strictly: all of it, or nothing."""
+        """Switches controllers strictly: all of them or none. Returns whether it did."""
         inactive = {CONTROLLER, *BROADCASTERS} - self.active if self.hardware_is_active else set()
         if not self.may_move or self.joint_move:
             inactive.discard(CONTROLLER)
@@ -110,7 +110,7 @@ class SimRobot:
         return True
 
     def wait_while(self, condition: Callable[[], bool]) -> None:
-        """For a callback's thread, without the lock."""
+        """Blocks a callback's thread while `condition` holds. Call it without the lock."""
         while condition() and not self.is_closing:
             time.sleep(_WAIT_S)
 
@@ -118,7 +118,7 @@ class SimRobot:
         self.wait_while(lambda: "hang_service" in self.faults)
 
     def _stop(self, cause: str) -> None:
-        """A moving robot's driver fails before it can publish why, and all goes silent."""
+        """Stops the robot. If it was moving, its driver goes silent without giving the cause."""
         if self.is_moving:
             self.hardware_is_active, self.active, self.joint_move = False, set(), None
             self.arm.rest_at(self.arm.joints_rad)

@@ -14,7 +14,7 @@ class TorquePath:
         self._controller_nm, self._driver_nm = np.zeros(7), np.zeros(7)
 
     def restart_driver(self) -> None:
-        """The driver starts from zero. The controller goes on from the torque that it ended on."""
+        """Zeroes the driver's torque. The controller keeps the torque that it stopped with."""
         self._driver_nm = np.zeros(7)
 
     def __call__(self, wanted_nm: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The twin's worlds, one for each task."""
+"""The simulator's scenes, one for each task."""

@@ -17,7 +17,7 @@ _COLOURS = {"green": [0.25, 0.6, 0.3], "blue": [0.2, 0.4, 0.8]}
 
 class BinsScene(Scene):
     def shuffle(self, rng: np.random.Generator) -> None:
-        """A cube that lies in a bin goes along with it, as on a tray."""
+        """Moves the bins. A cube that lies in one goes along with it, as on a tray."""
         holder = next((name for name in _CENTRES_M if self._is_in(name)), None)
         inside = self._body("cube").relative_to(self._body(holder or "green"))
         fixtures = np.array([self.scattered(rng, centre_m) for centre_m in _CENTRES_M.values()])
@@ -47,7 +47,7 @@ class BinsScene(Scene):
         return self._is_in(self._names[1])
 
     def is_ready_to_start(self) -> bool:
-        """In the right bin, and not so near its end that no finger fits behind it."""
+        """Whether the cube is in the source bin, with room for a finger behind it."""
         return self._is_in(self._names[0]) and abs(self.source().offset_to(self.cube())[1]) < 0.06
 
     def is_lost(self) -> bool:
@@ -59,7 +59,7 @@ class BinsScene(Scene):
         return ("green", "blue") if self.direction == "forward" else ("blue", "green")
 
     def _is_in(self, name: str) -> bool:
-        """Down on its floor."""
+        """Whether the cube lies on the floor of this bin."""
         off_m = self.part(name).offset_to(self.cube())[:3]
         return bool(np.all(np.abs(off_m[:2]) < _INSIDE_HALF_M) and -off_m[2] < CUBE_HALF_M + 0.003)
 

@@ -25,7 +25,7 @@ class CableScene(Scene):
         self.place(self.scattered(rng, _SEAT_M)[None])
 
     def seat(self) -> Pose:
-        """x runs along the slot, and z down."""
+        """Returns the cable's goal pose in the clip: x runs along the slot, and z down."""
         return self.part("clip")
 
     def crossing_m(self) -> np.ndarray | None:
@@ -40,7 +40,7 @@ class CableScene(Scene):
         return np.array([np.interp(0, x_m[span], values[span]) for values in (y_m, z_m)])
 
     def succeeded(self) -> bool:
-        """It has snapped past the lips."""
+        """Whether the cable has snapped past the clip's lips."""
         crossing_m = self.crossing_m()
         return crossing_m is not None and bool(np.all(np.abs(crossing_m) < [_SLOT_M / 2, 0.0045]))
 

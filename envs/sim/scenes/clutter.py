@@ -40,13 +40,13 @@ class ClutteredPegScene(PegScene):
         self._allow_a_slip(rng)
 
     def place(self, fixtures: np.ndarray) -> None:
-        """All else is drawn from where the distractors are, so a twin on ROS needs only that."""
+        """Places the fixtures. Their positions seed the looks, so a remote copy needs only them."""
         if not np.array_equal(fixtures[1:, :3], self.data.mocap_pos[1:]):
             self.noise = np.random.default_rng(zlib.crc32(fixtures[1:, :3].tobytes()))
-            self._dress(self.noise)
+            self._randomise_looks(self.noise)
         super().place(fixtures)
 
-    def _dress(self, rng: np.random.Generator) -> None:
+    def _randomise_looks(self, rng: np.random.Generator) -> None:
         model = self.model
         for index in range(model.nmocap - 1):
             model.geom(f"distractor{index}").rgba[:3] = rng.uniform(0, 1, 3)
@@ -61,9 +61,8 @@ class ClutteredPegScene(PegScene):
 
     def furnish(self, spec: mujoco.MjSpec) -> None:
         super().furnish(spec)
-        for index, (kind, size_mm) in enumerate(
-            _UNFAMILIAR if self._settings.unfamiliar else _USUAL
-        ):
+        shapes = _UNFAMILIAR if self._settings.unfamiliar else _USUAL
+        for index, (kind, size_mm) in enumerate(shapes):
             size_m = np.array(size_mm) / 1000
             body = spec.worldbody.add_body(mocap=True, pos=[0.8, 0.05 * index, 0])
             body.add_geom(name=f"distractor{index}", type=kind, size=size_m, pos=[0, 0, size_m[2]])
@@ -77,7 +76,7 @@ class ClutteredPegScene(PegScene):
 
 
 def _worn_surface() -> np.ndarray:
-    """Stains, grain and speckle. The table is the same in every episode."""
+    """Returns the table's texture of stains, grain and speckle. It is the same in every episode."""
     rng, size = np.random.default_rng(0), (_TEXTURE_PX, _TEXTURE_PX)
     surface = np.full((*size, 3), [150.0, 130, 105])
     for cells, strength in (((8, 8, 3), 14), ((16, 16), 22), ((96, 10), 22), ((128, 128), 18)):

@@ -47,7 +47,7 @@ class HandoverScene(Scene):
         return bool(is_down and not self._lies_within(0.06, 0.4))
 
     def _lies_within(self, reach_m: float, turn_rad: float) -> bool:
-        """Of its usual place, on any of its sides."""
+        """Whether the bar lies this near its usual place, on any of its sides."""
         bar = self.bar()
         off_m, along = np.abs(bar.position_m - _BAR_M), bar.rotation.apply([1, 0, 0])
         return bool(np.all(off_m < [reach_m, reach_m, 0.002]) and along[0] > np.cos(turn_rad))

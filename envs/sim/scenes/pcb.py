@@ -29,7 +29,7 @@ class PcbScene(Scene):
         self.place(self.scattered(rng, _BOARD_CENTRE_M)[None])
 
     def tip(self) -> Pose:
-        """Midway between the pins' tips."""
+        """Returns the pose midway between the pins' tips."""
         return self.tool().moved(np.array([0, 0, PIN_REACH_M, 0, 0, 0]))
 
     def mouth(self) -> Pose:
@@ -70,7 +70,7 @@ class PcbScene(Scene):
 
 
 def _add_plate(board: mujoco.MjsBody) -> None:
-    """Two slabs, and between them a row of blocks that leaves the holes."""
+    """Adds the board: two slabs, and between them a row of blocks that leaves the holes."""
     half_x_m, half_y_m, half_z_m = _BOARD_HALF_M
     hole_m = HOLE_WIDTH_M / 2
     for side in (-1, 1):

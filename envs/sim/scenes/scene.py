@@ -1,4 +1,4 @@
-"""What the twin's scenes share. Poses here are in the world's frame, the first arm's base."""
+"""The base class of simulated scenes. Poses are in the world frame, the first arm's base."""
 
 import abc
 from typing import NamedTuple
@@ -14,28 +14,28 @@ from robot_rl.envs.sim.arm import HOME_RAD, SECOND, fr3_spec
 from robot_rl.envs.sim.hand import WIDEST_M, free_fingers
 from robot_rl.settings.schema.task import SceneSettings
 
-BOARD_TOP_M = 0.03  # Loose things lie on a board, so that the tool stays within a cell's limits.
+BOARD_TOP_M = 0.03  # Loose things lie on a board, so the tool stays within a workcell's limits.
 POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
 RELEASED_OPENING = 0.6
 _WIDE_TILT_RAD, _WIDE_FOVY_DEG = 0.7, 75
 
 
 class SensorFlaws(NamedTuple):
-    """With any, the cameras are also one frame late."""
+    """A scene's sensor noise. A scene that has any also gets its frames one step late."""
 
     pixel_noise: float  # Standard deviation, of 255.
     wrench_noise: tuple[float, float]  # The same, in N and Nm.
-    wrench_bias: tuple[float, float]  # The most on each axis. It changes with each episode.
+    wrench_bias: tuple[float, float]  # The maximum on each axis. It is drawn for each episode.
 
 
 class Scene(abc.ABC):
-    """Only `shuffle`, `slip` and `put_back` set state. All else happens by contact."""
+    """A task's objects. Only `shuffle`, `slip` and `put_back` set state; the rest is physics."""
 
     arm_prefixes: tuple[str, ...] = ("",)
-    held_width_m: float | None = None  # Of a part that is fixed in the hand. None: fingers move.
+    held_width_m: float | None = None  # Of an object fixed in the hand. None: the fingers move.
     flaws: SensorFlaws | None = None
     overview_m = (0.83, -0.33, 0.38)
-    overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # Its right, and its up.
+    overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # The overview camera's right and up.
 
     def __init__(self, settings: SceneSettings) -> None:
         self._settings = settings
@@ -50,7 +50,7 @@ class Scene(abc.ABC):
         self.furnish(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
-        self.is_loose = np.ones(self.model.nq, bool)  # Which of qpos is no arm's.
+        self.is_loose = np.ones(self.model.nq, bool)  # Marks the entries of qpos that are no arm's.
         for prefix in self.arm_prefixes:
             first = self.model.joint(f"{prefix}joint1").qposadr[0]
             self.data.qpos[first : first + 7] = HOME_RAD
@@ -59,7 +59,7 @@ class Scene(abc.ABC):
 
     @abc.abstractmethod
     def furnish(self, spec: mujoco.MjSpec) -> None:
-        """Adds to the arm and the table."""
+        """Builds the scene: adds the task's objects to `spec`, which has the arm and the table."""
 
     @abc.abstractmethod
     def shuffle(self, rng: np.random.Generator) -> None:
@@ -67,7 +67,7 @@ class Scene(abc.ABC):
 
     @abc.abstractmethod
     def succeeded(self) -> bool:
-        """The simulator's truth."""
+        """Whether the task is done, by the simulator's exact state."""
 
     def next_pose(self) -> Pose:
         """In a user's scene, where the scripted operator should take the tool from here."""
@@ -78,6 +78,7 @@ class Scene(abc.ABC):
         return False
 
     def is_ready_to_start(self) -> bool:
+        """Whether the objects are where an episode may begin."""
         return True
 
     def is_lost(self) -> bool:
@@ -85,7 +86,7 @@ class Scene(abc.ABC):
         return False
 
     def put_back(self, rng: np.random.Generator) -> None:
-        """As a person would, to bring the scene in order."""
+        """Returns the loose objects to their places, as a manual reset would."""
         self.set_loose(self.model.qpos0[self.is_loose])
 
     def robot_spec(self) -> mujoco.MjSpec:
@@ -100,7 +101,7 @@ class Scene(abc.ABC):
         return spec
 
     def fixtures(self) -> np.ndarray:
-        """A row each: xyz and wxyz."""
+        """Returns one row of xyz and wxyz for each fixture."""
         return np.hstack([self.data.mocap_pos, self.data.mocap_quat])
 
     def place(self, fixtures: np.ndarray) -> None:
@@ -128,14 +129,14 @@ class Scene(abc.ABC):
         return Pose(body.xpos.copy(), Rotation.from_quat(body.xquat, scalar_first=True))
 
     def scattered(self, rng: np.random.Generator, centre_m: ArrayLike) -> np.ndarray:
-        """xyz and wxyz, within the scene's spread."""
+        """Returns a random xyz and wxyz around `centre_m`, within the scene's spread."""
         shift_m = np.append(rng.uniform(-1, 1, 2) * self._settings.spread_m, 0)
         yaw = Rotation.from_rotvec([0, 0, rng.uniform(-1, 1) * self._settings.spread_rad])
         return np.concatenate([centre_m + shift_m, yaw.as_quat(scalar_first=True)])
 
 
 def aim_cameras_at_fingers(spec: mujoco.MjSpec) -> None:
-    """Wider, and tilted further, for work that happens at the fingertips."""
+    """Widens and tilts the wrist cameras, for work that happens at the fingertips."""
     cos, sin = np.cos(_WIDE_TILT_RAD), np.sin(_WIDE_TILT_RAD)
     for name, side in (("wrist_front", 1), ("wrist_back", -1)):
         camera = spec.camera(name)
@@ -161,7 +162,7 @@ def _add_room(spec: mujoco.MjSpec) -> None:
         height=24,
     )
     world.add_light(
-        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        spec.find_default("sun"),
         dir=[-0.3, 0.5, -1],
         diffuse=[0.5] * 3,
         specular=[0] * 3,

@@ -34,7 +34,7 @@ class UsbScene(Scene):
         return self.plug().moved(np.array([_TIP_M, 0, 0, 0, 0, 0]))
 
     def mouth(self) -> Pose:
-        """x points into the hub."""
+        """Returns the pose of the port's opening: x points into the hub."""
         return self.part("hub")
 
     def succeeded(self) -> bool:
@@ -50,7 +50,7 @@ class UsbScene(Scene):
         return is_down and not is_in_hand and not self._lies_within(0.1, 0.6)
 
     def _lies_within(self, reach_m: float, turn_rad: float) -> bool:
-        """Of its usual place, and flat."""
+        """Whether the plug lies flat, and this near its usual place."""
         off = np.abs(Pose.from_array([*_PLUG_M, 1, 0, 0, 0]).offset_to(self.plug()))
         return bool(np.all(off < [reach_m, reach_m, 0.002, 0.1, 0.1, turn_rad]))
 

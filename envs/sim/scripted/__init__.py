@@ -1,1 +1,1 @@
-"""Scripted operators, which stand in for a person. They read the simulator's state."""
+"""Scripted operators, which play the teleoperator. They read the simulator's true state."""

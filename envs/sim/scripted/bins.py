@@ -44,17 +44,13 @@ class BinsSkill(Skill):
             return staged((aim,), (not is_there,), _CARRYING, to_go_m)
         if scene.is_in_target():
             # Back to the cube, where the cameras see it as they did in the demonstrations.
-            return staged(
-                (descend(tool, shifted(self._grasp(), 0, 0, -0.005), _CARRY_M, 0.02)[0],),
-                (False,),
-                _DONE,
-                0,
-            )
+            aim, _ = descend(tool, shifted(self._grasp(), 0, 0, -0.005), _CARRY_M, 0.02)
+            return staged((aim,), (False,), _DONE, 0)
         towards, closed, to_go_m = pick(tool, hand, self._grasp())
         return staged((towards,), (closed,), _GRASPING, to_go_m)
 
     def _grasp(self) -> Pose:
-        """Across whichever pair of faces needs the least turn."""
+        """Returns the grasp pose across whichever pair of faces needs the least turn."""
         cube = self.scene.cube()
         edges = cube.rotation.as_matrix().T
         x, y, _ = edges[np.abs(edges[:, 0]).argmax()]

@@ -24,13 +24,8 @@ class CableSkill(Skill):
         if z_m > -LIPS_ABOVE_SEAT_M and abs(y_m) > 0.004:  # Beside the clip.
             aim = [off[0], off[1], -0.03]
         else:
-            aim = [
-                0,
-                off[1] - y_m,
-                max(
-                    _PRESS_M - 5 * max(0, mismatch_m - 0.001), -_ON_LIPS_M - 0.006 - mismatch_m / 4
-                ),
-            ]
+            funnel_m = _PRESS_M - 5 * max(0, mismatch_m - 0.001)
+            aim = [0, off[1] - y_m, max(funnel_m, -_ON_LIPS_M - 0.006 - mismatch_m / 4)]
         return self._to(*aim)._replace(to_go_m=abs(y_m) + abs(off[0]) + abs(off[2] - _PRESS_M))
 
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:

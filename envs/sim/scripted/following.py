@@ -1,6 +1,5 @@
 """For a user's scene: head for its `next_pose`."""
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,8 +16,7 @@ class FollowingSkill(Skill):
         return Move((aim,), to_go_m=distance_m + METRES_PER_RAD * turn_rad)
 
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
-        """The same way, but to one side of it."""
+        """Follows the same path, displaced to one side."""
         aside = rng.normal(size=2)
         aside_m = rng.uniform(*_MISS_M) * aside / np.linalg.norm(aside)
-        moves = (Move((shifted(self.scene.next_pose(), *aside_m),)) for _ in itertools.count())
-        return itertools.islice(moves, len(self._lasting(3.0)))
+        return (Move((shifted(self.scene.next_pose(), *aside_m),)) for _ in self._lasting(3.0))

@@ -72,9 +72,8 @@ class HandoverSkill(Skill):
         drop = level(drop.position_m, heading_rad(drop))
         aim, to_go_m = descend(scene.tool(1), drop, 0.025, 0.008)
         if giver.closed or giver.moving:
-            return staged(
-                (None, None), (False, True), _PLACING, to_go_m + 0.02 * (1 + giver.closed)
-            )
+            to_go_m += 0.02 * (1 + giver.closed)
+            return staged((None, None), (False, True), _PLACING, to_go_m)
         is_clear = scene.tool(0).position_m[2] > min(bar.position_m[2] + 0.02, 0.16)
         off_m = scene.tool(1).position_m - drop.position_m
         is_down = off_m[2] < 0.004 or scene.tool(1).position_m[2] < _LOWEST_M

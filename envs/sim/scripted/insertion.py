@@ -26,11 +26,8 @@ class PegSkill(Skill):
         elif depth_m > _ENTERED_M:
             aim = [*off[:2], -0.03]  # Straight up first.
         else:  # Down a funnel, which ends in a light press on the rim.
-            aim = [
-                0,
-                0,
-                max(self._press_m - self._funnel_slope * mismatch_m, -0.002 - mismatch_m / 4),
-            ]
+            funnel_m = self._press_m - self._funnel_slope * mismatch_m
+            aim = [0, 0, max(funnel_m, -0.002 - mismatch_m / 4)]
         # Going down counts as progress only as far as the rim, unless it is into the hole.
         to_go_m = sideways_m + (-depth_m if entered else abs(depth_m))
         return self._tip_to(*aim)._replace(stage=int(entered), to_go_m=to_go_m)

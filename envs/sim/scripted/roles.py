@@ -1,4 +1,4 @@
-"""The parts that a scripted operator plays. It sees late, and its hand is unsteady."""
+"""The roles of a scripted operator. Like a person, it has a reaction time and a tremor."""
 
 from collections import deque
 
@@ -32,9 +32,8 @@ class Demonstrator:
     ) -> None:
         self._scene, self._task, self._settings, self._rng = scene, task, settings, rng
         self._skill, self._layout = skill_for(task.scene)(scene, task.control_hz), task.layout
-        self._seen: deque[tuple[Move, np.ndarray]] = deque(
-            maxlen=1 + self._steps(settings.reaction_s)
-        )
+        delay_steps = self._steps(settings.reaction_s)
+        self._seen: deque[tuple[Move, np.ndarray]] = deque(maxlen=1 + delay_steps)
         self._tremor = np.zeros((len(task.arms), MOTION_SIZE))
 
     def begin_episode(self) -> None:
@@ -42,20 +41,20 @@ class Demonstrator:
         self._tremor[:] = 0
 
     def act(self, observation: Observation) -> OperatorInput:
-        self._feel(observation)
-        return OperatorInput(self._steer(*self._late(self._skill.move())))
+        self._read_grippers(observation)
+        return OperatorInput(self._steer(*self._delayed(self._skill.move())))
 
     def _steps(self, duration_s: float) -> int:
         return round(duration_s * self._task.control_hz)
 
-    def _feel(self, observation: Observation) -> None:
+    def _read_grippers(self, observation: Observation) -> None:
         self._skill.hands = [
             GripperState(*(observation.state[state_key(arm, name)][0] for name in GRIPPER_FIELDS))
             for arm in self._layout.gripper_arms
         ]
 
-    def _late(self, move: Move) -> tuple[Move, np.ndarray]:
-        """The move of a reaction time ago, and how far each tool then was from its aim."""
+    def _delayed(self, move: Move) -> tuple[Move, np.ndarray]:
+        """Returns the move of one reaction time ago, and each tool's offset to its aim then."""
         offsets = [
             self._scene.tool(arm).offset_to(aim) if aim else np.zeros(MOTION_SIZE)
             for arm, aim in enumerate(move.aims)
@@ -64,9 +63,8 @@ class Demonstrator:
         return self._seen[0]
 
     def _steer(self, move: Move, offsets: np.ndarray) -> np.ndarray:
-        wanted = (
-            _GAIN * offsets + _NUDGE * np.tanh(2 * offsets / _NUDGE)
-        ) / self._task.action_scale
+        wanted = _GAIN * offsets + _NUDGE * np.tanh(2 * offsets / _NUDGE)
+        wanted /= self._task.action_scale
         fresh = np.sqrt(1 - _TREMOR_MEMORY**2) * self._rng.normal(size=wanted.shape)
         self._tremor = _TREMOR_MEMORY * self._tremor + fresh
         # As on a SpaceMouse, a hard push along one axis leaks into all the others.
@@ -77,54 +75,54 @@ class Demonstrator:
 
 
 class NearMisser(Demonstrator):
-    """Shows what success is not."""
+    """Demonstrates near misses, as negative examples for the reward classifier."""
 
     def begin_episode(self) -> None:
         super().begin_episode()
         self._moves = self._skill.near_miss(self._rng)
 
     def act(self, observation: Observation) -> OperatorInput:
-        self._feel(observation)
+        self._read_grippers(observation)
         if (move := next(self._moves, None)) is None:
             return OperatorInput(end="abort")
-        return OperatorInput(self._steer(*self._late(move)))
+        return OperatorInput(self._steer(*self._delayed(move)))
 
 
 class Supervisor(Demonstrator):
-    """Watches the policy, takes over when it stalls or strays, and hands back at the next stage.
+    """Intervenes when the policy stalls or strays, and returns control at the task's next stage.
 
-    It calls a failure when the object is out of reach, and a success only if the task's reward
+    It labels a failure when the object is out of reach, and a success only if the task's reward
     asks for the operator's key.
     """
 
     def begin_episode(self) -> None:
         super().begin_episode()
-        self._takeover_steps_left = 0
+        self._intervention_steps_left = 0
         self._watch_afresh()
 
     def act(self, observation: Observation) -> OperatorInput:
         if self._scene.is_lost():
             return OperatorInput(end="failure")
-        self._feel(observation)
-        move, offsets = self._late(self._skill.move())
-        if not self._takeover_steps_left:
+        self._read_grippers(observation)
+        move, offsets = self._delayed(self._skill.move())
+        if not self._intervention_steps_left:
             if not self._in_trouble(move.to_go_m):
                 return OperatorInput()
-            self._takeover_steps_left = max(1, self._steps(self._settings.max_takeover_s))
-            self._stage_at_takeover = move.stage
+            self._intervention_steps_left = max(1, self._steps(self._settings.max_takeover_s))
+            self._stage_at_intervention = move.stage
             self._watch_afresh()
-        self._takeover_steps_left -= 1
-        if move.stage > self._stage_at_takeover:
-            self._takeover_steps_left = 0
+        self._intervention_steps_left -= 1
+        if move.stage > self._stage_at_intervention:
+            self._intervention_steps_left = 0
         return OperatorInput(self._steer(move, offsets))
 
     def _watch_afresh(self) -> None:
-        self._least_to_go_m = np.inf
+        self._min_to_go_m = np.inf
         self._idle_steps = 0
 
     def _in_trouble(self, to_go_m: float) -> bool:
         self._idle_steps += 1
-        if to_go_m < self._least_to_go_m - _PROGRESS_M:
-            self._least_to_go_m, self._idle_steps = to_go_m, 0
+        if to_go_m < self._min_to_go_m - _PROGRESS_M:
+            self._min_to_go_m, self._idle_steps = to_go_m, 0
         stalled = self._idle_steps >= self._steps(self._settings.patience_s)
-        return stalled or to_go_m > self._least_to_go_m + _STRAYED_M
+        return stalled or to_go_m > self._min_to_go_m + _STRAYED_M

@@ -1,4 +1,4 @@
-"""What a scripted operator knows of a task: from any state, where to head next."""
+"""A scripted operator's skill at a task: where to move next, from any state."""
 
 import abc
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class Skill(abc.ABC):
 
     @abc.abstractmethod
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
-        """A move a step. It shows the classifier what success is not."""
+        """Yields one move a step of an attempt that nearly succeeds."""
 
     def _lasting(self, duration_s: float) -> range:
         return range(round(duration_s * self._control_hz))
@@ -48,7 +48,7 @@ def staged(aims: tuple[Pose | None, ...], closed: tuple[bool, ...], stage: int, 
 
 
 def shifted(pose: Pose, *offset: float) -> Pose:
-    """Along its own axes. Numbers that are left out are zero."""
+    """Returns `pose` moved along its own axes. Offsets that are left out are zero."""
     return pose.moved(np.pad(offset, (0, 6 - len(offset))))
 
 
@@ -58,7 +58,7 @@ def carrying(tool: Pose, part: Pose, goal: Pose) -> Pose:
 
 
 def level(position_m: np.ndarray, yaw_rad: float) -> Pose:
-    """Pointing down."""
+    """Returns a pose that points straight down."""
     return Pose(position_m, Rotation.from_rotvec([0, 0, yaw_rad]) * POINTING_DOWN)
 
 
@@ -68,7 +68,7 @@ def heading_rad(pose: Pose) -> float:
 
 
 def descend(tool: Pose, goal: Pose, hover_m: float, play_m: float) -> tuple[Pose, float]:
-    """The next aim on a way that arrives from above, and how far there is to go."""
+    """Returns the next aim on a path that arrives from above, and the distance left."""
     off = goal.offset_to(tool)
     mismatch_m = float(np.linalg.norm(off[:2]) + METRES_PER_RAD * np.linalg.norm(off[3:]))
     height_m = min(hover_m, 2 * max(0.0, mismatch_m - play_m))
@@ -78,7 +78,7 @@ def descend(tool: Pose, goal: Pose, hover_m: float, play_m: float) -> tuple[Pose
 
 
 def pick(tool: Pose, hand: GripperState, grasp: Pose) -> tuple[Pose | None, bool, float]:
-    """For a hand that holds nothing yet: the aim, whether to be closed, and the way to go."""
+    """Returns an empty hand's next aim, whether it should be closed, and the distance left."""
     aim, to_go_m = descend(tool, grasp, _HOVER_M, _FREE_PLAY_M)
     if hand.moving:
         return None, hand.closed, to_go_m

@@ -1,4 +1,4 @@
-"""The one long order that the bridge is carrying out."""
+"""Runs the bridge's long commands, such as engaging and homing, one at a time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,7 +7,7 @@ from robot_rl.core.errors import RobotRlError
 from robot_rl.core.log import log
 
 
-class Job:
+class LongCommand:
     def __init__(self) -> None:
         self._task: asyncio.Task[None] | None = None
         self._doing = ""
@@ -22,7 +22,7 @@ class Job:
         return self._doing if self._task else None
 
     def start(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
-        """Follows a job that is still under way, which may be cancelling a goal."""
+        """Cancels the running command, and starts `work` once that has ended."""
         self.cancel()
         self._doing, self.error = doing, None
         self._task = asyncio.create_task(self._run(self._task, work))
