@@ -57,7 +57,7 @@ class ScriptedPage(PageLink):
     def _drive(self, session: RobotSession) -> np.ndarray:
         truth, scripted = session.rig.truth, self._scripted
         if self._operator is None:
-            role = NearMisser if session.view.extras()["wants_near_miss"] else Demonstrator
+            role = NearMisser if session._listener.status()["wants_near_miss"] else Demonstrator
             self._operator = role(truth, scripted.task, scripted.operator.scripted, self._rng)
             self._operator.begin_episode()
             self._late_steps = self._rng.integers(*LATE_STEPS, endpoint=True)

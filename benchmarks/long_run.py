@@ -28,7 +28,7 @@ from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.metrics import online_steps
 from robot_rl.data.run_directory import RunDirectory
 
-_CYCLE = 0.1  # The share by which replay grows from one refit to the next.
+_CYCLE = 0.1  # The fraction by which replay grows from one refit to the next.
 _UPDATES_PER_STEP = 2
 
 
@@ -75,7 +75,7 @@ def measure(run: RunDirectory, steps: int) -> dict:
     count_as_learned(run, head_fitted_at_steps=0)  # So a refit comes first, and compiles.
     first = grow(run, first + 1)
     last = grow(run, first * (1 + _CYCLE))
-    learner, uncached_s = start_learner(run)
+    learner, resume_s = start_learner(run)
     log, seen, samples = run.learner_log_file, {}, []
     while learner.poll() is None:
         for line in log.read_text().splitlines()[-3:] if log.exists() else ():
@@ -91,10 +91,6 @@ def measure(run: RunDirectory, steps: int) -> dict:
         or load_latest_checkpoints(run.checkpoints_dir)["forward"].head_fitted_at_steps != last
     ):
         raise SystemExit(f"The cycle did not end with a refit. {learner.stderr.read()}")
-    grow(run, last * (1 + _CYCLE) - 100)  # As much as cached replay can ever lag behind.
-    count_as_learned(run)
-    learner, cached_s = start_learner(run)
-    learner.communicate()
     quarter = len(samples) // 4
     early, late = (np.median(part, axis=0) for part in (samples[:quarter], samples[-quarter:]))
     return {
@@ -103,8 +99,7 @@ def measure(run: RunDirectory, steps: int) -> dict:
             (seen[last] - seen[first]) * 1e3 / (last - first) / _UPDATES_PER_STEP, 2
         ),
         "peak_memory_gb": round(peak_kb / 1e6, 2),
-        "resume_s": round(cached_s, 1),
-        "resume_without_cached_replay_s": round(uncached_s, 1),
+        "resume_s": round(resume_s, 1),
         "descriptors": [int(early[0]), int(late[0])],
         "threads": [int(early[1]), int(late[1])],
     }

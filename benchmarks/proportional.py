@@ -1,4 +1,4 @@
-"""Evaluates a proportional controller on a trained run's keypoint head, in place of its policy.
+"""Evaluates a proportional controller on a trained run's goal regressor, in place of its policy.
 
 python benchmarks/proportional.py runs/peg --gain 5 --jitter 0.2
 
@@ -17,7 +17,7 @@ from unittest import mock
 
 import numpy as np
 
-from robot_rl.agents import policy
+from robot_rl import policy
 from robot_rl.cli.arguments import parse
 from robot_rl.commands import evaluate, trials
 
@@ -32,15 +32,15 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=50)
     options = parser.parse_args()
 
-    def act(actor: object, inputs: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray]:
+    def act(actor: object, inputs: np.ndarray, noise: np.ndarray) -> np.ndarray:
         push = np.clip(options.gain * inputs[-12:-6], -_LIMIT, _LIMIT)
-        return (np.clip(push + options.jitter * noise, -1, 1),)
+        return np.clip(push + options.jitter * noise, -1, 1)
 
     call = parse(["eval", f"run={options.run}"])
-    plan = trials.prepare(call.run, call.settings, None)
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(policy, "_act", act):
+    plan = trials.make_trials(call.run, call.settings, "evaluation", options.trials, None, False)
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(policy, "_sample", act):
         call.run.eval_dir = Path(folder)  # These are no trials of the run's policy.
-        result = evaluate.evaluate(call.run, call.settings, plan, options.trials).result
+        result = evaluate.evaluate(plan).result
     print(json.dumps(vars(options) | result))
 
 

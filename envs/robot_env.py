@@ -11,11 +11,11 @@ from gymnasium import spaces
 
 from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, STAY, state_key
-from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Direction, End, Observation
+from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Direction, End, Episode, Observation
 from robot_rl.core.errors import Interrupted, RobotRlError, unknown
 from robot_rl.core.frozen_frames import MayFreeze, StaleFrame
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Reward, SceneControl
+from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Fault, Reward, SceneControl
 from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -51,6 +51,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         home_every_episodes: int | None = None,
     ) -> None:
         self.task, self.layout = task, task.layout
+        self.name, self.period_s, self.action_size = task.name, task.period_s, task.layout.size
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
         rig_arms = [arm, second_arm] if second_arm else [arm]
@@ -90,6 +91,23 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
     @property
     def reset_helped(self) -> bool:
         return self._reset_script.helped
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.arms.fault
+
+    def hold(self) -> None:
+        self.arms.hold()
+
+    def finish(self, episode: Episode) -> Episode:
+        """Adds the task's own fields to a finished episode, and the reward for a success."""
+        return replace(
+            episode,
+            crops=dict(self.task.crops),
+            direction=self.direction,
+            stage_rewards=episode.rewards if self.task.reward.stages else None,
+            reset_helped=self.reset_helped,
+        ).ended(episode.end)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -132,7 +150,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             self.arms.hold()
             raise
         self._steps += 1
-        self.stage_reward = 0.0 if self.arms.fault else self._stage_rewards()
+        self.dense_reward = 0.0 if self.arms.fault else self._stage_rewards()
         succeeded = self._reward.succeeded(self.observation)
         end: End | None = None
         if self.arms.fault:
@@ -144,7 +162,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         if end:
             self._steps, self._end = None, end
             self.arms.hold()
-        reward = float(end == "success") + self.stage_reward
+        reward = float(end == "success") + self.dense_reward
         info = {"end": end, "is_success": end == "success"}
         return self._as_gym(), reward, end in ("success", "fault"), end == "timeout", info
 

@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # The public names, by their modules. Each loads on first use, since some bring JAX or MuJoCo.
 _HOMES = {
-    "load_policy": "commands.policy_loading",
+    "load_policy": "policy",
     "check_arm": "controllers.conformance",
     "Scene": "envs.sim.scenes.scene",
     "Observation": "core.episode",

@@ -12,7 +12,9 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from robot_rl.agents.replay_buffer import ReplayBuffer, transitions
 from robot_rl.cli.arguments import parse
+from robot_rl.core.actions import ActionLayout
 from robot_rl.core.episode import STATE_FIELDS, Episode
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState, GripperState
@@ -183,3 +185,10 @@ def vectors(bound, size=3):
 
 rotations = vectors(1, 4).filter(lambda q: np.linalg.norm(q) > 0.1).map(Rotation.from_quat)
 poses = st.builds(Pose, vectors(1), rotations)
+
+
+def replayed(episode, observations):
+    """A replay buffer that holds this one episode."""
+    replay = ReplayBuffer(100)
+    replay.add(episode, transitions(episode, observations, 1, 0.9, ActionLayout()))
+    return replay

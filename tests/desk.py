@@ -1,4 +1,4 @@
-"""An operator's station, real but for the browser and the rig, on a scripted clock."""
+"""A robot session, real but for the browser and the rig, on a scripted clock."""
 
 import numpy as np
 
@@ -13,16 +13,16 @@ from robot_rl.envs.rig import Rig
 from robot_rl.rollout.controls import Controls
 from robot_rl.rollout.labelling import EpisodeLabeller
 from robot_rl.rollout.live_view import LiveView
-from robot_rl.rollout.session import RobotSession
+from robot_rl.rollout.session import RobotSession, SessionListener
 
 PROPOSAL = np.full(6, 0.01, np.float32)
 _PATIENT = "operator.person.expiry_s=30", "operator.person.lost_s=60"
 
 
-class Desk:
+class Desk(SessionListener):
     """Also the clock, the cameras, the policy, the reward and the stop request.
 
-    `script` holds what happens just before each of the next beats.
+    `script` holds what happens just before each of the next control cycles.
     """
 
     version = 0
@@ -36,16 +36,16 @@ class Desk:
         self.arms = [FakeArm(arm.reset.start, has_gripper=arm.gripper) for arm in task.arms]
         self.arm, second = self.arms[0], self.arms[1] if task.second_arm else None
         self.arm.pose = Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0])
-        self.session = RobotSession(
-            self.settings, self.controls, LiveView(link, self.settings), self
-        )
+        view, labeller = LiveView(link, self.settings), EpisodeLabeller(0.002)
+        self.session = RobotSession(self.settings, self.controls, view, self, labeller, self)
         cameras = dict.fromkeys(task.cameras, self)
         self.session.rig = Rig(task, self.arm, cameras, self, second_arm=second)
-        self.session.labeller = EpisodeLabeller(self.session.person, 0.002)
         self.reviews = []
-        self.session.keep_review = lambda *review: self.reviews.append(review)
         self.env = self.session.env(self)
-        self.script, self.is_success, self.beats = [], False, 0
+        self.script, self.is_success, self.cycles = [], False, 0
+
+    def save_label(self, *review):
+        self.reviews.append(review)
 
     def keys(self, *held, pressed=(), focused=True, page="page", pad=None):
         given = {"held": held, "pressed": pressed, "focused": focused, "pad": pad}
@@ -64,11 +64,14 @@ class Desk:
     def episode(self, *script, judge="classifier"):
         """It is aborted when the script runs out."""
         self.script = list(script)
-        return self.session.run(self.env, "online", judge, self, lambda _: not self.script)
+        session = self.session
+        return session.run(
+            self.env, "online", judge, self, session.person, lambda _: not self.script
+        )
 
     def wait_for_cycle(self):
-        self.beats += 1
-        assert self.beats < 2000, "the loop waits for something that the script never does"
+        self.cycles += 1
+        assert self.cycles < 2000, "the loop waits for something that the script never does"
         if self.script and (happening := self.script.pop(0)):
             happening()
 

@@ -9,8 +9,9 @@ from gymnasium import spaces
 class Dot(gymnasium.Env):
     action_space = spaces.Box(np.float32([10, -4]), np.float32([20, 4]))
 
-    def __init__(self, pixels=False):
-        self._pixels, self.observation_space = pixels, spaces.Box(-1, 1, (2,))
+    def __init__(self, pixels=False, scale=None):
+        self._pixels, self.observation_space = pixels, spaces.Box(-np.inf, np.inf, (2,))
+        self._scale = scale  # With one, it reports in other units, from another origin.
         if pixels:
             camera = spaces.Dict(top=spaces.Box(0, 255, (3, 48, 48), np.uint8))
             self.observation_space = spaces.Dict(pixels=camera, lamp=spaces.Discrete(2, start=1))
@@ -28,7 +29,7 @@ class Dot(gymnasium.Env):
 
     def _observation(self):
         if not self._pixels:
-            return self._place.astype("f4")
+            return (self._scale * (self._place + 3) if self._scale else self._place).astype("f4")
         frame = np.full((48, 48, 3), 90, np.uint8)
         cv2.circle(
             frame, np.round(24 + 22 * self._place).astype(int).tolist(), 4, (255, 40, 40), -1

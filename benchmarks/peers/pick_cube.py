@@ -3,7 +3,7 @@
 It runs in LeRobot's venv, since gym-hil needs an older MuJoCo: see docs/results.md.
 
 Both get the same 20 scripted demonstrations and the same scaled observations, no corrections, and
-their updates for an episode when it ends. There is no camera, so ours has no head and no guidance.
+their updates for an episode when it ends. With no camera, ours has no guidance.
 """
 
 from robot_rl.cli.environment import set_up_libraries
@@ -23,8 +23,9 @@ import torch
 from lerobot_sac import STATE, LeRobotSac
 
 from robot_rl.agents import sac
+from robot_rl.agents.config import for_robot
 from robot_rl.agents.networks import squashed_gaussian
-from robot_rl.agents.replay_buffer import ReplayBuffer
+from robot_rl.agents.replay_buffer import ReplayBuffer, transitions
 from robot_rl.settings.compose import compose
 
 _DEMOS, _TRIALS, _FIRST_UPDATE_AT = 20, 20, 100
@@ -67,11 +68,11 @@ class Ours:
     """The default settings. The gripper is a fourth continuous action."""
 
     def __init__(self, inputs: int, steps: int, seed: int) -> None:
-        self._settings = settings = compose({"agent.use_cameras": "false"}).agent
+        self._config = config = for_robot(compose({"agent.use_cameras": "false"}))
+        self._hyper = config.sac._replace(target_entropy=config.sac.target_entropy * 4 / 6)
         self._rng = np.random.default_rng(seed)
-        self._state = sac.init_agent(settings, inputs, 4, self._rng)
-        layout = SimpleNamespace(motion_columns=[0, 1, 2, 3], gripper_columns=[])
-        self._replay = ReplayBuffer(steps, settings.n_step, settings.discount, layout)
+        self._state = sac.init(self._hyper, inputs, 4, self._rng)
+        self._replay = ReplayBuffer(steps)
 
     def act(self, row: np.ndarray) -> np.ndarray:
         action = squashed_gaussian(self._state.actor, row, self._rng.normal(size=4))[0]
@@ -89,12 +90,15 @@ class Ours:
             state={},
             is_imported=False,
         )
-        self._replay.add(episode, rows)
+        config = self._config
+        self._replay.add(
+            episode, transitions(episode, rows, config.n_step, config.discount, config.layout)
+        )
 
     def update(self) -> None:
-        settings = self._settings
-        batches = self._replay.sample(self._rng, settings.updates_per_step, settings.batch_size)
-        self._state, metrics = sac.update(settings, self._state, batches)
+        config = self._config
+        batches = self._replay.sample(self._rng, config.updates_per_step, config.batch_size)
+        self._state, metrics = sac.update(self._hyper, self._state, batches)
         metrics["value"].block_until_ready()
 
 

@@ -25,20 +25,21 @@ from arithmetic import matmuls_alone, mean_ms, peak_gflop_s, torch_gflop
 
 from robot_rl.agents import sac
 from robot_rl.agents.agent import Agent
-from robot_rl.agents.camera_policy import CameraPolicy
+from robot_rl.agents.config import for_robot
+from robot_rl.agents.replay_buffer import Batch
 from robot_rl.cli.arguments import parse
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import Labels
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.learner.robot_trainers import robot_trainer
 from robot_rl.learner.trainer import Trainer
+from robot_rl.policy import Policy
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.device import best_device
-from robot_rl.vision.encoder import Encoder
-from robot_rl.vision.features import FeatureCache, LiveFeatures, stacked
-from robot_rl.vision.pretrained import load_pretrained
+from robot_rl.vision.features import FeatureCache, run_features
 
 _STEPS = 300
 
@@ -49,31 +50,37 @@ def show(work: str, **figures: object) -> None:
 
 
 def time_whole_learner(run: RunDirectory, settings: Settings) -> Trainer:
-    """All of the run again, from pixels: encoding, the head's fits, compiling and the updates."""
+    """All of the run again, from pixels: encoding, fitting, compiling and the updates."""
     shutil.rmtree(run.cache_dir, ignore_errors=True)
     store, started_s = EpisodeStore(run.episodes_dir), time.perf_counter()
     cache = FeatureCache(run, settings, store)
-    training = Trainer(settings, cache, store.summaries(), None, Labels())
+    training = robot_trainer(settings, cache, store.summaries(), None, Labels())
     while training.has_work:
-        training.work()
+        training.train_step()
     spent_ms, updates = (time.perf_counter() - started_s) * 1e3, training.updates
     show("whole learner", updates=updates, update_ms=spent_ms / updates)
-    row, features = training._replay.online.take(np.arange(1)), cache.get(training._successes()[0])
-    show("a step", replay_bytes=sum(c.nbytes for c in row), cached_bytes=features[0].nbytes)
+    row, features = training.replay.online.take(np.arange(1)), cache.get(training._successes()[0])
+    show("a step", replay_bytes=sum(c.nbytes for c in row.columns), cached_bytes=features[0].nbytes)
     return training
 
 
 def time_update(settings: Settings, training: Trainer, hidden_sizes: tuple[int, ...]) -> None:
-    """For each critic update, with sampling and its share of the policy's."""
+    """For each critic update, with sampling and its part of the policy's."""
     agent, rng = (
         dataclasses.replace(settings.agent, hidden_sizes=hidden_sizes),
         np.random.default_rng(0),
     )
-    sample = functools.partial(
-        training._replay.sample, rng, agent.updates_per_step, agent.batch_size
+    config, encoder = for_robot(dataclasses.replace(settings, agent=agent)), training.encoder
+    learner = Agent(config, encoder, rng)
+
+    def sample() -> Batch:
+        return encoder.prepare(
+            training.replay.sample(rng, agent.updates_per_step, agent.batch_size), rng
+        )
+
+    gflop, alone_ms = matmuls_alone(
+        functools.partial(sac.update, config.sac), learner._state, sample()
     )
-    learner = Agent(agent, settings.task.layout, sample().inputs.shape[-1], rng)
-    gflop, alone_ms = matmuls_alone(functools.partial(sac.update, agent), learner._motion, sample())
     step_ms, ratio = mean_ms(lambda: learner.update(sample(), rng), _STEPS), agent.updates_per_step
     figures = {"update_ms": step_ms / ratio, "matmuls_alone_ms": alone_ms / ratio}
     show("update", hidden_sizes=hidden_sizes, **figures, gflop_s=gflop / step_ms * 1e3)
@@ -81,9 +88,8 @@ def time_update(settings: Settings, training: Trainer, hidden_sizes: tuple[int, 
 
 def time_acting(run: RunDirectory, settings: Settings, training: Trainer) -> None:
     """In real episodes, so that contacts count."""
-    encoder = Encoder(load_pretrained(settings.vision.weights), load_state_dict(run.encoder_file))
-    features = LiveFeatures(encoder, settings)
-    policy = CameraPolicy(settings.task, training.policy(), 0, features, np.random.default_rng(0))
+    features = run_features(run, settings, settings.task.cameras)
+    policy = Policy(settings.task, training.policy(), features, np.random.default_rng(0))
     reward = ClassifierReward(load_state_dict(run.classifier_file), features)
     twin = SimRig(settings.task, settings.rig)
     env, times_s = twin.env(SimulatorJudge(twin.scene)), []
@@ -103,7 +109,7 @@ def time_acting(run: RunDirectory, settings: Settings, training: Trainer) -> Non
     ):
         show(work, ms=ms.mean(), p99_ms=np.percentile(ms, 99))
     show("rendering", ms=mean_ms(lambda: [each.read() for each in twin.cameras.values()], _STEPS))
-    trunk = functools.partial(encoder, stacked(env.observation.images, settings.task.cameras))
+    trunk = functools.partial(features.of, env.observation.images)
     trunk_ms = mean_ms(trunk, _STEPS)
     show("trunk", ms=trunk_ms, gflop_s=torch_gflop(trunk) / trunk_ms * 1e3)
 

@@ -1,4 +1,4 @@
-"""The actor's dealings with the learner. They happen between episodes, never during one."""
+"""The actor's client of the learner. It is used between episodes, never during one."""
 
 import math
 import time
@@ -21,7 +21,7 @@ _LAST_ACK_WAIT_S = 1.0
 
 
 class LearnerClient:
-    welcome: ModelUpdate
+    models: ModelUpdate
     weights: Weights
 
     def __init__(
@@ -30,18 +30,18 @@ class LearnerClient:
         run: RunDirectory,
         settings: Settings,
         stop: Callable[[], bool],
-        trunk_sha256: str | None,
+        backbone_sha256: str | None,
     ) -> None:
-        """With no trunk, it only hands demonstrations in."""
+        """With no `backbone_sha256`, it only uploads demonstrations."""
         self._link, self._stop, self._disk = link, stop, Disk(run.path, settings.min_free_mb)
-        self._uploads = UploadQueue(link, run, settings, trunk_sha256)
+        self._uploads = UploadQueue(link, run, settings, backbone_sha256)
         self._timeout_s, self._outbox_dir = settings.link.timeout_s, run.outbox_dir
         self._realtime = settings.realtime
         self._stored_steps = self._last_episode_steps = 0
         self._learned_steps = -1
         self._heard_at_s, self._is_silent = time.monotonic(), False
         self._paused: str | None = None
-        self.direction: Direction = "forward"  # Where the stored episodes leave off.
+        self.direction: Direction = "forward"  # Of the next episode, going by the stored ones.
 
     @property
     def steps_done(self) -> int:
@@ -49,27 +49,27 @@ class LearnerClient:
 
     @property
     def steps_left(self) -> int:
-        return self.welcome.budget_steps - self.steps_done
+        return self.models.budget_steps - self.steps_done
 
     def join(self) -> bool:
-        """Hands in what the learner lacks, and waits for weights. False if stopped first."""
+        """Uploads what the learner lacks, and waits for weights. Returns False if stopped first."""
         self._wait_until(lambda: self._learned_steps >= 0 and self._uploads.is_done)
         return not self._stop()
 
-    def upload_demos(self, patience_s: float) -> bool:
-        """Only that. False if no learner answers in time."""
+    def upload_demos(self, timeout_s: float) -> bool:
+        """Uploads pending episodes without waiting for weights. Returns False on timeout."""
         self._wait_until(
-            lambda: self._uploads.is_done or time.monotonic() - self._heard_at_s > patience_s
+            lambda: self._uploads.is_done or time.monotonic() - self._heard_at_s > timeout_s
         )
         return self._uploads.is_done
 
     def has_budget(self) -> bool:
-        """Near its end only the learner's count will do: an acknowledgement may have been lost."""
-        self._wait_until(lambda: self.steps_left > 0 or not self._uploads.is_owed)
+        """Whether steps remain. At the end it asks the learner, in case an ack was lost."""
+        self._wait_until(lambda: self.steps_left > 0 or not self._uploads.has_pending)
         return self.steps_left > 0 and not self._stop()
 
     def wait_for_space(self) -> bool:
-        """On this machine's disk, and on the learner's. Returns whether it had to."""
+        """Waits for room on this disk and on the learner's. Returns whether it had to wait."""
         must_wait = bool(self._disk.trouble() or self._paused)
         self._disk.wait_for_space(self._stop)
         self._wait_until(lambda: not self._paused)
@@ -80,12 +80,12 @@ class LearnerClient:
         self._disk.insist(self._uploads.writer(episode, features), self._stop)
         self._uploads.send_due()
 
-    def amend(self, episode_id: str, changes: dict) -> None:
-        self._disk.insist(lambda: self._uploads.amend(episode_id, changes), self._stop)
+    def update_label(self, episode_id: str, changes: dict) -> None:
+        self._disk.insist(lambda: self._uploads.update_label(episode_id, changes), self._stop)
         self._uploads.send_due()
 
     def health(self) -> tuple[bool, str]:
-        """As of the last time that the arm stood still."""
+        """The link's state, as of the last time that the arm stood still."""
         if self._paused:
             return False, f"paused: {self._paused}"
         if self._is_silent:
@@ -95,14 +95,14 @@ class LearnerClient:
         return True, f"{self.weights.version} updates"
 
     def take_newest_weights(self) -> None:
-        """Does not wait."""
+        """Handles the messages that have arrived, without waiting."""
         while self._receive(0):
             pass
         self._uploads.send_due()
-        self._mind_silence()
+        self._check_timeout()
 
     def wait_for_learner(self) -> None:
-        """Until the weights have learned from all episodes but the one just sent.
+        """Waits for weights that have learned from every episode but the one just sent.
 
         One episode of slack lets both processes work at once. Stopping at the first such
         weights, not the newest, makes a fast run repeatable.
@@ -112,12 +112,12 @@ class LearnerClient:
         self._wait_until(lambda: self._learned_steps >= min(wanted_steps, self._stored_steps))
 
     def leave(self) -> None:
-        self._wait_until(lambda: not self._uploads.is_owed)
+        self._wait_until(lambda: not self._uploads.has_pending)
 
     def flush(self) -> None:
         """Gives the learner a moment to acknowledge, even after a request to stop."""
         deadline_s = time.monotonic() + _LAST_ACK_WAIT_S
-        while self._uploads.is_owed and time.monotonic() < deadline_s:
+        while self._uploads.has_pending and time.monotonic() < deadline_s:
             self._uploads.send_due()
             self._receive(_POLL_S)
 
@@ -125,9 +125,9 @@ class LearnerClient:
         while not (done() or self._stop()):
             self._uploads.send_due()
             if not self._receive(_POLL_S):
-                self._mind_silence()
+                self._check_timeout()
 
-    def _mind_silence(self) -> None:
+    def _check_timeout(self) -> None:
         silent_s, address = time.monotonic() - self._heard_at_s, self._link.address
         if self._learned_steps < 0 and (why := self._link.turned_away()):
             raise InputError(f"the learner at {address} refused this actor: {why}")
@@ -146,7 +146,7 @@ class LearnerClient:
     def _receive(self, timeout_s: float) -> bool:
         if (message := self._link.receive(timeout_s)) is None:
             return False
-        self._uploads.hear(message)
+        self._uploads.handle(message)
         match message:
             case HandshakeError():
                 raise InputError(f"the learner refused this actor: {message.reason}")
@@ -158,7 +158,7 @@ class LearnerClient:
                 self._accept(message)
             case Weights() if not message.policy.is_finite():
                 log(f"Weights {message.version} are not finite, and are not used.")
-            case Weights() if hasattr(self, "welcome"):
+            case Weights() if hasattr(self, "models"):
                 self.weights, self._learned_steps = message, message.learned_steps
         if self._is_silent:
             log("The learner is back.")
@@ -170,10 +170,10 @@ class LearnerClient:
             log(f"Paused by the learner: {why}.")
         self._paused = why
 
-    def _accept(self, welcome: ModelUpdate) -> None:
+    def _accept(self, models: ModelUpdate) -> None:
         address = self._link.address
-        if hasattr(self, "welcome") and welcome.encoder.sha256() != self.welcome.encoder.sha256():
+        if hasattr(self, "models") and models.encoder.sha256() != self.models.encoder.sha256():
             raise InputError(f"the learner at {address} now serves another run.")
-        if not (welcome.encoder.is_finite() and welcome.classifier.is_finite()):
+        if not (models.encoder.is_finite() and models.classifier.is_finite()):
             raise InputError(f"the learner at {address} sent models that are not finite.")
-        self.welcome = welcome
+        self.models = models

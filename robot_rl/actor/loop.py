@@ -1,112 +1,126 @@
-"""`actor`: practises with the learner's latest weights, and sends it each episode."""
+"""`actor`: runs the policy with the learner's latest weights, and uploads each episode."""
 
 import dataclasses
+import functools
 import gc
 from typing import Any
 
 import numpy as np
 
 from robot_rl.actor.client import LearnerClient
-from robot_rl.agents.camera_policy import CameraPolicy
 from robot_rl.core.episode import Judge
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Operator
 from robot_rl.core.seeds import stream
-from robot_rl.core.state_dict import StateDict
 from robot_rl.core.stopping import has_launcher
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
+from robot_rl.policy import Policy
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.task_reward import TaskReward
 from robot_rl.rollout.guide import Guided
-from robot_rl.rollout.labelling import EpisodeLabeller, deaf_steps
-from robot_rl.rollout.session import CORRECTION_S, RobotSession, open_session
+from robot_rl.rollout.labelling import EpisodeLabeller, guard_steps
+from robot_rl.rollout.session import CORRECTION_S, SessionListener, open_session
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.link import ActorEnd
-from robot_rl.vision.encoder import Encoder
-from robot_rl.vision.features import LiveFeatures
+from robot_rl.vision.live_features import LiveFeatures
 from robot_rl.vision.pretrained import load_backbone
 
 
 def act(run: RunDirectory, settings: Settings, page: PageLink | None = None) -> dict[str, Any]:
-    pretrained = load_backbone(settings.vision)
-    with (
-        ActorEnd(run.link_address(settings), settings.link.keys) as link,
-        open_session(settings, page) as session,
-    ):
-        if not has_launcher():
-            log(f"Waiting for the learner at {link.address}.")
-        client = LearnerClient(link, run, settings, session.waiting, pretrained.sha256())
-        actor = Actor(settings, session, client, pretrained)
-        try:
-            if client.join():
-                actor.practise()
-            session.flush_label_updates()
-            client.leave()
-        finally:
-            session.flush_label_updates()
-            client.flush()
-    return actor.summary()
+    with ActorEnd(run.link_address(settings), settings.link.keys) as link:
+        return Actor(run, settings, link).run(page)
 
 
-class Actor:
-    def __init__(
-        self, settings: Settings, session: RobotSession, client: LearnerClient, trunk: StateDict
-    ) -> None:
-        self._settings, self._session, self._client = settings, session, client
-        self._pretrained = trunk
+class Actor(SessionListener):
+    def __init__(self, run: RunDirectory, settings: Settings, link: ActorEnd) -> None:
+        self._settings, self._address = settings, link.address
+        self._backbone = load_backbone(settings.vision)
+        self._client = LearnerClient(link, run, settings, self._waiting, self._backbone.sha256())
+        self._reward: TaskReward | None = None  # Once the learner has sent its models.
         self._episodes = self._steps = 0
-        session.keep_review, session.view.links["learner"] = client.amend, client.health
 
-    def practise(self) -> None:
+    def run(self, page: PageLink | None) -> dict[str, Any]:
+        settings, client = self._settings, self._client
+        labeller = EpisodeLabeller(
+            settings.record.settled_m, guard_steps=guard_steps(settings.task)
+        )
+        with open_session(settings, page, labeller, self) as self._session:
+            self._session.view.links["learner"] = client.health
+            if not has_launcher():
+                log(f"Waiting for the learner at {self._address}.")
+            try:
+                if client.join():
+                    self._collect()
+                self._session.flush_label_updates()
+                client.leave()
+            finally:
+                self._session.flush_label_updates()
+                client.flush()
+        return self._summary()
+
+    def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
+        self._client.update_label(episode_id, changes)
+
+    def while_still(self) -> None:
+        if self._settings.realtime:
+            self._client.take_newest_weights()
+
+    def allows_success(self) -> bool:
+        return not self._settings.task.reward.key or bool(self._reward and self._reward.awaits_key)
+
+    def status(self) -> dict[str, Any]:
+        if self._reward is None:
+            return {}
+        minutes, client = self._settings.task.robot_minutes, self._client
+        done, budget = minutes(client.steps_done), minutes(client.models.budget_steps)
+        return self._reward.status() | {"tally": f"{done:.1f} of {budget:.1f} robot minutes"}
+
+    def _collect(self) -> None:
+        """Runs episodes until the learner's budget is spent."""
         settings, session, client = self._settings, self._session, self._client
-        truth, welcome = session.rig.truth, client.welcome
-        scenes, exploration, hand = (
-            stream(settings.seed, purpose, client.steps_done, welcome.actor_number)
-            for purpose in ("online scenes", "exploration", "online operator")
+        task, truth, models = settings.task, session.rig.truth, client.models
+        scenes, exploration, operator_rng, guide_rng = (
+            stream(settings.seed, purpose, client.steps_done, models.actor_number)
+            for purpose in ("online scenes", "exploration", "online operator", "guide")
         )
-        task, features = settings.task, self._features()
+        whole_backbone = functools.partial(load_backbone, settings.vision, stages=4)
+        features = LiveFeatures(task.cameras, self._backbone, models.encoder, whole_backbone)
         classifier = (
-            ClassifierReward(welcome.classifier, features) if task.reward.classifier else None
+            ClassifierReward(models.classifier, features) if task.reward.classifier else None
         )
-        reward = TaskReward(task.reward, classifier, self._scripted_key)
+        self._reward = reward = TaskReward(task.reward, classifier, self._scripted_key)
         judge: Judge | None = None if task.reward.key and not classifier else task.reward.judge
         env = session.env(reward)
-        env.np_random, session.first_direction = scenes, client.direction
-        driver = self._operator(hand)
+        # The learner gives the direction once. From here on this actor's last episode decides it.
+        env.np_random, self.first_direction = scenes, client.direction
+        operator = self._operator(operator_rng)
         if settings.guide.policy:
-            turns = stream(settings.seed, "guide", client.steps_done, welcome.actor_number)
-            driver = Guided(settings, driver, lambda: client.steps_done, turns)
-        session.labeller = EpisodeLabeller(
-            driver, settings.record.settled_m, deaf_steps=deaf_steps(task)
-        )
-        if task.reward.key:
-            session.labeller.allows_success = lambda: reward.awaits_key
-        session.view.extras = lambda: reward.status() | {"tally": self._tally()}
-        if settings.realtime:
-            session.while_still = client.take_newest_weights
+            operator = Guided(settings, operator, lambda: client.steps_done, guide_rng)
         # Compile now, with the arm at rest, or the first control step would take a second.
         observation = env.peek()
-        CameraPolicy(task, client.weights.policy, 0, features, exploration).act(observation)
+        Policy(task, client.weights.policy, features, exploration).act(observation)
         reward.succeeded(observation)
         reward.begin_episode()
         gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
 
         while client.has_budget():
             session.reset(env)
-            features.take()  # Those of a check are no part of the episode.
+            features.take()  # The reset's own frames are no part of the episode.
             if settings.realtime:
                 client.take_newest_weights()
             else:
                 client.wait_for_learner()
             if client.wait_for_space() or client.steps_left <= 0 or session.stopping():
-                continue  # After a pause, the scene may be anything.
-            welcome = client.welcome
-            if classifier and classifier.use(welcome.classifier):
+                continue  # After a pause the scene needs a new reset.
+            models = client.models
+            if classifier and classifier.use(models.classifier):
                 log("The retrained classifier gives the reward from now on.")
             weights = client.weights
-            policy = CameraPolicy(task, weights.policy, weights.version, features, exploration)
-            episode = session.run(env, "online", judge, policy, lambda n: n >= client.steps_left)
+            policy = Policy(task, weights.policy, features, exploration, weights.version)
+            episode = session.run(
+                env, "online", judge, policy, operator, lambda n: n >= client.steps_left
+            )
             if episode is None:
                 continue
             features(env.observation)  # With no classifier, nothing has read the last frame.
@@ -117,8 +131,8 @@ class Actor:
                 if classifier
                 else None,
                 simulator_success=truth.succeeded() if truth else None,
-                actor=welcome.actor_name,
-                classifier_sha256=welcome.classifier.sha256() if classifier else None,
+                actor=models.actor_name,
+                classifier_sha256=models.classifier.sha256() if classifier else None,
             )
             client.upload(episode, features.take()[: steps + 1])
             self._episodes += 1
@@ -126,7 +140,7 @@ class Actor:
         # The learner waits link.timeout_s for an actor, once the budget is spent.
         session.await_corrections(min(CORRECTION_S, settings.link.timeout_s / 2))
 
-    def summary(self) -> dict[str, Any]:
+    def _summary(self) -> dict[str, Any]:
         periods_s, periods_ms = np.array(self._session.periods_s), None
         if len(periods_s):
             values = np.percentile(periods_s, [50, 99, 100]) * 1e3
@@ -135,24 +149,18 @@ class Actor:
             periods_ms["share_within_10_ms"] = float(np.mean(off_s <= 0.01))
         return {"episodes": self._episodes, "steps": self._steps, "control_period_ms": periods_ms}
 
-    def _features(self) -> LiveFeatures:
-        encoder = Encoder(self._pretrained, self._client.welcome.encoder)
-        return LiveFeatures(encoder, self._settings)
+    def _waiting(self) -> bool:
+        return self._session.waiting()
 
     def _scripted_key(self) -> bool:
         """The scripted operator presses its key when it sees a success."""
         truth = self._session.rig.truth
         return bool(self._settings.operator.scripted and truth and truth.succeeded())
 
-    def _tally(self) -> str:
-        minutes, client = self._settings.task.robot_minutes, self._client
-        done, budget = minutes(client.steps_done), minutes(client.welcome.budget_steps)
-        return f"{done:.1f} of {budget:.1f} robot minutes"
-
-    def _operator(self, hand: np.random.Generator) -> Operator | None:
+    def _operator(self, rng: np.random.Generator) -> Operator | None:
         scripted, truth = self._settings.operator.scripted, self._session.rig.truth
         if scripted is None or truth is None:
             return self._session.person
         from robot_rl.envs.sim.scripted.roles import Supervisor  # A real rig loads no MuJoCo.
 
-        return Supervisor(truth, self._settings.task, scripted, hand)
+        return Supervisor(truth, self._settings.task, scripted, rng)

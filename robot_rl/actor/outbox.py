@@ -1,4 +1,4 @@
-"""The actor's disk: what the learner has yet to acknowledge, and copies of the last that it did."""
+"""The actor's files: episodes and labels that await an ack, and copies of the last ones sent."""
 
 import contextlib
 from pathlib import Path
@@ -16,7 +16,7 @@ KEPT_COPIES = 20
 
 
 class Outbox:
-    """Actors may share one. A file that is gone was then handed in by another."""
+    """Actors may share an outbox. A file that is gone has then been uploaded by another."""
 
     def __init__(self, run: RunDirectory) -> None:
         self._directory, self._sent = run.outbox_dir, run.sent_dir
@@ -31,7 +31,7 @@ class Outbox:
                 else:
                     self.steps[path.stem.partition("-")[2]] = decode_summary(path).steps
             except Damaged as error:
-                _put_aside(path, str(error))
+                _quarantine(path, str(error))
 
     def add(self, episode_id: str, content: bytes, steps: int) -> None:
         path = self._directory / f"{self._number:06d}-{episode_id}.npz"
@@ -39,13 +39,13 @@ class Outbox:
         self._paths[episode_id], self.steps[episode_id] = path, steps
         self._number += 1
 
-    def amend(self, episode_id: str, changes: dict[str, Any]) -> None:
+    def update_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         changes = self.reviews.get(episode_id, {}) | changes
         write_json(self._review_path(episode_id), {"format_version": FORMAT_VERSION} | changes)
         self.reviews[episode_id] = changes
 
     def content(self, episode_id: str) -> bytes | None:
-        """Of an episode that waits, or of a copy."""
+        """The file of a pending episode, or of a kept copy."""
         path = self._paths.get(episode_id) or episode_files(self._sent).get(episode_id)
         with contextlib.suppress(FileNotFoundError):
             return path.read_bytes() if path else None
@@ -60,14 +60,14 @@ class Outbox:
             self.keep_copies(KEPT_COPIES)
 
     def acknowledge_review(self, episode_id: str, changes: dict[str, Any]) -> None:
-        if self.reviews.get(episode_id) == changes:  # Or a later word has yet to be sent.
+        if self.reviews.get(episode_id) == changes:  # Otherwise a later change is still to be sent.
             del self.reviews[episode_id]
             self._review_path(episode_id).unlink(missing_ok=True)
 
     def reject(self, episode_id: str, is_review: bool, reason: str) -> None:
         (self.reviews if is_review else self.steps).pop(episode_id, None)
         path = self._review_path(episode_id) if is_review else self._paths.pop(episode_id)
-        _put_aside(path, f"the learner cannot take {path.name}: {reason}")
+        _quarantine(path, f"the learner cannot take {path.name}: {reason}")
 
     def keep_copies(self, count: int) -> None:
         for old in [*reversed(episode_files(self._sent).values())][count:]:
@@ -77,6 +77,6 @@ class Outbox:
         return self._directory / f"{episode_id}.json"
 
 
-def _put_aside(path: Path, why: str) -> None:
+def _quarantine(path: Path, why: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        log(f"Set aside as {quarantine(path)}: {why}")
+        log(f"Quarantined as {quarantine(path)}: {why}")

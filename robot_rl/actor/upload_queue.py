@@ -1,4 +1,4 @@
-"""Gets each episode and review from the actor's disk to the learner's, through any restart."""
+"""Delivers each episode and label from the actor's disk to the learner's, across any restart."""
 
 import contextlib
 import math
@@ -33,58 +33,60 @@ from robot_rl.transport.messages import (
 )
 
 _PING_EVERY_S = 1.0
-_WINDOW = 4  # Episodes on their way at once, so that a backlog cannot choke a slow link.
+_WINDOW = 4  # Episodes in flight at once, so that a backlog cannot choke a slow link.
 _ENVELOPE_BYTES = 2**20
 
 
 class UploadQueue:
-    """Nothing is sent again on a timer: only once a later ping's answer shows that it was lost."""
+    """A message is resent only when the reply to a later ping shows that it was lost."""
 
     def __init__(
-        self, link: ActorEnd, run: RunDirectory, settings: Settings, trunk_sha256: str | None
+        self, link: ActorEnd, run: RunDirectory, settings: Settings, backbone_sha256: str | None
     ) -> None:
         self._link, self._run, self.outbox = link, run, Outbox(run)
         self._store = EpisodeStore(run.episodes_dir)
         demos = [episode.id for episode in self._store.summaries() if episode.kind == "demo"]
         name = settings.link.actor_name or re.sub(r"[^\w.-]", "_", socket.gethostname())[:64]
-        own = specs(settings.task, trunk_sha256)
-        self._hello = Register(own, name or "actor", uuid.uuid4().hex, demos, bool(trunk_sha256))
+        own = specs(settings.task, backbone_sha256)
+        self._registration = Register(
+            own, name or "actor", uuid.uuid4().hex, demos, bool(backbone_sha256)
+        )
         self._is_known = self._is_paused = False
         self._wanted: list[str] = []
         self._unavailable: set[str] = set()
         self._features: dict[str, np.ndarray] = {}  # Of the newest episode.
-        self._on_their_way: dict[tuple[type, str], int] = {}  # With the last ping before each.
+        self._in_flight: dict[tuple[type, str], int] = {}  # With the last ping before each.
         self._pings, self._pinged_at_s = 0, -math.inf
 
     @property
-    def is_owed(self) -> bool:
+    def has_pending(self) -> bool:
         return bool(self.outbox.steps or self.outbox.reviews)
 
     @property
     def is_done(self) -> bool:
-        """The learner has all that it wants from here."""
-        return self._is_known and not self.is_owed and not set(self._wanted) - self._unavailable
+        """Whether the learner has everything that it wants from this actor."""
+        return self._is_known and not self.has_pending and not set(self._wanted) - self._unavailable
 
     def writer(self, episode: Episode, features: np.ndarray) -> Callable[[], None]:
-        """Returns what puts it in the outbox, and may be called again if the disk is full."""
+        """Returns a function that puts the episode in the outbox. A full disk may retry it."""
         content, self._features = encode_episode(episode), {episode.id: features}
 
         def write() -> None:
             try:
                 self.outbox.add(episode.id, content, episode.steps)
             except OSError:
-                self.outbox.keep_copies(0)  # An only copy goes before second ones.
+                self.outbox.keep_copies(0)  # The only copy of an episode matters more than backups.
                 self.outbox.add(episode.id, content, episode.steps)
 
         return write
 
-    def amend(self, episode_id: str, changes: dict) -> None:
-        self.outbox.amend(episode_id, changes)
-        self._on_their_way.pop((LabelUpdate, episode_id), None)
+    def update_label(self, episode_id: str, changes: dict) -> None:
+        self.outbox.update_label(episode_id, changes)
+        self._in_flight.pop((LabelUpdate, episode_id), None)
 
     def send_due(self) -> None:
         if not self._is_known:
-            self._send("", self._hello)
+            self._send("", self._registration)
         elif not self._is_paused:
             self._send_episodes()
             for name, changes in self.outbox.reviews.items():
@@ -94,28 +96,28 @@ class UploadQueue:
         if is_due and self._link.send(Ping(self._pings + 1, self.is_done)):
             self._pings, self._pinged_at_s = self._pings + 1, time.monotonic()
 
-    def hear(self, message: Message) -> None:
+    def handle(self, message: Message) -> None:
         match message:
             case Status():
-                sent = self._on_their_way.items()
-                self._on_their_way = {what: ping for what, ping in sent if ping >= message.ping}
+                sent = self._in_flight.items()
+                self._in_flight = {what: ping for what, ping in sent if ping >= message.ping}
                 self._is_known, self._is_paused = message.is_known, bool(message.paused)
                 self._wanted = [name for name in message.wanted or () if is_episode_id(name)]
             case Ack(episode_id=name):
-                self._on_their_way.pop((Upload, name), None)
+                self._in_flight.pop((Upload, name), None)
                 self.outbox.acknowledge(name)
                 self._wanted = [other for other in self._wanted if other != name]
             case LabelUpdate(episode_id=name):
                 self.outbox.acknowledge_review(name, message.changes)
             case Nack(episode_id=name):
-                self._on_their_way.pop((LabelUpdate if message.is_review else Upload, name), None)
+                self._in_flight.pop((LabelUpdate if message.is_review else Upload, name), None)
                 self._give_up(name, message.is_review, message.reason)
 
     def _send_episodes(self) -> None:
         for name in [*self._wanted, *self.outbox.steps]:
-            if sum(kind is Upload for kind, _ in self._on_their_way) >= _WINDOW:
+            if sum(kind is Upload for kind, _ in self._in_flight) >= _WINDOW:
                 return
-            if (Upload, name) in self._on_their_way or name in self._unavailable:
+            if (Upload, name) in self._in_flight or name in self._unavailable:
                 continue
             if (upload := self._upload(name)) is None:
                 self.outbox.acknowledge(name)
@@ -134,7 +136,7 @@ class UploadQueue:
             content, file = self._store.paths[name].read_bytes(), self._run.review_file(name)
             try:
                 review = vars(load_review(file)) if file.exists() else None
-                labels = self._store.read_labels(name) if name in self._hello.demos else None
+                labels = self._store.read_labels(name) if name in self._registration.demos else None
                 return Upload(name, content, None, labels, review)
             except InputError as error:
                 log(f"Episode {name} is not sent: {error}")
@@ -149,7 +151,7 @@ class UploadQueue:
             self._unavailable.add(name)
 
     def _send(self, name: str, message: Message) -> bool:
-        """Unless it is on its way already."""
-        if (what := (type(message), name)) not in self._on_their_way and self._link.send(message):
-            self._on_their_way[what] = self._pings
-        return what in self._on_their_way
+        """Sends the message unless it is in flight. Returns whether it now is."""
+        if (what := (type(message), name)) not in self._in_flight and self._link.send(message):
+            self._in_flight[what] = self._pings
+        return what in self._in_flight

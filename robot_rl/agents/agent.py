@@ -1,4 +1,4 @@
-"""One agent: a method that learns the motion, and a critic beside it if there are grippers."""
+"""The agent: SAC or BC for the continuous actions, and a DQN for any discrete grippers."""
 
 from typing import Any
 
@@ -6,64 +6,61 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from robot_rl.agents import bc, gripper_dqn, sac
-from robot_rl.agents.inputs import blurred, gripper_inputs
+from robot_rl.agents import bc, gripper, gripper_dqn, sac
+from robot_rl.agents.config import AgentConfig
+from robot_rl.agents.encoders import Encoder
 from robot_rl.agents.pooling import embedded, init_pooling
 from robot_rl.agents.replay_buffer import Batch
-from robot_rl.core.actions import ActionLayout
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import Arrays, prefixed
-from robot_rl.settings.schema.agent import AgentSettings
 
 
 class Agent:
-    def __init__(
-        self,
-        settings: AgentSettings,
-        layout: ActionLayout,
-        inputs: int,
-        rng: np.random.Generator,
-        maps_shape: tuple[int, int, int] | None = None,
-    ) -> None:
-        """With a `maps_shape`, such maps follow a row's `inputs`, and it learns to pool them."""
-        self._settings, self._layout = settings, layout
-        self._method: Any = sac if settings.method == "rlpd" else bc
-        vision = {"pooling": init_pooling(rng, *maps_shape)} if maps_shape else {}
-        self._motion = self._method.init_agent(
-            settings, inputs, len(layout.motion_columns), rng, **vision
+    def __init__(self, config: AgentConfig, encoder: Encoder, rng: np.random.Generator) -> None:
+        self._config, self._encoder = config, encoder
+        self._algorithm: Any = bc if config.is_cloning else sac
+        vision = {"pooling": init_pooling(rng, *encoder.maps_shape)} if encoder.maps_shape else {}
+        self._state = self._algorithm.init(
+            config.sac, encoder.size, config.action_size, rng, **vision
         )
-        self._grip = None
-        if grippers := len(layout.gripper_arms):
-            size = len(self._for_gripper(np.zeros(inputs + int(np.prod(maps_shape or 0)))))
-            self._grip = gripper_dqn.init_critic(settings, size, grippers, rng)
+        self._dqn = None
+        if config.dqn:
+            example = np.zeros(encoder.size + int(np.prod(encoder.maps_shape or 0)), np.float32)
+            self._dqn = gripper_dqn.init(config.dqn, self._dqn_inputs(example), rng)
 
     def update(self, batches: Batch, rng: np.random.Generator) -> dict[str, float]:
-        """All learning for one online step."""
-        self._motion, metrics = self._method.update(self._settings, self._motion, batches)
-        if self._grip:
+        """Does the updates for one environment step, and returns their metrics."""
+        config = self._config
+        self._state, metrics = self._algorithm.update(config.sac, self._state, batches)
+        if self._dqn:
             batch = batches.last()
-            now, later = map(self._for_gripper, (batch.inputs, batch.next_inputs))
-            batch = batch._replace(inputs=blurred(now, self._layout, rng), next_inputs=later)
-            self._grip, more = gripper_dqn.update(self._settings, self._grip, batch)
+            now, later = map(self._dqn_inputs, (batch.observations, batch.next_observations))
+            discrete = gripper.dqn_batch(batch, now, later, config.command_penalty, rng)
+            self._dqn, more = gripper_dqn.update(config.dqn, self._dqn, discrete)
             metrics |= more
         return {name: float(value) for name, value in metrics.items()}
 
     def to_arrays(self) -> Arrays:
-        return state_to_arrays(self._motion) | prefixed("grip", state_to_arrays(self._grip))
+        return state_to_arrays(self._state) | prefixed("grip", state_to_arrays(self._dqn))
+
+    def policy_arrays(self) -> Arrays:
+        """The part of `to_arrays` that acting needs."""
+        networks = {"actor": self._state.actor, "pooling": getattr(self._state, "pooling", None)}
+        return state_to_arrays(networks | {"grip/critic": self._dqn and self._dqn.critic})
 
     def restore(self, arrays: Arrays) -> None:
-        self._motion = state_from_arrays(self._motion, arrays)
-        self._grip = state_from_arrays(self._grip, arrays, "grip/")
+        self._state = state_from_arrays(self._state, arrays)
+        self._dqn = state_from_arrays(self._dqn, arrays, "grip/")
 
     def start_from(self, arrays: Arrays) -> None:
-        """Another run's networks, with this one's fresh optimisers and random state."""
+        """Takes another run's networks, but keeps its own fresh optimisers and random state."""
         fresh = {n: a for n, a in self.to_arrays().items() if "optimiser/" in n or n == "key"}
         self.restore(arrays | fresh)
 
-    def _for_gripper(self, inputs: np.ndarray) -> np.ndarray:
-        if self._settings.sees_by("pooling"):
-            inputs = np.asarray(embedded(self._motion.pooling, inputs))
-        return gripper_inputs(inputs, self._layout, self._settings.sees_by("keypoints"))
+    def _dqn_inputs(self, observations: np.ndarray) -> gripper_dqn.Inputs:
+        if pooling := getattr(self._state, "pooling", None):
+            observations = np.asarray(embedded(pooling, observations))
+        return self._encoder.gripper_inputs(observations)
 
 
 def state_to_arrays(state: Any) -> Arrays:
@@ -71,7 +68,7 @@ def state_to_arrays(state: Any) -> Arrays:
 
 
 def state_from_arrays(template: Any, arrays: Arrays, prefix: str = "") -> Any:
-    """Every part of `template` must be there: a fresh one would silently undo the training."""
+    """Every array of `template` must be there: a fresh one would silently undo the training."""
 
     def restored(path: Any, leaf: jax.Array) -> jax.Array:
         array = arrays.get(name := prefix + _name(path))

@@ -1,12 +1,12 @@
-"""HIL-SERL's discrete critic: a double DQN that scores close, stay and open for each gripper.
+"""HIL-SERL's discrete critic: a double DQN over the gripper's commands, with an action mask.
 
-A few dozen demonstrated commands say little about the choices that nobody made, so a second loss
-ranks the operator's choice first, as in DQfD (Hester et al., 2018). Alone, that loss is the
-gripper of behaviour cloning.
+A few dozen demonstrated commands say little about the actions that nobody took, so a second loss
+ranks the demonstrated action first, as in DQfD (Hester et al., 2018). Behaviour cloning uses that
+loss alone.
 """
 
 import functools
-import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,97 +14,80 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from robot_rl.agents.inputs import gripper_states
-from robot_rl.agents.networks import Metrics, Params, descend, init_mlp, mlp
-from robot_rl.agents.replay_buffer import Batch
-from robot_rl.core.actions import CLOSE, OPEN, STAY
-from robot_rl.core.protocols import EMPTY_OPENING
-from robot_rl.settings.schema.agent import AgentSettings
+from robot_rl.agents.networks import Metrics, Params, adam_step, init_mlp, mlp
 
 _VALUE_PER_LOGIT = 0.02
-_COMMAND_WEIGHT = 3.0  # Against a step that stays, of which there are dozens for each command.
-_FORBIDDEN = -1e3
-_SITUATIONS, _MISSED = 3, 2  # Of a gripper: open, holding, or closed on nothing.
+_MASKED_VALUE = -1e3
 
 
-class GripperCritic(NamedTuple):
+class Hyperparameters(NamedTuple):
+    hidden_sizes: Sequence[int]
+    learning_rate: float
+    target_rate: float
+    td_weight: float
+    imitation_weight: float
+
+
+class Inputs(NamedTuple):
+    observations: np.ndarray
+    heads: np.ndarray  # One-hot: which of the network's output heads applies.
+    masks: np.ndarray  # For each action, whether it is allowed.
+
+
+class DiscreteBatch(NamedTuple):
+    inputs: Inputs
+    actions: np.ndarray  # Indices.
+    returns: np.ndarray
+    next_inputs: Inputs
+    discounts: np.ndarray
+    imitate: np.ndarray  # Each step's weight in the ranking loss.
+
+
+class DqnState(NamedTuple):
     critic: Params
     target: Params
     optimiser: Any
 
 
-def init_critic(
-    settings: AgentSettings, input_size: int, grippers: int, rng: np.random.Generator
-) -> GripperCritic:
-    critic = init_mlp(rng, [input_size, *settings.hidden_sizes, (_SITUATIONS * 3) ** grippers])
-    optimiser = optax.adam(settings.learning_rate).init(critic)
-    return jax.device_put(GripperCritic(critic, critic, optimiser))
+def init(hyper: Hyperparameters, example: Inputs, rng: np.random.Generator) -> DqnState:
+    observation_size, heads, actions = (array.shape[-1] for array in example)
+    critic = init_mlp(rng, [observation_size, *hyper.hidden_sizes, heads * actions])
+    return jax.device_put(DqnState(critic, critic, optax.adam(hyper.learning_rate).init(critic)))
 
 
-def choices(grippers: int) -> np.ndarray:
-    """A row each: 3 for one gripper, 9 for two."""
-    return np.array(list(itertools.product((CLOSE, STAY, OPEN), repeat=grippers)), np.float32)
+@jax.jit
+def q_values(critic: Params, inputs: Any) -> jax.Array:
+    """A value for each action. A masked one gets a value far below any other."""
+    by_head = mlp(critic, inputs.observations).reshape(*inputs.heads.shape, -1)
+    return jnp.where(inputs.masks, (inputs.heads[..., None] * by_head).sum(axis=-2), _MASKED_VALUE)
 
 
-def values(critic: Params, inputs: jax.Array, grippers: int) -> jax.Array:
-    """One for each choice. A command that would do nothing is ruled out: it is the same as staying.
-
-    So is one away from the key pose, where the critic has seen none and would guess, unless it
-    opens a gripper that missed. Each situation has outputs of its own, so that to let go in one is
-    not learned for another.
-    """
-    opening, closed, moving = gripper_states(inputs, grippers)
-    table, situations = choices(grippers), closed * (1 + (opening < EMPTY_OPENING))
-    block = jax.nn.one_hot(situations @ _SITUATIONS ** np.arange(grippers), _SITUATIONS**grippers)
-    outputs = mlp(critic, inputs).reshape(*block.shape, len(table))
-    has_arrived = inputs[..., 3 * grippers : 4 * grippers] > 0
-    is_ready = ~moving & (has_arrived | (situations == _MISSED))
-    is_change = (table == jnp.where(closed, OPEN, CLOSE)[..., None, :]) & is_ready[..., None, :]
-    is_possible = ((table == STAY) | is_change).all(axis=-1)
-    return jnp.where(is_possible, (block[..., None] * outputs).sum(axis=-2), _FORBIDDEN)
-
-
-@functools.partial(jax.jit, static_argnums=2)
-def best_grips(critic: Params, inputs: jax.Array, grippers: int) -> jax.Array:
-    return jnp.asarray(choices(grippers))[values(critic, inputs, grippers).argmax(axis=-1)]
-
-
-def critic_target(settings: AgentSettings, state: GripperCritic, batch: Any) -> jax.Array:
-    """The task's return, less a penalty for each command. The motion's critic pays none."""
-    grippers = batch.grips.shape[-1]
-    best = values(state.critic, batch.next_inputs, grippers).argmax(axis=-1)
-    later = _picked(values(state.target, batch.next_inputs, grippers), best)
-    return batch.returns - settings.gripper.toggle_penalty * batch.toggles + batch.discounts * later
+def critic_target(state: DqnState, batch: Any) -> jax.Array:
+    best = q_values(state.critic, batch.next_inputs).argmax(axis=-1)
+    return batch.returns + batch.discounts * _pick(q_values(state.target, batch.next_inputs), best)
 
 
 def critic_loss(
-    critic: Params, settings: AgentSettings, batch: Any, target: jax.Array
+    critic: Params, hyper: Hyperparameters, batch: Any, target: jax.Array
 ) -> tuple[jax.Array, Metrics]:
-    grippers = batch.grips.shape[-1]
-    taken = (batch.grips[:, None] == choices(grippers)).all(axis=-1).argmax(axis=-1)
-    scores = values(critic, batch.inputs, grippers)
-    is_valid = _picked(scores, taken) > _FORBIDDEN
-    surprise = -_picked(jax.nn.log_softmax(scores / _VALUE_PER_LOGIT), taken)
-    weights = (
-        is_valid * batch.imitate_grips * jnp.where(batch.grips.any(axis=-1), _COMMAND_WEIGHT, 1)
-    )
-    loss = imitation = _VALUE_PER_LOGIT * jnp.mean(weights * surprise)
-    if settings.method == "rlpd":
-        error = jnp.mean(is_valid * (_picked(scores, taken) - target) ** 2)
-        loss = error + settings.gripper.toggle_imitation_weight * imitation
+    values, is_allowed = q_values(critic, batch.inputs), _pick(batch.inputs.masks, batch.actions)
+    td_error = jnp.mean(is_allowed * (_pick(values, batch.actions) - target) ** 2)
+    cross_entropy = -_pick(jax.nn.log_softmax(values / _VALUE_PER_LOGIT), batch.actions)
+    imitation = _VALUE_PER_LOGIT * jnp.mean(is_allowed * batch.imitate * cross_entropy)
+    loss = hyper.td_weight * td_error + hyper.imitation_weight * imitation
     return loss, {"gripper_loss": loss}
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def update(
-    settings: AgentSettings, state: GripperCritic, batch: Batch
-) -> tuple[GripperCritic, Metrics]:
-    target = critic_target(settings, state, batch)
-    gradient, metrics = jax.grad(critic_loss, has_aux=True)(state.critic, settings, batch, target)
-    critic, optimiser = descend(settings.learning_rate, state.critic, gradient, state.optimiser)
-    follower = optax.incremental_update(critic, state.target, settings.target_rate)
-    return GripperCritic(critic, follower, optimiser), metrics
+    hyper: Hyperparameters, state: DqnState, batch: DiscreteBatch
+) -> tuple[DqnState, Metrics]:
+    target = critic_target(state, batch)
+    gradient, metrics = jax.grad(critic_loss, has_aux=True)(state.critic, hyper, batch, target)
+    critic, optimiser = adam_step(hyper.learning_rate, state.critic, gradient, state.optimiser)
+    target_critic = optax.incremental_update(critic, state.target, hyper.target_rate)
+    return DqnState(critic, target_critic, optimiser), metrics
 
 
-def _picked(rows: jax.Array, columns: jax.Array) -> jax.Array:
+def _pick(rows: jax.Array, columns: jax.Array) -> jax.Array:
     return jnp.take_along_axis(rows, columns[:, None], axis=1)[:, 0]

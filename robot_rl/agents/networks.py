@@ -36,31 +36,31 @@ def mlp(params: Params, x: jax.Array) -> jax.Array:
     return x @ params[f"weight{hidden_layers}"] + params[f"bias{hidden_layers}"]
 
 
-def q_values(critics: Params, inputs: jax.Array, actions: jax.Array) -> jax.Array:
-    """(critics, batch). Every array in `critics` has the ensemble as its first axis."""
-    x = jnp.concatenate([inputs, actions], axis=-1)
+def q_values(critics: Params, observations: jax.Array, actions: jax.Array) -> jax.Array:
+    """Values of shape (critics, batch). The first axis of every parameter is the ensemble."""
+    x = jnp.concatenate([observations, actions], axis=-1)
     return jax.vmap(mlp, in_axes=(0, None))(critics, x)[..., 0]
 
 
-def gaussian(actor: Params, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+def gaussian(actor: Params, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The mean, and the logarithm of the standard deviation."""
-    mean, raw_log_std = jnp.split(mlp(actor, inputs), 2, axis=-1)
+    mean, raw_log_std = jnp.split(mlp(actor, observations), 2, axis=-1)
     low, high = _LOG_STD_RANGE
     return mean, low + (high - low) * jax.nn.sigmoid(raw_log_std + 0.5)
 
 
 def squashed_gaussian(
-    actor: Params, inputs: jax.Array, noise: jax.Array
+    actor: Params, observations: jax.Array, noise: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The action for standard normal `noise`, its log density, and the action for no noise."""
-    mean, log_std = gaussian(actor, inputs)
+    mean, log_std = gaussian(actor, observations)
     unsquashed = mean + jnp.exp(log_std) * noise
     log_gaussian = -0.5 * (noise**2 + jnp.log(2 * jnp.pi)) - log_std
     log_tanh_slope = 2 * (jnp.log(2.0) - unsquashed - jax.nn.softplus(-2 * unsquashed))
     return jnp.tanh(unsquashed), (log_gaussian - log_tanh_slope).sum(-1), jnp.tanh(mean)
 
 
-def descend(rate: float, params: Any, gradient: Any, optimiser: Any) -> tuple[Any, Any]:
-    """One step of Adam."""
+def adam_step(rate: float, params: Any, gradient: Any, optimiser: Any) -> tuple[Any, Any]:
+    """Returns the new parameters and the new state of the optimiser."""
     changes, optimiser = optax.adam(rate).update(gradient, optimiser)
     return optax.apply_updates(params, changes), optimiser

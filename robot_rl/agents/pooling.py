@@ -1,6 +1,6 @@
-"""HIL-SERL's vision: learned spatial pooling of the whole trunk's maps, trained by the critic.
+"""HIL-SERL's learned spatial pooling of the backbone's last feature maps. The critics train it.
 
-With it, a row of inputs ends with each camera's maps, flattened.
+With it, an observation vector ends with each camera's feature maps, flattened.
 """
 
 import math
@@ -31,12 +31,12 @@ def embedded_size(pooling: Params | None) -> int:
 
 
 @jax.jit
-def embedded(pooling: Params | None, inputs: jax.Array) -> jax.Array:
-    """The rows with an embedding in place of their maps. With no pooling, they stay as they are."""
+def embedded(pooling: Params | None, observations: jax.Array) -> jax.Array:
+    """Replaces the feature maps by their embedding. With no pooling, it changes nothing."""
     if not pooling:
-        return inputs
-    rows, shape = inputs.shape[:-1], pooling["kernels"].shape[:-1]
-    state, maps = jnp.split(inputs, [inputs.shape[-1] - math.prod(shape)], axis=-1)
+        return observations
+    rows, shape = observations.shape[:-1], pooling["kernels"].shape[:-1]
+    state, maps = jnp.split(observations, [observations.shape[-1] - math.prod(shape)], axis=-1)
     pooled = jnp.einsum("...cpd,cpdk->...cdk", maps.reshape(*rows, *shape), pooling["kernels"])
     x = jnp.einsum("...cf,cfe->...ce", pooled.reshape(*rows, shape[0], -1), pooling["weight"])
     x = jax.nn.standardize(x + pooling["bias"], epsilon=1e-6) * pooling["gain"] + pooling["shift"]

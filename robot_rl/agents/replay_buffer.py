@@ -1,4 +1,4 @@
-"""Replay for RLPD: n-step transitions, half from online steps and half from the operator's."""
+"""RLPD's replay buffer: n-step transitions, sampled half from online steps and half from demos."""
 
 import threading
 from typing import NamedTuple
@@ -7,70 +7,75 @@ import numpy as np
 
 from robot_rl.core.actions import ActionLayout
 from robot_rl.core.episode import Episode
-from robot_rl.core.state_dict import Arrays, prefixed, under
 
 _REACTION_STEPS = 2
 
 
 class Batch(NamedTuple):
-    inputs: np.ndarray
-    actions: np.ndarray  # The motions.
-    returns: np.ndarray  # The discounted rewards up to `next_inputs`.
-    next_inputs: np.ndarray
-    discounts: np.ndarray  # On the value at `next_inputs`; 0 after a terminal step.
-    imitate: np.ndarray  # 1 where an operator drove, on the way to a success.
-    grips: np.ndarray  # A column for each gripper.
-    toggles: np.ndarray  # The gripper commands up to `next_inputs`, discounted like rewards.
-    imitate_grips: np.ndarray  # As `imitate`, but 0 while the operator was about to command.
+    observations: np.ndarray
+    actions: np.ndarray  # The continuous ones, within ±1.
+    returns: np.ndarray  # The discounted rewards up to `next_observations`.
+    next_observations: np.ndarray
+    discounts: np.ndarray  # On the value of `next_observations`; 0 after a terminal step.
+    imitate: np.ndarray  # 1 for an operator's step in a successful episode.
+    gripper_actions: np.ndarray  # A column for each discrete gripper.
+    gripper_commands: np.ndarray  # Their number up to `next_observations`, discounted as rewards.
+    imitate_gripper: np.ndarray  # As `imitate`, but 0 just before the operator's command.
+    # The target of the actor's guidance loss, and its weights. An encoder may add them to a sample.
+    guide_actions: np.ndarray | None = None
+    guide_weights: np.ndarray | None = None
+
+    @property
+    def columns(self) -> list[np.ndarray]:
+        return [column for column in self if column is not None]
 
     def rows(self, index: np.ndarray | int) -> "Batch":
-        return Batch(*(column[index] for column in self))
+        return Batch(*(column[index] for column in self.columns))
 
     def last(self) -> "Batch":
-        """Of several batches."""
+        """The last of several stacked batches."""
         return self.rows(-1)
 
 
 def transitions(
     episode: Episode,
-    inputs: np.ndarray,
+    observations: np.ndarray,
     n_step: int,
     discount: float,
     layout: ActionLayout,
-    copy_failures: bool = False,
+    imitate_failures: bool = False,
 ) -> Batch:
-    """One row a step. `inputs` holds the agent's view of the T+1 observations."""
+    """A transition for each of the episode's T steps, from its T+1 observation vectors."""
     steps, by_operator = episode.steps, episode.by_operator
-    # A return stops at a takeover: the policy gets no credit for what the operator then did.
+    # A return stops at an intervention: the policy gets no credit for what the operator then did.
     stops = np.append(np.flatnonzero(by_operator[1:] & ~by_operator[:-1]) + 1, steps)
     first = np.arange(steps)
     last = np.minimum(first + n_step, stops[np.searchsorted(stops, first, side="right")])
-    motions, grips = (
-        episode.actions[:, c] for c in (layout.motion_columns, layout.gripper_columns)
-    )
-    returns, toggles = np.zeros((2, steps))
+    motions = np.delete(episode.actions, layout.gripper_columns, axis=1)
+    commands = episode.actions[:, layout.gripper_columns]
+    returns, command_counts = np.zeros((2, steps))
     for ahead in range(min(n_step, steps)):
         counted = first[first + ahead < last]
         returns[counted] += discount**ahead * episode.rewards[counted + ahead]
-        toggles[counted] += discount**ahead * np.abs(grips[counted + ahead]).sum(axis=1)
+        command_counts[counted] += discount**ahead * np.abs(commands[counted + ahead]).sum(axis=1)
     discounts = np.where((last == steps) & episode.is_terminal, 0.0, discount ** (last - first))
-    imitate = _is_worth_copying(episode) & (copy_failures or episode.end == "success")
-    # Operators command late. Copying the wait before it would teach a policy to wait for ever.
-    commands = np.append(grips.any(axis=1), np.zeros(_REACTION_STEPS, bool))
-    is_due = np.any([commands[first + 1 + ahead] for ahead in range(_REACTION_STEPS)], axis=0)
-    of_gripper = grips, toggles, imitate & (commands[first] | ~is_due)
-    columns = (inputs[first], motions, returns, inputs[last], discounts, imitate, *of_gripper)
-    return Batch(*(column.astype(np.float32) for column in columns))
+    imitate = _is_worth_imitating(episode) & (imitate_failures or episode.end == "success")
+    # Operators command late. Imitating the wait before a command would teach waiting for ever.
+    is_command = np.append(commands.any(axis=1), np.zeros(_REACTION_STEPS, bool))
+    is_due = np.any([is_command[first + 1 + ahead] for ahead in range(_REACTION_STEPS)], axis=0)
+    of_motion = observations[first], motions, returns, observations[last], discounts, imitate
+    of_gripper = commands, command_counts, imitate & (is_command[first] | ~is_due)
+    return Batch(*(column.astype(np.float32) for column in (*of_motion, *of_gripper)))
 
 
-def _is_worth_copying(episode: Episode) -> np.ndarray:
-    """A person's pauses for thought are not, but their wait for a gripper is."""
+def _is_worth_imitating(episode: Episode) -> np.ndarray:
+    """The operator's steps, less the idle ones, unless those wait for a gripper."""
     waits = [v[:-1, 0] > 0 for name, v in episode.state.items() if name.endswith("gripper_moving")]
     return episode.by_operator & np.any([episode.actions.any(axis=1), *waits], axis=0)
 
 
 class RingBuffer:
-    """The newest `capacity` rows."""
+    """The newest `capacity` transitions."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
@@ -82,32 +87,21 @@ class RingBuffer:
 
     def add(self, rows: Batch) -> None:
         if not self._columns:
-            self._columns = [np.empty((self._capacity, *c.shape[1:]), c.dtype) for c in rows]
+            self._columns = [
+                np.empty((self._capacity, *c.shape[1:]), c.dtype) for c in rows.columns
+            ]
         count = len(rows.actions)
         slots = (self._added + np.arange(count))[-self._capacity :] % self._capacity
-        for column, values in zip(self._columns, rows, strict=True):
+        for column, values in zip(self._columns, rows.columns, strict=True):
             column[slots] = values[-self._capacity :]
         self._added += count
 
-    def take(self, slots: np.ndarray) -> Batch:
-        return Batch(*self._columns).rows(slots)
-
-    def to_arrays(self) -> Arrays:
-        columns = zip(Batch._fields, self._columns, strict=False)
-        return {name: column[: len(self)] for name, column in columns} | {
-            "added": np.array(self._added)
-        }
-
-    def restore(self, arrays: Arrays) -> None:
-        """Of an empty ring. Each row gets its old slot, so the same samples follow."""
-        if added := int(arrays["added"]):
-            self.add(Batch(*(arrays[name] for name in Batch._fields)))
-            self._added = added
+    def take(self, index: np.ndarray | slice) -> Batch:
+        return Batch(*(column[: len(self)][index] for column in self._columns))
 
 
 class ReplayBuffer:
-    def __init__(self, capacity: int, n_step: int, discount: float, layout: ActionLayout) -> None:
-        self._n_step, self._discount, self._layout = n_step, discount, layout
+    def __init__(self, capacity: int) -> None:
         self._lock = threading.Lock()
         self.online = RingBuffer(capacity)
         self.demo = RingBuffer(capacity)
@@ -116,43 +110,20 @@ class ReplayBuffer:
     def is_empty(self) -> bool:
         return not (self.online or self.demo)
 
-    def add(self, episode: Episode, inputs: np.ndarray) -> None:
-        if episode.is_imported:
-            self.add_prior(episode, inputs)
-            return
-        rows = transitions(episode, inputs, self._n_step, self._discount, self._layout)
+    def add(self, episode: Episode, rows: Batch) -> None:
+        """An intervention goes into both buffers. All imported steps count as demonstrations."""
         with self._lock:
-            if episode.kind == "online":
+            if episode.kind == "online" and not episode.is_imported:
                 self.online.add(rows)
-            self.demo.add(rows.rows(episode.by_operator))
-
-    def add_prior(self, episode: Episode, inputs: np.ndarray) -> None:
-        """An earlier run's or another tool's. All its steps go beside the demonstrations."""
-        rows = transitions(episode, inputs, self._n_step, self._discount, self._layout)
-        with self._lock:
-            self.demo.add(rows)
-
-    def add_for_cloning(self, episode: Episode, inputs: np.ndarray) -> None:
-        """Only the operator's steps: in a successful demonstration, or in any takeover."""
-        if episode.kind == "online" or episode.end == "success":
-            rows = transitions(episode, inputs, 1, self._discount, self._layout, copy_failures=True)
-            with self._lock:
-                self.demo.add(rows.rows(rows.imitate > 0))
-
-    def to_arrays(self) -> Arrays:
-        return prefixed("online", self.online.to_arrays()) | prefixed("demo", self.demo.to_arrays())
-
-    def restore(self, arrays: Arrays) -> None:
-        self.online.restore(under("online", arrays))
-        self.demo.restore(under("demo", arrays))
+            self.demo.add(rows if episode.is_imported else rows.rows(episode.by_operator))
 
     def sample(self, rng: np.random.Generator, batches: int, batch_size: int) -> Batch:
-        """Arrays of shape (batches, batch_size, ...). An empty half is filled from the other."""
+        """Arrays of shape (batches, batch_size, ...). An empty buffer's half is the other's."""
         with self._lock:
-            rings = (self.online or self.demo, self.demo or self.online)
+            buffers = (self.online or self.demo, self.demo or self.online)
             sizes = (batch_size - batch_size // 2, batch_size // 2)
             halves = [
-                ring.take(rng.integers(len(ring), size=(batches, size)))
-                for ring, size in zip(rings, sizes, strict=True)
+                buffer.take(rng.integers(len(buffer), size=(batches, size))).columns
+                for buffer, size in zip(buffers, sizes, strict=True)
             ]
         return Batch(*(np.concatenate(pair, axis=1) for pair in zip(*halves, strict=True)))

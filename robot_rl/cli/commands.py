@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
-from robot_rl.cli import exchange_handlers, gym_handlers, handlers
+from robot_rl.cli import exchange_handlers, handlers
 from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.commands.checks.needs import ACTOR, CLASSIFIER, EVAL, LEARNER, RECORD, TRAIN, Need
 from robot_rl.core.actions import ArmName
@@ -99,7 +99,7 @@ COMMANDS = {
         "run=runs/peg robot_minutes=10 pace=realtime",
         keys=(*_LEARNER_KEYS, "link.restarts", *_ROBOT_KEYS[1:], "task.id", "wandb.project"),
         needs=TRAIN,
-        for_gym=gym_handlers.train,
+        for_gym=handlers.train,
     ),
     "learner": Command(
         handlers.learner,
@@ -130,7 +130,7 @@ COMMANDS = {
         },
         _ROBOT_KEYS,
         needs=EVAL,
-        for_gym=gym_handlers.evaluate,
+        for_gym=handlers.evaluate,
     ),
     "import": Command(
         exchange_handlers.import_,

@@ -1,4 +1,4 @@
-"""The work of `import` and `export`. As in `work`, imports are made where they are needed."""
+"""The handlers of `import` and `export`. As in `handlers`, they import what they need."""
 
 import functools
 import os
@@ -10,7 +10,6 @@ from robot_rl.cli.handlers import CommandResult, Options, open_page
 from robot_rl.core.errors import InputError
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_store import EpisodeStore, has_own_episodes
-from robot_rl.data.metrics import is_autonomous_success
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 
@@ -59,7 +58,7 @@ def export(run: RunDirectory, settings: AnySettings, options: Options) -> Comman
     if way == "mp4":
         result = exporting.export_video(run, options["episode"] or 0, to)
     elif way == "policy":
-        from robot_rl.commands.saved_policy import save_policy
+        from robot_rl.commands.export_policy import save_policy
 
         with exporting.whole_or_nothing(to) as partial:
             result = save_policy(run, settings, options["checkpoint"] == "best", partial)
@@ -78,11 +77,11 @@ def _store(run: RunDirectory, settings: AnySettings) -> EpisodeStore:
     if not (has_own_episodes(run.episodes_dir) and any(e.is_imported for e in store.summaries())):
         return store
     if isinstance(settings, GymSettings):
-        from robot_rl.commands.gym.training import gym_store
-        from robot_rl.commands.gym.world import open_world
+        from robot_rl.envs.gym_adapter import open_gym
+        from robot_rl.learner.gym_episodes import gym_store
 
-        with open_world(run, settings.task) as world:
-            return gym_store(run, settings, world)
+        with open_gym(run, settings.task) as env:
+            return gym_store(run, settings, env.spaces)
     from robot_rl.data.external.adapt import task_store
 
     return task_store(run, settings)
@@ -92,23 +91,12 @@ def _rollouts(
     run: RunDirectory, settings: AnySettings, options: Options, to: Path
 ) -> dict[str, Any]:
     from robot_rl.commands.export import export_rollouts
+    from robot_rl.commands.trials import make_trials, roll_out
 
     Disk(to.parent, settings.min_free_mb).require_space()  # Before the arm moves.
     count, best = options["rollouts"], options["checkpoint"] == "best"
-    if isinstance(settings, GymSettings):
-        from robot_rl.commands.gym.evaluation import trials
-        from robot_rl.data.checkpoints import require_checkpoints
-
-        played = trials(run, settings, require_checkpoints(run, best)["forward"], "rollout")
-
-        def until_enough(keep: Any) -> None:
-            next(filter(keep, played))
-
-        # Where the environment tells of no success, every trial is kept.
-        return export_rollouts(until_enough, lambda t: t.simulator_success is not False, count, to)
-    from robot_rl.commands.trials import prepare, roll_out
-
-    plan = prepare(run, settings, options["judge"], best)
+    trials = make_trials(run, settings, "rollout", count, options["judge"], best)
     with open_page("eval", run, settings) as page:
-        on_rig = functools.partial(roll_out, run, settings, plan, page, count)
-        return export_rollouts(on_rig, is_autonomous_success, count, to)
+        return export_rollouts(
+            functools.partial(roll_out, trials, page), trials.is_exported, count, to
+        )

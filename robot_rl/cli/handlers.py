@@ -1,4 +1,4 @@
-"""Each command's work.
+"""The command handlers.
 
 Imports are made inside the commands: a process loads only the frameworks that it uses, and
 MuJoCo loads only after a working OpenGL back end has been found.
@@ -17,7 +17,7 @@ from robot_rl.core.log import log
 from robot_rl.core.stopping import has_launcher
 from robot_rl.data.disk import Disk
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.schema.gym import AnySettings
+from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree
 from robot_rl.settings.workspace import inherited_cell_corners
@@ -80,7 +80,13 @@ def classifier(run: RunDirectory, settings: Settings, options: Options) -> Comma
     return CommandResult(report, summaries.classifier(report))
 
 
-def train(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
+def train(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
+    if isinstance(settings, GymSettings):
+        from robot_rl.commands import train_local
+
+        check_disk(run, settings, *learner_folders(run))
+        result = train_local.train(run, settings)
+        return CommandResult(result, summaries.gym_training(result), curve_line(run))
     check_disk(run, settings, run.outbox_dir, *learner_folders(run))
     from robot_rl.commands import train as launcher
 
@@ -109,19 +115,19 @@ def actor(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
     )
 
 
-def evaluate(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
+def evaluate(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
     Disk(run.eval_dir, settings.min_free_mb).require_space()
     os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
-    from robot_rl.commands import evaluate as evaluation
-    from robot_rl.commands import trials
+    from robot_rl.commands.evaluate import evaluate
+    from robot_rl.commands.trials import make_trials
 
-    plan = trials.prepare(run, settings, options["judge"], options["checkpoint"] == "best")
+    count, best = options["episodes"], options["checkpoint"] == "best"
+    trials = make_trials(run, settings, "evaluation", count, options["judge"], best)
     with open_page("eval", run, settings) as page:
-        done = evaluation.evaluate(run, settings, plan, options["episodes"], page)
-    text = summaries.evaluation(done.result, done.assisted)
-    return CommandResult(
-        done.result, text, f"Video: {done.video}" if done.video else "", done.exit_code
-    )
+        result, assisted, video, exit_code = evaluate(trials, page)
+    is_gym = isinstance(settings, GymSettings)
+    text = summaries.gym_evaluation(result) if is_gym else summaries.evaluation(result, assisted)
+    return CommandResult(result, text, f"Video: {video}" if video else "", exit_code)
 
 
 def bench(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
@@ -211,9 +217,9 @@ def doctor(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
 
 
 def open_page(
-    command: str, run: RunDirectory | None, settings: Settings
+    command: str, run: RunDirectory | None, settings: AnySettings
 ) -> "contextlib.AbstractContextManager[PageLink | None]":
-    if not settings.has_console:
+    if isinstance(settings, GymSettings) or not settings.has_console:
         return contextlib.nullcontext()
     from robot_rl.console.launch import open_console
     from robot_rl.console.site import new_site
@@ -223,7 +229,7 @@ def open_page(
 
 
 def check_disk(run: RunDirectory, settings: AnySettings, *folders: Path) -> None:
-    """Before the arm moves. The work itself waits if the disk is only full."""
+    """Refuses a read-only run before the arm moves. For a full disk, the command waits."""
     Disk(run.path, settings.min_free_mb).require_writable(*folders)
 
 

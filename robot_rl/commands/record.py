@@ -19,16 +19,17 @@ from robot_rl.core.stopping import StopRequest
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.labels import labels_stamp, load_labels, update_review
+from robot_rl.data.index import EpisodeIndex
+from robot_rl.data.labels import update_review
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
-from robot_rl.rollout.labelling import EpisodeLabeller, NoReward
-from robot_rl.rollout.session import RobotSession, open_session
+from robot_rl.rollout.labelling import CALLS, EpisodeLabeller, NoReward
+from robot_rl.rollout.session import RobotSession, SessionListener, open_session
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.link import ActorEnd
 
 _MAX_TRIES_FOR_A_SUCCESS = 15
-_PATIENCE_S = 5.0
+_UPLOAD_TIMEOUT_S = 5.0
 Take = tuple[Episode, np.ndarray]  # With whether each frame shows success.
 
 
@@ -38,34 +39,31 @@ def record(
     """Adds to the run until it holds `wanted` successful demonstrations, in each direction."""
     disk = Disk(run.path, settings.min_free_mb)
     disk.wait_for_space()
+    by_person, tally = settings.operator.person is not None, _Tally(run, settings, wanted)
+    hold_steps, calls = (settings.record.hold_frames, CALLS) if by_person else (0, ("discard",))
+    labeller = EpisodeLabeller(settings.record.settled_m, hold_steps, calls=calls)
     with (
-        open_session(settings, page, keeps_uncropped=True) as session,
+        open_session(settings, page, labeller, tally, keeps_uncropped=True) as session,
         run.writing(),
         Progress("record", wanted) as progress,
     ):
         store = EpisodeStore(run.episodes_dir)
-        episodes = [e for e in store.without_images(settings.task) if not e.is_imported]
-        demos = [episode for episode in episodes if episode.kind == "demo"]
-        tally = _Tally(run, settings, demos, wanted)
+        tally.begin([e for e in store.without_images(settings.task) if not e.is_imported])
+        demos = tally.demos
         run.remember(settings)
-        shower = (_ByPerson if session.person else _ByScript)(settings, session, len(demos))
-        shower.env.np_random = stream(settings.seed, "record scenes", len(demos))
-        session.first_direction = tally.direction_after(episodes[-1] if episodes else None)
-        session.keep_review = functools.partial(update_review, run)
-        session.view.extras = tally.status
-        if page:
-            session.while_still = tally.count  # Demonstrations may be dropped in Review meanwhile.
+        recorder = (_ByPerson if by_person else _ByScript)(settings, session, len(demos))
+        recorder.env.np_random = stream(settings.seed, "record scenes", len(demos))
 
         def keep(episode: Episode, labels: np.ndarray) -> None:
-            store.save_labels(episode.id, labels, labelled_by=shower.labeller)
+            store.save_labels(episode.id, labels, labelled_by=recorder.labelled_by)
             session.flush_label_updates()
             store.add(episode.id, encode_episode(episode))
 
         while tally.count() < wanted:
             disk.wait_for_space(session.waiting)
-            session.reset(shower.env)
-            tally.direction = shower.env.direction
-            if take := shower.take(tally.is_miss_due):
+            session.reset(recorder.env)
+            tally.direction = recorder.env.direction
+            if take := recorder.take(tally.is_miss_due):
                 episode, labels = take
                 disk.insist(functools.partial(keep, episode, labels), session.waiting)
                 demos.append(episode.without_images())
@@ -80,39 +78,47 @@ def record(
 
 
 def upload_demos(run: RunDirectory, settings: Settings) -> None:
-    """To a learner on another machine."""
+    """Uploads the demonstrations to a learner on another machine."""
     with ActorEnd(run.link_address(settings), settings.link.keys) as link, StopRequest() as stop:
-        patience_s = min(_PATIENCE_S, settings.link.timeout_s / 2)
-        if LearnerClient(link, run, settings, stop.requested, None).upload_demos(patience_s):
+        timeout_s = min(_UPLOAD_TIMEOUT_S, settings.link.timeout_s / 2)
+        if LearnerClient(link, run, settings, stop.requested, None).upload_demos(timeout_s):
             log(f"The learner at {link.address} has the demonstrations.")
         elif not stop.requested():
-            log(f"No learner answers at {link.address}. `robot-rl actor` will send them up.")
+            log(f"No learner answers at {link.address}. `robot-rl actor` will upload them.")
 
 
-class _Tally:
-    def __init__(
-        self, run: RunDirectory, settings: Settings, demos: list[Episode], wanted: int
-    ) -> None:
-        self._run, self._demos, self._wanted = run, demos, wanted
-        self._task = settings.task
-        self.direction: Direction = "forward"  # Of the episode at hand.
+class _Tally(SessionListener):
+    """Counts the demonstrations by their present labels."""
+
+    def __init__(self, run: RunDirectory, settings: Settings, wanted: int) -> None:
+        self._run, self._task, self._wanted = run, settings.task, wanted
         self._misses_per_success = settings.record.near_misses_per_success
-        self._stamp, self._verdicts = labels_stamp(run), load_labels(run)
+        self.direction: Direction = "forward"  # Of the current episode.
+        self.demos: list[Episode] = []
+        self._index = EpisodeIndex(run)
+        self._index.read_labels()
         self.count()
+
+    def begin(self, episodes: list[Episode]) -> None:
+        self.demos = [episode for episode in episodes if episode.kind == "demo"]
+        last = self._index.labels.as_it_ended(episodes[-1]) if episodes else None
+        self.first_direction = self._task.direction_after(last)
+
+    def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
+        update_review(self._run, episode_id, changes)
+
+    def while_still(self) -> None:
+        self.count()  # Demonstrations may be dropped in Review meanwhile.
 
     def count(self) -> int:
         """Returns the successes of the direction that has fewest."""
-        with contextlib.suppress(InputError):  # A slip in a file is no reason to stop a robot.
-            if (stamp := labels_stamp(self._run)) != self._stamp:
-                self._stamp, self._verdicts = stamp, load_labels(self._run)
-        verdicts = self._verdicts
-        kept = [verdicts.judged(e) for e in self._demos if not verdicts.review(e.id).dropped]
+        with contextlib.suppress(InputError):  # A mistake in a file is no reason to stop a robot.
+            self._index.read_labels()
+        labels = self._index.labels
+        kept = [labels.effective(e) for e in self.demos if not labels.review(e.id).dropped]
         self.successes = Counter(e.direction for e in kept if e.end == "success")
         self.near_misses = Counter(e.direction for e in kept if e.end != "success")
         return min(self.successes[direction] for direction in self._task.directions)
-
-    def direction_after(self, last: Episode | None) -> Direction:
-        return self._task.direction_after(last and self._verdicts.as_it_ended(last))
 
     @property
     def is_miss_due(self) -> bool:
@@ -130,25 +136,22 @@ class _Tally:
 
 
 class _ByPerson:
-    labeller = "operator"
+    labelled_by = "operator"
 
     def __init__(self, settings: Settings, session: RobotSession, done: int) -> None:
         self._settings, self._session = settings.record, session
-        session.labeller = EpisodeLabeller(
-            session.person, settings.record.settled_m, settings.record.hold_frames
-        )
         self.env = session.env(NoReward())
 
     def take(self, near_miss: bool) -> Take | None:
         session, truth = self._session, self._session.rig.truth
         session.wait_for_touch(self.env)
-        if (episode := session.run(self.env, "demo", "operator")) is None:
+        if (episode := session.run(self.env, "demo", "operator", None, session.person)) is None:
             return None
         labels = np.zeros(episode.steps + 1, bool)
         if episode.end == "success":
-            called_at = max(1, episode.steps - self._settings.hold_frames)
-            labels[min(called_at, episode.settled_frame(self._settings.settled_m)) :] = True
-        elif episode.end != "failure":  # With no verdict, it may show a success for all we know.
+            labelled_at = max(1, episode.steps - self._settings.hold_frames)
+            labels[min(labelled_at, episode.settled_frame(self._settings.settled_m)) :] = True
+        elif episode.end != "failure":  # With no label, it may show a success for all we know.
             session.labeller.label_updates.append((episode.id, {"dropped": True}))
         if truth:
             episode = dataclasses.replace(episode, simulator_success=truth.succeeded())
@@ -156,7 +159,7 @@ class _ByPerson:
 
 
 class _ByScript:
-    labeller = "simulator"
+    labelled_by = "simulator"
 
     def __init__(self, settings: Settings, session: RobotSession, done: int) -> None:
         from robot_rl.envs.sim.twin import SimulatorJudge  # A real rig loads no MuJoCo.
@@ -164,7 +167,7 @@ class _ByScript:
         assert session.rig.truth  # A real rig refuses scripted operators.
         self._settings, self._session, self._truth = settings, session, session.rig.truth
         self._judge = SimulatorJudge(self._truth, settings.record.hold_frames)
-        self._hand = stream(settings.seed, "record operator", done)
+        self._rng = stream(settings.seed, "record operator", done)
         self._tries = 0
         self.env = session.env(self._judge)
 
@@ -179,12 +182,8 @@ class _ByScript:
             )
         assert settings.operator.scripted
         role = NearMisser if near_miss else Demonstrator
-        script = role(self._truth, settings.task, settings.operator.scripted, self._hand)
-        self._session.first_direction = self.env.direction  # If this take comes to nothing.
-        self._session.labeller = EpisodeLabeller(
-            script, settings.record.settled_m, calls=("discard",)
-        )
-        if (episode := self._session.run(self.env, "demo", "simulator")) is None:
+        script = role(self._truth, settings.task, settings.operator.scripted, self._rng)
+        if (episode := self._session.run(self.env, "demo", "simulator", None, script)) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1
         labels = labels[: episode.steps + 1]  # A frozen camera takes steps off its end.

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,26 +15,27 @@ from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import log
 from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.envs.reset import ResetScript, Surroundings
-from robot_rl.rollout.session import RobotSession, open_session
+from robot_rl.rollout.session import RobotSession, SessionListener, open_session
 from robot_rl.rollout.teleop import along_tool_axes
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
 
-_TWIN_LOW_M, _TWIN_HIGH_M = (0.25, -0.3, 0.03), (0.7, 0.3, 0.6)
+_SIM_LOW_M, _SIM_HIGH_M = (0.25, -0.3, 0.03), (0.7, 0.3, 0.6)
 _MAX_TURN_RAD = 2.4  # Nearer to a half turn, the limit on rotation would itself turn the tool.
 _PREVIEW_M_S, _PREVIEW_RAD_S = 0.03, 0.15
 _INSIDE_M, _INSIDE_RAD = 0.005, 0.03
 
 
 class _Finished(Exception):
-    """Ends a pause, which nothing else does."""
+    """Raised once the task is saved. It also ends a pause."""
 
 
 def teach(settings: Settings, page: PageLink, file: Path, draft: TaskDraft) -> TaskSettings:
-    roomy = dataclasses.replace(settings, task=_with_room(settings))
-    with open_session(roomy, page, keeps_uncropped=True) as session:
+    widened = dataclasses.replace(settings, task=_with_workcell_limits(settings))
+    lesson = Lesson(widened, draft, file)
+    with open_session(widened, page, listener=lesson, keeps_uncropped=True) as session:
         try:
-            Lesson(roomy, session, draft, file).run()
+            lesson.run(session)
         except _Finished:
             session.rig.arm.hold()
         except BaseException:
@@ -43,10 +45,10 @@ def teach(settings: Settings, page: PageLink, file: Path, draft: TaskDraft) -> T
     return draft.task()
 
 
-def _with_room(settings: Settings) -> TaskSettings:
-    """While the task's own limits are being taught, those of the cell apply."""
+def _with_workcell_limits(settings: Settings) -> TaskSettings:
+    """While the task's own limits are being taught, the workcell's apply."""
     task, cell = settings.task, settings.rig.cell
-    low_m, high_m = (cell.low_m, cell.high_m) if cell else (_TWIN_LOW_M, _TWIN_HIGH_M)
+    low_m, high_m = (cell.low_m, cell.high_m) if cell else (_SIM_LOW_M, _SIM_HIGH_M)
     box: dict = {"low_m": low_m, "high_m": high_m, "rotation_rad": (_MAX_TURN_RAD,) * 3}
     start: dict = {"position_m": low_m, "spread_m": (0, 0, 0), "waypoints": None, "script": None}
     limits, reset = (
@@ -56,43 +58,41 @@ def _with_room(settings: Settings) -> TaskSettings:
     return dataclasses.replace(task, limits=limits, reset=reset, crops={}, backward=None)
 
 
-class Lesson:
-    """Also the `Clock` of a preview, which a pause or a touch cancels."""
+class Lesson(SessionListener):
+    """Jogs the arm and edits the draft. It is also the `Clock` that cancels a preview."""
 
-    def __init__(
-        self, settings: Settings, session: RobotSession, draft: TaskDraft, file: Path
-    ) -> None:
+    def __init__(self, settings: Settings, draft: TaskDraft, file: Path) -> None:
         assert settings.operator.person
         self._task, self._heading_rad = settings.task, settings.operator.person.heading_rad
-        self._session, self._draft, self._file = session, draft, file
-        self._arm = SafeArm(session.rig.arm, self._task.limits, self._task.reset.start.rotation)
-        self._wants_preview = self._is_moving = False
-        session.on_order = self._heed
-        session.view.shows_uncropped = True
-        session.view.extras = lambda: {"teach": draft.status() | {"file": str(file)}}
+        self._draft, self._file = draft, file
+        self._wants_preview = self._is_moving = self._is_open = False
 
-    def run(self) -> None:
-        session = self._session
+    def status(self) -> dict[str, Any]:
+        return {"teach": self._draft.status() | {"file": str(self._file)}} if self._is_open else {}
+
+    def run(self, session: RobotSession) -> None:
+        self._session, self._is_open, session.view.shows_uncropped = session, True, True
+        self._arm = SafeArm(session.rig.arm, self._task.limits, self._task.reset.start.rotation)
         while True:
             session.phase = "jog"
             session.wait_for_cycle()
             if self._wants_preview:
                 self._preview()
             else:
-                self._jog(session.controls.push)
+                self._jog(session.controls.teleop_action)
             session.wait_for_sensors()
 
     def wait_for_cycle(self) -> None:
         self._session.wait_for_cycle()
-        if self._session.pauses != self._pauses or self._session.controls.push.any():
+        if self._session.pauses != self._pauses or self._session.controls.teleop_action.any():
             raise RobotRlError("you cancelled it.")
 
     def wait_for_sensors(self) -> None:
         self._session.wait_for_sensors()
 
-    def _jog(self, push: np.ndarray) -> None:
+    def _jog(self, teleop_action: np.ndarray) -> None:
         controls, was_moving = self._session.controls, self._is_moving
-        self._is_moving = bool(push.any())
+        self._is_moving = bool(teleop_action.any())
         if not self._is_moving:
             self._arm.hold()
         elif self._task.reset.start.distance_to(pose := self._arm.read().pose)[1] > _MAX_TURN_RAD:
@@ -105,7 +105,7 @@ class Lesson:
         elif self._arm.fault:
             controls.pause(self._arm.fault.reason)
         else:
-            action = along_tool_axes(push, self._heading_rad, pose)
+            action = along_tool_axes(teleop_action, self._heading_rad, pose)
             self._arm.move_by(action * self._task.action_scale)
 
     def _engage(self) -> None:
@@ -132,14 +132,14 @@ class Lesson:
             log(f"No preview: {error}")
         rig.arm.use_gains("task")
 
-    def _heed(self, order: ConsoleCommand) -> None:
-        match order:
+    def on_command(self, command: ConsoleCommand) -> None:
+        match command if self._is_open else {}:
             case {"do": "capture", "what": what}:
                 self._capture(what)
             case {"do": "undo", "what": what}:
                 self._draft.undo(what)
             case {"do": "set", "key": key, "value": value}:
-                self._draft.set(key, value, order.get("index"))
+                self._draft.set(key, value, command.get("index"))
             case {"do": "crop", "camera": camera, "box": box}:
                 self._draft.crop(camera, box)
             case {"do": "preview"} if self._session.controls.paused:

@@ -22,8 +22,8 @@ from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.vision.pretrained import load_backbone, require_same_backbone
 
 _POLL_S = 0.05
-_LAST_WORDS_S = 10.0  # For the actor to close its rig, once the learner has finished.
-_LOOK_EVERY_S = 5.0
+_CLOSING_S = 10.0  # For the actor to close its rig, once the learner has finished.
+_CHECK_EVERY_S = 5.0
 
 
 def check_machine(run: RunDirectory, settings: Settings) -> None:
@@ -51,34 +51,34 @@ def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         needs_actor = _has_budget(run, settings)
         run.remember(settings)
     started_s, actor = time.monotonic(), None
-    halves: list[Worker] = []
+    workers: list[Worker] = []
     with StopRequest() as stop, contextlib.ExitStack() as stack:
         # An arm with no bridge is armed and paused at this terminal.
         relay = stack.enter_context(contextlib.closing(Relay())) if settings.rig.limits else None
         try:
             if needs_actor:
-                halves.append(actor := Worker("actor", run, settings, relay))
-            halves.append(learner := Worker("learner", run, settings))
-            looked_s = time.monotonic()
+                workers.append(actor := Worker("actor", run, settings, relay))
+            workers.append(learner := Worker("learner", run, settings))
+            checked_s = time.monotonic()
             while not (stop.requested() or learner.has_finished()):
                 if relay:
                     relay.pass_on()
                 is_idle = actor is None or actor.has_finished()
-                if is_idle and time.monotonic() - looked_s > _LOOK_EVERY_S:
-                    looked_s = time.monotonic()
-                    if _has_budget(run, settings):  # The learner has set an episode aside.
-                        halves.insert(0, actor := Worker("actor", run, settings, relay))
+                if is_idle and time.monotonic() - checked_s > _CHECK_EVERY_S:
+                    checked_s = time.monotonic()
+                    if _has_budget(run, settings):  # The learner has quarantined an episode.
+                        workers.insert(0, actor := Worker("actor", run, settings, relay))
                 time.sleep(_POLL_S)
-            deadline_s = time.monotonic() + _LAST_WORDS_S
+            deadline_s = time.monotonic() + _CLOSING_S
             while actor and actor.process.poll() is None and time.monotonic() < deadline_s:
                 if stop.requested():
                     break
                 time.sleep(_POLL_S)
         finally:
-            end(halves)
+            end(workers)
     return learner.report() | {
         "control_period_ms": actor.report().get("control_period_ms") if actor else None,
-        "restarts": sum(half.restarts for half in halves),
+        "restarts": sum(worker.restarts for worker in workers),
         "wall_s": round(time.monotonic() - started_s, 1),
     }
 

@@ -1,114 +1,250 @@
-"""A checkpoint on the rig with no help, judged by simulator, classifier or operator."""
+"""A checkpoint's trials, for `eval` and `export rollouts=`, on a rig or in Gymnasium."""
 
+import abc
 import contextlib
-import functools
 import gc
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from robot_rl.agents.camera_policy import CameraPolicy
-from robot_rl.agents.policy import policy_state_dict
+import numpy as np
+
 from robot_rl.core.episode import Episode, Judge
 from robot_rl.core.errors import InputError
-from robot_rl.core.protocols import Reward
+from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.seeds import stream
-from robot_rl.core.state_dict import StateDict, joined
-from robot_rl.data.checkpoints import Checkpoints, require_checkpoints, total_updates
+from robot_rl.data.checkpoints import policy_weights, require_checkpoints, total_updates
 from robot_rl.data.metrics import is_autonomous_success
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.devices.page_link import PageLink
-from robot_rl.envs.rig import Rig
-from robot_rl.reward_classifiers.reward import ClassifierReward
-from robot_rl.reward_classifiers.task_reward import TaskReward
-from robot_rl.rollout.labelling import EpisodeLabeller, NoReward, as_called, deaf_steps
-from robot_rl.rollout.session import RobotSession, open_session
+from robot_rl.envs.gym_adapter import open_gym
+from robot_rl.policy import Policy
+from robot_rl.rollout.labelling import EpisodeLabeller, NoReward, as_labelled, guard_steps
+from robot_rl.rollout.loop import run_episode
+from robot_rl.rollout.session import SessionListener, open_session
+from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
-from robot_rl.vision.encoder import Encoder
-from robot_rl.vision.features import LiveFeatures
-from robot_rl.vision.pretrained import load_backbone
+from robot_rl.vision.features import run_features
+
+AfterStep = Callable[[int], bool]
 
 
-class Plan(NamedTuple):
-    judge: Judge
-    checkpoints: Checkpoints
-    encoder: Encoder
+class Trials(abc.ABC):
+    """Making one checks what could stop the trials, before anyone is asked to watch them."""
+
+    is_filmed = False
+    overview: Camera | None = None  # A view of the whole workcell, which only a simulator has.
+
+    def __init__(self, run: RunDirectory, seed: int, purpose: str, count: int, best: bool) -> None:
+        self.run, self.seed, self.count = run, seed, count
+        self.done: list[Episode] = []  # The caller appends. The operator's relabels are made here.
+        checkpoints = require_checkpoints(run, best)
+        self.weights, self._version = policy_weights(checkpoints), total_updates(checkpoints)
+        self.learned_steps = sum(checkpoint.learned_steps for checkpoint in checkpoints.values())
+        self._scenes, self._noise = (stream(seed, f"{purpose} {n}") for n in ("scenes", "actions"))
+
+    @abc.abstractmethod
+    def open(self, page: PageLink | None) -> contextlib.AbstractContextManager[None]: ...
+
+    @abc.abstractmethod
+    def reset(self) -> None: ...
+
+    @abc.abstractmethod
+    def take(self, after_step: AfterStep = lambda steps: False) -> Episode | None:
+        """Runs one trial. It returns None if the trial was cut short."""
+
+    @abc.abstractmethod
+    def is_success(self, trial: Episode) -> bool: ...
+
+    @abc.abstractmethod
+    def report(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """This kind's own keys of the result, and the details that only result.json gets."""
+
+    def is_exported(self, trial: Episode) -> bool:
+        return self.is_success(trial)
+
+    def await_corrections(self) -> None:  # noqa: B027
+        """Gives the operator time to relabel the last trial."""
+
+    def close_labels(self) -> None:  # noqa: B027
+        """The last trial can no longer be relabelled."""
 
 
-def prepare(run: RunDirectory, settings: Settings, judge: Judge | None, best: bool = False) -> Plan:
-    """Finds what would stop the trials, before anyone is asked to watch them."""
-    judge, checkpoints = chosen_judge(settings, judge), require_checkpoints(run, best)
-    encoder = Encoder(load_backbone(settings.vision), load_state_dict(run.encoder_file))
-    return Plan(judge, checkpoints, encoder)
-
-
-def policy_weights(checkpoints: Checkpoints) -> StateDict:
-    return joined({way: policy_state_dict(own.agent, own.head) for way, own in checkpoints.items()})
-
-
-class Trials(NamedTuple):
-    session: RobotSession
-    reset: Callable[[], None]
-    take: Callable[..., Episode | None]  # With an `after_step`. None if it was cut short.
-
-
-@contextlib.contextmanager
-def open_trials(
+def make_trials(
     run: RunDirectory,
-    settings: Settings,
-    plan: Plan,
-    page: PageLink | None,
+    settings: AnySettings,
     purpose: str,
-    done: list[Episode],
     count: int,
-) -> Iterator[Trials]:
-    """The caller adds to `done`, where the operator's overrules are then made."""
-    task, (judge, checkpoints, encoder) = settings.task, plan
-    features, noise = LiveFeatures(encoder, settings), stream(settings.seed, f"{purpose} actions")
-    weights, version = policy_weights(checkpoints), total_updates(checkpoints)
-    policy = CameraPolicy(task, weights, version, features, noise)
-    with open_session(settings, page) as session:
-        reward = _reward(run, session.rig, judge, features)
-        session.labeller = _labeller(settings, session, judge)
-        session.keep_review = functools.partial(_correct, done)
-        session.view.extras = functools.partial(_status, reward, done, count, judge)
-        env = session.env(reward)
-        env.np_random = stream(settings.seed, f"{purpose} scenes")
-        policy.act(first := env.peek())  # Compiles, with the arm at rest.
-        reward.succeeded(first)
-        gc.freeze()  # A full collection would cost a control step.
-
-        def take(after_step: Callable[[int], bool] = lambda steps: False) -> Episode | None:
-            trial = session.run(env, "online", judge, policy, after_step)
-            features.take()
-            return None if trial is None or trial.end == "abort" else trial  # Only a stop aborts.
-
-        yield Trials(session, functools.partial(session.reset, env), take)
+    judge: Judge | None,
+    best: bool,
+) -> Trials:
+    if not isinstance(settings, GymSettings):
+        return RobotTrials(run, settings, purpose, count, chosen_judge(settings, judge), best)
+    if judge:
+        raise InputError("with task=gym, the environment judges. Leave judge= out.")
+    return GymTrials(run, settings, purpose, count, best)
 
 
-def roll_out(
-    run: RunDirectory,
-    settings: Settings,
-    plan: Plan,
-    page: PageLink | None,
-    count: int,
-    keep: Callable[[Episode], bool],
-) -> None:
-    """Hands each trial to `keep` after the next reset, during which it may still be overruled."""
-    done: list[Episode] = []
-    with open_trials(run, settings, plan, page, "rollout", done, count) as cell:
-        cell.reset()
-        has_enough = False
+class RobotTrials(Trials, SessionListener):
+    is_filmed = True
+
+    def __init__(
+        self,
+        run: RunDirectory,
+        settings: Settings,
+        purpose: str,
+        count: int,
+        judge: Judge,
+        best: bool,
+    ) -> None:
+        super().__init__(run, settings.seed, purpose, count, best)
+        self._settings, self._judge = settings, judge
+        self._features = run_features(run, settings, settings.task.cameras)
+        self._policy = Policy(
+            settings.task, self.weights, self._features, self._noise, self._version
+        )
+        self._reward: Reward = NoReward()
+
+    @contextlib.contextmanager
+    def open(self, page: PageLink | None) -> Iterator[None]:
+        # Anyone may give a trial up, but only its judge may pass it.
+        calls = ("success", "failure", "overrule") if self._judge == "operator" else ("failure",)
+        labeller = EpisodeLabeller(0, guard_steps=guard_steps(self._settings.task), calls=calls)
+        with open_session(self._settings, page, labeller, self) as self._session:
+            self._set_up_judge()
+            self._env = self._session.env(self._reward)
+            self._env.np_random = self._scenes
+            self._policy.act(first := self._env.peek())  # Compiles while the arm is at rest.
+            self._reward.succeeded(first)
+            gc.freeze()  # A full garbage collection would cost a control step.
+            yield
+
+    def reset(self) -> None:
+        self._session.reset(self._env)
+
+    def take(self, after_step: AfterStep = lambda steps: False) -> Episode | None:
+        session = self._session
+        trial = session.run(
+            self._env, "online", self._judge, self._policy, session.person, after_step
+        )
+        self._features.take()
+        return None if trial is None or trial.end == "abort" else trial  # Only a stop aborts.
+
+    def is_success(self, trial: Episode) -> bool:
+        return is_autonomous_success(trial)
+
+    def report(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        task, trials = self._settings.task, self.done
+        result: dict[str, Any] = {
+            "peak_force_n": float(max(trial.forces_n.max() for trial in trials)),
+            "judge": self._judge,
+            "robot_minutes": task.robot_minutes(self.learned_steps),
+            "helped_resets": sum(trial.reset_helped for trial in trials),
+        }
+        for way in task.directions if task.backward else ():
+            own = [trial for trial in trials if trial.direction == way]
+            result[way] = {"episodes": len(own), "successes": sum(map(self.is_success, own))}
+        names = "end", "steps", "human_steps", "judge", "direction", "reset_helped"
+        rows = [{name: getattr(trial, name) for name in names} for trial in trials]
+        return result, {"rig": self._settings.rig.name, "scene": vars(task.scene), "trials": rows}
+
+    def await_corrections(self) -> None:
+        self._session.await_corrections()
+
+    def close_labels(self) -> None:
+        self._session.labeller.is_final = True
+
+    def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
+        label = changes["verdict"]
+        self.done[:] = [as_labelled(t, label) if t.id == episode_id else t for t in self.done]
+
+    def status(self) -> dict[str, Any]:
+        successes = sum(map(self.is_success, self.done))
+        tally = f"{len(self.done)}/{self.count} trials, {successes} autonomous successes"
+        of_reward: dict[str, Any] = getattr(self._reward, "status", dict)()
+        return {"tally": f"{tally}; the {self._judge} judges"} | of_reward
+
+    def _set_up_judge(self) -> None:
+        from robot_rl.reward_classifiers.reward import ClassifierReward  # It loads PyTorch.
+        from robot_rl.reward_classifiers.task_reward import TaskReward
+
+        settings, truth = self._settings.task.reward, self._session.rig.truth
+        if self._judge == "classifier":
+            classifier = ClassifierReward(load_state_dict(self.run.classifier_file), self._features)
+            self._reward = TaskReward(settings, classifier)
+        elif self._judge in ("pose", "custom"):
+            self._reward = TaskReward(settings, None)
+        if truth:  # A real rig loads no MuJoCo.
+            from robot_rl.commands.video import OVERVIEW_PX
+            from robot_rl.envs.sim.cameras import Canvas, SimCamera
+            from robot_rl.envs.sim.twin import SimulatorJudge
+
+            self.overview = SimCamera(
+                truth.model, truth.data, Canvas(truth.model), "overview", OVERVIEW_PX
+            )
+            if self._judge == "simulator":
+                self._reward = SimulatorJudge(truth)
+
+
+class GymTrials(Trials):
+    def __init__(
+        self, run: RunDirectory, settings: GymSettings, purpose: str, count: int, best: bool
+    ) -> None:
+        super().__init__(run, settings.seed, purpose, count, best)
+        self._settings = settings
+
+    @contextlib.contextmanager
+    def open(self, page: PageLink | None) -> Iterator[None]:
+        with open_gym(self.run, self._settings.task) as self._env:
+            spaces = self._env.spaces
+            self._features = run_features(self.run, self._settings, spaces.cameras)
+            self._policy = Policy(spaces, self.weights, self._features, self._noise, self._version)
+            yield
+
+    def reset(self) -> None:
+        self._env.reset(self._scenes)
+        self._features.take()
+
+    def take(self, after_step: AfterStep = lambda steps: False) -> Episode | None:
+        return run_episode(self._env, "online", self._policy, after_step=after_step)
+
+    def is_success(self, trial: Episode) -> bool:
+        return bool(trial.simulator_success)
+
+    def is_exported(self, trial: Episode) -> bool:
+        """If the environment reports no success, every trial is."""
+        return trial.simulator_success is not False
+
+    def report(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        rows = [
+            {"end": t.end, "steps": t.steps, "return": float(t.rewards.sum())} for t in self.done
+        ]
+        result = {
+            "reports_success": any(trial.simulator_success is not None for trial in self.done),
+            "return_std": float(np.std(np.array([row["return"] for row in rows]))),
+            "peak_force_n": None,
+            "judge": "environment",
+            "steps": self.learned_steps,
+            "robot_minutes": self.learned_steps * self.done[0].period_s / 60,
+        }
+        return result, {"trials": rows}
+
+
+def roll_out(trials: Trials, page: PageLink | None, keep: Callable[[Episode], bool]) -> None:
+    """Runs trials until `keep` returns True. It gets each once the next reset is over."""
+    with trials.open(page):
+        trials.reset()
+        done, has_enough = trials.done, False
         while not has_enough:
-            if (trial := cell.take()) is None:
-                cell.reset()
+            if (trial := trials.take()) is None:
+                trials.reset()
                 continue
             done.append(trial)
             try:
-                cell.reset()
+                trials.reset()
             finally:
                 has_enough, done[-1] = keep(done[-1]), done[-1].without_images()
-                cell.session.labeller.is_final = True
+                trials.close_labels()
 
 
 def chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
@@ -123,35 +259,3 @@ def chosen_judge(settings: Settings, asked: Judge | None) -> Judge:
     if not has.get(judge, True):
         raise InputError(f"task.reward has no {judge} to judge by. Use judge=operator.")
     return judge
-
-
-def _labeller(settings: Settings, session: RobotSession, judge: Judge) -> EpisodeLabeller:
-    """Anyone may give a trial up, but only its judge may pass it."""
-    calls = ("success", "failure", "overrule") if judge == "operator" else ("failure",)
-    return EpisodeLabeller(
-        session.person, settled_m=0, deaf_steps=deaf_steps(settings.task), calls=calls
-    )
-
-
-def _correct(trials: list[Episode], episode_id: str, changes: dict[str, Any]) -> None:
-    trials[:] = [as_called(t, changes["verdict"]) if t.id == episode_id else t for t in trials]
-
-
-def _reward(run: RunDirectory, rig: Rig, judge: Judge, features: LiveFeatures) -> Reward:
-    if judge == "operator":
-        return NoReward()
-    if judge in ("pose", "custom"):
-        return TaskReward(rig.task.reward, None)
-    if judge == "classifier":
-        classifier = ClassifierReward(load_state_dict(run.classifier_file), features)
-        return TaskReward(rig.task.reward, classifier)
-    from robot_rl.envs.sim.twin import SimulatorJudge  # A real rig loads no MuJoCo.
-
-    assert rig.truth
-    return SimulatorJudge(rig.truth)
-
-
-def _status(reward: Reward, trials: Sequence[Episode], count: int, judge: Judge) -> dict[str, Any]:
-    successes = sum(map(is_autonomous_success, trials))
-    tally = f"{len(trials)}/{count} trials, {successes} unaided successes; the {judge} judges"
-    return {"tally": tally} | (reward.status() if isinstance(reward, TaskReward) else {})

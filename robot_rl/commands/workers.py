@@ -28,7 +28,7 @@ class Worker:
     def __init__(
         self, name: str, run: RunDirectory, settings: Settings, relay: Relay | None = None
     ) -> None:
-        self.name, self.restarts, self._most_restarts = name, 0, settings.link.restarts
+        self.name, self.restarts, self._max_restarts = name, 0, settings.link.restarts
         self._relay = relay
         keys = [f"console.{key}={value}" for key, value in vars(settings.console).items()]
         self._words = [name, f"run={run.path.absolute()}", *keys, "--json"]
@@ -47,7 +47,7 @@ class Worker:
         )
 
     def has_finished(self) -> bool:
-        """Restarts it after a crash. A failure that it reported, as of a reset, ends `train`."""
+        """Restarts the worker after a crash. An error that it reported ends `train`."""
         if not (code := self.process.poll()):
             return code == 0
         if code == InputError.exit_code:
@@ -56,14 +56,14 @@ class Worker:
             raise Stopped
         how = f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
         has_crashed = code < 0 or code == CRASH_EXIT_CODE
-        if not has_crashed or self.restarts == self._most_restarts:
+        if not has_crashed or self.restarts == self._max_restarts:
             limit = f", after {self.restarts} restarts (link.restarts)" if has_crashed else ""
             raise RobotRlError(
                 f"the {self.name} {how}{limit}. Finished episodes are kept: run the command "
                 "again to resume."
             )
         self.restarts += 1
-        log(f"The {self.name} {how}. Restart {self.restarts} of {self._most_restarts}.")
+        log(f"The {self.name} {how}. Restart {self.restarts} of {self._max_restarts}.")
         self.process.communicate()
         self._start()
         return False
@@ -72,9 +72,9 @@ class Worker:
         return json.loads(self.process.communicate()[0] or "{}")
 
 
-def end(halves: Iterable[Worker]) -> None:
-    """In their order: the actor first, so that the learner can store its last episode."""
-    started_s, processes = time.monotonic(), [half.process for half in halves]
+def end(workers: Iterable[Worker]) -> None:
+    """Stops them in order, the actor first, so that the learner can store its last episode."""
+    started_s, processes = time.monotonic(), [worker.process for worker in workers]
     for process in processes:
         process.terminate()
         process.send_signal(signal.SIGCONT)

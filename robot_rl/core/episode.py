@@ -25,7 +25,7 @@ STATE_FIELDS = (
     "force_n",
     "torque_nm",
 )
-# One number each: the gap as a share of the widest, whether it was last told to close, and
+# One number each: the gap as a fraction of the widest, whether it was last told to close, and
 # whether it is still on its way.
 GRIPPER_FIELDS = ("gripper_opening", "gripper_closed", "gripper_moving")
 STAGES_FIELD = "stages_paid"
@@ -44,7 +44,7 @@ class Observation:
 
     @property
     def tool_pose(self) -> Pose:
-        """The first arm's."""
+        """The first arm's pose."""
         return self.tool_poses[0]
 
 
@@ -54,7 +54,7 @@ class Origin:
 
     format: str
     source: str
-    last_frame_missing: bool = False  # The one before stands in its place.
+    last_frame_missing: bool = False  # The frame before is repeated in its place.
     has_frame_bug: bool | None = False  # SERL's, up to October 2025. None: it cannot be told.
     # Only for the classifier, and its label holds for the frames before or after each step.
     labelled: Literal["before", "after"] | None = None
@@ -82,15 +82,15 @@ class Episode:
     fault: str | None = None
     fault_is_terminal: bool = False  # The action caused it, as with a force limit.
     simulator_success: bool | None = None  # At the last frame. For reports, never for learning.
-    judge: Judge | None = None  # Who called the end, or would have called a success.
+    judge: Judge | None = None  # What decided the end, or would have decided a success.
     success_probabilities: np.ndarray | None = None  # Of the frame after each step, as judged live.
-    crops: dict[str, Crop] = field(default_factory=dict)  # Those behind `images`.
+    crops: dict[str, Crop] = field(default_factory=dict)  # The crops that made `images`.
     uncropped: dict[str, np.ndarray] = field(default_factory=dict)  # T+1 image files a camera.
     direction: Direction = "forward"
-    stage_rewards: np.ndarray | None = None  # The part of `rewards` that stages paid.
+    stage_rewards: np.ndarray | None = None  # The part of `rewards` that came from stages.
     reset_helped: bool = False  # Somebody had to put the scene right before it.
-    actor: str | None = None  # The name of the one that practised it.
-    classifier_sha256: str | None = None  # Of the one that judged it live.
+    actor: str | None = None  # The name of the actor that ran it.
+    classifier_sha256: str | None = None  # Of the classifier that judged it live.
     origin: Origin | None = None
 
     def __post_init__(self) -> None:
@@ -143,7 +143,7 @@ class Episode:
         return np.broadcast_to(largest_force_n(self.state), self.steps + 1)
 
     def ended(self, end: End, reward_frame: int | None = None) -> "Episode":
-        """A success pays the step into `reward_frame`, by default the last. Stages stay paid."""
+        """With this end. A success rewards the step into `reward_frame`, by default the last."""
         frame = (reward_frame or self.steps) if end == "success" else None
         rewards = (np.arange(1, self.steps + 1) == frame).astype(np.float32)
         if self.stage_rewards is not None:
@@ -154,7 +154,7 @@ class Episode:
         return replace(self, images={}, uncropped={})
 
     def until(self, frame: int) -> "Episode":
-        """As if it had ended at that frame."""
+        """The episode as if it had ended at that frame."""
         return self._rows(slice(frame + 1), slice(frame))
 
     def at(self, frames: np.ndarray) -> "Episode":
@@ -171,9 +171,9 @@ class Episode:
         return replace(self, **cut)
 
     def settled_frame(self, within_m: float) -> int:
-        """From which frame on all stayed this near to how it ended, and at least 1.
+        """The first frame, and at least 1, from which every arm stayed this near its last pose.
 
-        People call a success late. The frames in between must not be labelled as failures.
+        People label a success late. The frames in between must not be labelled as failures.
         """
         positions_m = self.tool_poses.reshape(self.steps + 1, -1, 7)[..., :3]
         unsettled = np.linalg.norm(positions_m - positions_m[-1], axis=2).max(axis=1) >= within_m
@@ -197,7 +197,7 @@ class Episode:
 
 
 def is_episode_id(text: object) -> bool:
-    """It becomes part of a file name."""
+    """Whether the text is safe as an id, which becomes part of a file name."""
     return isinstance(text, str) and bool(re.fullmatch(r"[0-9a-f]{8,32}", text))
 
 

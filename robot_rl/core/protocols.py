@@ -21,7 +21,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class GripperState:
-    opening: float  # The gap, as a share of the widest.
+    opening: float  # The gap, as a fraction of the widest.
     closed: bool  # It was last told to close.
     moving: bool
 
@@ -62,7 +62,7 @@ class Drive(Protocol):
 @runtime_checkable
 class Gripping(Protocol):
     def grip(self, closed: bool) -> None:
-        """Does not wait."""
+        """Closes or opens the gripper, without waiting for it."""
 
 
 @runtime_checkable
@@ -106,7 +106,7 @@ class Clock(Protocol):
         """Returns when the next command is due."""
 
     def wait_for_sensors(self) -> None:
-        """Follows that command, and returns when the sensors are to be read."""
+        """Called after that command. Returns when the sensors are to be read."""
 
 
 class SceneControl(Protocol):
@@ -122,10 +122,10 @@ class SceneControl(Protocol):
         """Says which way the next episode goes."""
 
     def is_ready_to_start(self) -> bool:
-        """Whether a person who looked would let an episode begin."""
+        """Whether the scene is fit for an episode to begin."""
 
     def reset_by_hand(self, rng: np.random.Generator, free_arms: bool = False) -> None:
-        """Stands in for that person's hands."""
+        """Simulates a person who resets the scene by hand."""
 
 
 class Reward(Protocol):
@@ -135,7 +135,7 @@ class Reward(Protocol):
         """Called once a step, in order."""
 
     def shows_success(self, observation: Observation) -> bool | None:
-        """Of one frame, for a reset's check. None if it cannot tell."""
+        """Whether one frame shows success, for a reset's check. None if it cannot tell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,10 +150,12 @@ class Operator(Protocol):
     def begin_episode(self) -> None: ...
 
     def act(self, observation: Observation) -> OperatorInput:
-        """Called on the beat, so that what it returns is executed at once."""
+        """Called at the start of a control cycle, so that what it returns is executed at once."""
 
 
-class Policy(Protocol):
+class ActionSource(Protocol):
+    """What the control loop needs of a policy."""
+
     version: int
 
     def act(self, observation: Observation) -> np.ndarray: ...

@@ -1,4 +1,4 @@
-"""Named arrays with plain facts about them: how a model is stored and sent."""
+"""Named arrays with JSON metadata: how a model is stored and sent."""
 
 import hashlib
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ class StateDict:
     metadata: dict[str, Any]  # JSON values.
 
     def sha256(self) -> str:
-        """Of the arrays' names, types, shapes and values."""
+        """A checksum of the arrays' names, types, shapes and values."""
         digest = hashlib.sha256()
         for name, array in sorted(self.arrays.items()):
             digest.update(f"{name} {array.dtype} {array.shape}".encode())
@@ -40,7 +40,7 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 
 def joined(state_dicts: Mapping[Direction, StateDict]) -> StateDict:
-    """A model for each direction, as one. The backward one is named so, and the forward is not."""
+    """Joins a model for each direction into one. Only the backward one's names get a prefix."""
     forward, backward = state_dicts["forward"], state_dicts.get("backward")
     if backward is None:
         return forward

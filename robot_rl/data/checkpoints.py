@@ -18,24 +18,35 @@ from robot_rl.settings.compatibility import fixed_values
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.trees import as_tree, difference
 
+CHECKPOINT_EVERY_S = 30.0
 _KEPT = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     agent: Arrays
-    head: Arrays
+    head: Arrays  # What the encoder has learned.
     updates: int
     learned_steps: int  # The online steps whose updates are done.
-    episodes: list[str] | int  # Those in replay: their ids, or how many from the oldest.
+    episodes: list[str] | int  # Those in the replay buffer: their ids, or how many from the oldest.
     head_fitted_at_steps: int
     head_error_m: float | None  # The median on held-out demonstrations, at the first fit.
-    owed_steps: int | None = None  # Of those episodes, the steps whose updates are still to do.
-    recent_successes: int = 0  # Unaided, in the last episodes of practice. It picks the best.
+    owed_steps: int | None = None  # The steps of those episodes whose updates are pending.
+    recent_successes: int = 0  # Autonomous, in the last online episodes. It picks the best.
     basis: dict[str, Any] | None = None  # What it was trained with: see `basis_of`.
 
 
 Checkpoints = dict[Direction, Checkpoint]
+
+
+def policy_weights(checkpoints: Checkpoints) -> StateDict:
+    """The parts of the checkpoints that acting needs."""
+    weights = {}
+    for direction, own in checkpoints.items():
+        names = [n for n in own.agent if n.startswith(("actor/", "grip/critic/", "pooling/"))]
+        arrays = {name: own.agent[name] for name in names} | prefixed("head", own.head)
+        weights[direction] = StateDict(arrays, {})
+    return joined(weights)
 
 
 def total_updates(checkpoints: Checkpoints | None) -> int:
@@ -69,7 +80,7 @@ def basis_of(run: RunDirectory, settings: AnySettings) -> dict[str, Any]:
 def keep_checkpoints(
     run: RunDirectory, checkpoints: Checkpoints, basis: dict[str, Any], best: bool = False
 ) -> None:
-    """Saves them as the run's, bound to their basis."""
+    """Saves them in the run, with what they were trained with, and lists them in its manifest."""
     directory = run.best_dir if best else run.checkpoints_dir
     bound = {way: replace(own, basis=basis) for way, own in checkpoints.items()}
     save_checkpoints(directory, bound, 1 if best else _KEPT)
@@ -78,7 +89,7 @@ def keep_checkpoints(
 
 
 def must_begin_anew(run: RunDirectory, settings: AnySettings) -> bool:
-    """There is no checkpoint, or only one with no update that another agent made."""
+    """True if there is no checkpoint, or only an untrained one of another agent."""
     if has_updates(run.checkpoints_dir):
         return False
     if not (metadata := newest_metadata(run.checkpoints_dir)):
@@ -97,7 +108,7 @@ def _warn(error: Damaged) -> None:
 def load_latest_checkpoints(
     directory: Path, on_damage: Callable[[Damaged], None] = _warn
 ) -> Checkpoints | None:
-    """The newest that is whole."""
+    """The newest undamaged checkpoint."""
     for file in reversed(checkpoint_files(directory)):
         try:
             state_dicts = by_direction(load_state_dict(file))
@@ -114,7 +125,7 @@ def load_latest_checkpoints(
 
 
 def load_own_checkpoints(run: RunDirectory, directory: Path) -> Checkpoints | None:
-    """The newest that is whole. One that was trained with something else is refused."""
+    """The newest undamaged checkpoint. It is refused if it belongs to other models or settings."""
     checkpoints = load_latest_checkpoints(directory)
     file = directory / f"{total_updates(checkpoints):09d}.safetensors"
     for error in missing_checkpoints(run, directory):
@@ -126,7 +137,7 @@ def load_own_checkpoints(run: RunDirectory, directory: Path) -> Checkpoints | No
 
 
 def require_checkpoints(run: RunDirectory, best: bool = False) -> Checkpoints:
-    """With the models that they depend on in place."""
+    """The run's latest or best checkpoint. The models that it depends on are restored first."""
     if run.has_checkpoints():
         restore_models(run)
     if checkpoints := load_own_checkpoints(run, run.best_dir if best else run.checkpoints_dir):

@@ -16,7 +16,7 @@ def _clocks_s() -> tuple[float, float]:
 
 
 class Lag:
-    """For the link's thread to call, since the one that learns may be held up."""
+    """The server's thread calls it, since the training thread may be held up."""
 
     def __init__(
         self, control_hz: float, clocks_s: Callable[[], tuple[float, float]] = _clocks_s
@@ -49,7 +49,7 @@ class Lag:
         elif behind_s > self._behind_due_s and learned_steps < self._stored_steps[0]:
             self._behind_due_s = 2 * behind_s
             log(
-                f"The learner is {behind_s:.0f} s of practice behind, so the arm runs on older "
+                f"The learner is {behind_s:.0f} s of robot time behind, so the arm runs on older "
                 f"weights. Nothing is dropped. {self._starvation()}".strip()
             )
 

@@ -1,4 +1,4 @@
-"""The learner's thread that learns: it resumes, updates, publishes and saves."""
+"""The learner's training thread: it resumes, updates, publishes and saves."""
 
 import contextlib
 import math
@@ -12,6 +12,7 @@ from robot_rl.core.log import log
 from robot_rl.core.state_dict import StateDict
 from robot_rl.data import metrics
 from robot_rl.data.checkpoints import (
+    CHECKPOINT_EVERY_S,
     Checkpoints,
     basis_of,
     keep_checkpoints,
@@ -26,18 +27,18 @@ from robot_rl.data.labels import labels_stamp, load_labels
 from robot_rl.data.model_files import keep_backups, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
-from robot_rl.learner.directions import TrainerPair
 from robot_rl.learner.ingest import EpisodeIngest
 from robot_rl.learner.logging import LearnerReport
 from robot_rl.learner.plots import draw_learning_curve
-from robot_rl.learner.priority import give_way
+from robot_rl.learner.priority import lower_priority
+from robot_rl.learner.robot_trainers import TrainerPair
 from robot_rl.learner.server import LearnerServer
 from robot_rl.learner.warm_start import copy_prior
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.messages import Weights
 from robot_rl.vision.features import FeatureCache, fit_features
 
-_CHECKPOINT_EVERY_S, _FOLLOW_EVERY_S = 30.0, 1.0
+_FOLLOW_EVERY_S = 1.0
 _IDLE_WAIT_S, _FULL_WAIT_S, _SAVE_WAIT_S = 0.01, 5.0, 0.5
 
 
@@ -47,21 +48,21 @@ class LearnerLoop:
         run: RunDirectory,
         settings: Settings,
         ingest: EpisodeIngest,
-        link: LearnerServer,
+        server: LearnerServer,
         disk: Disk,
     ) -> None:
         self._run, self._settings, self._ingest = run, settings, ingest
-        self._server, self._disk = link, disk
+        self._server, self._disk = server, disk
         self.stop = threading.Event()
         self.error: Exception | None = None
         self.is_awaiting_demos = False
-        self.learned_steps: int | None = None  # Behind the newest weights, once there are some.
+        self.learned_steps: int | None = None  # Of the newest weights, once there are some.
         self._saving = threading.Lock()
-        self._settled: Checkpoints | None = None  # As at the end of the last episode.
+        self._settled: Checkpoints | None = None  # As they were at the last episode's end.
         self._busy_s, self._most_steps_behind = 0.0, 0
 
     def run(self) -> None:
-        """Until the budget is spent and learned from, or `stop` is set."""
+        """Trains until the budget's last step has had its updates, or `stop` is set."""
         try:
             while not (self.stop.is_set() or self._attempt()):
                 pass
@@ -69,26 +70,26 @@ class LearnerLoop:
             self.error = error
 
     def save_as_last_settled(self) -> None:
-        """From another thread, while this one is held up by a refit or the like."""
+        """Saves from another thread, for when this one is held up, as by a refit."""
         if self._settled and self._saving.acquire(timeout=_SAVE_WAIT_S):
             with contextlib.suppress(OSError):
                 keep_checkpoints(self._run, self._settled, self._basis)
 
     def summary(self) -> dict[str, Any]:
         online = self._online()
-        judged = [self._ingest.verdicts.effective(episode) for episode in online]
-        return metrics.tally(judged) | {
+        labelled = [self._ingest.verdicts.effective(episode) for episode in online]
+        return metrics.tally(labelled) | {
             "robot_minutes": self._settings.task.robot_minutes(self._ingest.stored_steps),
-            "updates": self._training.updates,
+            "updates": self._trainers.updates,
             "classifier": metrics.classifier_errors(online),
-            "actors": metrics.by_actor(judged),
+            "actors": metrics.by_actor(labelled),
             "damaged_episodes": len(self._ingest.store.lost),
             "learner_busy_s": round(self._busy_s, 1),
             "most_steps_behind": self._most_steps_behind,
         }
 
     def _attempt(self) -> bool:
-        """False if it must begin again from the last checkpoint, which loses nothing."""
+        """Returns False if training must resume from the last checkpoint, which loses nothing."""
         try:
             if self._await_demos():
                 self._resume()
@@ -108,7 +109,7 @@ class LearnerLoop:
         return False
 
     def _await_demos(self) -> bool:
-        """A run that lacks them, or its classifier, gets both once an actor has joined."""
+        """Waits for an actor's demonstrations, if the run lacks them or its classifier."""
         run, settings = self._run, self._settings
         needs_classifier = settings.task.reward.classifier and not run.classifier_file.exists()
         if not settings.link.address or (self._ingest.store and not needs_classifier):
@@ -154,25 +155,27 @@ class LearnerLoop:
         checkpoints = load_latest_checkpoints(run.checkpoints_dir) if resumes else None
         best = load_latest_checkpoints(run.best_dir)
         self._best = recent_successes(best) if total_updates(best) else 0
-        self._training = TrainerPair(settings, cache, episodes, checkpoints, ingest.verdicts)
+        self._trainers = TrainerPair(settings, cache, episodes, checkpoints, ingest.verdicts)
         run.remember(settings)
         keep_backups(run)
         self._basis = basis_of(run, settings)
+        errors_m = [
+            e for trainer in self._trainers.turns if (e := trainer.encoder.error_m) is not None
+        ]
         if checkpoints:
             minutes = settings.task.robot_minutes(ingest.stored_steps)
             log(f"Resuming at {minutes:.1f} robot minutes.")
-        elif (error_m := self._training.head_error_m) is not None:
-            log(
-                f"The cameras place the goal to {error_m * 1e3:.1f} mm (median, held-out episodes)."
-            )
+        elif errors_m:
+            error_mm = max(errors_m) * 1e3
+            log(f"The cameras place the goal to {error_mm:.1f} mm (median, held-out episodes).")
         self._save()
         if settings.realtime:  # Only now, since the arm waits for the first weights.
-            give_way()
+            lower_priority()
         self._server.models = models
         self._publish()
 
     def _serve(self, report: LearnerReport) -> None:
-        training, ingest, settings = self._training, self._ingest, self._settings
+        trainers, ingest, settings = self._trainers, self._ingest, self._settings
         followed_s, leave_s = time.monotonic(), math.inf
         while not self.stop.is_set():
             if (now_s := time.monotonic()) - followed_s > _FOLLOW_EVERY_S:
@@ -184,10 +187,11 @@ class LearnerLoop:
                 self._server.is_empty,
             )
             while ingest.arrivals:
-                self._most_steps_behind = max(self._most_steps_behind, training.steps_behind)
-                training.add(ingest.arrivals.popleft())
-            if training.has_work:
-                self._work(report)
+                self._most_steps_behind = max(self._most_steps_behind, trainers.steps_behind)
+                episode = ingest.arrivals.popleft()
+                trainers.each[episode.direction].add(episode)
+            if trainers.has_work:
+                self._train_step(report)
                 self._busy_s += time.monotonic() - now_s
                 continue
             if is_spent:  # Actors may still be in their last episodes.
@@ -196,29 +200,25 @@ class LearnerLoop:
                     return
             self.stop.wait(_IDLE_WAIT_S)
 
-    def _work(self, report: LearnerReport) -> None:
-        training = self._training
-        training.work()
-        if not training.between_episodes:
+    def _train_step(self, report: LearnerReport) -> None:
+        trainers = self._trainers
+        if not trainers.train_step():
             return
         self._publish()
-        learning = training.metrics()
-        learning = learning and learning | {"steps_behind": training.steps_behind}
-        report.show(training.learned_steps, learning, self._online(), self._ingest.verdicts)
-        if time.monotonic() - self._saved_at_s > _CHECKPOINT_EVERY_S:
+        learning = trainers.turns[0].metrics
+        learning = learning and learning | {"steps_behind": trainers.steps_behind}
+        report.show(trainers.learned_steps, learning, self._online(), self._ingest.verdicts)
+        if time.monotonic() - self._saved_at_s > CHECKPOINT_EVERY_S:
             self._save()
-            training.cache_replay()
 
     def _finish(self) -> None:
         self._save()
-        if not self.stop.is_set():
-            self._training.cache_replay()
         self._follow_run()
         if online := [self._ingest.verdicts.effective(episode) for episode in self._online()]:
             draw_learning_curve(self._settings.task.name, online, self._run.curve_file)
 
     def _follow_run(self) -> None:
-        """Takes up reviews and a retrained classifier, which other processes write."""
+        """Loads new labels and a retrained classifier, which other processes write."""
         old, self._stamps = self._stamps, self._take_stamps()
         try:
             if old != self._stamps:
@@ -227,16 +227,17 @@ class LearnerLoop:
                 self._ingest.verdicts = load_labels(self._run)
             if old[1] != self._stamps[1] and self._server.models:
                 self._server.models = self._server.models[0], self._load_classifier()
-        except InputError as error:  # A slip in a file is no reason to stop a robot.
+        except InputError as error:  # A mistake in a file is no reason to stop a robot.
             log(f"Training goes on without this change: {error}")
-        self._training.follow(self._ingest.verdicts)
+        for trainer in self._trainers.turns:
+            trainer.relabel(self._ingest.verdicts)
 
     def _publish(self) -> None:
-        training = self._training
+        trainers = self._trainers
         self._settled = self._checked()
-        weights = Weights(training.policy(), training.updates, training.learned_steps)
+        weights = Weights(trainers.policy(), trainers.updates, trainers.learned_steps)
         self._server.publications.append(weights)
-        self.learned_steps = training.learned_steps
+        self.learned_steps = trainers.learned_steps
 
     def _save(self) -> None:
         with self._saving:
@@ -248,7 +249,7 @@ class LearnerLoop:
         self._saved_at_s = time.monotonic()
 
     def _checked(self) -> Checkpoints:
-        checkpoints = self._training.checkpoints()
+        checkpoints = self._trainers.checkpoints()
         if not all(StateDict(own.agent | own.head, {}).is_finite() for own in checkpoints.values()):
             raise RobotRlError("training diverged: its weights are not finite. Episodes are kept.")
         return checkpoints

@@ -8,8 +8,8 @@ from pathlib import Path
 NICE = 5
 
 
-def give_way() -> None:
-    """Lowers every thread but the first, which serves the link and hears signals."""
+def lower_priority() -> None:
+    """Lowers every thread but the first, which serves the link and handles signals."""
     with contextlib.suppress(OSError):
         for thread in {int(path.name) for path in Path("/proc/self/task").iterdir()}:
             if thread != os.getpid():

@@ -1,4 +1,4 @@
-"""The learner's side of the link. It goes on answering, however busy the learning is."""
+"""The learner's server. It keeps answering actors, however busy the training thread is."""
 
 import contextlib
 import dataclasses
@@ -41,7 +41,7 @@ class ActorConnection:
     number: int
     demos: list[str]
     has_uploaded_all: bool = False
-    models: tuple[StateDict, StateDict] | None = None  # These two as last sent.
+    models: tuple[StateDict, StateDict] | None = None  # This and `weights` are the last ones sent.
     weights: Weights | None = None
 
 
@@ -52,14 +52,14 @@ class LearnerServer:
         settings: Settings,
         ingest: EpisodeIngest,
         disk: Disk,
-        trunk_sha256: str,
+        backbone_sha256: str,
     ) -> None:
         self._link, self._settings, self._ingest, self._disk = link, settings, ingest, disk
-        self._trunk_sha256 = trunk_sha256
+        self._backbone_sha256 = backbone_sha256
         self._actors: dict[bytes, ActorConnection] = {}
         self._weights: Weights | None = None
         self._status_due_s = 0.0
-        # The learning thread sets these two.
+        # The training thread sets these two.
         self.models: tuple[StateDict, StateDict] | None = None  # The encoder and the classifier.
         self.publications: deque[Weights] = deque()
 
@@ -69,15 +69,15 @@ class LearnerServer:
 
     @property
     def is_awaited(self) -> bool:
-        """An actor wants to drive, and no demonstration is still on its way."""
+        """Whether an actor is waiting for weights, with every demonstration uploaded."""
         actors = list(self._actors.values())
         return any(s.registration.drives for s in actors) and all(
             s.has_uploaded_all for s in actors
         )
 
-    def answer(self) -> None:
+    def serve_once(self) -> None:
         if received := self._link.receive(_POLL_S):
-            self._heed(*received)
+            self._handle(*received)
         while self.publications:  # Every one, in order, so that a fast run is repeatable.
             self._weights = self.publications.popleft()
             self._bring_up_to_date()
@@ -87,11 +87,11 @@ class LearnerServer:
             for route in list(self._actors):
                 self._send(route, self._status(route))
 
-    def _heed(self, route: bytes, message: Message) -> None:
+    def _handle(self, route: bytes, message: Message) -> None:
         actor = self._actors.get(route)
         match message:
             case Register():
-                self._send(route, self._greet(route, message))
+                self._send(route, self._register(route, message))
             case Ping():
                 if actor:
                     actor.has_uploaded_all = message.has_uploaded_all
@@ -119,8 +119,8 @@ class LearnerServer:
                 raise
             return dataclasses.replace(self._status(route), paused="its disk is full")
 
-    def _greet(self, route: bytes, registration: Register) -> Message:
-        own = specs(self._settings.task, self._trunk_sha256 if registration.drives else None)
+    def _register(self, route: bytes, registration: Register) -> Message:
+        own = specs(self._settings.task, self._backbone_sha256 if registration.drives else None)
         widest = limit_values(own)  # An actor's limits may be tighter.
         if different := task_difference(own, registration.specs, widest):
             return HandshakeError(f"the learner's {different:.300}.")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_rl.agents.inputs import FIXED_POSE, Heads
-from robot_rl.agents.policy import heads_from_arrays
+from robot_rl.agents.goal.encoder import FIXED_POSE
 from robot_rl.core.episode import Direction
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_atomically
@@ -25,8 +24,8 @@ from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.settings.schema.root import Settings
 
 
-def earlier_weights(path: str, direction: Direction, encoder: StateDict) -> tuple[Arrays, Heads]:
-    """The agent's arrays, and the heads as they read the features of `encoder`."""
+def earlier_weights(path: str, direction: Direction, encoder: StateDict) -> tuple[Arrays, Arrays]:
+    """The earlier agent's arrays, and its goal regressors converted to this run's PCA."""
     earlier = RunDirectory(Path(path))
     restore_models(earlier, earlier.encoder_file)
     if (checkpoints := load_own_checkpoints(earlier, earlier.checkpoints_dir)) is None:
@@ -34,17 +33,18 @@ def earlier_weights(path: str, direction: Direction, encoder: StateDict) -> tupl
     own, its_encoder = checkpoints[direction], load_state_dict(earlier.encoder_file)
     if its_encoder.metadata["trunk_sha256"] != encoder.metadata["trunk_sha256"]:
         raise InputError(f"init={path} was trained on other pretrained weights (vision.weights).")
-    # Each run fits a PCA of its own. A detector is carried over through the trunk's channels.
+    # Each run fits a PCA of its own. A detector is carried over through the backbone's channels.
     change = np.linalg.pinv(encoder.arrays["projection"]) @ its_encoder.arrays["projection"]
-    heads = heads_from_arrays(own.head)
-    for grip, head in heads.items():
-        kept = {n: a for n, a in head.items() if not n.startswith(FIXED_POSE.format(arm=""))}
-        heads[grip] = kept | {name: head[name] @ change.T for name in ("detectors", "readers")}
+    heads = {
+        name: array @ change.T if name.endswith(("detectors", "readers")) else array
+        for name, array in own.head.items()
+        if FIXED_POSE not in name
+    }
     return own.agent, heads
 
 
 def copy_prior(run: RunDirectory, settings: Settings) -> None:
-    """Once, as they are judged now, so that the run never needs the earlier ones again."""
+    """Copies the earlier runs' episodes with their present labels, so those runs may then go."""
     sources, done_file = json.dumps(settings.reuse).encode(), run.prior_dir / "sources.txt"
     if done_file.exists() and done_file.read_bytes() == sources:
         return
@@ -57,12 +57,12 @@ def copy_prior(run: RunDirectory, settings: Settings) -> None:
         earlier = RunDirectory(Path(path))
         restore_models(earlier, earlier.scores_file)  # They decide which episodes succeeded.
         warn_of_missing_episodes(earlier)
-        store, verdicts = EpisodeStore(earlier.episodes_dir), load_labels(earlier)
+        store, labels = EpisodeStore(earlier.episodes_dir), load_labels(earlier)
         if not store:
             raise InputError(f"reuse: there are no episodes at {path}.")
         for found in store.without_images(settings.task):
             is_new = found.id not in own and found.id not in prior
-            if is_new and (episode := verdicts.for_learning(store.load(found.id))):
+            if is_new and (episode := labels.for_learning(store.load(found.id))):
                 prior.add(episode.id, encode_episode(episode))
     update_index(run.prior_dir)
     write_atomically(done_file, sources)

@@ -1,4 +1,4 @@
-"""The operator's inputs, from the page and a SpaceMouse: a push, orders, and whether to pause."""
+"""The operator's input, from the console and a SpaceMouse: teleop action, commands and pauses."""
 
 import time
 
@@ -16,13 +16,13 @@ _NOT_STARTED = "not yet started"
 
 
 class Controls:
-    """With a person, it starts paused. Only their `resume` ends a pause."""
+    """With a human operator it starts paused, and only their `resume` ends a pause."""
 
     def __init__(
         self, person: TeleopSettings | None, page: PageLink | None, mouse: SpaceMouse | None
     ) -> None:
         self._person, self._page, self._mouse = person, page, mouse
-        self.paused: str | None = _NOT_STARTED if person else None  # Why.
+        self.paused: str | None = _NOT_STARTED if person else None  # The reason.
         self.stopped = False
         self.is_ready = True  # Until then a start is refused: motion must follow it at once.
         self.trouble: str | None = None
@@ -32,8 +32,8 @@ class Controls:
         self._given = PageInput()
 
     @property
-    def push(self) -> np.ndarray:
-        """The action that the person asks for, as they face."""
+    def teleop_action(self) -> np.ndarray:
+        """The action that the operator asks for, along their own axes."""
         if self._person is None or self.paused:
             return np.zeros(MOTION_SIZE)
         fine = self._person.fine if self._given.fine else 1.0
@@ -41,12 +41,12 @@ class Controls:
 
     @property
     def is_attended(self) -> bool:
-        """Whether a person drives, or a page has control and so can make calls."""
+        """Whether there is a teleoperator, or a console in control that can label episodes."""
         return self._person is not None or self._given.absence is None
 
     @property
     def is_stop_pressed(self) -> bool:
-        """Without waiting for the next `poll`."""
+        """Checks for Stop without waiting for the next `poll`."""
         return self._page is not None and self._page.listen().stopped
 
     @property
@@ -54,31 +54,31 @@ class Controls:
         return self._mouse.button_labels if self._mouse else {}
 
     def forget_taps(self) -> None:
-        """Until then a key counts as down, so that a tap between two steps makes a step."""
+        """Clears key taps. Until then they count as held, so a tap between steps makes a step."""
         self._tapped[:] = 0
 
     def poll(self) -> list[ConsoleCommand]:
-        """Never waits. Returns the new orders, other than to pause."""
+        """Reads the input without waiting, and returns the new commands other than pauses."""
         if self._page is None:
             return []
         before, self._given = self._given, self._page.listen()
         count = self._given.orders_given - before.orders_given
-        orders = self._given.orders[-count:] if count else []
-        if count > len(orders):  # A pause may have been among those that were lost.
-            orders = [{"do": "pause", "because": "the page sent more orders than can be kept"}]
+        commands = self._given.orders[-count:] if count else []
+        if count > len(commands):  # A pause may have been among those that were lost.
+            commands = [{"do": "pause", "because": "the page sent more commands than can be kept"}]
         if self._person:
-            orders += self._read_device(self._person, before)
+            commands += self._read_device(self._person, before)
         if self._given.stopped and not self.stopped:
             self.stopped = True
             log("Stopped from the console. Finished episodes are kept.")
         if self.trouble:
             self.pause(self.trouble)
-        for order in orders:
-            if order["do"] == "pause":
-                self.pause(order.get("because", "the operator paused"))
-            elif order["do"] == "resume" and self.paused:
+        for command in commands:
+            if command["do"] == "pause":
+                self.pause(command.get("because", "the operator paused"))
+            elif command["do"] == "resume" and self.paused:
                 self._resume()
-        return [order for order in orders if order["do"] != "pause"]
+        return [command for command in commands if command["do"] != "pause"]
 
     def pause(self, because: str) -> None:
         if not self.paused:

@@ -1,4 +1,4 @@
-"""A user's guide policy, which starts episodes or steps in, as in jump-start RL."""
+"""A user's guide policy, which starts episodes or takes single steps, as in jump-start RL."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from robot_rl.settings.schema.root import Settings
 
 
 class Guided:
-    """An `Operator`. The guide yields to the real one, and its steps count as a script's."""
+    """An `Operator`. The real operator overrides the guide, whose steps count as scripted."""
 
     source: Source = "script"
 

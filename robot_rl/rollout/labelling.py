@@ -1,7 +1,7 @@
-"""The verdict buttons: they end the episode under way, or amend the one that has just ended."""
+"""The operator's label keys: they end the current episode, or relabel the one that just ended."""
 
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 from robot_rl.core.episode import End, Episode, Judge, Observation, Source
@@ -13,17 +13,17 @@ CALLS = ("success", "failure", "discard", "overrule")
 _ENDS: dict[str, End] = {"success": "success", "failure": "failure", "discard": "abort"}
 
 
-def deaf_steps(task: TaskSettings) -> int:
-    """For episodes that begin by themselves: a second, unless they are hardly longer."""
+def guard_steps(task: TaskSettings) -> int:
+    """How long labels are refused in an episode that begins by itself: a second at most."""
     return min(round(task.control_hz), task.max_steps // 4)
 
 
-def as_called(episode: Episode, call: str) -> Episode:
+def as_labelled(episode: Episode, call: str) -> Episode:
     return dataclasses.replace(episode.ended(_ENDS[call]), judge="operator")
 
 
 class NoReward:
-    """A `Reward` that leaves every verdict to the operator."""
+    """A `Reward` that leaves every label to the operator."""
 
     def begin_episode(self) -> None:
         pass
@@ -36,39 +36,43 @@ class NoReward:
 
 
 class EpisodeLabeller:
-    """An `Operator` around whoever drives, if anyone does."""
+    """Wraps the episode's `Operator`, if it has one, and ends the episode when it is labelled."""
 
     def __init__(
         self,
-        driver: Operator | None,
-        settled_m: float,
+        settled_m: float = 0,
         hold_steps: int = 0,
-        deaf_steps: int = 0,
+        guard_steps: int = 0,
         calls: Collection[str] = CALLS,
     ) -> None:
-        """After a call of success the arm rests for `hold_steps`, to show the classifier more.
+        """`calls` are the label keys that the command takes.
 
-        A call in an episode's first `deaf_steps` is refused: it was likely meant for the last one.
+        After a success label the arm rests for `hold_steps`, to give the classifier more frames.
+        A label in an episode's first `guard_steps` is refused: it was likely for the last episode.
         """
-        self.source: Source = driver.source if driver else "human"
-        self._driver, self._settled_m, self._hold_steps = driver, settled_m, hold_steps
-        self.calls, self._deaf_steps = calls, deaf_steps
+        self._settled_m, self._hold_steps = settled_m, hold_steps
+        self.calls, self._guard_steps = calls, guard_steps
         self.call: str | None = None
-        self.allows_success: Callable[[], bool] = lambda: True
-        self.is_open = self.has_driven = False
-        self.last: Episode | None = None  # With the end and the judge that stand.
-        self.is_final = False  # Whether that one has gone where no correction reaches it.
-        self.as_it_ended: Episode | None = None  # The same, but a late discard moves no object.
-        self.label_updates: list[tuple[str, dict[str, Any]]] = []  # To reviews, by episode id.
+        self.is_open = self.has_intervened = False
+        self.last: Episode | None = None  # With its effective outcome.
+        self.is_final = False  # Whether `last` has been exported, and so cannot be relabelled.
+        self.as_it_ended: Episode | None = None  # As `last`, but ignoring a late discard.
+        self.label_updates: list[tuple[str, dict[str, Any]]] = []  # By episode id, not yet saved.
 
-    def hear(self, call: str) -> None:
+    def wrap(self, operator: Operator | None) -> "EpisodeLabeller":
+        """Sets who may intervene in the next episode."""
+        self._operator = operator
+        self.source: Source = operator.source if operator else "human"
+        return self
+
+    def label(self, call: str, allows_success: bool = True) -> None:
         if call not in self.calls:
-            log(f"This command takes no call of {call}.")
+            log(f"This command does not take the {call} key.")
         elif not self.is_open or call == "overrule":
-            self._reconsider(call)
-        elif self.last and self._steps < self._deaf_steps:
+            self._relabel_last(call)
+        elif self.last and self._steps < self._guard_steps:
             log("Not taken: this episode has only just begun.")
-        elif call == "success" and not self.allows_success():
+        elif call == "success" and not allows_success:
             log("Not taken: the other parts of task.reward do not hold.")
         else:
             self.call = call
@@ -76,61 +80,61 @@ class EpisodeLabeller:
     def begin_episode(self) -> None:
         self.is_open, self.call = True, None
         self._steps = self._held_steps = 0
-        if self._driver:
-            self._driver.begin_episode()
+        if self._operator:
+            self._operator.begin_episode()
 
     def act(self, observation: Observation) -> OperatorInput:
         self._steps += 1
         if self.call == "success" and self._held_steps < self._hold_steps:
-            self._held_steps += 1  # Only a recording holds, and there no input means rest.
+            self._held_steps += 1  # Only `record` holds, where no input means standing still.
             return OperatorInput()
         if self.call:
             return OperatorInput(end=_ENDS[self.call])
-        given = self._driver.act(observation) if self._driver else OperatorInput()
-        self.has_driven = given.action is not None
-        if self._driver:  # With a guide, it changes from step to step.
-            self.source = self._driver.source
+        given = self._operator.act(observation) if self._operator else OperatorInput()
+        self.has_intervened = given.action is not None
+        if self._operator:  # With a guide, it changes from step to step.
+            self.source = self._operator.source
         return given
 
     def close(self, episode: Episode | None, judge: Judge | None) -> Episode | None:
-        """`judge` stands unless the operator made a call."""
+        """Applies the operator's label to the finished episode. With none, `judge` decided it."""
         call, self.call, self.is_open = self.call, None, False
         if episode is None:
             return None
         if call and episode.end != "fault":  # A stop or the time limit may have come in between.
-            episode, judge = as_called(episode, call), "operator"
+            episode, judge = as_labelled(episode, call), "operator"
         episode = dataclasses.replace(episode, judge=judge)
         self.last = self.as_it_ended = episode.without_images()
         self.is_final = False
-        # A demonstration's labels already hold its verdict.
+        # A demonstration's frame labels already say how it ended.
         if call == "discard" or (call == episode.end and episode.kind == "online"):
-            self._amend(self.last, str(call))
+            self._update_label(self.last, str(call))
         return episode
 
-    def _reconsider(self, call: str) -> None:
+    def _relabel_last(self, call: str) -> None:
         last = self.last
         if last is None or "overrule" not in self.calls:
-            log("There is no episode to judge.")
+            log("There is no episode to label.")
         elif self.is_final:
             log("Not taken: the last episode is exported already.")
         elif call == "discard":
-            self._amend(last, call)
+            self._update_label(last, call)
             log("The last episode is discarded. Review can restore it.")
         # The end of the budget aborts too, but that is no more than a time limit.
         elif last.end == "fault" or (last.end, last.judge) == ("abort", "operator"):
-            log("The last episode was cut short, so only Review can judge it.")
-        elif call != "overrule" and last.judge == "operator":  # Perhaps meant for the next one.
-            log("You have judged the last episode. Overrule changes that.")
+            log("The last episode was cut short, so only Review can label it.")
+        elif call != "overrule" and last.judge == "operator":  # It may be for the next one.
+            log("You have labelled the last episode. Overrule changes that.")
         elif call != last.end:
             opposite = "failure" if last.end == "success" else "success"
             verdict = opposite if call == "overrule" else call
-            self._amend(last, verdict)
+            self._update_label(last, verdict)
             log(f"The last episode is now a {verdict}.")
 
-    def _amend(self, episode: Episode, call: str) -> None:
+    def _update_label(self, episode: Episode, call: str) -> None:
         frame = episode.settled_frame(self._settled_m) if call == "success" else None
         verdict = {"verdict": call, "success_frame": frame, "dropped": False}
         self.label_updates.append((episode.id, {"dropped": True} if call == "discard" else verdict))
-        self.last = as_called(episode, call)
+        self.last = as_labelled(episode, call)
         if call != "discard":
             self.as_it_ended = self.last

@@ -19,20 +19,19 @@ from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
 from robot_rl.settings.schema.root import Settings
 
-_MIN_GAP_S = 0.07  # Every step is shown at 10 Hz, but not when the twin runs flat out.
+_MIN_GAP_S = 0.07  # Every step is shown at 10 Hz, but not when the simulator runs flat out.
 _NOTICE_S = 6.0
-_RATE_BEATS = 20
-Link = tuple[bool, str]  # Whether it is well, and a few words.
+_RATE_CYCLES = 20
+Link = tuple[bool, str]  # Whether a connection is healthy, and its state in words.
 
 
 class LiveView:
-    """With no page, it does nothing."""
+    """Sends status and frames to the console. With no console, it does nothing."""
 
     def __init__(self, page: PageLink | None, settings: Settings) -> None:
         self._page, self._settings = page, settings
         self._shown_at_s = -math.inf
-        self._beats_s: deque[float] = deque(maxlen=_RATE_BEATS)
-        self.extras: Callable[[], dict[str, Any]] = dict  # The command's own.
+        self._cycles_s: deque[float] = deque(maxlen=_RATE_CYCLES)
         self.shows_uncropped = False
         self.links: dict[str, Callable[[], Link]] = {}
 
@@ -46,9 +45,9 @@ class LiveView:
 
     def note_cycle(self) -> None:
         now_s = time.monotonic()
-        if self._beats_s and now_s - self._beats_s[-1] > 3 * self._settings.task.period_s:
-            self._beats_s.clear()  # The loop was not running.
-        self._beats_s.append(now_s)
+        if self._cycles_s and now_s - self._cycles_s[-1] > 3 * self._settings.task.period_s:
+            self._cycles_s.clear()  # The loop was not running.
+        self._cycles_s.append(now_s)
 
     def show_step(self, status: Mapping[str, Any], seen: Observation) -> None:
         pictures = {name: compressed(pixels, lossy=True) for name, pixels in seen.images.items()}
@@ -56,7 +55,7 @@ class LiveView:
         self._show(status, pictures, float(largest_force_n(seen.state)), sensors)
 
     def show_rig(self, status: Mapping[str, Any], rig: Rig | None) -> None:
-        """Between episodes, when nothing else reads the sensors."""
+        """Reads and shows the sensors between episodes, when nothing else reads them."""
         if rig is None:
             self._show(status, {}, 0.0, {"arm": (False, "connecting")})
             return
@@ -87,17 +86,17 @@ class LiveView:
         sensors: Mapping[str, Link],
     ) -> None:
         assert self._page
-        now_s, beats_s, task = time.monotonic(), self._beats_s, self._settings.task
-        span_s = beats_s[-1] - beats_s[0] if beats_s else 0.0
-        is_beating = span_s > 0 and now_s - beats_s[-1] < 3 * task.period_s
+        now_s, cycles_s, task = time.monotonic(), self._cycles_s, self._settings.task
+        span_s = cycles_s[-1] - cycles_s[0] if cycles_s else 0.0
+        is_running = span_s > 0 and now_s - cycles_s[-1] < 3 * task.period_s
         links = {**sensors, **{name: health() for name, health in self.links.items()}}
         common = {
             "force_n": force_n,
             "force_limit_n": task.limits.force_n,
-            "loop_hz": (len(beats_s) - 1) / span_s if is_beating else None,
+            "loop_hz": (len(cycles_s) - 1) / span_s if is_running else None,
             "control_hz": task.control_hz,
             "links": links,
             "notices": [text for at_s, text in recent_messages if now_s - at_s < _NOTICE_S],
         }
-        self._page.show({**common, **status, **self.extras()}, pictures)
+        self._page.show({**common, **status}, pictures)
         self._shown_at_s = now_s

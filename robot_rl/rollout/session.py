@@ -1,4 +1,4 @@
-"""The rig with its operator's station: every motion passes here, and can be paused or stopped."""
+"""The robot session. Every motion passes through it, so the operator can pause or stop it."""
 
 import contextlib
 import dataclasses
@@ -12,7 +12,7 @@ from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.episode import Direction, Episode, Judge, Kind
 from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.log import log
-from robot_rl.core.protocols import Gripping, Policy, Reward
+from robot_rl.core.protocols import ActionSource, Gripping, Operator, Reward
 from robot_rl.core.stopping import StopRequest
 from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.devices.spacemouse import SpaceMouse
@@ -30,19 +30,45 @@ CORRECTION_S = 15.0
 _STOP_POLL_S = 0.005
 
 
+class SessionListener:
+    """What a command does when the session calls on it. By default it does nothing."""
+
+    first_direction: Direction = "forward"  # Of a reset-free task. A resumed run sets it.
+
+    def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
+        """Stores a change to an episode's review. The arm holds meanwhile, so it may be slow."""
+
+    def while_still(self) -> None:
+        """Called each control cycle while the arm holds, so it may be slow."""
+
+    def on_command(self, command: ConsoleCommand) -> None:
+        """Gets the console's commands that the session itself does not handle."""
+
+    def allows_success(self) -> bool:
+        return True
+
+    def status(self) -> dict[str, Any]:
+        """The command's own part of what the console shows."""
+        return {}
+
+
 @contextlib.contextmanager
 def open_session(
-    settings: Settings, page: PageLink | None, keeps_uncropped: bool = False
+    settings: Settings,
+    page: PageLink | None,
+    labeller: EpisodeLabeller | None = None,
+    listener: SessionListener | None = None,
+    keeps_uncropped: bool = False,
 ) -> Iterator["RobotSession"]:
-    """If a stop was asked for, leaving it raises KeyboardInterrupt."""
+    """Opens the operator's devices and the rig. After a stop request, leaving raises `Stopped`."""
     person = settings.operator.person
     with contextlib.ExitStack() as stack:
         stop, mouse = stack.enter_context(StopRequest()), None
         if person and settings.operator.name == "spacemouse":
             mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
-        session = RobotSession(
-            settings, Controls(person, page, mouse), LiveView(page, settings), stop
-        )
+        controls, view = Controls(person, page, mouse), LiveView(page, settings)
+        labeller, listener = labeller or EpisodeLabeller(calls=()), listener or SessionListener()
+        session = RobotSession(settings, controls, view, stop, labeller, listener)
         opening = open_rig(settings, session.waiting, keeps_uncropped, session.sleep)
         session.rig = stack.enter_context(opening)
         try:
@@ -54,47 +80,48 @@ def open_session(
 
 
 class RobotSession:
-    """A `Clock` that reads the operator's inputs on each beat, and sits out a pause there."""
+    """Wraps the control clock. Polls the operator's input each cycle, and blocks while paused."""
 
     rig: Rig
 
     def __init__(
-        self, settings: Settings, controls: Controls, view: LiveView, stop: StopRequest
+        self,
+        settings: Settings,
+        controls: Controls,
+        view: LiveView,
+        stop: StopRequest,
+        labeller: EpisodeLabeller,
+        listener: SessionListener,
     ) -> None:
         self.controls, self.view, self._stop = controls, view, stop
+        self.labeller, self._listener = labeller, listener
         person, self._task = settings.operator.person, settings.task
         self.person = Teleoperator(controls, person, settings.task) if person else None
-        self.first_direction: Direction = "forward"  # A resumed run goes on where it left off.
-        self.labeller = EpisodeLabeller(None, 0, calls=())
         self.phase = "starting"
         self.pauses = 0
         self.periods_s: list[float] = []  # Between the commands of an episode.
-        # Called only while the arm holds, so these two may take their time.
-        self.keep_review: Callable[[str, dict[str, Any]], None] = lambda episode_id, changes: None
-        self.while_still: Callable[[], object] = lambda: None
-        self.on_order: Callable[[ConsoleCommand], None] = lambda order: None
-        self._closed = [False, False]  # For grippers that do not report.
-        self._closes_at_s = 0.0  # When the time for correcting the last episode is over.
+        self._closed = [False, False]  # For grippers that do not report their state.
+        self._closes_at_s = 0.0  # When the time for relabelling the last episode is over.
         controls.is_ready = False
 
     def stopping(self) -> bool:
         return self._stop.requested() or self.controls.stopped
 
     def waiting(self) -> bool:
-        """For waits on the bridge, a camera or the learner: keeps the page alive. True ends one."""
-        self._listen()
+        """Keeps the console alive during a wait. It returns True if the wait should end."""
+        self._poll_input()
         self._show_rig()
         self.controls.forget_taps()
         return self.stopping()
 
     def sleep(self, duration_s: float) -> None:
-        """For the rig's clock. A moving arm is stopped at once, and not at the next beat."""
+        """Sleeps for the rig's clock. A stop request halts a moving arm at once, in mid-cycle."""
         until_s = time.monotonic() + duration_s
         is_moving = self.phase in ("episode", "reset", "jog", "preview")
         while (left_s := until_s - time.monotonic()) > 0:
             if is_moving and (self.stopping() or self.controls.is_stop_pressed):
                 self.rig.hold()
-                self._listen()
+                self._poll_input()
                 raise Stopped
             time.sleep(min(left_s, _STOP_POLL_S))
 
@@ -106,7 +133,7 @@ class RobotSession:
     def wait_for_cycle(self) -> None:
         self.rig.clock.wait_for_cycle()
         self.view.note_cycle()
-        self._heed_operator()
+        self._obey_operator()
 
     def wait_for_sensors(self) -> None:
         self.controls.forget_taps()
@@ -119,7 +146,7 @@ class RobotSession:
             log(f"The first episode goes {self._direction}: the object must lie where that begins.")
         while True:
             self.flush_label_updates()
-            self._heed_operator()  # The bridge asks for arming only once the operator is ready.
+            self._obey_operator()  # The bridge asks for arming only once the operator is ready.
             self.phase = "reset"
             env.reset(options={"direction": self._direction})
             self.flush_label_updates()
@@ -127,9 +154,9 @@ class RobotSession:
                 return
 
     def wait_for_touch(self, env: RobotEnv) -> None:
-        """So that a demonstration begins when the person does."""
+        """Waits for the operator's first input, so that a demonstration begins with it."""
         while True:
-            self._stand("waiting", lambda: bool(self.controls.push.any()))
+            self._hold_until("waiting", lambda: bool(self.controls.teleop_action.any()))
             self.go_ahead()
             with contextlib.suppress(Interrupted):
                 if env.direction == self._direction:
@@ -141,32 +168,33 @@ class RobotSession:
         env: RobotEnv,
         kind: Kind,
         judge: Judge | None,
-        policy: Policy | None = None,
+        policy: ActionSource | None = None,
+        operator: Operator | None = None,
         after_step: Callable[[int], bool] = lambda steps: False,
     ) -> Episode | None:
-        """One episode, under `referee`. A trial that the operator judges waits for their call."""
+        """Runs one episode. A trial that the operator judges waits for their label."""
         self.phase = "episode"
         watch = functools.partial(self._after_step, env, policy is None, after_step)
-        episode = run_episode(env, kind, policy, self.labeller, watch)
+        episode = run_episode(env, kind, policy, self.labeller.wrap(operator), watch)
         if episode and (kind, judge, episode.end) == ("online", "operator", "timeout"):
             try:
-                self._stand("verdict", lambda: self.labeller.call is not None)
+                self._hold_until("verdict", lambda: self.labeller.call is not None)
             except Stopped:
                 episode = dataclasses.replace(episode, end="abort")
         if env.direction != self._direction:
-            log(f"This episode is left out: after that overrule, the way is {self._direction}.")
+            log(f"This episode is left out: the overrule makes the direction {self._direction}.")
             episode = None
         self.phase, episode = "saving", self.labeller.close(episode, judge)
-        if self.view.is_watched:  # The page must know why it will hear nothing for a while.
+        if self.view.is_watched:  # Tell the console why updates will pause.
             self.view.show_step(self._status(), env.observation)
         return episode
 
     def await_corrections(
         self, wait_s: float = CORRECTION_S, until: Callable[[], bool] = lambda: False
     ) -> None:
-        """After a command's last episode, holds the arm while that one may be corrected.
+        """After a command's last episode, holds the arm while it may be relabelled.
 
-        Each correction starts the wait anew. No pause prolongs it, since a closed page is one.
+        Each relabel restarts the wait. A pause does not, since closing the page is one.
         """
         labeller, shown = self.labeller, None
         if not (labeller.last and "overrule" in labeller.calls and self.controls.is_attended):
@@ -178,83 +206,85 @@ class RobotSession:
                 shown, self._closes_at_s = labeller.last, time.monotonic() + wait_s
             if self.phase != "closing" or time.monotonic() > self._closes_at_s:
                 break
-            self._rest()
+            self._idle()
             self.rig.clock.wait_for_cycle()
             self.view.note_cycle()
-            self._listen()
+            self._poll_input()
             self.flush_label_updates()
         self.phase = "saving"
-        if self.view.is_watched:  # The page must know why it will hear nothing for a while.
+        if self.view.is_watched:  # Tell the console why updates will pause.
             self.view.show_rig(self._status(), self.rig)
 
     def go_ahead(self) -> None:
-        """The person has just asked for motion."""
+        """Lets the bridge resume, since the operator has just asked for motion."""
         for arm in self.rig.arms if self.person else ():
             if isinstance(arm, RemoteArm):
                 arm.resume()
 
     def flush_label_updates(self) -> None:
         while self.labeller.label_updates:
-            self.keep_review(*self.labeller.label_updates.pop(0))
+            self._listener.save_label(*self.labeller.label_updates.pop(0))
 
     @property
     def _direction(self) -> Direction:
         ended = self.labeller.as_it_ended
-        return self._task.direction_after(ended) if ended else self.first_direction
+        return self._task.direction_after(ended) if ended else self._listener.first_direction
 
     def _ask_for_help(self, trouble: str) -> None:
         self.controls.pause(f"the reset needs your help. {trouble.rstrip('.')}. Then resume")
-        self._heed_operator()
+        self._obey_operator()
 
-    def _heed_operator(self) -> None:
+    def _obey_operator(self) -> None:
         self.controls.is_ready = True
-        self._listen()
+        self._poll_input()
         if self.controls.paused:
             self.pauses += 1
             self.rig.hold()
             while self.controls.paused and not self.stopping():
-                self._rest()
+                self._idle()
                 self.rig.clock.wait_for_cycle()
                 self.view.note_cycle()
-                self._listen()
+                self._poll_input()
             if not self.stopping():
                 self.go_ahead()
         if self.stopping():
             self.rig.hold()
             raise Stopped
 
-    def _stand(self, phase: str, until: Callable[[], bool]) -> None:
+    def _hold_until(self, phase: str, until: Callable[[], bool]) -> None:
         self.phase = phase
         self.rig.hold()
         self.controls.forget_taps()
         while True:
-            self._rest()
-            self._listen()
+            self._idle()
+            self._poll_input()
             if until():
                 return
             self.wait_for_cycle()
 
-    def _rest(self) -> None:
-        with contextlib.suppress(Interrupted):  # The next motion meets that too, and deals with it.
+    def _idle(self) -> None:
+        with contextlib.suppress(
+            Interrupted
+        ):  # The next motion meets the same fault, and handles it.
             self.rig.clock.wait_for_sensors()
         self._show_rig()
         if self.controls.paused:
             self.controls.forget_taps()
         self.flush_label_updates()
-        self.while_still()
+        self._listener.while_still()
 
-    def _listen(self) -> None:
-        for order in self.controls.poll():
-            if order["do"] in CALLS:
-                self.labeller.hear(order["do"])
-            elif order["do"] == "gripper":
-                self._work_gripper()
-            elif order["do"] == "switch_arm":
+    def _poll_input(self) -> None:
+        for command in self.controls.poll():
+            if command["do"] in CALLS:
+                self.labeller.label(command["do"], self._listener.allows_success())
+            elif command["do"] == "gripper":
+                self._toggle_gripper()
+            elif command["do"] == "switch_arm":
                 self._switch_arm()
-            elif order["do"] == "resume" and self.phase == "closing":
+            elif command["do"] == "resume" and self.phase == "closing":
                 self.phase = "saving"
             else:
-                self.on_order(order)
+                self._listener.on_command(command)
 
     def _switch_arm(self) -> None:
         if self.person and self._task.second_arm:
@@ -263,7 +293,7 @@ class RobotSession:
         else:
             log("There is no other arm for you to drive.")
 
-    def _work_gripper(self) -> None:
+    def _toggle_gripper(self) -> None:
         index = self.person.arm if self.person else 0
         if self.labeller.is_open:
             if self.person and self._task.arms[index].gripper and not self.controls.paused:
@@ -271,15 +301,15 @@ class RobotSession:
             elif self._task.arms[index].gripper:  # It would change the episode, and not be stored.
                 log("Within an episode the gripper works only for a person, and not in a pause.")
             else:
-                log("This task has no gripper action. Work the gripper between episodes.")
+                log("This task has no gripper action. Use the gripper between episodes.")
         elif not self.controls.is_ready:
             log("The rig is not ready yet.")
         elif self.phase in ("reset", "preview", "saving") and not self.controls.paused:
-            log("Not taken: pause the reset before you work the gripper.")
+            log("Not taken: pause the reset before you use the gripper.")
         else:
-            self._grip_by_hand(index)
+            self._toggle_between_episodes(index)
 
-    def _grip_by_hand(self, index: int) -> None:
+    def _toggle_between_episodes(self, index: int) -> None:
         arm = self.rig.arms[index]
         if not (isinstance(arm, Gripping) and (isinstance(arm, RemoteArm) or arm.read().gripper)):
             log("This arm has no gripper that moves.")
@@ -299,7 +329,7 @@ class RobotSession:
             self.periods_s.append(env.commanded_at_s - self._commanded[0])
         self._commanded: tuple[float, int] = env.commanded_at_s, self.pauses
         if self.view.is_due:
-            driver = self.labeller.source if no_policy or self.labeller.has_driven else "policy"
+            driver = self.labeller.source if no_policy or self.labeller.has_intervened else "policy"
             self.view.show_step(self._status() | {"driver": driver}, env.observation)
         return after_step(steps) or self.stopping() or env.direction != self._direction
 
@@ -321,4 +351,4 @@ class RobotSession:
             "calls": list(labeller.calls),
             "call": labeller.call,
             "last": last and {"end": last.end, "judge": last.judge, "fault": last.fault},
-        }
+        } | self._listener.status()

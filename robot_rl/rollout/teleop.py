@@ -1,4 +1,4 @@
-"""A person as the `Operator`: a touch takes over, and letting go hands back after a moment."""
+"""Teleoperation. Any input starts an intervention, which ends a moment after the input does."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -13,7 +13,7 @@ from robot_rl.settings.schema.task import TaskSettings
 
 
 class Teleoperator:
-    """They drive one arm at a time. Taking over takes both, and the other rests."""
+    """An `Operator` who drives one arm at a time. The other arm rests during an intervention."""
 
     source: Source = "human"
 
@@ -26,7 +26,7 @@ class Teleoperator:
 
     def begin_episode(self) -> None:
         self._rest_steps = 0
-        self._toggles: set[int] = set()  # By arm. One waits for as long as its gripper moves.
+        self._toggles: set[int] = set()  # Arms whose gripper command waits for the fingers to stop.
 
     def switch_arm(self) -> None:
         self.arm = (self.arm + 1) % len(self._layout.arms)
@@ -35,8 +35,8 @@ class Teleoperator:
         self._toggles ^= {self.arm}
 
     def act(self, observation: Observation) -> OperatorInput:
-        push = self._controls.push
-        if push.any() or self._toggles:
+        teleop_action = self._controls.teleop_action
+        if teleop_action.any() or self._toggles:
             self._rest_steps = self._hand_back_steps
         elif self._rest_steps:  # A stick passes through its centre on the way to the other side.
             self._rest_steps -= 1
@@ -44,7 +44,7 @@ class Teleoperator:
             return OperatorInput()
         motions = np.zeros((len(self._layout.arms), MOTION_SIZE))
         heading_rad, tool = self._headings_rad[self.arm], observation.tool_poses[self.arm]
-        motions[self.arm] = along_tool_axes(push, heading_rad, tool)
+        motions[self.arm] = along_tool_axes(teleop_action, heading_rad, tool)
         grips = [self._grip(arm, observation) for arm in self._layout.gripper_arms]
         return OperatorInput(self._layout.joined(motions, np.array(grips)))
 
@@ -55,7 +55,7 @@ class Teleoperator:
         return OPEN if observation.state[state_key(arm, "gripper_closed")] else CLOSE
 
 
-def along_tool_axes(push: np.ndarray, heading_rad: float, tool: Pose) -> np.ndarray:
-    """People think in the room's axes, and actions are along the tool's."""
+def along_tool_axes(teleop_action: np.ndarray, heading_rad: float, tool: Pose) -> np.ndarray:
+    """Turns a teleop action from the room's axes, in which people think, into the tool's."""
     turn = tool.rotation.inv() * Rotation.from_rotvec([0, 0, heading_rad])
-    return np.clip(turn.apply(push.reshape(2, 3)).ravel(), -1, 1).astype(np.float32)
+    return np.clip(turn.apply(teleop_action.reshape(2, 3)).ravel(), -1, 1).astype(np.float32)

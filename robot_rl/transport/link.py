@@ -26,7 +26,7 @@ class LearnerEnd(Endpoint):
         self._bind(address, "link.address", keys)
 
     def send(self, actor: bytes, message: Message) -> bool:
-        """False if that actor has too much unread. Raises `ActorGone` if it has disconnected."""
+        """Returns False if its queue is full. Raises `ActorGone` if it has disconnected."""
         try:
             return self._send(actor, encode(message))
         except zmq.ZMQError:
@@ -50,7 +50,7 @@ class ActorEnd(ClientEnd):
         super().__init__(address, "link.address", keys, MAX_MESSAGE_BYTES, _FLUSH_MS)
 
     def send(self, message: Message) -> bool:
-        """False if no learner is connected, or it has too much unread."""
+        """Returns False if no learner is connected, or its queue is full."""
         return self._send(encode(message))
 
     def receive(self, timeout_s: float) -> Message | None:

@@ -1,4 +1,4 @@
-"""What actor and learner say to each other."""
+"""The messages between actor and learner."""
 
 from dataclasses import dataclass
 
@@ -13,9 +13,9 @@ class Register:
 
     specs: dict  # What both ends must have in common.
     name: str
-    process: str  # The same when it reconnects.
-    demos: list  # The ids of those on its disk.
-    drives: bool = True  # Otherwise it only hands demonstrations in.
+    process: str  # Identifies the actor when it reconnects.
+    demos: list  # The ids of the demonstrations on its disk.
+    drives: bool = True  # Otherwise it only uploads demonstrations.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class HandshakeError:
 
 @dataclass(frozen=True)
 class Ping:
-    """Messages keep their order. So what is unanswered when its `Status` comes was lost."""
+    """A heartbeat. Delivery is ordered, so an upload with no ack by this one's reply was lost."""
 
     number: int
     has_uploaded_all: bool = False
@@ -36,11 +36,11 @@ class Status:
     """The answer to a `Ping`. Actors also get one each second, numbered 0."""
 
     ping: int
-    is_known: bool  # Otherwise the actor must say hello, and the rest is empty.
+    is_known: bool  # Otherwise the actor must register, and the rest is empty.
     stored_steps: int = 0
     direction: str = "forward"  # Of this actor's next episode.
     wanted: list | None = None  # Ids: demonstrations that the run lacks, and damaged episodes.
-    paused: str | None = None  # Why it stores nothing now.
+    paused: str | None = None  # Why the learner stores nothing now.
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ class Weights:
 
 @dataclass(frozen=True)
 class Upload:
-    """A finished episode. Its features spare the learner a second pass through the trunk."""
+    """A finished episode. Its features spare the learner a second pass through the backbone."""
 
     episode_id: str
     episode: bytes
     features: np.ndarray | None = None
-    labels: dict | None = None  # These two come with a demonstration.
+    labels: dict | None = None  # This and `review` come with a demonstration.
     review: dict | None = None
 
 
@@ -83,7 +83,7 @@ class Ack:
 
 @dataclass(frozen=True)
 class LabelUpdate:
-    """The operator's word on an episode. The learner sends it back once it is on its disk."""
+    """The operator's label for an episode. The learner echoes it once it is on its disk."""
 
     episode_id: str
     changes: dict  # To the episode's `Review`.
@@ -91,7 +91,7 @@ class LabelUpdate:
 
 @dataclass(frozen=True)
 class Nack:
-    """Of an `Upload` or an `LabelUpdate` that it would be no use to send again."""
+    """Rejects an `Upload` or a `LabelUpdate` for good. Sending it again would not help."""
 
     episode_id: str
     is_review: bool

@@ -8,7 +8,7 @@ import numpy as np
 
 from robot_rl.core.state_dict import StateDict
 
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 _ARRAY, _STATE_DICT = 1, 2
 _MAX_ITEMS = 100_000  # In all of a message's lists and maps. Each takes far more room unpacked.
 _GARBLED = (ValueError, TypeError, KeyError, OverflowError, RecursionError, msgpack.UnpackException)
@@ -61,7 +61,7 @@ def _pack_extension(value: object) -> msgpack.ExtType:
 
 
 class _Unpacker:
-    """For one message."""
+    """Unpacks one message, and limits its size and depth."""
 
     def __init__(self) -> None:
         self._items = 0
@@ -83,12 +83,12 @@ class _Unpacker:
         return container
 
     def _extension(self, code: int, content: bytes, depth: int) -> object:
-        if depth > 2:  # An array in a bundle.
+        if depth > 2:  # An array in a state dict.
             raise ValueError("nested too deeply")
         if code == _STATE_DICT:
             arrays, metadata = map(dict, self.unpack(content, depth))
             if not all(isinstance(array, np.ndarray) for array in arrays.values()):
-                raise ValueError("a bundle holds only arrays")
+                raise ValueError("a state dict holds only arrays")
             return StateDict(arrays, metadata)
         dtype, shape, raw = self.unpack(content, depth)
         if code != _ARRAY or dtype not in ("<f2", "<f4", "<f8", "<i4", "<i8", "<u4", "|u1", "|b1"):

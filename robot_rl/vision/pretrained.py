@@ -1,17 +1,19 @@
-"""Finds and checks the trunk's pretrained weights. There is no falling back to random ones."""
+"""Finds and checks the backbone's pretrained weights. Random ones are never used instead."""
 
 import json
 import logging
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import safetensors
 
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import StateDict
-from robot_rl.settings.schema.gym import GymVisionSettings
-from robot_rl.settings.schema.root import VisionSettings
+
+if TYPE_CHECKING:
+    from robot_rl.settings.schema.gym import GymVisionSettings
+    from robot_rl.settings.schema.root import VisionSettings
 
 MODEL = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
@@ -23,9 +25,9 @@ _LOCAL_COPY = (
 
 
 def load_backbone(
-    vision: VisionSettings | GymVisionSettings, stages: Literal[2, 4] = 2
+    vision: "VisionSettings | GymVisionSettings", stages: Literal[2, 4] = 2
 ) -> StateDict:
-    """A user's own is known only by its class and arguments."""
+    """The backbone's weights. A user's own backbone is known only by its class and arguments."""
     if vision.trunk is None:
         return load_pretrained(vision.weights, stages)
     name = np.frombuffer(json.dumps(vision.trunk, sort_keys=True).encode(), np.uint8)
@@ -33,7 +35,7 @@ def load_backbone(
 
 
 def load_pretrained(local_copy: str | None, stages: Literal[2, 4] = 2) -> StateDict:
-    """From a file or folder, or else from the hub. Stages beyond 2 lose the millimetres."""
+    """Reads a file or folder, or else the hub's copy. Stages beyond 2 lose the millimetres."""
     parts = ("conv1.", "bn1.", *(f"layer{stage + 1}." for stage in range(stages)))
     path = Path(local_copy) if local_copy else _download()
     if path.is_dir():

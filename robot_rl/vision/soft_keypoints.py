@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.special import softmax
 
+NUMBERS_PER_CHANNEL = 5
 _SHARPNESS = 2.0  # The features are whitened, so this suits any scene.
 
 
 def soft_keypoints(features: np.ndarray) -> np.ndarray:
-    """(frames, cameras, height, width, channels) to a row for each frame."""
+    """A vector for each frame, from features shaped (frames, cameras, height, width, channels)."""
     count, cameras, height, width, channels = features.shape
     cells = features.astype(np.float32).reshape(count, cameras, -1, channels).swapaxes(2, 3)
     grid = np.stack(np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height)), axis=-1)

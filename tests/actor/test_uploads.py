@@ -63,7 +63,7 @@ class Lab(contextlib.ExitStack):
     def turn(self):
         assert time.monotonic() < self._deadline_s
         if self.link:
-            self.server.answer()
+            self.server.serve_once()
         return False
 
     def actor(self, *keys, trunk=BACKBONE, run=None):

@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from builders import episode, poses, settings
+from robot_rl.agents.encoders import StateEncoder
+from robot_rl.agents.goal.encoder import FIXED_POSE, GoalEncoder
+from robot_rl.agents.goal.guidance import towards_goal
 from robot_rl.agents.goal.labels import (
     fixed_subgoal_poses,
     goal_offsets,
@@ -23,10 +26,18 @@ from robot_rl.agents.goal.regressor import (
     init_head,
     position_errors_m,
 )
-from robot_rl.agents.inputs import FIXED_POSE, agent_inputs, head_view, towards_goal
-from robot_rl.learner.goal_fitting import GoalFitting, is_credible
+from robot_rl.agents.replay_buffer import Batch
+from robot_rl.learner.goal_fitting import TrainableGoalEncoder, is_credible
 
-TASK, FOUR = settings().task, settings("agent.keypoints.per_camera=4").agent.keypoints
+TASK, KEYPOINTS = settings().task, settings().agent.keypoints
+
+
+def new_head(rng, view, focus=KEYPOINTS.focus):
+    return init_head(rng, view, 4, KEYPOINTS.readings, focus)
+
+
+def encoder_of(task, heads):
+    return GoalEncoder(task, {s + name: a for s, head in heads.items() for name, a in head.items()})
 
 
 def blobs(count, seed, reach=0.7):
@@ -49,8 +60,8 @@ def test_each_frames_label_leads_to_the_last_pose(path):
 
 
 def test_the_head_learns_to_place_the_goal_and_then_doubts_a_false_success():
-    rng, unseen, limits = np.random.default_rng(0), blobs(41, 1), settings().agent.keypoints
-    head = init_head(rng, unseen.view, FOUR)
+    rng, unseen, limits = np.random.default_rng(0), blobs(41, 1), KEYPOINTS.max_disagreement_m
+    head = new_head(rng, unseen.view)
     assert np.median(position_errors_m(head, unseen)) > 0.005
     head = fit_head(head, [blobs(300, 0)], 600, 5e-3, rng)
     assert np.median(position_errors_m(head, unseen)) < 0.001
@@ -61,7 +72,8 @@ def test_the_head_learns_to_place_the_goal_and_then_doubts_a_false_success():
     assert not is_credible(head, misplaced, limits)
     assert is_credible(head, dataclasses.replace(misplaced, ended_by_operator=True), limits)
 
-    heading = towards_goal(agent_inputs(TASK, {"": head}, episode("p" * 40).state, unseen.view))
+    encoder = encoder_of(TASK, {"": head})
+    heading = towards_goal(encoder.offsets(encoder.encode(episode("p" * 40), unseen.view.features)))
     clear = np.abs(unseen.offsets) > 0.002
     assert np.all(np.sign(heading[clear]) == np.sign(unseen.offsets[clear]))
 
@@ -70,9 +82,9 @@ def test_a_window_keeps_out_a_look_alike_that_no_demonstration_showed():
     shown, unseen = blobs(300, 0, reach=0.2), blobs(41, 1, reach=0.2)
     unseen.view.features[:, :, -3:, -3:] = 5
     errors_m = []
-    for focus in (0, FOUR.focus):
+    for focus in (0, KEYPOINTS.focus):
         rng = np.random.default_rng(0)
-        head = init_head(rng, shown.view, dataclasses.replace(FOUR, focus=focus))
+        head = new_head(rng, shown.view, focus)
         head = fit_head(head, [shown], 300, 5e-3, rng)
         assert head["window_focus"].any() == bool(focus)
         errors_m.append(np.median(position_errors_m(head, unseen)))
@@ -87,7 +99,7 @@ def test_the_head_makes_up_for_a_camera_that_is_a_step_late():
 
     rng = np.random.default_rng(0)
     shown, unseen = late(blobs(300, 0)), late(blobs(41, 1))
-    head = fit_head(init_head(rng, shown.view, FOUR), [shown], 600, 5e-3, rng)
+    head = fit_head(new_head(rng, shown.view), [shown], 600, 5e-3, rng)
     assert np.median(position_errors_m(head, unseen)) < 0.001
 
 
@@ -96,9 +108,25 @@ def test_the_last_motion_is_along_the_tools_axes():
     assert_allclose(last_motions(path), [[0] * 6, [0.01, 0, 0.02, 0, 0, 0]], atol=1e-7)
 
 
-def test_a_blind_agent_gets_only_the_arms_state():
-    state = episode().state
-    assert agent_inputs(TASK, {}, state, blobs(4, 0).view).shape == (4, 18)
+def test_an_agent_without_cameras_gets_only_the_arms_state():
+    assert StateEncoder(TASK).encode(episode(), blobs(4, 0).view.features).shape == (4, 18)
+
+
+def test_the_guide_heads_for_the_goal_and_with_a_gripper_fades_and_waits_for_the_fingers():
+    def guide(*keys):
+        encoder = TrainableGoalEncoder(settings(*keys), None, [], {})
+        batch = encoder.prepare(Batch(vectors, *[None] * 8), None)
+        return batch.guide_actions, batch.guide_weights
+
+    vectors = np.zeros((3, 3 + 12), "f4")
+    vectors[:, 3], vectors[2, 2] = [0.1, 1.5, 1.5], 1  # The last is 3 cm away, with moving fingers.
+    actions, weights = guide()
+    assert_allclose(actions, 0.6 * np.tanh(8 * vectors[:, 3:9]))
+    assert np.all(weights == 1)
+    actions, weights = guide("task=usb_pick_insert")
+    assert_allclose(actions[:, 0], 0.6 * np.tanh([0.25, 3.75, 0]), rtol=1e-5)
+    assert_allclose(weights[:, 5], np.exp([-1 / 225, -1, 0]), rtol=1e-5)
+    assert guide("agent.guidance_weight=0") == (None, None)
 
 
 def gripping(closed):
@@ -110,16 +138,16 @@ def gripping(closed):
 
 
 @pytest.mark.parametrize(("sources", "grasps"), [("p" * 11, 0), ("pppphhppppp", 1)])
-def test_only_an_operators_gripper_command_teaches_a_key_pose(sources, grasps):
+def test_only_an_operators_gripper_command_teaches_a_subgoal(sources, grasps):
     item = dataclasses.replace(gripping("oooooocccccc"), sources=episode(sources).sources)
     cache = types.SimpleNamespace(get=lambda _: blobs(12, 0).view.features)
-    training = GoalFitting(settings("task=usb_pick_insert"), cache)
+    training = TrainableGoalEncoder(settings("task=usb_pick_insert"), cache, [], {})
     examples = training._examples([item], ("open/", "closed/"))
     assert (len(examples["open/"]), len(examples["closed/"])) == (grasps, 1)
 
 
 @pytest.mark.parametrize(("spread_m", "is_fixed"), [(0.001, True), (0.01, False)])
-def test_a_key_pose_that_never_moves_is_found_without_the_cameras(spread_m, is_fixed):
+def test_a_subgoal_that_never_moves_is_found_without_the_cameras(spread_m, is_fixed):
     rng, demos = np.random.default_rng(0), [gripping("oooccc") for _ in range(8)]
     for item in demos:
         item.tool_poses[:] = [0.5, rng.uniform(-spread_m, spread_m), 0.1, 1, 0, 0, 0]
@@ -127,14 +155,16 @@ def test_a_key_pose_that_never_moves_is_found_without_the_cameras(spread_m, is_f
     assert list(fixed) == [("open/", 0)] * is_fixed
     if is_fixed:
         view = blobs(6, 0).view._replace(tool_poses=np.tile([0.46, 0, 0.12, 1, 0, 0, 0], (6, 1)))
-        head = init_head(rng, view, FOUR) | {FIXED_POSE.format(arm=0): fixed["open/", 0]}
-        offsets = agent_inputs(TASK, {"open/": head}, demos[0].state, view)[:, -12:-6] * OFFSET_UNIT
+        head = new_head(rng, view) | {f"{FIXED_POSE}0": fixed["open/", 0]}
+        encoder = encoder_of(TASK, {"open/": head})
+        vectors = encoder.vectors(demos[0].state, view.tool_poses, view.features)
+        offsets = encoder.offsets(vectors) * OFFSET_UNIT
         assert_allclose(offsets, [[0.04, 0, 0.02, 0, 0, 0]] * 6, atol=0.001)
 
 
-def test_legs_end_at_gripper_commands_and_a_missed_grasp_is_left_out():
+def test_segments_end_at_gripper_commands_and_a_missed_grasp_is_left_out():
     item = gripping("ooccooocc")
-    assert [(segment.grip, segment.frames.stop) for segment in segments(item)][:2] == [
+    assert [(segment.gripper_state, segment.frames.stop) for segment in segments(item)][:2] == [
         ("open/", 2),
         ("closed/", 4),
     ]
@@ -145,12 +175,16 @@ def test_legs_end_at_gripper_commands_and_a_missed_grasp_is_left_out():
 
 def test_each_frame_is_read_by_the_head_for_its_grip():
     task, item = settings("task=object_relocate").task, gripping("ocoocc")
-    view = head_view(task, item.state, item.tool_poses, blobs(6, 0).view.features)
+    view = GoalEncoder(task, {}).view(item.state, item.tool_poses, blobs(6, 0).view.features)
     heads = {
-        grip: init_head(np.random.default_rng(len(grip)), view, FOUR)
-        for grip in ("open/", "closed/")
+        grip: new_head(np.random.default_rng(len(grip)), view) for grip in ("open/", "closed/")
     }
-    both, is_closed = agent_inputs(task, heads, item.state, view), item.state["gripper_closed"] > 0
-    only = {grip: agent_inputs(task, {grip: heads[grip]}, item.state, view) for grip in heads}
+    both, is_closed = (
+        encoder_of(task, heads).encode(item, view.features),
+        item.state["gripper_closed"] > 0,
+    )
+    only = {
+        grip: encoder_of(task, {grip: heads[grip]}).encode(item, view.features) for grip in heads
+    }
     assert not np.allclose(only["open/"], only["closed/"], atol=1e-3)
     assert_allclose(both, np.where(is_closed, only["closed/"], only["open/"]), atol=1e-5)

@@ -18,8 +18,12 @@ episodes = st.builds(
 
 
 def frames(item, number=0):
-    """Inputs that say which episode and which frame they are."""
+    """Observations that say which episode and which frame they are."""
     return np.array([[number, frame] for frame in range(item.steps + 1)], np.float32)
+
+
+def add(replay, item, number, n_step):
+    replay.add(item, transitions(item, frames(item, number), n_step, DISCOUNT, ActionLayout()))
 
 
 def naive_rows(item, number, n_step):
@@ -48,7 +52,7 @@ def naive_rows(item, number, n_step):
 
 
 def stored_rows(ring):
-    rows = np.column_stack(ring.take(np.arange(len(ring))))
+    rows = np.column_stack(ring.take(slice(None)).columns)
     return rows[np.lexsort((rows[:, 1], rows[:, 0]))]
 
 
@@ -68,22 +72,26 @@ def test_each_way_to_end_gives_its_target(end, caused_by_policy, returns, discou
     rows = transitions(item, frames(item), 2, DISCOUNT, ActionLayout())
     assert_allclose(rows.returns, returns, rtol=1e-6)
     assert_allclose(rows.discounts, discounts, rtol=1e-6)
-    assert rows.next_inputs[:, 1].tolist() == [2, 3, 3]  # Its own last frame, not the next start.
+    assert rows.next_observations[:, 1].tolist() == [
+        2,
+        3,
+        3,
+    ]  # Its own last frame, not the next start.
 
 
-def test_a_return_stops_and_bootstraps_at_a_takeover():
+def test_a_return_stops_and_bootstraps_at_an_intervention():
     item = episode("pphh", "success")
     rows = transitions(item, frames(item), 5, DISCOUNT, ActionLayout())
-    assert rows.next_inputs[:, 1].tolist() == [2, 2, 4, 4]
+    assert rows.next_observations[:, 1].tolist() == [2, 2, 4, 4]
     assert_allclose(rows.returns, [0, 0, 0.9, 1], rtol=1e-6)
     assert_allclose(rows.discounts, [0.81, 0.9, 0, 0], rtol=1e-6)
 
 
 @given(st.lists(episodes, min_size=1, max_size=8), st.integers(1, 40), st.integers(1, 5))
 def test_replay_equals_a_naive_list(items, capacity, n_step):
-    replay, online, demo = ReplayBuffer(capacity, n_step, DISCOUNT, ActionLayout()), [], []
+    replay, online, demo = ReplayBuffer(capacity), [], []
     for number, item in enumerate(items):
-        replay.add(item, frames(item, number))
+        add(replay, item, number, n_step)
         rows = list(naive_rows(item, number, n_step))
         online += rows
         demo += [row for row, source in zip(rows, item.sources, strict=True) if source == "human"]
@@ -94,21 +102,21 @@ def test_replay_equals_a_naive_list(items, capacity, n_step):
 
 
 def test_half_of_each_batch_is_the_operators():
-    replay, rng = ReplayBuffer(1000, 3, DISCOUNT, ActionLayout()), np.random.default_rng(0)
+    replay, rng = ReplayBuffer(1000), np.random.default_rng(0)
     demo, online = episode("hh", "success", "demo"), episode("p" * 100)
-    replay.add(demo, frames(demo, 1))
-    assert replay.sample(rng, 1, 8).inputs[..., 0].sum() == 8
-    replay.add(online, frames(online, 0))
-    assert replay.sample(rng, 3, 256).inputs[..., 0].sum(axis=1).tolist() == [128] * 3
+    add(replay, demo, 1, 3)
+    assert replay.sample(rng, 1, 8).observations[..., 0].sum() == 8
+    add(replay, online, 0, 3)
+    assert replay.sample(rng, 3, 256).observations[..., 0].sum(axis=1).tolist() == [128] * 3
 
 
 def test_rows_are_whole_while_two_actors_insert_and_one_samples():
-    replay = ReplayBuffer(50, 1, DISCOUNT, ActionLayout())
+    replay = ReplayBuffer(50)
 
     def insert(numbers):
         for number in numbers:
             item = episode("phhppph", actions=np.full((7, 6), number, np.float32))
-            replay.add(item, frames(item, number))
+            add(replay, item, number, 1)
 
     insert([0])
     actors = [threading.Thread(target=insert, args=[range(first, 800, 2)]) for first in (1, 2)]
@@ -118,5 +126,5 @@ def test_rows_are_whole_while_two_actors_insert_and_one_samples():
     while busy:
         busy = any(actor.is_alive() for actor in actors)
         batch = replay.sample(rng, 1, 64)
-        assert np.all(batch.actions == batch.inputs[..., :1])
-        assert np.all(batch.next_inputs - batch.inputs == [0, 1])
+        assert np.all(batch.actions == batch.observations[..., :1])
+        assert np.all(batch.next_observations - batch.observations == [0, 1])

@@ -7,6 +7,7 @@ from scipy.stats import norm
 from builders import settings
 from robot_rl.agents import sac
 from robot_rl.agents.agent import state_from_arrays, state_to_arrays
+from robot_rl.agents.config import for_robot
 from robot_rl.agents.networks import init_mlp, q_values, squashed_gaussian
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.errors import InputError
@@ -15,28 +16,26 @@ PLAIN = ("agent.hidden_sizes=[32,32]", "agent.imitation_weight=0", "agent.guidan
 KEY = jax.random.PRNGKey(0)
 
 
-def agent(*pairs, inputs=6):
-    chosen = settings(*PLAIN, *pairs).agent
-    return chosen, sac.init_agent(chosen, inputs, 6, np.random.default_rng(0))
+def agent(*pairs, size=6):
+    hyper = for_robot(settings(*PLAIN, *pairs)).sac
+    return hyper, sac.init(hyper, size, 6, np.random.default_rng(0))
 
 
 def batch(rng, shape, **columns):
-    drawn = {name: rng.uniform(-1, 1, (*shape, 6)) for name in ("inputs", "actions", "next_inputs")}
-    drawn |= dict.fromkeys(
-        ("returns", "discounts", "imitate", "toggles", "imitate_grips"), np.zeros(shape)
-    )
-    drawn["grips"] = np.zeros((*shape, 0))
+    vectors = "observations", "actions", "next_observations"
+    drawn = dict.fromkeys(Batch._fields[:9], np.zeros(shape))
+    drawn |= {name: rng.uniform(-1, 1, (*shape, 6)) for name in vectors}
     drawn |= {name: column(drawn) for name, column in columns.items()}
     return Batch(**{name: np.float32(values) for name, values in drawn.items()})
 
 
-def learned(chosen, state, **columns):
-    """Some inputs, and the most likely actions there after training on one-step episodes."""
+def learned(hyper, state, **columns):
+    """Some observations, and the most likely actions there after training on one-step episodes."""
     rng = np.random.default_rng(0)
     for _ in range(700):
-        state, _ = sac.update(chosen, state, batch(rng, (2, 64), **columns))
-    inputs = rng.uniform(-1, 1, (50, 6)).astype("f4")
-    return inputs, squashed_gaussian(state.actor, inputs, 0 * inputs)[2], state
+        state, _ = sac.update(hyper, state, batch(rng, (2, 64), **columns))
+    observations = rng.uniform(-1, 1, (50, 6)).astype("f4")
+    return observations, squashed_gaussian(state.actor, observations, 0 * observations)[2], state
 
 
 def with_constant_targets(state, values):
@@ -45,35 +44,35 @@ def with_constant_targets(state, values):
 
 
 def test_the_target_is_the_return_plus_the_least_discounted_value():
-    chosen, state = agent()
+    hyper, state = agent()
     rows = batch(
         np.random.default_rng(0), (2,), returns=lambda _: [1, 0.5], discounts=lambda _: [0, 0.9]
     )
-    target = sac.critic_target(chosen, with_constant_targets(state, [3, 2]), rows, KEY)
+    target = sac.critic_target(hyper, with_constant_targets(state, [3, 2]), rows, KEY)
     assert_allclose(target, [1, 0.5 + 0.9 * 2], rtol=1e-6)
 
 
 def test_redq_draws_a_fresh_pair_of_different_critics():
-    chosen, state = agent("agent=redq", "agent.critics=4")
+    hyper, state = agent("agent=redq", "agent.critics=4")
     state = with_constant_targets(state, [1, 2, 3, 4])
     rows = batch(np.random.default_rng(0), (1,), discounts=lambda _: [1])
-    targets = {sac.critic_target(chosen, state, rows, k).item() for k in jax.random.split(KEY, 50)}
+    targets = {sac.critic_target(hyper, state, rows, k).item() for k in jax.random.split(KEY, 50)}
     assert targets == {1, 2, 3}
 
 
 def test_each_batch_gives_one_critic_update_and_the_actor_gets_one():
-    chosen, state = agent()
-    state, _ = sac.update(chosen, state, batch(np.random.default_rng(0), (5, 8)))
+    hyper, state = agent()
+    state, _ = sac.update(hyper, state, batch(np.random.default_rng(0), (5, 8)))
     assert (state.critic_optimiser[0].count, state.actor_optimiser[0].count) == (5, 1)
 
 
 def test_it_finds_the_best_action_and_its_value_from_reward_alone():
     def reward(rows):
-        return 1 - (rows["actions"][..., 0] - 0.5 * rows["inputs"][..., 1]) ** 2
+        return 1 - (rows["actions"][..., 0] - 0.5 * rows["observations"][..., 1]) ** 2
 
-    inputs, actions, state = learned(*agent("agent.learning_rate=3e-3"), returns=reward)
-    assert np.abs(actions[:, 0] - 0.5 * inputs[:, 1]).mean() < 0.1
-    assert q_values(state.critics, inputs, actions).mean() == pytest.approx(1, abs=0.1)
+    observations, actions, state = learned(*agent("agent.learning_rate=3e-3"), returns=reward)
+    assert np.abs(actions[:, 0] - 0.5 * observations[:, 1]).mean() < 0.1
+    assert q_values(state.critics, observations, actions).mean() == pytest.approx(1, abs=0.1)
 
 
 def test_imitation_follows_only_the_marked_rows():
@@ -84,22 +83,26 @@ def test_imitation_follows_only_the_marked_rows():
     assert actions[:, 0].mean() == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize("sighted", [True, False])
-def test_guidance_heads_for_the_goal_if_the_agent_can_see_it(sighted):
-    pairs = "agent.learning_rate=3e-3", "agent.guidance_weight=1", f"agent.use_cameras={sighted}"
-    chosen, state = agent(*pairs, inputs=12)
-    rng = np.random.default_rng(0)
+def test_guidance_pulls_each_action_by_its_own_weight():
+    observations, actions, _ = learned(
+        *agent("agent.learning_rate=3e-3", "agent.guidance_weight=1"),
+        guide_actions=lambda rows: 0.6 * rows["observations"],
+        guide_weights=lambda rows: np.broadcast_to([1, 1, 1, 0, 0, 0], rows["actions"].shape),
+    )
+    errors = np.abs(actions - 0.6 * observations)
+    assert errors[:, :3].mean() < 0.1 < errors[:, 3:].mean()
 
-    def offsets(rows):
-        return rng.uniform(-0.2, 0.2, (*rows["returns"].shape, 12))
 
-    for _ in range(500):
-        state, _ = sac.update(
-            chosen, state, batch(rng, (2, 64), inputs=offsets, next_inputs=offsets)
-        )
-    inputs = rng.uniform(-0.2, 0.2, (50, 12)).astype("f4")
-    actions = squashed_gaussian(state.actor, inputs, 0 * inputs[:, :6])[2]
-    assert (np.abs(actions - 0.6 * np.tanh(8 * inputs[:, :6])).mean() < 0.1) == sighted
+def test_the_entropy_backup_adds_the_policys_entropy_to_the_target():
+    hyper, state = agent("agent.initial_temperature=1")
+    rows = batch(np.random.default_rng(0), (3,), discounts=lambda _: [0.5] * 3)
+    noise = jax.random.normal(jax.random.split(KEY)[0], (3, 6))
+    soft, plain = (
+        sac.critic_target(hyper._replace(entropy_backup=on), state, rows, KEY)
+        for on in (True, False)
+    )
+    log_density = squashed_gaussian(state.actor, rows.next_observations, noise)[1]
+    assert_allclose(soft - plain, -0.5 * log_density, atol=1e-5)
 
 
 def test_the_log_density_is_that_of_a_squashed_gaussian():

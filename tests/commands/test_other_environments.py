@@ -8,8 +8,9 @@ import pytest
 
 from builders import in_process, robot_rl
 from robot_rl import RobotRlError, load_policy
-from robot_rl.commands.gym.spaces import Spaces
+from robot_rl.agents.gym_encoder import GymEncoder
 from robot_rl.core.errors import InputError
+from robot_rl.envs.gym_spaces import Spaces
 
 ODD = "run=run", "task=gym", "task.id=odd_envs:Odd-v0", "agent.hidden_sizes=[8]"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -37,9 +38,12 @@ def test_a_reward_may_be_an_array_of_one():
     assert in_process("train", *ODD, "task.kwargs.reward=[0.5]", "steps=5")["mean_return"] == 2.5
 
 
-def test_an_action_that_is_not_finite_is_never_sent():
-    with pytest.raises(RobotRlError, match="not finite"):
-        in_process("train", *ODD, "task.kwargs.size=3e38", "agent.random_steps=0", "steps=20")
+def test_an_action_that_is_not_finite_is_never_sent(monkeypatch):
+    words = "train", *ODD, "task.kwargs.size=3e38", "agent.random_steps=0"
+    assert in_process(*words, "steps=20")["updates"] == 20  # Scaling copes with these.
+    monkeypatch.setattr(GymEncoder, "_scaled", lambda self, vectors: vectors)
+    with pytest.raises(RobotRlError, match="action is not finite"):
+        in_process(*words, "steps=40")
     assert not Path("sent").exists()
 
 
@@ -55,7 +59,7 @@ def test_no_channel_is_dropped(shape):
     env = gymnasium.make("Pendulum-v1")
     env.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
     values = np.arange(np.prod(shape) // 32**2).reshape(*shape[:-3], 1, 1, -1)
-    _, images = Spaces.of(env, 16).read(np.broadcast_to(values, shape))
+    images = Spaces.of(env, 16).read(np.broadcast_to(values, shape)).images
     assert np.array_equal(np.unique([*images.values()]), values.ravel())
 
 

@@ -13,7 +13,7 @@ from robot_rl.core.protocols import OperatorInput
 from robot_rl.reward_classifiers.task_reward import TaskReward
 from robot_rl.rollout.guide import Guided
 from robot_rl.settings import plugins
-from robot_rl.vision.encoder import Encoder, fit_encoder
+from robot_rl.vision.extractor import FeatureExtractor, fit_pca
 from robot_rl.vision.pretrained import load_backbone
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "press_button"
@@ -130,9 +130,9 @@ def test_a_backbone_that_differs_between_processes_is_caught():
     trunk = load_backbone(settings("vision.trunk._target_=mine.Unseeded").vision)
     frames = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
     with pytest.raises(InputError, match="now gives other features"):
-        Encoder(trunk, fit_encoder(trunk, frames, 2))
+        FeatureExtractor(trunk, fit_pca(trunk, frames, 2))
     with pytest.raises(InputError, match=r"vision\.channels is 48, and the trunk has 40"):
-        fit_encoder(trunk, frames, 48)
+        fit_pca(trunk, frames, 48)
 
 
 def test_each_public_name_loads_and_is_in_the_manual():

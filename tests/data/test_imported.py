@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from builders import fingerprint, in_process, robot_rl, settings
+from builders import fingerprint, in_process, replayed, robot_rl, settings
 from external import as_hil_serl, dump, lerobot_set, transitions
-from robot_rl.agents.replay_buffer import ReplayBuffer
 from robot_rl.console import review
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import decompressed
@@ -105,8 +104,7 @@ def test_nothing_is_learned_from_a_frame_that_is_missing(tmp_path):
 def test_all_steps_of_a_buffer_are_replayed_and_none_counts_as_robot_time(tmp_path):
     (stored,) = brought(dump(tmp_path / "buffer/transitions_9.pkl", transitions(4)), tmp_path / "r")
     chosen = settings(*ONE_CAMERA, "imported.cameras.wrist_front=wrist_1")
-    replay = ReplayBuffer(10, 1, 0.9, chosen.task.layout)
-    replay.add(for_task(chosen)(stored), np.zeros((5, 1)))
+    replay = replayed(for_task(chosen)(stored), np.zeros((5, 1)))
     assert (len(replay.demo), len(replay.online), stored.kind) == (4, 0, "demo")
     assert not replay.demo.take(np.arange(4)).imitate.any()
 

@@ -7,18 +7,19 @@ from numpy.testing import assert_allclose, assert_equal
 from builders import in_process, robot_rl, settings
 from robot_rl import load_policy
 from robot_rl.agents.agent import Agent
-from robot_rl.agents.camera_policy import CameraPolicy
+from robot_rl.agents.config import for_robot
+from robot_rl.agents.encoders import PoolingEncoder
 from robot_rl.agents.pooling import embedded, init_pooling
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.cli.arguments import parse
-from robot_rl.commands.trials import prepare
 from robot_rl.core.errors import InputError
 from robot_rl.data.checkpoints import load_latest_checkpoints
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import load_labels
-from robot_rl.learner.trainer import Trainer
+from robot_rl.learner.robot_trainers import robot_trainer
+from robot_rl.policy import Policy
 from robot_rl.vision.augmentation import shifted
-from robot_rl.vision.features import FeatureCache, LiveFeatures
+from robot_rl.vision.features import FeatureCache, run_features
 
 SMALL = "agent=hil_serl", "agent.hidden_sizes=[16]", "agent.batch_size=4"
 
@@ -44,7 +45,9 @@ def test_pooling_keeps_the_state_and_each_camera_apart():
 
 def test_the_critic_learns_a_reward_that_shows_only_in_the_maps():
     chosen, rng = settings(*SMALL, "task=usb_pick_insert"), np.random.default_rng(0)
-    agent = Agent(chosen.agent, chosen.task.layout, 24, rng, maps_shape=(1, 4, 2))
+    encoder = PoolingEncoder(chosen.task)
+    encoder.maps_shape = 1, 4, 2
+    agent = Agent(for_robot(chosen), encoder, rng)
     before, none = agent.to_arrays(), np.zeros((2, 32), "f4")
     for _ in range(200):
         rows = np.pad(rng.normal(size=(2, 32, 8)), ((0, 0), (0, 0), (24, 0))).astype("f4")
@@ -57,7 +60,7 @@ def test_the_critic_learns_a_reward_that_shows_only_in_the_maps():
 
 
 @pytest.mark.slow
-def test_it_practises_and_resumes_exactly(tiny_run):
+def test_it_trains_and_resumes_exactly(tiny_run):
     shutil.rmtree(tiny_run / "checkpoints")
     for file in sorted(tiny_run.glob("episodes/*.npz"))[3:]:
         file.unlink()
@@ -65,11 +68,11 @@ def test_it_practises_and_resumes_exactly(tiny_run):
     call, store = parse(["info", f"run={tiny_run}"]), EpisodeStore(tiny_run / "episodes")
     cache, checkpoint = FeatureCache(call.run, call.settings, store), None
     for steps in (3, 6):
-        training = Trainer(
+        training = robot_trainer(
             call.settings, cache, store.summaries(), checkpoint, load_labels(call.run)
         )
         while training.learned_steps < steps:
-            training.work()
+            training.train_step()
         checkpoint = training.checkpoint()
     assert checkpoint.agent["pooling/kernels"].shape == (2, 1, 512, 8) and not checkpoint.head
     assert_equal(
@@ -77,8 +80,8 @@ def test_it_practises_and_resumes_exactly(tiny_run):
     )
     in_process("export", f"run={tiny_run}", "format=policy", f"to={tiny_run / 'policy'}")
     first, noise = store.load(next(iter(store.paths))).observation(0), np.random.default_rng(0)
-    features = LiveFeatures(prepare(call.run, call.settings, None).encoder, call.settings)
-    wanted = CameraPolicy(call.settings.task, training.policy(), 0, features, noise).act(first)
+    features = run_features(call.run, call.settings, call.settings.task.cameras)
+    wanted = Policy(call.settings.task, training.policy(), features, noise).act(first)
     saved = load_policy(tiny_run / "policy", seed=0)
     assert_allclose(saved.act({"images": first.images, "state": first.state}), wanted, atol=1e-6)
 

@@ -1,21 +1,25 @@
 import os
 import shutil
+import types
 from dataclasses import replace
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_equal
 
-from builders import run_command
-from robot_rl.agents.inputs import agent_inputs, head_view
+from builders import episode, run_command, settings
+from robot_rl.agents.config import for_robot
+from robot_rl.agents.encoders import StateEncoder
+from robot_rl.agents.goal.encoder import GoalEncoder
 from robot_rl.agents.networks import squashed_gaussian
-from robot_rl.agents.policy import NeuralPolicy, heads_from_arrays
 from robot_rl.cli.arguments import parse
 from robot_rl.core.state_dict import under
 from robot_rl.data.checkpoints import checkpoint_files, load_latest_checkpoints, save_checkpoints
+from robot_rl.data.episode_file import summary_of
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import Labels, Review
-from robot_rl.learner import trainer as training_module
+from robot_rl.learner.robot_trainers import robot_trainer
 from robot_rl.learner.trainer import Trainer
+from robot_rl.policy import Policy
 from robot_rl.transport.messages import Message, Weights
 from robot_rl.transport.wire import decode, encode
 from robot_rl.vision.features import FeatureCache
@@ -23,6 +27,10 @@ from robot_rl.vision.features import FeatureCache
 
 def latest(directory):
     return load_latest_checkpoints(directory)["forward"]
+
+
+def contents(replay):
+    return [buffer.take(slice(None)).columns for buffer in (replay.online, replay.demo)]
 
 
 def opened(path):
@@ -34,9 +42,9 @@ def opened(path):
 def test_resuming_in_a_new_process_past_damaged_files_gives_the_very_same_state(trained_run):
     checkpoints = trained_run / "checkpoints"
     uninterrupted = latest(checkpoints)
-    training = Trainer(*opened(trained_run), None, Labels())
+    training = robot_trainer(*opened(trained_run), None, Labels())
     while training.learned_steps < 205:
-        training.work()
+        training.train_step()
     assert training.checkpoint().head_fitted_at_steps > 0
     shutil.rmtree(checkpoints)
     save_checkpoints(checkpoints, {"forward": training.checkpoint()})
@@ -53,27 +61,29 @@ def test_resuming_in_a_new_process_past_damaged_files_gives_the_very_same_state(
 def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
     settings, cache, episodes = opened(trained_run)
     checkpoint, last = latest(trained_run / "checkpoints"), cache.store.load(episodes[-1].id)
-    sent = encode(Weights(Trainer(settings, cache, episodes, checkpoint, Labels()).policy(), 0, 0))
-    task, features = settings.task, cache.get(last)
-    on_actor = NeuralPolicy(task, decode(sent, Message).policy).act(
-        last.observation(2), features[2], np.random.default_rng(0)
+    sent = encode(
+        Weights(robot_trainer(settings, cache, episodes, checkpoint, Labels()).policy(), 0, 0)
     )
-    view = head_view(task, last.state, last.tool_poses, features)
-    inputs = agent_inputs(task, heads_from_arrays(checkpoint.head), last.state, view)[2]
+    features = cache.get(last)
+    policy = Policy(
+        settings.task, decode(sent, Message).policy, lambda _: features[2], np.random.default_rng(0)
+    )
+    on_actor = policy.act(last.observation(2))
+    inputs = GoalEncoder(settings.task, checkpoint.head).encode(last, features)[2]
     noise = np.random.default_rng(0).normal(size=6)
     on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]
     assert_allclose(on_actor, on_learner, atol=1e-4)
 
 
-def test_replay_follows_the_verdicts_while_training_runs(trained_run):
+def test_replay_follows_the_labels_while_training_runs(trained_run):
     settings, cache, episodes = opened(trained_run)
     checkpoint = latest(trained_run / "checkpoints")
-    training = Trainer(settings, cache, episodes, checkpoint, Labels())
+    training = robot_trainer(settings, cache, episodes, checkpoint, Labels())
     first = next(episode for episode in episodes if episode.kind == "online")
 
     def online_returns(reviews):
-        training.follow(Labels(reviews))
-        ring = training._replay.online
+        training.relabel(Labels(reviews))
+        ring = training.replay.online
         return ring.take(np.arange(len(ring))).returns.tolist()
 
     before = online_returns({})
@@ -82,9 +92,11 @@ def test_replay_follows_the_verdicts_while_training_runs(trained_run):
     assert online_returns({first.id: Review(dropped=True)}) == before[first.steps :]
     assert online_returns({}) == before
     nothing_left = Labels({episode.id: Review(dropped=True) for episode in episodes})
-    training = Trainer(settings, cache, episodes, replace(checkpoint, owed_steps=5), nothing_left)
+    training = robot_trainer(
+        settings, cache, episodes, replace(checkpoint, owed_steps=5), nothing_left
+    )
     while training.has_work:
-        training.work()
+        training.train_step()
     assert training.learned_steps == 235
 
 
@@ -107,32 +119,25 @@ def test_features_that_are_cut_or_not_finite_are_made_again(trained_run):
 def test_a_lost_episode_leaves_replay_and_returns_without_more_updates(trained_run):
     settings, cache, episodes = opened(trained_run)
     checkpoint, lost = latest(trained_run / "checkpoints"), episodes[-2]
-    whole = Trainer(settings, cache, episodes, checkpoint, Labels())._replay.to_arrays()
-    training = Trainer(settings, cache, [*episodes[:-2], episodes[-1]], checkpoint, Labels())
-    assert len(training._replay.online) == 230 - lost.steps
+    whole = robot_trainer(settings, cache, episodes, checkpoint, Labels()).replay
+    training = robot_trainer(settings, cache, [*episodes[:-2], episodes[-1]], checkpoint, Labels())
+    assert len(training.replay.online) == 230 - lost.steps
     training.add(lost)
     assert not training.has_work
-    assert_equal(training._replay.to_arrays(), whole)
+    assert_equal(contents(training.replay), contents(whole))
 
 
-def test_cached_replay_equals_a_rebuilt_one_and_is_not_used_once_stale(trained_run, monkeypatch):
-    monkeypatch.setattr(training_module, "_MIN_CACHED_STEPS", 0)
-    settings, cache, episodes = opened(trained_run)
-    settings = replace(settings, agent=replace(settings.agent, replay_steps=70))  # It wraps round.
-    checkpoint = latest(trained_run / "checkpoints")
-
-    def resumed(verdicts=None, **changes):
-        return Trainer(
-            settings, cache, episodes, replace(checkpoint, **changes), verdicts or Labels()
-        )
-
-    rebuilt = resumed()
-    resumed(episodes=checkpoint.episodes[:-1]).cache_replay()
-    cached = resumed()
-    assert cached._cached == len(episodes) - 1
-    assert_equal(cached._replay.to_arrays(), rebuilt._replay.to_arrays())
-    assert resumed(Labels({episodes[0].id: Review(dropped=True)}))._cached == 0
-    assert resumed(head={name: 2 * array for name, array in checkpoint.head.items()})._cached == 0
+def test_cloning_sees_successful_demonstrations_and_interventions_only():
+    shown = episode("hhhh", "success", "demo")
+    items = [shown, episode("hhhh", "abort", "demo"), episode("pphhp", "timeout")]
+    source = types.SimpleNamespace(
+        load={item.id: item for item in items}.get, get=lambda item, copy: np.zeros(item.steps + 1)
+    )
+    chosen = settings("agent=bc", "agent.pretrain_updates=0", "vision.augmented_copies=0")
+    trainer = Trainer(for_robot(chosen), StateEncoder(chosen.task), source, Labels(), 0)
+    trainer.begin(list(map(summary_of, items)))
+    trainer.train_step()
+    assert (len(trainer.replay.demo), len(trainer.replay.online)) == (6, 0)
 
 
 def test_a_checkpoint_that_is_not_finite_is_passed_over(trained_run, capsys):

@@ -13,14 +13,14 @@ from robot_rl.data.checkpoints import load_latest_checkpoints
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import Labels, update_review
 from robot_rl.data.state_dict_file import load_state_dict
-from robot_rl.learner.trainer import Trainer
+from robot_rl.learner.robot_trainers import robot_trainer
 from robot_rl.learner.warm_start import copy_prior, earlier_weights
 from robot_rl.vision.features import FeatureCache
 
 
 @pytest.fixture
 def new_run(tiny_run, tmp_path):
-    """With the demonstrations of `tiny_run`, but none of its practice."""
+    """With the demonstrations of `tiny_run`, but none of its online episodes."""
     run = shutil.copytree(tiny_run, tmp_path / "new")
     shutil.rmtree(run / "checkpoints")
     for file in sorted(run.glob("episodes/*.npz"))[3:]:
@@ -37,11 +37,11 @@ def begun(run, *keys):
     copy_prior(call.run, call.settings)
     store = EpisodeStore(call.run.episodes_dir)
     cache = FeatureCache(call.run, call.settings, store)
-    return Trainer(call.settings, cache, store.summaries(), None, Labels())
+    return robot_trainer(call.settings, cache, store.summaries(), None, Labels())
 
 
 @pytest.mark.slow
-def test_the_earlier_policy_practises_unchanged_and_its_run_is_then_not_needed(tiny_run, new_run):
+def test_the_earlier_policy_runs_unchanged_and_its_run_is_then_not_needed(tiny_run, new_run):
     before, earlier = fingerprint(tiny_run), latest(tiny_run).agent
     keys = f"init={tiny_run}", f"reuse=[{tiny_run}]", "agent.warm_up_steps=5"
     assert robot_rl("train", f"run={new_run}", *keys, "steps=5")["updates"] == 0
@@ -63,7 +63,7 @@ def test_a_head_responds_alike_through_another_runs_features(tiny_run):
     )
     other = StateDict(own.arrays | {"projection": own.arrays["projection"] @ turn}, own.metadata)
     features, old = np.random.default_rng(0).normal(size=(2, 9)), latest(tiny_run).head
-    new = earlier_weights(str(tiny_run), "forward", other)[1][""]
+    new = earlier_weights(str(tiny_run), "forward", other)[1]
     for name in ("detectors", "readers"):
         assert_allclose(new[name] @ (turn.T @ features), old[name] @ features, atol=1e-4)
 
@@ -73,13 +73,13 @@ def test_reused_episodes_join_the_demonstrations_once_and_as_reviewed(tiny_run, 
     earlier = parse(["info", f"run={tiny_run}"]).run
     update_review(earlier, first.id, {"verdict": "success", "success_frame": 4})
     update_review(earlier, second.id, {"dropped": True})
-    reusing = begun(new_run, f"reuse=[{tiny_run}, {tiny_run}]")._replay
+    reusing = begun(new_run, f"reuse=[{tiny_run}, {tiny_run}]").replay
     assert reusing.demo.take(np.arange(4)).returns == pytest.approx([0, 0.97**2, 0.97, 1])
-    assert (len(reusing.demo) - len(begun(new_run)._replay.demo), len(reusing.online)) == (4, 0)
+    assert (len(reusing.demo) - len(begun(new_run).replay.demo), len(reusing.online)) == (4, 0)
 
 
 def test_without_demonstrations_replay_starts_empty(new_run):
-    assert begun(new_run, "agent.use_demos=false")._replay.is_empty
+    assert begun(new_run, "agent.use_demos=false").replay.is_empty
 
 
 @pytest.mark.parametrize(

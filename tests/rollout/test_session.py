@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from builders import DEADLINE_S, rotations
+from builders import DEADLINE_S, replayed, rotations
 from desk import PROPOSAL, Desk
 from hid import FULL, Hid, plug_in
-from robot_rl.agents.replay_buffer import ReplayBuffer
-from robot_rl.core.actions import ActionLayout
 from robot_rl.core.errors import Stopped
 from robot_rl.core.geometry import Pose
 from robot_rl.devices.bindings import AXES, BUTTONS, FINE_KEYS, key_help
@@ -36,10 +34,9 @@ def test_a_touch_takes_over_in_the_same_step_and_a_release_is_zero_in_the_next(d
     assert pushes(episode) == pytest.approx([0, 0.4, 0.4, 0, 0, 0])
     assert np.all(episode.proposals == PROPOSAL) and np.all(episode.actions[[0, 5]] == PROPOSAL)
     assert np.diff(episode.tool_poses[1:6, 0]) == pytest.approx([0.008, 0.008, 0, 0])
-    replay = ReplayBuffer(100, 1, 0.9, ActionLayout())
-    replay.add(episode, np.arange(7.0)[:, None])
+    replay = replayed(episode, np.arange(7.0)[:, None])
     assert (len(replay.online), len(replay.demo)) == (6, 4)
-    assert replay.demo.take(np.arange(4)).inputs.ravel().tolist() == [1, 2, 3, 4]
+    assert replay.demo.take(np.arange(4)).observations.ravel().tolist() == [1, 2, 3, 4]
 
 
 def test_a_flood_of_inputs_leaves_nothing_behind(desk):
@@ -139,14 +136,14 @@ def test_a_spacemouse_that_reads_zeros_or_drifts_or_is_lost_moves_nothing(tmp_pa
         assert not starts()
         assert not starts(FULL, FULL, FULL, FULL, FULL, 0) and not starts()  # One axis is dead.
         assert not starts(0, 0, 0, 0, 0, FULL) and not starts(FULL // 5)
-        assert starts(FULL // 20) and not desk.controls.push.any()
+        assert starts(FULL // 20) and not desk.controls.teleop_action.any()
         hid.move(back=-189)
         desk.keys("KeyA", pressed=["KeyA"])
         desk.controls.poll()
-        assert desk.controls.push == pytest.approx([0.5, 0, 0, 0, 0, 0])
+        assert desk.controls.teleop_action == pytest.approx([0.5, 0, 0, 0, 0, 0])
         hid.unplug()
         desk.controls.poll()
-        assert desk.controls.paused and not desk.controls.push.any()
+        assert desk.controls.paused and not desk.controls.teleop_action.any()
         assert desk.controls.unchecked.all()
 
 
@@ -163,7 +160,7 @@ def test_a_verdict_between_episodes_amends_the_last_one(desk):
 
 
 def test_a_call_that_comes_just_after_the_next_episode_began_pays_neither(desk):
-    desk.session.labeller = EpisodeLabeller(desk.session.person, 0.002, deaf_steps=3)
+    desk.session.labeller = EpisodeLabeller(0.002, guard_steps=3)
     desk.episode(None)
     desk.session.reset(desk.env)
     episode = desk.episode(None, lambda: desk.tap("Digit1"), None, None, lambda: desk.tap("Digit2"))
@@ -217,7 +214,7 @@ def test_each_key_does_what_the_help_says(desk):
             desk.keys(code, FINE_KEYS[0])
             desk.controls.poll()
             assert code == f"Key{label}"
-            assert desk.controls.push == pytest.approx(sign * 0.1 * np.eye(6)[axis])
+            assert desk.controls.teleop_action == pytest.approx(sign * 0.1 * np.eye(6)[axis])
 
 
 @given(rotations)
@@ -229,13 +226,13 @@ def test_forward_is_the_operators_forward_however_the_tool_is_turned(rotation):
 
 
 def after_the_last(desk, monkeypatch, *script):
-    """Each beat takes a second. Returns how many it waited."""
-    start_s, first = time.monotonic(), desk.beats
-    monkeypatch.setattr("time.monotonic", lambda: start_s + desk.beats - first)
+    """Each cycle takes a second. Returns how many it waited."""
+    start_s, first = time.monotonic(), desk.cycles
+    monkeypatch.setattr("time.monotonic", lambda: start_s + desk.cycles - first)
     desk.script, commands = list(script), len(desk.arm.targets)
     desk.session.await_corrections(wait_s=4.5)
     assert all(target is desk.arm.pose for target in desk.arm.targets[commands:])
-    return desk.beats - first
+    return desk.cycles - first
 
 
 def test_the_last_episode_can_be_overruled_and_that_starts_the_wait_anew(desk, monkeypatch):
@@ -283,7 +280,7 @@ def test_a_stop_holds_a_moving_arm_before_the_next_beat_and_the_cut_step_is_left
             desk.wait_for_sensors = stop_within_the_step
         return False
 
-    episode = desk.session.run(desk.env, "online", "classifier", desk, after_two_steps)
+    episode = desk.session.run(desk.env, "online", "classifier", desk, None, after_two_steps)
     assert (episode.end, episode.steps) == ("abort", 2) and desk.session.stopping()
     assert desk.arm.targets[-1] is desk.arm.pose
     desk.session.sleep(0.01)  # While the episode is saved, nothing is cut short.

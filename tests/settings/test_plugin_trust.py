@@ -109,7 +109,7 @@ def test_an_exported_policy_builds_only_a_backbone_of_the_users(
     for file in ("policy/__init__.py", "policy/theirs.py", "my_trunk.py"):
         Path(file).write_text(MODULE)
     monkeypatch.syspath_prepend(Path.cwd())
-    monkeypatch.setattr("robot_rl.commands.policy_loading.GymPolicy", build)
+    monkeypatch.setattr("robot_rl.policy.Policy", build)
     with pytest.raises(InputError if needs_naming else Built):
         load_policy("policy")
     with pytest.raises(Built):

@@ -9,7 +9,7 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import StateDict
 from robot_rl.vision.augmentation import augmented
 from robot_rl.vision.backbone import Backbone
-from robot_rl.vision.encoder import Encoder, fit_encoder
+from robot_rl.vision.extractor import FeatureExtractor, fit_pca
 from robot_rl.vision.pretrained import load_pretrained
 
 FRAMES = np.random.default_rng(0).integers(256, size=(6, 64, 64, 3), dtype=np.uint8)
@@ -47,7 +47,7 @@ def test_the_folded_trunk_is_resnet_18(stages):
 
 
 def test_features_are_white_on_the_frames_that_fitted_them(pretrained):
-    features = Encoder(pretrained, fit_encoder(pretrained, FRAMES, 16))(FRAMES)
+    features = FeatureExtractor(pretrained, fit_pca(pretrained, FRAMES, 16))(FRAMES)
     assert features.shape == (6, 8, 8, 16)
     assert_allclose(np.cov(features.reshape(-1, 16).T), np.eye(16), atol=0.05)
 
@@ -55,7 +55,7 @@ def test_features_are_white_on_the_frames_that_fitted_them(pretrained):
 def test_an_encoder_refuses_other_weights(pretrained):
     other = StateDict({name: array + 1 for name, array in pretrained.arrays.items()}, {})
     with pytest.raises(InputError, match="differ from those that this run was made with"):
-        Encoder(other, fit_encoder(pretrained, FRAMES, 16))
+        FeatureExtractor(other, fit_pca(pretrained, FRAMES, 16))
 
 
 def test_a_local_copy_loads_from_a_file_or_its_folder(pretrained, tmp_path):

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 from builders import settings
 from robot_rl.agents.agent import Agent
+from robot_rl.agents.config import for_robot
+from robot_rl.agents.encoders import StateEncoder
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.vision import backbone
 from robot_rl.vision.pretrained import load_pretrained
@@ -15,7 +17,7 @@ from robot_rl.vision.pretrained import load_pretrained
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
 @pytest.mark.parametrize("stages", [2, 4])
-def test_the_trunk(monkeypatch, stages):
+def test_the_backbone(monkeypatch, stages):
     frames = np.random.default_rng(0).integers(256, size=(6, 128, 128, 3), dtype=np.uint8)
     on_gpu = backbone.Backbone(weights := load_pretrained(None, stages))(frames)
     monkeypatch.setattr(backbone, "best_device", lambda: torch.device("cpu"))
@@ -27,9 +29,9 @@ def test_the_trunk(monkeypatch, stages):
 def test_an_update():
     def losses():
         rng = np.random.default_rng(0)
-        shapes = [(62,), (6,), (), (62,), (), (), (0,), (), ()]
+        shapes = [(18,), (6,), (), (18,), (), (), (0,), (), ()]
         batches = Batch(*(rng.random((2, 256, *shape), "f4") for shape in shapes))
-        agent = Agent(settings().agent, settings().task.layout, 62, rng)
+        agent = Agent(for_robot(settings()), StateEncoder(settings().task), rng)
         return [agent.update(batches, rng) for _ in range(3)][-1]
 
     with jax.default_device(jax.devices("cpu")[0]):

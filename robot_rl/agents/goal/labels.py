@@ -1,7 +1,7 @@
-"""Labels that cost nothing: where the tools next were when something happened.
+"""Hindsight labels for the goal-pose regressor: the offset from each frame to its next subgoal.
 
-A successful episode is cut into legs at each gripper command. The arms' own poses at the end of a
-leg tell each of its frames where to head. With no gripper, the one leg ends at the success.
+A successful episode is cut into segments at each gripper command. The arms' poses at the end of a
+segment are the subgoal of all its frames. With no gripper, the one segment ends at the success.
 """
 
 from collections import Counter
@@ -18,11 +18,11 @@ _FIXED_WITHIN_M, _FIXED_WITHIN_RAD = 0.002, 0.02  # Standard deviations.
 
 
 class Segment(NamedTuple):
-    grip: str
+    gripper_state: str
     frames: slice
 
 
-def grips(state: Mapping[str, np.ndarray]) -> np.ndarray:
+def gripper_states(state: Mapping[str, np.ndarray]) -> np.ndarray:
     """For each frame, the grippers' state as a name: "", "open/", "closed/open/" and so on."""
     names = np.full(len(state["position_m"]), "")
     for key in sorted(key for key in state if key.endswith("gripper_closed")):
@@ -31,43 +31,43 @@ def grips(state: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def segments(episode: Episode) -> list[Segment]:
-    names = grips(episode.state)
+    names = gripper_states(episode.state)
     firsts = [0, *(np.flatnonzero(names[1:] != names[:-1]) + 1)]
     ends = [*firsts[1:], len(names)]
     return [Segment(str(names[a]), slice(a, b)) for a, b in zip(firsts, ends, strict=True)]
 
 
-def usual_grips(demos: Sequence[Episode]) -> tuple[str, ...]:
-    return Counter(tuple(segment.grip for segment in segments(e)) for e in demos).most_common(1)[0][
-        0
-    ]
+def usual_gripper_states(demos: Sequence[Episode]) -> tuple[str, ...]:
+    return Counter(
+        tuple(segment.gripper_state for segment in segments(e)) for e in demos
+    ).most_common(1)[0][0]
 
 
 def valid_segments(episode: Episode, usual: tuple[str, ...]) -> list[Segment]:
-    """Its last legs, as far back as they run as usual. A missed grasp was no key pose."""
-    sound: list[Segment] = []
-    for segment, grip in zip(reversed(segments(episode)), reversed(usual), strict=False):
-        if segment.grip != grip:
+    """The last segments that follow the usual gripper states. A missed grasp is no subgoal."""
+    valid: list[Segment] = []
+    for segment, gripper_state in zip(reversed(segments(episode)), reversed(usual), strict=False):
+        if segment.gripper_state != gripper_state:
             break
-        sound.insert(0, segment)
-    return sound
+        valid.insert(0, segment)
+    return valid
 
 
 def goal_offsets(tool_poses: np.ndarray) -> np.ndarray:
-    """From each pose to the last. Six an arm."""
+    """The offset from each pose to the last, as six numbers for each arm."""
     arms = np.split(tool_poses, tool_poses.shape[1] // 7, axis=1)
     return np.hstack([offsets_to(poses[-1], poses) for poses in arms], dtype=np.float32)
 
 
 def last_motions(tool_poses: np.ndarray) -> np.ndarray:
-    """From the pose before to each pose, and zero for the first. Six an arm."""
+    """The motion that led to each pose, as six numbers for each arm. The first is zero."""
     arms = np.split(tool_poses, tool_poses.shape[1] // 7, axis=1)
     backwards = [offsets_to(np.r_[poses[:1], poses[:-1]], poses) for poses in arms]
     return -np.hstack(backwards, dtype=np.float32)
 
 
 def offsets_to(goal: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """Along the tool's axes, in metres and radians."""
+    """The offset from each pose to the goal, along the tool's axes, in metres and radians."""
     back = Rotation.from_quat(poses[:, 3:]).inv()
     turns_rad = (back * Rotation.from_quat(goal[..., 3:])).as_rotvec()
     return np.hstack([back.apply(goal[..., :3] - poses[:, :3]), turns_rad])
@@ -76,19 +76,19 @@ def offsets_to(goal: np.ndarray, poses: np.ndarray) -> np.ndarray:
 def fixed_subgoal_poses(
     demos: Sequence[Episode], usual: tuple[str, ...]
 ) -> dict[tuple[str, int], np.ndarray]:
-    """By grip and arm, the pose at a gripper command if every demonstration had about the same.
+    """The subgoals that were about the same in every demonstration, by gripper state and arm.
 
-    Such as where two arms meet: nothing in the images marks it, but the arm knows where it is.
+    An example is where two arms meet: nothing in the images marks it, but the arm measures it.
     """
-    regular = [e for e in demos if tuple(segment.grip for segment in segments(e)) == usual]
+    regular = [e for e in demos if tuple(segment.gripper_state for segment in segments(e)) == usual]
     fixed = {}
-    for index, grip in enumerate(usual[:-1] if len(regular) >= _MIN_DEMOS else ()):
-        if usual[:-1].count(grip) > 1:
+    for index, gripper_state in enumerate(usual[:-1] if len(regular) >= _MIN_DEMOS else ()):
+        if usual[:-1].count(gripper_state) > 1:
             continue
         ends = np.array([e.tool_poses[segments(e)[index].frames][-1] for e in regular])
         for arm, poses in enumerate(np.split(ends, ends.shape[1] // 7, axis=1)):
             mean = np.r_[poses[:, :3].mean(0), Rotation.from_quat(poses[:, 3:]).mean().as_quat()]
             spreads = np.sqrt(np.mean(offsets_to(mean, poses) ** 2, axis=0))
             if spreads[:3].max() < _FIXED_WITHIN_M and spreads[3:].max() < _FIXED_WITHIN_RAD:
-                fixed[grip, arm] = mean.astype(np.float32)
+                fixed[gripper_state, arm] = mean.astype(np.float32)
     return fixed

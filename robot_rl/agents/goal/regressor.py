@@ -1,4 +1,7 @@
-"""The keypoint head: from cached features to a few image points and the offset to the key pose."""
+"""The goal-pose regressor: from image features to keypoints, and the offset to the subgoal.
+
+The settings call it `keypoints`, and a checkpoint calls its weights `head`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,29 +12,28 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from robot_rl.agents.encoders import POSITION_UNIT_M
 from robot_rl.agents.networks import Params, init_mlp, mlp
-from robot_rl.settings.schema.agent import KeypointSettings
 
 OFFSET_UNIT = np.array([0.02] * 3 + [0.1] * 3, np.float32)  # Metres and radians to about 1.
-PLACE_UNIT_M = 0.05
 _HIDDEN = 128
-_SHOWN_KEYPOINTS = 8  # For each camera. The rest serve only the offset, to keep the policy small.
-_BATCH = 32
-_SMOOTHING = 0.01  # Below this the loss is quadratic; above it, wrong labels pull no harder.
-# In training. So the head uses the tool's place until the goal is in sight, and cannot learn the
-# demonstrations by heart from it.
-_PLACE_NOISE = 0.01 / PLACE_UNIT_M
+SHOWN_KEYPOINTS = 8  # For each camera. The rest serve only the offset, to keep the policy small.
+_BATCH, _WARM_UP_UPDATES = 32, 20
+_SMOOTHING = 0.01  # Below this the loss is quadratic; above it, wrong labels weigh no more.
+# Noise in training, so that the regressor can use the tool's position until the goal is in sight,
+# but cannot memorise the demonstrations by it.
+_PLACE_NOISE = 0.01 / POSITION_UNIT_M
 _GAIN = 3.0  # On the windows' focus and the cameras' lag, which have far to go in one fit.
 _READING_UNIT = 0.3
 _SPREAD_WEIGHT = 0.3  # A detector that fires in one place is less likely to have learned a scene.
 
 
 class View(NamedTuple):
-    """What the head reads, a row for each frame."""
+    """The regressor's inputs, with a row for each frame."""
 
     features: np.ndarray
     rotations_rad: np.ndarray  # Of each tool, since the episode began.
-    places: np.ndarray  # Of each tool, in `PLACE_UNIT_M`s. No columns in a task with one leg.
+    places: np.ndarray  # Of each tool, in `POSITION_UNIT_M`s. No columns in a task with no gripper.
     last_motions: np.ndarray  # Of each tool since the frame before, in `OFFSET_UNIT`s.
     tool_poses: np.ndarray  # Not for the network.
 
@@ -41,23 +43,22 @@ class View(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One leg of a successful episode."""
+    """One segment of a successful episode."""
 
     view: View
     offsets: np.ndarray
     ended_by_operator: bool = False
 
 
-def init_head(rng: np.random.Generator, like: View, settings: KeypointSettings) -> Params:
-    """A `focus` of 0 has no gradient, so such a head looks everywhere for good."""
+def init_head(
+    rng: np.random.Generator, like: View, per_camera: int, readings: int, focus: float
+) -> Params:
+    """A `focus` of 0 has no gradient, so such a regressor keeps looking at the whole image."""
     (_, cameras, _, _, channels), arms = like.features.shape, like.rotations_rad.shape[1] // 3
-    per_camera, focus = settings.per_camera, settings.focus
     detectors = rng.normal(0, 0.5 / np.sqrt(channels), (cameras, per_camera, channels))
-    readers = rng.normal(
-        0, 0.1 / np.sqrt(channels), (cameras, per_camera, settings.readings, channels)
-    )
+    readers = rng.normal(0, 0.1 / np.sqrt(channels), (cameras, per_camera, readings, channels))
     sizes = [
-        cameras * per_camera * (2 + settings.readings) + like.places.shape[1],
+        cameras * per_camera * (2 + readings) + like.places.shape[1],
         _HIDDEN,
         arms * len(OFFSET_UNIT),
     ]
@@ -85,14 +86,14 @@ def _forward(head: Params, view: View) -> tuple[jax.Array, jax.Array, jax.Array]
     attention = jax.nn.softmax(jnp.einsum("ncpd,ckd->nckp", cells, head["detectors"]) + windows)
     keypoints = attention @ grid
     spread = jnp.mean(attention @ (grid**2).sum(axis=-1) - (keypoints**2).sum(axis=-1))
-    # How things look there tells of a small turn, which hardly moves them.
+    # The appearance at a keypoint shows a small rotation, which hardly moves the keypoint.
     readings = _READING_UNIT * jnp.einsum("nckd,ckrd->nckr", attention @ cells, head["readers"])
     found: list[Any] = [keypoints.reshape(count, -1), readings.reshape(count, -1), view.places]
     seen = mlp(head, jnp.concatenate(found, axis=1))
-    # The arm measures exactly a tilt that barely shows, and its motion since a late frame.
+    # The arm measures what images barely show: its tilt, and its motion since a delayed frame.
     felt = view.rotations_rad / OFFSET_UNIT[3] @ head["tilt"]
     felt -= _GAIN * head["lag"] * view.last_motions
-    return keypoints[:, :, :_SHOWN_KEYPOINTS].reshape(count, -1), seen + felt, spread
+    return keypoints[:, :, :SHOWN_KEYPOINTS].reshape(count, -1), seen + felt, spread
 
 
 def locate(head: Params, view: View) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +108,7 @@ def locate(head: Params, view: View) -> tuple[np.ndarray, np.ndarray]:
 
 
 def position_errors_m(head: Params, example: Example) -> np.ndarray:
-    """For each frame, of the tool that is placed worst."""
+    """For each frame, the error of the predicted goal position, for the worse arm."""
     _, predicted = locate(head, example.view)
     errors = _by_arm(predicted) * OFFSET_UNIT - _by_arm(example.offsets)
     return np.linalg.norm(errors[..., :3], axis=2).max(axis=1)
@@ -122,7 +123,7 @@ def fit_head(
     on_update: Callable[[int], None] = lambda done: None,
 ) -> Params:
     frames = [frame for example in examples for frame in example.view.features]
-    # On the CPU, that would only be a second copy.
+    # Keep the frames on a GPU. On the CPU, that would only be a second copy.
     resident = None if jax.default_backend() == "cpu" else jnp.asarray(np.stack(frames))
     rotations_rad = np.concatenate([example.view.rotations_rad for example in examples])
     places = np.concatenate([example.view.places for example in examples])
@@ -138,8 +139,8 @@ def fit_head(
         view = View(
             features, rotations_rad[rows], blurred, last_motions[rows], np.empty((_BATCH, 0))
         )
-        rate = learning_rate * min((done + 1) / 20, 1 - done / updates)
-        head, optimiser = _descend(head, optimiser, view, offsets[rows], spread_weight, rate)
+        rate = learning_rate * min((done + 1) / _WARM_UP_UPDATES, 1 - done / updates)
+        head, optimiser = _update(head, optimiser, view, offsets[rows], spread_weight, rate)
         on_update(done + 1)
     return {name: np.array(array) for name, array in head.items()}
 
@@ -151,13 +152,13 @@ def _by_arm(offsets: Any) -> Any:
 def _offset_loss(head: Params, view: View, offsets: jax.Array, spread_weight: float) -> jax.Array:
     _, predicted, spread = _forward(head, view)
     errors = jnp.sqrt((predicted - offsets) ** 2 + _SMOOTHING**2)
-    # Far off, a rough bearing will do, and the goal may not even be in sight.
+    # Far from the goal, a rough direction will do, and the goal may not even be in sight.
     distances = jnp.linalg.norm(_by_arm(offsets)[..., :3], axis=-1, keepdims=True)
     return (_by_arm(errors) / (1 + distances)).mean() + spread_weight * spread
 
 
 @jax.jit
-def _descend(
+def _update(
     head: Params,
     optimiser: optax.OptState,
     view: View,

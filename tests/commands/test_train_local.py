@@ -2,21 +2,19 @@ import shutil
 from pathlib import Path
 
 import gymnasium
-import jax
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import robot_rl as api
 from builders import in_process, robot_rl
-from robot_rl.agents import sac as rlpd
-from robot_rl.agents.networks import squashed_gaussian
+from robot_rl.agents.gym_encoder import GymEncoder
 from robot_rl.agents.replay_buffer import Batch
-from robot_rl.commands.gym.experience import episode_rows
-from robot_rl.commands.gym.spaces import Spaces
 from robot_rl.core.errors import InputError
+from robot_rl.data.checkpoints import load_latest_checkpoints
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.settings.compose import compose_any
+from robot_rl.envs.gym_spaces import Spaces
+from robot_rl.learner.trainer import Trainer
 
 QUICK = "agent.hidden_sizes=[32,32]", "agent.batch_size=64", "agent.random_steps=100"
 EAGER = "agent.learning_rate=3e-3", "agent.initial_temperature=0.05", "agent.discount=0.9"
@@ -28,7 +26,6 @@ def episodes(run):
     return [store.load(name) for name in store.paths]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("pixels", [False, True])
 def test_it_learns_and_its_policy_leaves_with_the_same_actions(tmp_path, pixels):
     run = f"run={tmp_path / 'run'}"
@@ -67,19 +64,23 @@ def test_resuming_makes_up_the_updates_that_a_kill_lost(tmp_path):
         in_process("record", f"run={run}")
 
 
-def test_only_a_terminated_episode_ends_the_return(tmp_path):
-    in_process("train", f"run={tmp_path}", *DOT, "steps=99", "seed=1")
-    own = Spaces.of(gymnasium.make("dot_env:Dot-v0"), 48)
-    found = {e.end: episode_rows(e, e.state["state"], own, 0.5) for e in episodes(tmp_path)}
-    assert {end: rows.discounts[-1] for end, rows in found.items()} == {
-        "success": 0,
-        "timeout": 0.5,
-        "abort": 0.5,
-    }
-    assert 0.8 < np.abs(found["timeout"].actions).max() <= 1
+def test_only_a_terminated_episode_ends_the_return_live_and_when_resumed(tmp_path, monkeypatch):
+    buffers, save = [], Trainer.checkpoint
+    monkeypatch.setattr(
+        Trainer, "checkpoint", lambda self: buffers.append(self.replay) or save(self)
+    )
+    in_process("train", f"run={tmp_path}", *DOT[:-1], "agent.discount=0.5", "steps=99", "seed=1")
+    in_process("train", f"run={tmp_path}")
+    live, resumed = (buffers[i].online.take(slice(None)) for i in (0, -1))
+    assert buffers[0] is not buffers[-1]
+    np.testing.assert_equal(live.columns, resumed.columns)
+    stored = episodes(tmp_path)
+    last_discounts = live.discounts[np.cumsum([e.steps for e in stored]) - 1]
+    found = set(zip([e.end for e in stored], last_discounts, strict=True))
+    assert found == {("success", 0), ("timeout", 0.5), ("abort", 0.5)}
+    assert 0.8 < np.abs(live.actions).max() <= 1
 
 
-@pytest.mark.slow
 def test_a_mujoco_task_runs_and_logs_to_wandb_offline(tmp_path):
     words = "task=gym", "task.id=Hopper-v5", *QUICK, "wandb.project=hop", "wandb.mode=offline"
     assert robot_rl("train", "run=run", *words, "steps=150", cwd=tmp_path)["updates"] == 50
@@ -88,18 +89,34 @@ def test_a_mujoco_task_runs_and_logs_to_wandb_offline(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
-def test_sacs_target_has_the_entropy_term():
-    chosen = {"task": "gym", "task.id": "x", "agent.hidden_sizes": "[8]"}
-    sac, plain = (
-        compose_any(chosen | {"agent.entropy_backup": on}).agent.for_updates()
-        for on in ("true", "false")
-    )
-    state, key = rlpd.init_agent(sac, 2, 1, np.random.default_rng(0)), jax.random.PRNGKey(0)
-    rows, ones = np.ones((3, 2), "f4"), np.ones(3, "f4")
-    batch = Batch(rows, rows[:, :1], ones, rows, 0.5 * ones, *[ones] * 4)
-    noise = jax.random.normal(jax.random.split(key)[0], (3, 1))
-    gain = rlpd.critic_target(sac, state, batch, key) - rlpd.critic_target(plain, state, batch, key)
-    assert np.allclose(gain, -0.5 * squashed_gaussian(state.actor, rows, noise)[1], atol=1e-5)
+def test_the_units_of_an_observation_do_not_matter(tmp_path):
+    def actions(scale):
+        run = tmp_path / str(scale)
+        in_process("train", f"run={run}", *DOT, f"task.kwargs.scale={scale}", "steps=130")
+        in_process("export", f"run={run}", "format=policy", f"to={run}.policy")
+        policy = api.load_policy(f"{run}.policy")
+        return np.array([policy.act(scale * (place + 3)) for place in np.eye(2) - 0.5])
+
+    in_metres = actions(1)
+    assert np.abs(in_metres[0] - in_metres[1]).max() > 0.1
+    assert actions(1024) == pytest.approx(in_metres, abs=1e-3)
+
+
+def test_the_scale_is_the_datas_and_a_constant_field_stays_near_zero():
+    encoder, rng = GymEncoder({"state": 3}, 0), np.random.default_rng(0)
+    for _ in range(50):
+        raw = rng.normal([500, 0, 0.1], [20, 1e-6, 0], (1, 256, 3)).astype("f4")
+        scaled = encoder.prepare(Batch(raw, None, None, raw, *[None] * 5), rng).observations[0]
+    assert scaled.mean(axis=0) == pytest.approx([0, 0, 0], abs=0.2)
+    assert scaled.std(axis=0) == pytest.approx([1, 1, 0], abs=0.15)
+
+
+def test_a_run_from_before_scaling_goes_on_unscaled(tmp_path):
+    run = shutil.copytree(Path(__file__).parents[1] / "data/formats/v1-gym", tmp_path / "run")
+    before = load_latest_checkpoints(run / "checkpoints")["forward"]
+    in_process("train", f"run={run}", f"steps={before.learned_steps + 5}")
+    after = load_latest_checkpoints(run / "checkpoints")["forward"]
+    assert (after.updates, after.head) == (before.updates + 5, {})
 
 
 @pytest.mark.parametrize(
@@ -116,7 +133,7 @@ def test_sacs_target_has_the_entropy_term():
 def test_images_in_each_form(box, cameras):
     env = gymnasium.make("Pendulum-v1")
     env.observation_space = box
-    _, images = Spaces.of(env, 32).read(box.high)
+    images = Spaces.of(env, 32).read(box.high).images
     assert [frame.shape for frame in images.values()] == [(32, 32, 3)] * cameras
     assert all(frame.min() == 255 for frame in images.values())
 

@@ -1,4 +1,4 @@
-"""Grippers, a second arm and the reward's kinds, at the operator's station."""
+"""Grippers, a second arm and the reward's kinds, in a robot session."""
 
 import numpy as np
 import pytest
@@ -119,7 +119,7 @@ def test_a_pose_threshold_can_bound_the_turn():
 
 def test_the_success_key_is_refused_until_the_other_parts_hold():
     desk, allowed = Desk().start(), []
-    desk.session.labeller.allows_success = lambda: bool(allowed)
+    desk.allows_success = lambda: bool(allowed)
     press = lambda: desk.tap("Digit1")  # noqa: E731
     item = desk.episode(None, press, None, lambda: allowed.append(1), press, None, None)
     assert (item.end, item.steps) == ("success", 4)

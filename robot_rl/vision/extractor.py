@@ -1,4 +1,9 @@
-"""Frames to features: the frozen trunk, then a whitening PCA of its channels."""
+"""Image features: the frozen backbone, then a whitening PCA of its channels.
+
+A run stores its PCA as `encoder.safetensors`.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,7 +14,7 @@ from robot_rl.vision.custom_backbone import make_backbone
 from robot_rl.vision.pretrained import require_same_backbone
 
 
-class Encoder:
+class FeatureExtractor:
     def __init__(self, pretrained: StateDict, fitted: StateDict) -> None:
         require_same_backbone(pretrained, fitted)
         self._backbone = make_backbone(pretrained)
@@ -33,17 +38,28 @@ class Encoder:
         return features.reshape(*frames.shape[:-3], *features.shape[1:])
 
 
-def fit_encoder(pretrained: StateDict, frames: np.ndarray, channels: int) -> StateDict:
+def map_extractor(pretrained: StateDict) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from (..., H, W, 3) frames to the backbone's feature maps, with no PCA."""
+    backbone = make_backbone(pretrained)
+
+    def extract(frames: np.ndarray) -> np.ndarray:
+        maps = backbone(frames.reshape(-1, *frames.shape[-3:])).cpu().numpy()
+        return maps.reshape(*frames.shape[:-3], *maps.shape[1:])
+
+    return extract
+
+
+def fit_pca(pretrained: StateDict, frames: np.ndarray, channels: int) -> StateDict:
     """Fits the PCA on (N, H, W, 3) frames."""
     maps = make_backbone(pretrained)(frames).cpu()
     if maps.shape[-1] < channels:
-        raise InputError(f"vision.channels is {channels}, and the trunk has {maps.shape[-1]}.")
+        raise InputError(f"vision.channels is {channels}, and the backbone has {maps.shape[-1]}.")
     vectors = maps.flatten(0, 2)
     variances, directions = np.linalg.eigh(torch.cov(vectors.T).double().numpy())
     variances, directions = variances[::-1][:channels], directions[:, ::-1][:, :channels]
     # The floor keeps a channel that the recording never excited from being blown up.
     projection = directions / np.sqrt(variances + 1e-4 * variances[0] + 1e-12)
     arrays = {"mean": vectors.mean(0).numpy(), "projection": projection.astype(np.float32)}
-    if "custom" in pretrained.metadata:  # We cannot see its weights, so we keep one of its answers.
+    if "custom" in pretrained.metadata:  # Its weights are hidden, so keep one output to compare.
         arrays |= {"probe": frames[:1], "answer": maps[:1].numpy()}
     return StateDict(arrays, {"trunk_sha256": pretrained.sha256()})

@@ -13,6 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from robot_rl.core.episode import Observation
 from robot_rl.core.errors import InputError
 
 Named = dict[str, np.ndarray]
@@ -32,7 +33,7 @@ class Leaf(NamedTuple):
 
 @dataclass(frozen=True)
 class Spaces:
-    """All of it is JSON, so that an exported policy needs no environment."""
+    """Every field is JSON, so that an exported policy needs no environment."""
 
     leaves: list[Leaf]
     action_low: list
@@ -65,8 +66,7 @@ class Spaces:
         images = [leaf for leaf in self.leaves if leaf.kind == "image"]
         return [name for leaf in images for name in self._frames(leaf, np.zeros(leaf.shape))]
 
-    def read(self, observation: Any) -> tuple[Named, Named]:
-        """Its fields and its frames."""
+    def read(self, observation: Any) -> Observation:
         state: Named = {}
         images: Named = {}
         for leaf in self.leaves:
@@ -81,13 +81,16 @@ class Spaces:
                 images |= self._frames(leaf, value)
             else:
                 state[leaf.name] = value.ravel().astype(np.float32)
-        return state, images
+        return Observation(images, {}, state, ())
 
     def to_env(self, action: np.ndarray) -> np.ndarray:
-        """From [-1, 1]."""
+        """Scales an action within ±1 to the environment's bounds."""
         low, high = np.array(self.action_low, "f4"), np.array(self.action_high, "f4")
-        share = (action.reshape(np.shape(low)).astype(np.float32) + 1) / 2
-        return np.clip(low + share * (high - low), low, high)
+        fraction = (action.reshape(np.shape(low)).astype(np.float32) + 1) / 2
+        return np.clip(low + fraction * (high - low), low, high)
+
+    def random_action(self, rng: np.random.Generator) -> np.ndarray:
+        return self.to_env(rng.uniform(-1, 1, self.action_size))
 
     def from_env(self, actions: np.ndarray) -> np.ndarray:
         low, high = np.ravel(self.action_low), np.ravel(self.action_high)
@@ -97,7 +100,7 @@ class Spaces:
         return cv2.resize(frame, (self.image_size_px,) * 2, interpolation=cv2.INTER_AREA)
 
     def _frames(self, leaf: Leaf, pixels: np.ndarray) -> Named:
-        """Grey or RGB, channels first or last, and alone or in a stack."""
+        """RGB frames from an image that is grey or colour, channels first or last, or a stack."""
         pixels = np.clip(np.round(pixels * (255 / leaf.base)), 0, 255).astype(np.uint8)
         if pixels.shape[-1] >= _MIN_SIDE_PX:
             has_channels = pixels.ndim > 2 and pixels.shape[-3] in (1, 3)
@@ -112,7 +115,7 @@ class Spaces:
 
 
 def _channel_groups(count: int) -> list[list[int]]:
-    """Each three make an RGB frame, and each that is left over a grey one."""
+    """Every three channels make an RGB frame. Each that is left over makes a grey one."""
     whole = count - count % 3
     return [[i, i + 1, i + 2] for i in range(0, whole, 3)] + [[i] * 3 for i in range(whole, count)]
 

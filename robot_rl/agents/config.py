@@ -1,0 +1,79 @@
+"""The agent's settings for one run, with every choice that depends on the task made once."""
+
+from dataclasses import dataclass
+
+from robot_rl.agents import gripper_dqn, sac
+from robot_rl.core.actions import ActionLayout
+from robot_rl.settings.schema.gym import GymSettings
+from robot_rl.settings.schema.root import Settings
+
+_NO_GRIPPER = ActionLayout(())
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    sac: sac.Hyperparameters
+    action_size: int  # Of the continuous actions.
+    updates_per_step: int  # The UTD ratio.
+    batch_size: int
+    replay_steps: int
+    discount: float
+    warm_up_steps: int  # The first online steps get no updates.
+    n_step: int = 1
+    pretrain_updates: int = 0  # On the demonstrations, before the first online step.
+    is_cloning: bool = False
+    use_demos: bool = True
+    augmented_copies: int = 0  # Of each demonstration, for cloning.
+    layout: ActionLayout = _NO_GRIPPER  # Which actions are discrete gripper commands.
+    dqn: gripper_dqn.Hyperparameters | None = None
+    command_penalty: float = 0.0
+
+
+def for_robot(settings: Settings) -> AgentConfig:
+    agent, layout = settings.agent, settings.task.layout
+    has_gripper, is_cloning = bool(layout.gripper_arms), agent.method != "rlpd"
+    own = agent.gripper if has_gripper else agent
+    pretrain_updates = max(agent.pretrain_updates, own.pretrain_updates) if agent.use_demos else 0
+    # As in WSRL, a run that starts from earlier weights first fills its replay buffer with them.
+    is_warm_start = bool(settings.init) and not is_cloning
+    loss_weights = (0.0, 1.0) if is_cloning else (1.0, agent.gripper.toggle_imitation_weight)
+    dqn = gripper_dqn.Hyperparameters(
+        agent.hidden_sizes, agent.learning_rate, agent.target_rate, *loss_weights
+    )
+    return _config(
+        vars(agent)
+        | {
+            "target_entropy": own.target_entropy * len(layout.arms),
+            "imitation_weight": own.imitation_weight,
+            # Over a long task the critic is too flat to narrow the policy by itself.
+            "regularise_samples": has_gripper,
+            "action_size": len(layout.motion_columns),
+            "n_step": 1 if is_cloning else agent.n_step,
+            "warm_up_steps": agent.warm_up_steps if is_warm_start else 0,
+            "pretrain_updates": 0 if is_warm_start else pretrain_updates,
+            "is_cloning": is_cloning,
+            "augmented_copies": settings.vision.augmented_copies,
+            "layout": layout,
+            "dqn": dqn if has_gripper else None,
+            "command_penalty": agent.gripper.toggle_penalty,
+        }
+    )
+
+
+def for_gym(settings: GymSettings, action_size: int) -> AgentConfig:
+    agent = settings.agent
+    return _config(
+        vars(agent)
+        | {
+            "target_entropy": agent.entropy_per_action * action_size,
+            "action_size": action_size,
+            "warm_up_steps": agent.random_steps,
+        }
+    )
+
+
+def _config(values: dict) -> AgentConfig:
+    """Takes each field from the value of its name."""
+    hyper = {name: values[name] for name in sac.Hyperparameters._fields if name in values}
+    rest = {name: values[name] for name in AgentConfig.__dataclass_fields__ if name in values}
+    return AgentConfig(sac.Hyperparameters(**hyper), **rest)

@@ -1,1 +1,0 @@
-"""`task=gym`: the agent on any Gymnasium environment, in one process."""
