@@ -142,12 +142,12 @@ def main() -> None:
             )
             signal.setitimer(signal.ITIMER_PROF, _CASE_CPU_S)  # Its signal kills.
             try:
-                decode(wire, messages.Message | arm_messages.Request)
+                decode(wire, messages.Message | arm_messages.ImportRequest)
                 outcomes["messages_read"] += 1
             except MalformedMessage:
                 outcomes["messages_refused"] += 1
             try:
-                ingest.keep(messages.Upload(name, content))
+                ingest.store_upload(messages.Upload(name, content))
                 outcomes["episodes_read"] += 1
             except InputError:
                 outcomes["episodes_refused"] += 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from builders import FakeArm, settings
-from robot_rl.console.control import Seat
+from robot_rl.console.control import ControlOwner
 from robot_rl.console.site import new_site
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Frame
@@ -31,7 +31,7 @@ class Desk(SessionListener):
         patient = () if operator == "none" else _PATIENT
         self.settings = settings(f"operator={operator}", "task.image_size_px=32", *patient, *keys)
         task, link = self.settings.task, PageLink()
-        self.seat = Seat(new_site("train", None, self.settings), link)
+        self.seat = ControlOwner(new_site("train", None, self.settings), link)
         self.controls = Controls(self.settings.operator.person, link, mouse)
         self.arms = [FakeArm(arm.reset.start, has_gripper=arm.gripper) for arm in task.arms]
         self.arm, second = self.arms[0], self.arms[1] if task.second_arm else None

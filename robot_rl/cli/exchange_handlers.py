@@ -31,12 +31,12 @@ _WAYS = {
 
 def import_(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
     from robot_rl.commands.import_ import import_into
-    from robot_rl.data.external.recorded import Request
+    from robot_rl.data.external.recorded import ImportRequest
 
     if not options["source"]:
         raise InputError("import needs source=, a pickle or a folder.")
     how = {key: value for key, value in options.items() if key != "source"}
-    request = Request(run.importing_dir, **how)
+    request = ImportRequest(run.importing_dir, **how)
     result = import_into(run, settings, Path(options["source"]).expanduser(), request)
     return CommandResult(result, summaries.importing(result))
 

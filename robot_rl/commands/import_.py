@@ -17,7 +17,7 @@ from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import write_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.external.adapt import action_mismatch, imported_episodes
-from robot_rl.data.external.recorded import Imported, Request
+from robot_rl.data.external.recorded import Imported, ImportRequest
 from robot_rl.data.external.serl.reader import pickle_files, read_serl
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import AnySettings
@@ -27,7 +27,7 @@ _LOG_EVERY_STEPS = 5000
 
 
 def import_into(
-    run: RunDirectory, settings: AnySettings, source: Path, request: Request
+    run: RunDirectory, settings: AnySettings, source: Path, request: ImportRequest
 ) -> dict[str, Any]:
     kind, episodes = _open_source(source, request)
     with _undone_on_failure(run), run.writing():
@@ -55,7 +55,7 @@ def import_into(
     return {"format": kind, **found, "warnings": list(request.warnings)}
 
 
-def _open_source(source: Path, request: Request) -> tuple[str, Iterator[Imported]]:
+def _open_source(source: Path, request: ImportRequest) -> tuple[str, Iterator[Imported]]:
     if not (source.is_dir() or source.is_file()):
         raise InputError(f"there is no file or folder at source={source}.")
     if (source / "meta" / "info.json").is_file():
@@ -109,7 +109,7 @@ def _stage(
     return {**counts, **layout}
 
 
-def _warn_of_actions(staged: EpisodeStore, settings: Settings, request: Request) -> None:
+def _warn_of_actions(staged: EpisodeStore, settings: Settings, request: ImportRequest) -> None:
     """Warns if the actions do not fit the task. It does not refuse: the mapping may change."""
     task = replace(settings.task, cameras=(), crops={})
     no_cameras = replace(settings, task=task, imported=replace(settings.imported, cameras={}))

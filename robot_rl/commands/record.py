@@ -101,8 +101,9 @@ class _Tally(SessionListener):
 
     def begin(self, episodes: list[Episode]) -> None:
         self.demos = [episode for episode in episodes if episode.kind == "demo"]
-        last = self._index.labels.as_it_ended(episodes[-1]) if episodes else None
-        self.first_direction = self._task.direction_after(last)
+        for last in episodes[-1:]:
+            outcome = self._index.labels.outcome(last.id, last.end, last.steps)
+            self.first_direction = self._task.direction_after(last.ended(*outcome))
 
     def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         update_review(self._run, episode_id, changes)

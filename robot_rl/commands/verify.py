@@ -10,7 +10,7 @@ from robot_rl.core.progress import Progress
 from robot_rl.data.checkpoint_files import checkpoint_files, newest_metadata
 from robot_rl.data.checkpoints import missing_checkpoints, require_own
 from robot_rl.data.episode_file import EpisodeSummary, verify_episode
-from robot_rl.data.episode_list import index_file, missing_episodes
+from robot_rl.data.episode_list import list_file, missing_episodes
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import load_review, review_files
 from robot_rl.data.model_files import model_fault, needed_models
@@ -72,8 +72,8 @@ def _missing(run: RunDirectory, summaries: list[EpisodeSummary]) -> Iterator[Dam
         yield from missing_checkpoints(run, directory)
     expected = [] if manifest.checkpoints else _implied_checkpoints(run, summaries)
     if manifest.settings:
-        expected.append(index_file(run.episodes_dir))
-    if index_file(run.episodes_dir).exists() or newest_metadata(run.checkpoints_dir).get("basis"):
+        expected.append(list_file(run.episodes_dir))
+    if list_file(run.episodes_dir).exists() or newest_metadata(run.checkpoints_dir).get("basis"):
         expected.append(run.manifest.path)
     if run.has_checkpoints() and value_at(run.stored_tree(), "reuse"):
         expected.append(run.prior_dir)

@@ -15,7 +15,7 @@ _SILENT_S = 2.0
 _NO_PAD = "no gamepad is found: connect one with the standard layout, and press a button"
 
 
-class Seat:
+class ControlOwner:
     """The control owner: one page at a time may move the arm. Any page may pause or stop it."""
 
     def __init__(self, site: Site, link: PageLink) -> None:

@@ -6,7 +6,7 @@ import time
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from robot_rl.console.control import Seat
+from robot_rl.console.control import ControlOwner
 from robot_rl.console.gate import Allowance
 from robot_rl.console.messages import parse
 from robot_rl.console.site import Site
@@ -27,7 +27,7 @@ class _Page:
 
 class Live:
     def __init__(self, site: Site, link: PageLink) -> None:
-        self._link, self._control = link, Seat(site, link)
+        self._link, self._control = link, ControlOwner(site, link)
         self._opens_at_s = 0.0
 
     async def serve_page(self, socket: WebSocket) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from robot_rl.data.index import IndexedEpisode
-from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, shares
+from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, rates
 
 _MIN_EPISODES = 10  # With fewer, a rate means little.
 _UNREWARDED_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
@@ -64,7 +64,7 @@ def _hints(
         )
     if len(latest) < _MIN_EPISODES:
         return
-    recent, corrected = shares([e.effective for e in latest]), sum(e.is_corrected for e in latest)
+    recent, corrected = rates([e.effective for e in latest]), sum(e.is_corrected for e in latest)
     if recent["operator_steps"] >= _INTERVENTION_FRACTION:
         yield (
             f"{recent['operator_steps']:.0%} of recent steps were interventions. The policy learns "

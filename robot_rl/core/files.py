@@ -37,14 +37,14 @@ def remove_partials(directory: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def aside(directory: Path) -> Path:
+def quarantine_dir(directory: Path) -> Path:
     """The quarantine folder for the directory's damaged files."""
     return directory.parent / DAMAGED_FOLDER / directory.name
 
 
 def quarantine(path: Path) -> Path:
-    aside(path.parent).mkdir(parents=True, exist_ok=True)
-    return path.replace(aside(path.parent) / path.name)
+    quarantine_dir(path.parent).mkdir(parents=True, exist_ok=True)
+    return path.replace(quarantine_dir(path.parent) / path.name)
 
 
 def write_json(path: Path, value: object, indent: int | None = 2) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from robot_rl.core.episode import Direction
 from robot_rl.core.errors import Damaged, InputError, Missing, argument
-from robot_rl.core.files import aside
+from robot_rl.core.files import quarantine_dir
 from robot_rl.core.log import log
 from robot_rl.core.state_dict import Arrays, StateDict, by_direction, joined, prefixed, under
 from robot_rl.data.checkpoint_files import checkpoint_files, has_updates, newest_metadata
@@ -163,7 +163,9 @@ def require_own(run: RunDirectory, file: Path, basis: dict[str, Any] | None) -> 
 def missing_checkpoints(run: RunDirectory, directory: Path) -> list[Missing]:
     listed = run.manifest.load().checkpoints.get(run.name_of(directory), [])
     held = {
-        file.name for folder in (directory, aside(directory)) for file in checkpoint_files(folder)
+        file.name
+        for folder in (directory, quarantine_dir(directory))
+        for file in checkpoint_files(folder)
     }
     if max(held, default="") > max(listed, default=""):  # The manifest is about to follow.
         return []

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from robot_rl.core.errors import Damaged, Missing
-from robot_rl.core.files import aside, read_json, write_atomically
+from robot_rl.core.files import quarantine_dir, read_json, write_atomically
 from robot_rl.data.checkpoint_files import newest_metadata
 
 _NAME = re.compile(r"(\d+|\*)-(\w+|\*)\.npz")  # A star stands for a number or id that is unknown.
 
 
-def index_file(directory: Path) -> Path:
+def list_file(directory: Path) -> Path:
     """The path of the list. It lies beside the folder, to outlive the folder's deletion."""
     return directory.parent / f"{directory.name}.txt"
 
 
 def append_to_list(directory: Path, *names: str) -> None:
     """Appends to the list, if it exists. After a failed write, the next update catches up."""
-    index = index_file(directory)
+    index = list_file(directory)
     with contextlib.suppress(OSError):
         if index.stat().st_nlink > 1:  # The run was copied by links, as `bench` does.
             write_atomically(index, index.read_bytes())
@@ -27,9 +27,9 @@ def append_to_list(directory: Path, *names: str) -> None:
             file.writelines(f"{name}\n" for name in names)
 
 
-def update_index(directory: Path) -> None:
+def update_list(directory: Path) -> None:
     """Creates the list if there is none, and adds the files that it lacks."""
-    if not (index := index_file(directory)).exists():
+    if not (index := list_file(directory)).exists():
         write_atomically(
             index, "".join(f"{name}\n" for name in _inferred_missing(directory)).encode()
         )
@@ -46,7 +46,7 @@ def listed_count(directory: Path) -> int:
 
 def missing_episodes(directory: Path) -> list[Missing]:
     """An error for each episode that should be in the folder or in quarantine, and is not."""
-    index, advice = index_file(directory), ""
+    index, advice = list_file(directory), ""
     if index.exists():
         advice = f" Put it back, or if it was meant to go, delete its line in {index}."
     expected = _listed(directory) if index.exists() else _inferred_missing(directory)
@@ -82,13 +82,13 @@ def _mentioned(run_path: Path) -> Iterator[list[str] | int]:
 
 def _listed(directory: Path) -> list[str]:
     with contextlib.suppress(FileNotFoundError):
-        text = index_file(directory).read_text(errors="replace")
+        text = list_file(directory).read_text(errors="replace")
         return list(dict.fromkeys(name[0] for name in _NAME.finditer(text)))
     return []
 
 
 def _present(directory: Path) -> list[str]:
-    files = [*directory.glob("*.npz"), *aside(directory).glob("*.npz")]
+    files = [*directory.glob("*.npz"), *quarantine_dir(directory).glob("*.npz")]
     return sorted(path.name for path in files if re.fullmatch(r"\d+-\w+", path.stem))
 
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import Damaged, InputError
 from robot_rl.core.files import (
-    aside,
     quarantine,
+    quarantine_dir,
     read_json,
     write_atomically,
     write_checksummed_json,
@@ -53,7 +53,7 @@ class EpisodeStore:
         """`adapt` maps imported episodes onto the task. Without it, they load as recorded."""
         self._directory, self._adapt = directory, adapt
         self.paths = episode_files(directory)
-        quarantined = episode_files(aside(directory))
+        quarantined = episode_files(quarantine_dir(directory))
         self.lost = {name: path for name, path in quarantined.items() if name not in self.paths}
         held = [*self.paths.values(), *self.lost.values()]
         self._next_number = max(next_number(held), listed_count(directory))

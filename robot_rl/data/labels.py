@@ -85,11 +85,6 @@ class Labels:
             return episode._replace(end=end)
         return episode.ended(end, frame)
 
-    judged = effective
-
-    def as_it_ended(self, episode: Episode) -> Episode:
-        return episode.ended(*self.outcome(episode.id, episode.end, episode.steps))
-
     def for_learning(self, episode: Episode) -> Episode | None:
         """The effective episode up to its success frame, or None if it was dropped."""
         if self.review(episode.id).dropped:

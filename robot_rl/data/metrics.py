@@ -26,7 +26,7 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
     return list(map(float, binomtest(successes, trials).proportion_ci(0.95, method="wilson")))
 
 
-def shares(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
+def rates(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
     """The rates of autonomous success, success with intervention, intervention and faults."""
     autonomous = sum(map(is_autonomous_success, episodes))
     successes = sum(episode.end == "success" for episode in episodes)
@@ -46,7 +46,7 @@ def learning_curves(online: Sequence[EpisodeSummary]) -> dict[str, list]:
     """
     elapsed_s = itertools.accumulate(episode.steps * episode.period_s for episode in online)
     finished = [episode for episode in online if episode.end != "abort"]
-    rates = [shares(finished[window]) for window in rolling_windows(len(finished))]
+    rates = [rates(finished[window]) for window in rolling_windows(len(finished))]
     return {
         "minutes": [s / 60 for s, e in zip(elapsed_s, online, strict=True) if e.end != "abort"],
         "cycle_s": [e.steps * e.period_s if is_autonomous_success(e) else None for e in finished],

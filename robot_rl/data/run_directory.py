@@ -15,7 +15,7 @@ from robot_rl import __version__
 from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_checksummed_json
 from robot_rl.data.checkpoint_files import checkpoint_files
-from robot_rl.data.episode_list import update_index
+from robot_rl.data.episode_list import update_list
 from robot_rl.data.episode_store import has_own_episodes
 from robot_rl.data.manifest import ManifestFile
 from robot_rl.settings import FORMAT_VERSION
@@ -100,7 +100,7 @@ class RunDirectory:
         with self.manifest.editing() as manifest:
             widest = (manifest.limits or limit_values(before)) if self.is_tied_to_task() else {}
             manifest.settings, manifest.limits = fixed_values(tree), widest or limit_values(tree)
-        update_index(self.episodes_dir)
+        update_list(self.episodes_dir)
 
     def stored_tree(self) -> dict:
         """The content of config.yaml, unvalidated, or an empty dict if it cannot be read."""

@@ -31,7 +31,7 @@ class EpisodeIngest:
     def __init__(self, run: RunDirectory, settings: Settings) -> None:
         self._run, self._task, self._lock = run, settings.task, threading.RLock()
         self.index = EpisodeIndex.load(run, task_store(run, settings))
-        self.store, self.verdicts = self.index.store, self.index.labels
+        self.store = self.index.store
         self.cache: FeatureCache | None = None  # Once there is an encoder.
         self.arrivals: deque[EpisodeSummary] = deque()  # Stored, and not yet given to the trainer.
         self.stored_steps = metrics.online_steps(self.index.summaries.values())
@@ -44,13 +44,13 @@ class EpisodeIngest:
         with self._lock:
             return [each for name, each in self.index.summaries.items() if each.id == name]
 
-    def take_all(self) -> list[EpisodeSummary]:
+    def drain(self) -> list[EpisodeSummary]:
         """Returns all summaries and empties `arrivals`, so that no episode is taken twice."""
         with self._lock:
             self.arrivals.clear()
             return self.summaries()
 
-    def wanted(self, demos: list[str]) -> list[str]:
+    def ids_to_upload(self, demos: list[str]) -> list[str]:
         """The ids that an actor should upload: quarantined episodes, and its `demos` if new."""
         with self._lock:
             new = (name for name in demos if name not in self.store)
@@ -63,10 +63,10 @@ class EpisodeIngest:
             last = next(own, None)
         if last is None:
             return "forward"
-        is_success = self.verdicts.outcome(last.id, last.end, last.steps).end == "success"
+        is_success = self.index.labels.outcome(last.id, last.end, last.steps).end == "success"
         return self._task.opposite(last.direction) if is_success else last.direction
 
-    def keep(self, upload: Upload) -> None:
+    def store_upload(self, upload: Upload) -> None:
         """Checks an upload and stores it durably. An episode that is stored already is ignored."""
         if upload.episode_id in self.store:
             return
@@ -86,7 +86,7 @@ class EpisodeIngest:
         if is_restored:
             log(f"Episode {episode.id} is restored from the actor's copy.")
 
-    def amend(self, label_update: LabelUpdate) -> None:
+    def update_label(self, label_update: LabelUpdate) -> None:
         """Applies an actor's label update to a stored episode."""
         if label_update.episode_id in self.store or label_update.episode_id in self.store.lost:
             try:

@@ -95,13 +95,13 @@ class LearnerReport(Progress):
         if not (finished := [episode for episode in latest if episode.end != "abort"]):
             self._loggers.log(steps, {"learner": learning})
             return
-        recent = metrics.shares(finished[-metrics.RECENT_EPISODES :])
+        recent = metrics.rates(finished[-metrics.RECENT_EPISODES :])
         groups: dict[str, Mapping[str, float]] = {"learner": learning, "recent": recent}
         groups["classifier"] = metrics.classifier_errors(online)
         names = {episode.actor for episode in finished}
         for name in names if len(names) > 1 else ():
             own = [episode for episode in finished if episode.actor == name]
-            groups[f"actor_{name}"] = metrics.shares(own[-metrics.RECENT_EPISODES :])
+            groups[f"actor_{name}"] = metrics.rates(own[-metrics.RECENT_EPISODES :])
         self._loggers.log(steps, groups)
         self.update(
             steps,

@@ -23,7 +23,7 @@ from robot_rl.data.checkpoints import (
 )
 from robot_rl.data.disk import Disk, is_full
 from robot_rl.data.episode_file import EpisodeSummary
-from robot_rl.data.labels import labels_stamp, load_labels
+from robot_rl.data.labels import labels_stamp
 from robot_rl.data.model_files import keep_backups, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
@@ -77,7 +77,7 @@ class LearnerLoop:
 
     def summary(self) -> dict[str, Any]:
         online = self._online()
-        labelled = [self._ingest.verdicts.effective(episode) for episode in online]
+        labelled = [self._ingest.index.labels.effective(episode) for episode in online]
         return metrics.tally(labelled) | {
             "robot_minutes": self._settings.task.robot_minutes(self._ingest.stored_steps),
             "updates": self._trainers.updates,
@@ -141,7 +141,7 @@ class LearnerLoop:
 
     def _resume(self) -> None:
         run, settings, ingest = self._run, self._settings, self._ingest
-        episodes = ingest.take_all()
+        episodes = ingest.drain()
         restore_models(run)
         if not run.encoder_file.exists():  # With a classifier, that command has made it.
             fit_features(run, settings, ingest.store, episodes)
@@ -149,13 +149,14 @@ class LearnerLoop:
             copy_prior(run, settings)
         ingest.cache = cache = FeatureCache(run, settings, ingest.store)
         self._stamps = self._take_stamps()
-        ingest.verdicts, models = load_labels(run), (cache.encoder, self._load_classifier())
+        ingest.index.read_labels()
+        models = cache.encoder, self._load_classifier()
         # Cloning is fitted anew each time, since the demonstrations may have changed.
         resumes = settings.agent.method != "bc" and not is_new
         checkpoints = load_latest_checkpoints(run.checkpoints_dir) if resumes else None
         best = load_latest_checkpoints(run.best_dir)
         self._best = recent_successes(best) if total_updates(best) else 0
-        self._trainers = TrainerPair(settings, cache, episodes, checkpoints, ingest.verdicts)
+        self._trainers = TrainerPair(settings, cache, episodes, checkpoints, ingest.index.labels)
         run.remember(settings)
         keep_backups(run)
         self._basis = basis_of(run, settings)
@@ -207,14 +208,14 @@ class LearnerLoop:
         self._publish()
         learning = trainers.turns[0].metrics
         learning = learning and learning | {"steps_behind": trainers.steps_behind}
-        report.show(trainers.learned_steps, learning, self._online(), self._ingest.verdicts)
+        report.show(trainers.learned_steps, learning, self._online(), self._ingest.index.labels)
         if time.monotonic() - self._saved_at_s > CHECKPOINT_EVERY_S:
             self._save()
 
     def _finish(self) -> None:
         self._save()
         self._follow_run()
-        if online := [self._ingest.verdicts.effective(episode) for episode in self._online()]:
+        if online := [self._ingest.index.labels.effective(episode) for episode in self._online()]:
             draw_learning_curve(self._settings.task.name, online, self._run.curve_file)
 
     def _follow_run(self) -> None:
@@ -223,14 +224,13 @@ class LearnerLoop:
         try:
             if old != self._stamps:
                 restore_models(self._run)
-            if old[0] != self._stamps[0]:
-                self._ingest.verdicts = load_labels(self._run)
+                self._ingest.index.read_labels()
             if old[1] != self._stamps[1] and self._server.models:
                 self._server.models = self._server.models[0], self._load_classifier()
         except InputError as error:  # A mistake in a file is no reason to stop a robot.
             log(f"Training goes on without this change: {error}")
         for trainer in self._trainers.turns:
-            trainer.relabel(self._ingest.verdicts)
+            trainer.relabel(self._ingest.index.labels)
 
     def _publish(self) -> None:
         trainers = self._trainers

@@ -107,9 +107,9 @@ class LearnerServer:
         ingest = self._ingest
         try:
             if isinstance(message, LabelUpdate):
-                ingest.amend(message)
+                ingest.update_label(message)
                 return message
-            ingest.keep(message)
+            ingest.store_upload(message)
             return Ack(message.episode_id, ingest.stored_steps, ingest.direction_for(actor.name))
         except InputError as error:
             actor.demos = [name for name in actor.demos if name != message.episode_id]
@@ -162,7 +162,9 @@ class LearnerServer:
             return Status(ping, is_known=False)
         ingest, paused = self._ingest, self._disk.trouble()
         way = ingest.direction_for(actor.name)
-        return Status(ping, True, ingest.stored_steps, way, ingest.wanted(actor.demos), paused)
+        return Status(
+            ping, True, ingest.stored_steps, way, ingest.ids_to_upload(actor.demos), paused
+        )
 
     def _bring_up_to_date(self) -> None:
         models, weights, budget = self.models, self._weights, self._settings.budget_steps

@@ -14,7 +14,7 @@ from robot_rl.core.log import log
 from robot_rl.core.state_dict import Arrays, StateDict
 from robot_rl.data.checkpoints import load_own_checkpoints
 from robot_rl.data.episode_file import encode_episode
-from robot_rl.data.episode_list import index_file, update_index
+from robot_rl.data.episode_list import list_file, update_list
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import load_labels
 from robot_rl.data.model_files import restore_models
@@ -49,7 +49,7 @@ def copy_prior(run: RunDirectory, settings: Settings) -> None:
     if done_file.exists() and done_file.read_bytes() == sources:
         return
     shutil.rmtree(run.prior_dir, ignore_errors=True)
-    index_file(run.prior_dir).unlink(missing_ok=True)
+    list_file(run.prior_dir).unlink(missing_ok=True)
     if not settings.reuse:
         return
     own, prior = EpisodeStore(run.episodes_dir), EpisodeStore(run.prior_dir)
@@ -64,6 +64,6 @@ def copy_prior(run: RunDirectory, settings: Settings) -> None:
             is_new = found.id not in own and found.id not in prior
             if is_new and (episode := labels.for_learning(store.load(found.id))):
                 prior.add(episode.id, encode_episode(episode))
-    update_index(run.prior_dir)
+    update_list(run.prior_dir)
     write_atomically(done_file, sources)
     log(f"Reusing {len(prior)} episodes, copied to {run.prior_dir}.")

@@ -97,8 +97,8 @@ def test_a_backlog_and_its_reviews_outlive_the_actor_and_arrive_in_order(lab):
     items, first = [practice() for _ in range(11)], lab.actor()
     for item in items:
         first.upload(item, NO_FEATURES)
-    first.amend(items[-1].id, {"verdict": "failure"})
-    first.amend(items[-1].id, {"dropped": True})
+    first.update_label(items[-1].id, {"verdict": "failure"})
+    first.update_label(items[-1].id, {"dropped": True})
     for age_s, path in enumerate(sorted(lab.robot.outbox_dir.iterdir())):
         os.utime(path, (0, 1000 - age_s))  # The wall clock ran backwards.
     lab.start_learner()
@@ -115,7 +115,7 @@ def test_an_episode_arrives_once_though_the_learner_dies_before_its_answer(lab, 
     client.upload(item, NO_FEATURES)
     upload = wait_for(lambda: (got := lab.link.receive(1)) and type(got[1]) is Upload and got[1])
     if was_stored:
-        lab.ingest.keep(upload)
+        lab.ingest.store_upload(upload)
     lab.start_learner()
     client.leave()
     assert (lab.stored(), client.steps_done) == ([item.id], 3)

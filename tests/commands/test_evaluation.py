@@ -25,12 +25,12 @@ trials = st.builds(
 def test_assisted_successes_never_count_as_unaided(episodes):
     successes = [e for e in episodes if e.end == "success"]
     autonomous = [e for e in successes if "human" not in e.sources]
-    result, shares = summarise(episodes), metrics.shares(episodes)
+    result, rates = summarise(episodes), metrics.rates(episodes)
     assert (result["successes"], result["episodes"]) == (len(autonomous), len(episodes))
     assert result["interval"][0] <= len(autonomous) / len(episodes) <= result["interval"][1]
-    assert shares["unaided_success"] == len(autonomous) / len(episodes)
+    assert rates["unaided_success"] == len(autonomous) / len(episodes)
     assert result["mean_return"] == len(autonomous) / len(episodes)
-    assert shares["assisted_success"] == (len(successes) - len(autonomous)) / len(episodes)
+    assert rates["assisted_success"] == (len(successes) - len(autonomous)) / len(episodes)
 
 
 def test_the_interval_is_wilsons_and_the_cycle_is_of_successes():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from robot_rl.core.episode import End
-from robot_rl.data.external.recorded import Request
+from robot_rl.data.external.recorded import ImportRequest
 
 _PENALTY_FRACTION = 0.15  # How much of a sparse reward a gripper penalty may take off.
 _MAX_SPARSE_LEVELS, _BONUS_FACTOR = 3, 2
@@ -21,7 +21,9 @@ def is_dense(episodes_rewards: Iterable[np.ndarray]) -> bool:
     )
 
 
-def rewarded_successes(rewards: np.ndarray, source_is_dense: bool, request: Request) -> np.ndarray:
+def rewarded_successes(
+    rewards: np.ndarray, source_is_dense: bool, request: ImportRequest
+) -> np.ndarray:
     """For each step, whether its reward stands for a success."""
     if request.success_reward is not None:
         return rewards.astype("f4") >= np.float32(request.success_reward)
@@ -31,7 +33,7 @@ def rewarded_successes(rewards: np.ndarray, source_is_dense: bool, request: Requ
 def ending(
     rewards: np.ndarray,
     source_is_dense: bool,
-    request: Request,
+    request: ImportRequest,
     succeeded: bool | None,
     terminated: bool | None,
 ) -> End:
@@ -42,7 +44,7 @@ def ending(
 
 
 def _guess(
-    rewards: np.ndarray, source_is_dense: bool, request: Request, terminated: bool | None
+    rewards: np.ndarray, source_is_dense: bool, request: ImportRequest, terminated: bool | None
 ) -> bool:
     rewarded = rewarded_successes(rewards, source_is_dense, request)
     if request.success_reward is not None:

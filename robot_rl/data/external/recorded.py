@@ -26,7 +26,7 @@ class Imported(NamedTuple):
 
 
 @dataclass
-class Request:
+class ImportRequest:
     """The options of an import, and the warnings and counts that the readers collect."""
 
     scratch: Path  # A folder for the frames of the current episode.
@@ -60,7 +60,7 @@ class Frames:
     Raises ValueError if something is not an RGB frame, or if the frames are too large.
     """
 
-    def __init__(self, count: int, request: Request) -> None:
+    def __init__(self, count: int, request: ImportRequest) -> None:
         self._count, self._request = count, request
         self.arrays: dict[str, np.memmap] = {}  # Written through their files, to save memory.
         self.firsts = hashlib.sha256()  # Of the first frames at full size, for the episode's id.
@@ -119,7 +119,7 @@ def numbers(rows: Any, what: str) -> np.ndarray:
 
 
 def recorded_episode(
-    request: Request,
+    request: ImportRequest,
     origin: Origin,
     frames: Frames,
     by_human: np.ndarray,

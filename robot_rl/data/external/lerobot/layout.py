@@ -21,7 +21,7 @@ from robot_rl.data.external.lerobot.streams import (
     naming,
     picture,
 )
-from robot_rl.data.external.recorded import MAX_ARRAY_NUMBERS, Request
+from robot_rl.data.external.recorded import MAX_ARRAY_NUMBERS, ImportRequest
 from robot_rl.data.external.roles import ROLES, named_for
 
 _OURS = (column.SHOWS_SUCCESS, column.TOOL_POSES, column.IS_BACKWARD)
@@ -51,7 +51,7 @@ def short_name(key: str) -> str:
     return re.sub(r"^observations?\.(images\.)?", "", key)
 
 
-def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
+def read_layout(metadata: Metadata, file: Path, request: ImportRequest) -> Layout:
     """Reads the layout from one data file, and warns of each column that is left out."""
     with naming(metadata.root, file):
         empty = pq.read_schema(file).empty_table()
@@ -102,7 +102,7 @@ def read_layout(metadata: Metadata, file: Path, request: Request) -> Layout:
 
 
 def _roles(
-    metadata: Metadata, keys: list[str], numeric: list[str], file: Path, request: Request
+    metadata: Metadata, keys: list[str], numeric: list[str], file: Path, request: ImportRequest
 ) -> dict[str, list[str]]:
     roles = {key: [key] for key in _OURS if key in numeric}
     has = f"Its columns of numbers are {', '.join(numeric) or 'none'}"
@@ -126,7 +126,7 @@ def _roles(
     return roles
 
 
-def _lacking(metadata: Metadata, file: Path, key: str, request: Request) -> str:
+def _lacking(metadata: Metadata, file: Path, key: str, request: ImportRequest) -> str:
     name = file.relative_to(metadata.root)
     return f"{name} has no column {key} that can be read. {request.how_to_leave_out([key])}"
 

@@ -20,7 +20,13 @@ from robot_rl.data.external.lerobot import columns as column
 from robot_rl.data.external.lerobot.metadata import INFO_FILE, read_metadata
 from robot_rl.data.external.lerobot.streams import Rows, Video, matrix, picture
 from robot_rl.data.external.lerobot.survey import Located, Survey
-from robot_rl.data.external.recorded import Frames, Imported, Request, numbers, recorded_episode
+from robot_rl.data.external.recorded import (
+    Frames,
+    Imported,
+    ImportRequest,
+    numbers,
+    recorded_episode,
+)
 from robot_rl.data.external.roles import named_for
 
 Columns = dict[str, np.ndarray]
@@ -32,7 +38,7 @@ _TIMESTAMP = "timestamp"
 _SUCCESS_FLAGS = {True: True, False: False, "success": True, "failure": False}
 
 
-def read_lerobot(root: Path, request: Request) -> Iterator[Imported]:
+def read_lerobot(root: Path, request: ImportRequest) -> Iterator[Imported]:
     try:
         yield from _Reader(root, request).episodes()
     except _FAULTS as error:
@@ -40,7 +46,7 @@ def read_lerobot(root: Path, request: Request) -> Iterator[Imported]:
 
 
 class _Reader:
-    def __init__(self, root: Path, request: Request) -> None:
+    def __init__(self, root: Path, request: ImportRequest) -> None:
         self._root, self._request, self._metadata = root, request, read_metadata(root)
         survey = Survey(self._metadata, request)
         self._layout, self._located = survey.layout, survey.episodes

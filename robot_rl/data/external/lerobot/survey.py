@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from robot_rl.data.external.lerobot.layout import Layout, read_layout, short_name
 from robot_rl.data.external.lerobot.metadata import INFO_FILE, Metadata
 from robot_rl.data.external.lerobot.streams import Clip, absence, flattened, matrix, naming
-from robot_rl.data.external.recorded import MAX_STEPS, Request
+from robot_rl.data.external.recorded import MAX_STEPS, ImportRequest
 
 _AS_FOUND = "To import what is whole on the disk, whatever the metadata says, give as_found=true"
 _MAX_NAMED = 10
@@ -47,7 +47,7 @@ class Located:
 class Survey:
     """Locates the episodes. A mismatch is an error, or with `as_found`, a warning."""
 
-    def __init__(self, metadata: Metadata, request: Request) -> None:
+    def __init__(self, metadata: Metadata, request: ImportRequest) -> None:
         self._metadata, self._request = metadata, request
         self._mismatches: list[str] = []
         files = metadata.data_files()

@@ -15,7 +15,7 @@ from robot_rl.data.external.recorded import (
     MAX_STEPS,
     Frames,
     Imported,
-    Request,
+    ImportRequest,
     numbers,
     recorded_episode,
 )
@@ -39,7 +39,7 @@ def pickle_files(source: Path) -> list[Path]:
     return sorted((file for file in files if file.absolute() not in repeats), key=_in_natural_order)
 
 
-def read_serl(file: Path, request: Request) -> Iterator[Imported]:
+def read_serl(file: Path, request: ImportRequest) -> Iterator[Imported]:
     """Yields a pickle's episodes, with one in memory at a time."""
     named = (label for label, pattern in _LABELS.items() if pattern.search(file.name))
     label: str | None = request.frames
@@ -60,7 +60,7 @@ def read_serl(file: Path, request: Request) -> Iterator[Imported]:
         raise InputError(f"{file} cannot be imported: {str(error)[:600]}.") from None
 
 
-def _rows(items: PickledList, request: Request) -> Iterator[Row]:
+def _rows(items: PickledList, request: ImportRequest) -> Iterator[Row]:
     """Yields the transitions, also where a recorder kept one list for each episode."""
     flat = (row for item in items for row in (item if isinstance(item, list) else [item]))
     for count, item in enumerate(flat):
@@ -72,7 +72,7 @@ def _rows(items: PickledList, request: Request) -> Iterator[Row]:
 class _Survey:
     """A first pass over the file: finds episode ends, interventions and the kind of reward."""
 
-    def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: Request):
+    def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: ImportRequest):
         self._request, roles = request, set[str]()
         dones, follows, rewards, flagged, digests = [], [], [], [], []
         self._has_true_masks, last_digest, max_bytes = False, None, 0
@@ -142,7 +142,12 @@ def _interventions_file(file: Path) -> Path | None:
 
 
 def _episode(
-    file: Path, rows: list[Row], by_human: np.ndarray, end: End, label: str | None, request: Request
+    file: Path,
+    rows: list[Row],
+    by_human: np.ndarray,
+    end: End,
+    label: str | None,
+    request: ImportRequest,
 ) -> Imported:
     seen = [row.before for row in rows] + [rows[-1].after]
     names = [{*each.state, *each.images} for each in seen]
@@ -194,7 +199,7 @@ def _episode(
     return Imported(episode, (frame == len(rows)) & (end == "success"))
 
 
-def _warn_of_frame_bug(has_bug: bool | None, request: Request) -> None:
+def _warn_of_frame_bug(has_bug: bool | None, request: ImportRequest) -> None:
     if has_bug:
         request.warn(
             "Some episodes have SERL's old frame bug, which mixed translation into rotation. They "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robot_rl.data.external.recorded import MAX_ARRAY_NUMBERS, Request
+from robot_rl.data.external.recorded import MAX_ARRAY_NUMBERS, ImportRequest
 from robot_rl.data.external.roles import ROLES, named_for
 from robot_rl.data.external.serl.pickled_arrays import Array
 
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     original_state: Any
 
 
-def read_row(item: Any, request: Request) -> Row:
+def read_row(item: Any, request: ImportRequest) -> Row:
     if not (isinstance(item, dict) and item.keys() >= {*KEYS}):
         has = f" It has {', '.join(map(str, item))[:200]}." if isinstance(item, dict) else ""
         raise ValueError(
@@ -64,7 +64,7 @@ def read_row(item: Any, request: Request) -> Row:
     )
 
 
-def require_flag_roles(request: Request) -> None:
+def require_flag_roles(request: ImportRequest) -> None:
     for role in request.columns.keys() - _FLAGS:
         raise ValueError(f"for a pickle, columns= can name only {', '.join(_FLAGS)}, not {role}")
 
@@ -86,7 +86,7 @@ def _flag_keys(keys: tuple, chosen: tuple[tuple[str, str], ...]) -> dict[str, st
     return {role: own[0] for role, own in found.items() if own}
 
 
-def _number(value: Any, key: str, request: Request | None = None) -> float:
+def _number(value: Any, key: str, request: ImportRequest | None = None) -> float:
     array = _array(value)
     if array.size != 1 or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
         advice = f". {request.how_to_leave_out([key])}" if request else ""
@@ -94,7 +94,7 @@ def _number(value: Any, key: str, request: Request | None = None) -> float:
     return float(array.item())
 
 
-def _observation(observation: Any, request: Request) -> PickledObservation:
+def _observation(observation: Any, request: ImportRequest) -> PickledObservation:
     seen = PickledObservation({}, {})
     leaves = list(_leaves(observation if isinstance(observation, dict) else {"state": observation}))
     short = [path[-1] for path, _ in leaves]
