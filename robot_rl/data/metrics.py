@@ -46,12 +46,12 @@ def learning_curves(online: Sequence[EpisodeSummary]) -> dict[str, list]:
     """
     elapsed_s = itertools.accumulate(episode.steps * episode.period_s for episode in online)
     finished = [episode for episode in online if episode.end != "abort"]
-    rates = [rates(finished[window]) for window in rolling_windows(len(finished))]
+    rows = [rates(finished[window]) for window in rolling_windows(len(finished))]
     return {
         "minutes": [s / 60 for s, e in zip(elapsed_s, online, strict=True) if e.end != "abort"],
         "cycle_s": [e.steps * e.period_s if is_autonomous_success(e) else None for e in finished],
         **{
-            name: [round(row[name], 3) for row in rates]
+            name: [round(row[name], 3) for row in rows]
             for name in ("unaided_success", "assisted_success", "operator_steps")
         },
     }
