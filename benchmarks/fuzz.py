@@ -119,7 +119,7 @@ def main() -> None:
         messages.Register(specs(task, "0"), "robot", "1", ["feedbeef"]),
         messages.Upload("feedbeef", b"episode", np.ones(4, "f2"), {"success_frames": [1]}),
         messages.Weights(state_dict, 1, 1),
-        arm_messages.Order("command", np.ones(7)),
+        arm_messages.ArmCommand("command", np.ones(7)),
     ]
     outcomes: Counter = Counter()
     first_messages = [b"\x91" * 10**6, msgpack.packb([[[]] * 1000] * 10_000)]

@@ -51,7 +51,7 @@ class ScriptedPage(PageLink):
             axes[2], self._operator = -0.1, None
         elif session.phase == "episode" and not session.labeller.call:
             axes = self._drive(session)
-        orders = {"orders": self._orders, "orders_given": len(self._orders)}
+        orders = {"commands": self._orders, "commands_given": len(self._orders)}
         return PageInput(time.monotonic(), None, None, axes.tolist(), **orders)
 
     def _drive(self, session: RobotSession) -> np.ndarray:

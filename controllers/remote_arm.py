@@ -30,7 +30,7 @@ class RemoteArm(Guarded):
     """An arm behind a bridge. A lost bridge is a fault, so a control step's calls never raise."""
 
     real: bool
-    twin_address: str | None
+    sim_address: str | None
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class RemoteArm(Guarded):
         while not self._run("recover"):
             self._join()
         if not self.real and isinstance(found := self._ask(Probe()), Identity):
-            self.twin_address = found.twin_address
+            self.sim_address = found.sim_address
 
     def resume(self) -> None:
         """Re-arms from the console, but only an arm that was disarmed for being idle."""
@@ -134,9 +134,9 @@ class RemoteArm(Guarded):
             if reason != said:
                 log(f"Waiting for the bridge: {(said := reason)}")
             self._wait(0.1)
-        self._joined, self.twin_address = True, reply.twin_address
-        self.real = self._rig.real or reply.twin_address is None
-        if self._rig.real and reply.twin_address:
+        self._joined, self.sim_address = True, reply.sim_address
+        self.real = self._rig.real or reply.sim_address is None
+        if self._rig.real and reply.sim_address:
             log(f"rig={self._rig.name} is a real one, but its bridge is driving the simulator.")
 
     def _run(self, verb: str, must_stop: Callable[[], bool] = lambda: False) -> bool:

@@ -52,7 +52,7 @@ class Engagement:
     async def _start(self) -> None:
         robot = self._robot
         await self._check_frames()
-        if not robot.rig.real and robot.readings.twin_address() is None:
+        if not robot.rig.real and robot.readings.sim_address() is None:
             raise InputError(
                 f"rig={robot.rig.name} is for the simulator, and this robot is not it."
             )

@@ -31,10 +31,10 @@ _RETRACT_SLACK = 0.1
 _SETTLE_S = 0.5
 
 
-def require_homing(robot: Robot, is_cell_given: bool) -> None:
+def require_homing(robot: Robot, is_workcell_given: bool) -> None:
     if robot.franka is None:
         raise InputError(f"rig={robot.rig.name} has no homing: that needs a Franka.")
-    if not is_cell_given:
+    if not is_workcell_given:
         raise InputError(
             "homing moves a real arm within the workcell's box, and nobody gave the bridge one. "
             "Measure your workcell, and start it again with rig.bridge.limits.low_m and high_m."

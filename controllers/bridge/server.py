@@ -30,13 +30,13 @@ from robot_rl.settings.trees import as_tree, difference
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import (
     ArmCommand,
+    ArmReply,
+    ArmRequest,
     Identity,
     Join,
     NotYet,
     Probe,
-    Reply,
     Report,
-    Request,
 )
 from robot_rl.transport.messages import HandshakeError
 from robot_rl.transport.ros import avoid_shared_memory, ros_node
@@ -46,7 +46,7 @@ _HUGE = 1e6  # Beyond it, geometry could overflow.
 _WORDS = "Type arm, home, open or close. Enter alone pauses; it is no emergency stop."
 
 
-def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
+def serve(rig: RigSettings, is_workcell_given: bool) -> NoReturn:
     """Runs the bridge until Ctrl-C, SIGTERM or the terminal's closing. The arm is left holding.
 
     Homing may use the whole workcell's box, so it is refused unless the user gave that box.
@@ -57,7 +57,7 @@ def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
         Server(settings.address, settings.keys) as link,
         ros_node(ros.network, "robot_rl_bridge") as node,
     ):
-        bridge = Bridge(Robot(node, rig), link, is_cell_given)
+        bridge = Bridge(Robot(node, rig), link, is_workcell_given)
         what = "a REAL arm" if rig.real else "the simulator"
         domain = node.context.get_domain_id()
         log(f"The bridge to {what} on ROS domain {domain} listens at {link.address}.\n{_WORDS}")
@@ -68,8 +68,8 @@ def serve(rig: RigSettings, is_cell_given: bool) -> NoReturn:
 
 
 class Bridge:
-    def __init__(self, robot: Robot, link: Server, is_cell_given: bool) -> None:
-        self._robot, self._link, self._is_cell_given = robot, link, is_cell_given
+    def __init__(self, robot: Robot, link: Server, is_workcell_given: bool) -> None:
+        self._robot, self._link, self._is_cell_given = robot, link, is_workcell_given
         self._terminal = Terminal()
         self._arming = Arming(self._terminal)
         self._guard = Guard(robot, self._arming)
@@ -100,10 +100,10 @@ class Bridge:
             finally:  # Even if the terminal is gone. asyncio.run then cancels the tasks.
                 self._guard.targets.watchdog.close()
 
-    def _answer(self, client: bytes, request: Request) -> Reply:
+    def _answer(self, client: bytes, request: ArmRequest) -> ArmReply:
         match request:
             case Probe():
-                return Identity(self._robot.rig.agreed(), self._robot.readings.twin_address())
+                return Identity(self._robot.rig.agreed(), self._robot.readings.sim_address())
             case Join():
                 return self._join(client, request)
             case ArmCommand() if client == self._actor:
@@ -113,15 +113,15 @@ class Bridge:
             "it does not know this actor, as happens after a restart or a long freeze"
         )
 
-    def _join(self, client: bytes, request: Join) -> Reply:
-        rig, twin_address = self._robot.rig, self._robot.readings.twin_address()
+    def _join(self, client: bytes, request: Join) -> ArmReply:
+        rig, sim_address = self._robot.rig, self._robot.readings.sim_address()
         if different := difference(rig.agreed(), request.rig, "rig"):
             return HandshakeError(f"its {different}. Give both the same rig.")
         if looser := exceeding(request.bridge_limits or {}, bridge_limits(as_tree(rig))):
             return HandshakeError(f"this actor's {looser} as the bridge's. Give both the same rig.")
         if self._actor not in (None, client) and self._has_actor():
             return HandshakeError("another actor commands the arm. Stop that one first.")
-        if not rig.real and twin_address is None:
+        if not rig.real and sim_address is None:
             return NotYet("it hears no simulator. Is `robot-rl twin` running?")
         if request.needs_gripper and self._gripper.opening() is None:
             return NotYet("its gripper is silent. Check rig.ros.gripper.state_topic and joints.")
@@ -141,9 +141,9 @@ class Bridge:
         if rig.real:
             self._arming.require("an actor has started")
         log("An actor joined.")
-        return Identity(rig.agreed(), twin_address)
+        return Identity(rig.agreed(), sim_address)
 
-    def _execute(self, command: ArmCommand) -> Reply:
+    def _execute(self, command: ArmCommand) -> ArmReply:
         guard, long = self._guard, self._long
         match command.verb:
             case "read":

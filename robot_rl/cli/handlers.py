@@ -195,16 +195,16 @@ def bridge(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
     require_ros()
     from robot_rl.controllers.bridge.server import serve
 
-    serve(rig, is_cell_given=not inherited_cell_corners(settings))
+    serve(rig, is_workcell_given=not inherited_cell_corners(settings))
 
 
 def twin(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     settings.rig.on_ros()
     require_ros()
     _choose_gl_backend()
-    from robot_rl.envs.sim.ros.node import pose_as_robot
+    from robot_rl.envs.sim.ros.node import run_ros_simulator
 
-    pose_as_robot(settings.task, settings.rig)
+    run_ros_simulator(settings.task, settings.rig)
     raise KeyboardInterrupt  # Nothing else ends it.
 
 

@@ -64,11 +64,11 @@ def evaluation(result: Result, assisted: int) -> str:
     judge = "custom reward" if result["judge"] == "custom" else result["judge"]
     cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
     return (
-        f"{result['successes']} of {result['episodes']} unaided trials succeeded (95% interval "
+        f"{result['successes']} of {result['episodes']} autonomous trials succeeded (95% interval "
         f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
         f"the {judge}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
         f"{ways}{_helped_resets(result)}"
-    ) + (f"\nThe operator took over in {assisted}, which count as failures." if assisted else "")
+    ) + (f"\nThe operator intervened in {assisted}, which count as failures." if assisted else "")
 
 
 def gym_training(result: Result) -> str:
@@ -134,7 +134,7 @@ def run(result: Result, task: TaskSettings | GymTaskSettings) -> str:
         f"{name}: {len(result['episodes'])} episodes, {spent}, {result['updates']} updates."
     )
     lines += [*_actors(result), *result["damaged"].values()]
-    lines += [f"Set aside as damaged: {file}" for file in result["set_aside"]]
+    lines += [f"In quarantine: {file}" for file in result["set_aside"]]
     if "verified" in result:
         faults = f"{len(result['damaged'])} damaged or missing"
         lines.append(f"Verified {result['verified']} files: {faults}.")

@@ -88,5 +88,5 @@ class ControlOwner:
         if command["do"] == "stop":
             given.stopped = True
         elif page is self.holder or command["do"] in _FOR_ANY_PAGE:
-            given.orders = [*given.orders, command][-_KEPT_COMMANDS:]
-            given.orders_given += 1
+            given.commands = [*given.commands, command][-_KEPT_COMMANDS:]
+            given.commands_given += 1

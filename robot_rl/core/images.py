@@ -1,16 +1,18 @@
 """Crops, resizes and compresses camera frames."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from robot_rl.core.episode import Crop
+if TYPE_CHECKING:  # It would load SciPy in every camera's process.
+    from robot_rl.core.episode import Crop
 
 _MAX_LOSSLESS_PIXELS = 256 * 256  # Smaller frames are barely resized, so JPEG would show.
 
 
-def crop_and_resize(pixels: np.ndarray, crop: Crop | None, size_px: int) -> np.ndarray:
+def crop_and_resize(pixels: np.ndarray, crop: "Crop | None", size_px: int) -> np.ndarray:
     """Cuts out `crop`, by default the central square, and resizes it to a square."""
     height_px, width_px = pixels.shape[:2]
     side_px = min(height_px, width_px)

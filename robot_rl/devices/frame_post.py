@@ -16,7 +16,7 @@ _PROBLEM_BYTES = 8192
 _UNCROPPED_BYTES = 2**25  # Memory is taken only as it is used.
 
 
-class Look(enum.IntEnum):
+class Appearance(enum.IntEnum):
     UNKNOWN = 0  # Only a first or a repeated picture is classified.
     BLANK = 1
     CLEAN = 2
@@ -29,7 +29,7 @@ class Picture(NamedTuple):
     checksum: int  # Of the whole frame, since resizing can average its noise away.
     since_s: float  # When the first of them was captured.
     number: int  # How many pictures came before it.
-    look: Look
+    look: Appearance
 
     @property
     def has_been_live(self) -> bool:
@@ -70,7 +70,7 @@ class FramePost:
             pixels.reshape(self.size_px, self.size_px, 3).copy(),
             time_s,
             message[_HEADER.size + pixels.size :] or None,
-            Picture(checksum, since_s, number, Look(look)),
+            Picture(checksum, since_s, number, Appearance(look)),
         )
 
     def problem(self) -> str:

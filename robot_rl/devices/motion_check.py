@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.devices.frame_post import Look, Picture
+from robot_rl.devices.frame_post import Appearance, Picture
 
 _MOVED_M, _MOVED_RAD = 0.005, 0.05
 
@@ -35,7 +35,9 @@ class MotionCheck:
         return self.is_suspect
 
     def _should_change(self, picture: Picture) -> bool:
-        if picture.look == Look.GRAINY or (self._must_change and picture.look != Look.BLANK):
+        if picture.look == Appearance.GRAINY or (
+            self._must_change and picture.look != Appearance.BLANK
+        ):
             return True
         return picture.has_been_live and not self._looks_elsewhere
 

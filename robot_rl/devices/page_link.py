@@ -28,8 +28,8 @@ class PageInput:
     # For each axis, how often a key of it has gone down, and the last one's sign.
     taps: list[int] = field(default_factory=lambda: [0] * MOTION_SIZE)
     tap_signs: list[float] = field(default_factory=lambda: [0.0] * MOTION_SIZE)
-    orders: list[ConsoleCommand] = field(default_factory=list)  # The latest, oldest first.
-    orders_given: int = 0
+    commands: list[ConsoleCommand] = field(default_factory=list)  # The latest, oldest first.
+    commands_given: int = 0
     stopped: bool = False
 
 

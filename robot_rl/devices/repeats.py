@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from robot_rl.devices import sensor_noise
-from robot_rl.devices.frame_post import Look, Picture
+from robot_rl.devices.frame_post import Appearance, Picture
 
 _BUFFERS = 4  # A frozen driver may go round its buffers, of which OpenCV asks for this many.
 _NOISY_FRAMES = _BUFFERS + 1  # In a row. They prove that there is a sensor.
@@ -22,7 +22,7 @@ class RepeatFilter:
         self._sample: np.ndarray | None = None
         self._noisy_frames = 0
         self._is_rendered = False
-        self.picture = Picture(-1, 0.0, -1, Look.UNKNOWN)
+        self.picture = Picture(-1, 0.0, -1, Appearance.UNKNOWN)
 
     def passes(self, pixels: np.ndarray, time_s: float, is_stamped: bool) -> bool:
         """Whether the frame may be used. If so, `picture` is what it shows."""
@@ -33,13 +33,13 @@ class RepeatFilter:
             self._note_change(pixels, checksum, time_s)
             if self.picture.number > 0:
                 return True
-        if self.picture.look == Look.UNKNOWN:
+        if self.picture.look == Appearance.UNKNOWN:
             self.picture = self.picture._replace(look=_look(pixels))
         # Identical noise, with no stamp to say that the frame is new, is a repeat.
-        if self.picture.look == Look.GRAINY and not (is_stamped or self._is_rendered):
+        if self.picture.look == Appearance.GRAINY and not (is_stamped or self._is_rendered):
             return False
         has_lasted = time_s - self.picture.since_s > self._stale_s
-        self._is_rendered |= has_lasted and self.picture.look == Look.CLEAN
+        self._is_rendered |= has_lasted and self.picture.look == Appearance.CLEAN
         return True
 
     def _note_change(self, pixels: np.ndarray, checksum: int, time_s: float) -> None:
@@ -50,10 +50,10 @@ class RepeatFilter:
             is_new = checksum not in self._recent
             self._noisy_frames = self._noisy_frames + 1 if is_noise and is_new else 0
         self._recent.append(checksum)
-        self.picture = Picture(checksum, time_s, self.picture.number + 1, Look.UNKNOWN)
+        self.picture = Picture(checksum, time_s, self.picture.number + 1, Appearance.UNKNOWN)
 
 
-def _look(pixels: np.ndarray) -> Look:
+def _look(pixels: np.ndarray) -> Appearance:
     if sensor_noise.is_blank(pixels):
-        return Look.BLANK
-    return Look.GRAINY if sensor_noise.is_grainy(pixels) else Look.CLEAN
+        return Appearance.BLANK
+    return Appearance.GRAINY if sensor_noise.is_grainy(pixels) else Appearance.CLEAN

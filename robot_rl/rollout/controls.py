@@ -62,8 +62,8 @@ class Controls:
         if self._page is None:
             return []
         before, self._given = self._given, self._page.listen()
-        count = self._given.orders_given - before.orders_given
-        commands = self._given.orders[-count:] if count else []
+        count = self._given.commands_given - before.commands_given
+        commands = self._given.commands[-count:] if count else []
         if count > len(commands):  # A pause may have been among those that were lost.
             commands = [{"do": "pause", "because": "the page sent more commands than can be kept"}]
         if self._person:

@@ -6,7 +6,7 @@ import time
 import zmq
 
 from robot_rl.core.errors import InputError
-from robot_rl.transport.arm_messages import Reply, Request
+from robot_rl.transport.arm_messages import ArmReply, ArmRequest
 from robot_rl.transport.messages import HandshakeError
 from robot_rl.transport.sockets import ClientEnd, Endpoint
 from robot_rl.transport.wire import MalformedMessage, OtherProtocol, decode, encode
@@ -29,19 +29,19 @@ class Server(Endpoint):
             self._socket.bind("tcp://127.0.0.1:*")
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
-    def receive(self, timeout_s: float) -> tuple[bytes, Request] | None:
+    def receive(self, timeout_s: float) -> tuple[bytes, ArmRequest] | None:
         """Returns the sender and its request, or None on a timeout or an unreadable message."""
         frames = self._receive(timeout_s)
         if frames is None:
             return None
         self._return_address = frames[:-1]
         try:
-            return frames[0], decode(frames[-1], Request)
+            return frames[0], decode(frames[-1], ArmRequest)
         except MalformedMessage as error:
             self.reply(HandshakeError(str(error)))
             return None
 
-    def reply(self, reply: Reply) -> None:
+    def reply(self, reply: ArmReply) -> None:
         """Answers the request that was received last."""
         with contextlib.suppress(zmq.ZMQError):
             self._send(*self._return_address, encode(reply))
@@ -59,7 +59,7 @@ class Client(ClientEnd):
         super().__init__(address, ADDRESS_KEY, keys, _MAX_BYTES, flush_ms=0)
         self._asked = 0
 
-    def ask(self, request: Request, timeout_s: float) -> Reply | None:
+    def ask(self, request: ArmRequest, timeout_s: float) -> ArmReply | None:
         """Sends a request and returns its reply, or None on a timeout."""
         self._asked += 1
         number, deadline_s = b"%d" % self._asked, time.monotonic() + timeout_s
@@ -70,7 +70,7 @@ class Client(ClientEnd):
             if frames[0] != number:  # A late reply, or the server's connection check.
                 continue
             try:
-                return decode(frames[-1], Reply)
+                return decode(frames[-1], ArmReply)
             except OtherProtocol as error:
                 raise InputError(str(error)) from None
             except MalformedMessage:

@@ -26,7 +26,7 @@ class Probe:
 @dataclass(frozen=True)
 class Identity:
     rig: dict
-    twin_address: str | None  # Where the simulator answers a `SceneQuery`. None: a real arm.
+    sim_address: str | None  # Where the simulator answers a `SceneQuery`. None: a real arm.
 
 
 @dataclass(frozen=True)
@@ -78,5 +78,5 @@ class SceneState:
     scene: str = "peg_insert"
 
 
-Request = Join | Probe | ArmCommand | SceneQuery
-Reply = Identity | NotYet | HandshakeError | Report | SceneState
+ArmRequest = Join | Probe | ArmCommand | SceneQuery
+ArmReply = Identity | NotYet | HandshakeError | Report | SceneState

@@ -48,7 +48,7 @@ def client_pair(folder: Path) -> tuple[bytes, bytes]:
     return _read(files[0] if files else folder / "client.key_secret")
 
 
-class Doorkeeper:
+class ClientAuthenticator:
     """Admits clients whose keys are in a folder, which it rereads at each connection."""
 
     def __init__(self, folder: Path) -> None:

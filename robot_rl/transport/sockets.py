@@ -12,7 +12,7 @@ from zmq.auth.thread import ThreadAuthenticator
 from zmq.utils.monitor import recv_monitor_message
 
 from robot_rl.core.errors import InputError
-from robot_rl.transport.keys import Doorkeeper, client_pair, server_pair, server_public
+from robot_rl.transport.keys import ClientAuthenticator, client_pair, server_pair, server_public
 from robot_rl.transport.user_keys import keys_folder
 
 _DEAD_PEER_S = 15  # With no sign of life from its kernel, a connection is dropped and made anew.
@@ -77,7 +77,7 @@ class Endpoint:
         self._socket.curve_server = True
         self._authenticator = ThreadAuthenticator(self._context)
         self._authenticator.start()
-        self._authenticator.configure_curve_callback("*", Doorkeeper(folder))
+        self._authenticator.configure_curve_callback("*", ClientAuthenticator(folder))
 
     def _bind(self, address: str, key: str, keys: str | None) -> None:
         try:

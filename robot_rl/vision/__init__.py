@@ -1,1 +1,1 @@
-"""From camera frames to cached features, through a frozen trunk."""
+"""From camera frames to cached features, through a frozen backbone."""

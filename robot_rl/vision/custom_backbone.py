@@ -1,4 +1,4 @@
-"""A user's own trunk in place of the ResNet."""
+"""A user's own backbone in place of the ResNet."""
 
 import numpy as np
 import torch

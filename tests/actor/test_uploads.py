@@ -37,7 +37,7 @@ SMALL, BACKBONE, NO_FEATURES = ("task.image_size_px=32", "link.actor_name=arm"),
 TASK, NOTHING = settings(*SMALL).task, StateDict({}, {})
 
 
-def practice(**fields):
+def online_episode(**fields):
     frames = dict.fromkeys(TASK.cameras, np.zeros((4, 32, 32, 3), np.uint8))
     return episode(**{"images": frames} | fields)
 
@@ -94,7 +94,7 @@ def lab(tmp_path, monkeypatch):
 
 
 def test_a_backlog_and_its_reviews_outlive_the_actor_and_arrive_in_order(lab):
-    items, first = [practice() for _ in range(11)], lab.actor()
+    items, first = [online_episode() for _ in range(11)], lab.actor()
     for item in items:
         first.upload(item, NO_FEATURES)
     first.update_label(items[-1].id, {"verdict": "failure"})
@@ -111,7 +111,7 @@ def test_a_backlog_and_its_reviews_outlive_the_actor_and_arrive_in_order(lab):
 @pytest.mark.parametrize("was_stored", [True, False])
 def test_an_episode_arrives_once_though_the_learner_dies_before_its_answer(lab, was_stored):
     lab.start_learner()
-    client, item = lab.joined(), practice()
+    client, item = lab.joined(), online_episode()
     client.upload(item, NO_FEATURES)
     upload = wait_for(lambda: (got := lab.link.receive(1)) and type(got[1]) is Upload and got[1])
     if was_stored:
@@ -124,7 +124,7 @@ def test_an_episode_arrives_once_though_the_learner_dies_before_its_answer(lab, 
 def test_a_truncated_episode_is_restored_from_the_actors_copy_or_named(lab, monkeypatch, capsys):
     monkeypatch.setattr(outbox, "KEPT_COPIES", 2)
     lab.start_learner()
-    client, (old, new, newest) = lab.joined(), [practice() for _ in range(3)]
+    client, (old, new, newest) = lab.joined(), [online_episode() for _ in range(3)]
     for item in (old, new, newest):
         client.upload(item, NO_FEATURES)
     client.leave()
@@ -141,7 +141,7 @@ def test_a_truncated_episode_is_restored_from_the_actors_copy_or_named(lab, monk
 
 @pytest.mark.parametrize("cut", [lambda b: b[:500], lambda b: b[:500] + bytes(9) + b[509:]])
 def test_a_damaged_file_in_the_outbox_is_named_and_holds_up_no_other(lab, cut, capsys):
-    first, (bad, good) = lab.actor(), (practice(), practice())
+    first, (bad, good) = lab.actor(), (online_episode(), online_episode())
     for item in (bad, good):
         first.upload(item, NO_FEATURES)
     path = episode_files(lab.robot.outbox_dir)[bad.id]
@@ -153,7 +153,7 @@ def test_a_damaged_file_in_the_outbox_is_named_and_holds_up_no_other(lab, cut, c
 
 
 def test_demonstrations_go_up_with_their_labels_and_reviews(lab):
-    demo, store = practice(kind="demo", sources="hhh"), EpisodeStore(lab.robot.episodes_dir)
+    demo, store = online_episode(kind="demo", sources="hhh"), EpisodeStore(lab.robot.episodes_dir)
     store.save_labels(demo.id, [0, 0, 1, 1], "operator")
     store.add(demo.id, encode_episode(demo))
     update_review(lab.robot, demo.id, {"note": "très bien"})
@@ -168,13 +168,13 @@ def test_demonstrations_go_up_with_their_labels_and_reviews(lab):
 def test_actors_of_one_name_are_told_apart_until_one_leaves(lab, tmp_path):
     lab.start_learner()
     one, two = lab.joined(), lab.joined(run=RunDirectory(tmp_path / "two"))
-    seats = [(each.welcome.actor_name, each.welcome.actor_number) for each in (one, two)]
-    assert seats == [("arm", 0), ("arm-2", 1)]
-    one.upload(practice(), NO_FEATURES)
+    names = [(each.models.actor_name, each.models.actor_number) for each in (one, two)]
+    assert names == [("arm", 0), ("arm-2", 1)]
+    one.upload(online_episode(), NO_FEATURES)
     lab.until(two, lambda: two.steps_done == 3)
     one._link.close()
     lab.until(two, lambda: len(lab.server._actors) == 1)
-    assert lab.joined().welcome.actor_name == "arm"
+    assert lab.joined().models.actor_name == "arm"
 
 
 def test_the_handshake_names_the_difference(lab):
@@ -201,19 +201,23 @@ def test_an_actors_limits_may_be_tighter_than_the_learners_but_not_looser(lab):
 
 def test_nothing_unfit_is_stored_and_no_name_chooses_a_path(lab, tmp_path):
     lab.start_learner()
-    link, own, sound = lab.enter_context(ActorEnd(lab.address)), specs(TASK, BACKBONE), practice()
+    link, own, sound = (
+        lab.enter_context(ActorEnd(lab.address)),
+        specs(TASK, BACKBONE),
+        online_episode(),
+    )
     assert not lab.ask(link, Upload(sound.id, encode_episode(sound)), Status).is_known
     for name, demos in (("../arm", []), ("arm", ["../x"])):
         lab.ask(link, Register(own, name, "1", demos), HandshakeError)
     assert lab.ask(link, Register(own, "arm", "1", []), Status).is_known
-    not_finite = practice()
+    not_finite = online_episode()
     not_finite.state["force_n"][1] = np.nan
     unfit = [
         episode(),
         not_finite,
-        practice(kind="demo"),  # With no labels.
-        practice(actor="../arm"),
-        practice(tool_poses=np.zeros((4, 7))),
+        online_episode(kind="demo"),  # With no labels.
+        online_episode(actor="../arm"),
+        online_episode(tool_poses=np.zeros((4, 7))),
         dataclasses.replace(sound, rewards=np.full(3, 1e300)),
     ]
     uploads = [Upload(item.id, encode_episode(item)) for item in unfit]
@@ -233,7 +237,7 @@ def test_weights_that_are_not_finite_are_never_used(lab, capsys):
 
 def test_a_learner_with_a_nearly_full_disk_pauses_the_actor_and_stores_later(lab, capsys):
     lab.start_learner()
-    client, item = lab.joined(), practice()
+    client, item = lab.joined(), online_episode()
     lab.disk._min_free_mb = 1e12
     client.upload(item, NO_FEATURES)
     lab.until(client, lambda: not client.health()[0])

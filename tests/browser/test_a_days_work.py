@@ -264,7 +264,7 @@ def evaluate_and_read(visitor, run):
     _, assisted = result["trials"]
     assert assisted["end"] == "success" and assisted["human_steps"] > 0
     assert result["successes"] == 1
-    assert "judged by the operator" in command.said and "took over in 1" in command.said
+    assert "judged by the operator" in command.said and "intervened in 1" in command.said
 
     page = visitor.open(visitor.start("console", f"run={run.path}"))
     cells = page.locator("#evaluations td")

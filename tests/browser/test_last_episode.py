@@ -31,7 +31,7 @@ def test_the_last_trial_is_relabelled_in_the_result_and_in_the_video(visitor, ti
     expect(page.locator("#tally")).to_contain_text("1/1 trials, 1 unaided")
     page.screenshot(path=tmp_path / "last.png")
     page.get_by_role("button", name="Finish").click()
-    assert command.popen.wait() == 0 and "1 of 1 unaided trials succeeded" in command.said
+    assert command.popen.wait() == 0 and "1 of 1 autonomous trials succeeded" in command.said
     folder = max((tiny_run / "eval").iterdir())
     (trial,) = json.loads((folder / "result.json").read_text())["trials"]
     assert trial["end"] == "success" == captioned_end(folder / "video.mp4", trial["steps"])

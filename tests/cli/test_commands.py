@@ -23,7 +23,7 @@ def test_demo_runs_from_nothing_and_says_where_its_pictures_are(tmp_path):
     words = "demo", "demos=3", "steps=30", "episodes=1", *SMALL_RUN
     done = run_command(*words, cwd=tmp_path)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert "of 1 unaided trials succeeded" in done.stdout
+    assert "of 1 autonomous trials succeeded" in done.stdout
     for label in ("Video", "Learning curve"):
         assert (tmp_path / re.search(f"{label}: (.*)", done.stdout)[1]).stat().st_size > 10_000
 

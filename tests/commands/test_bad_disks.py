@@ -82,7 +82,7 @@ def test_a_disk_that_fills_up_during_the_trials_costs_only_its_file(
         monkeypatch.setattr(evaluate, "summarise", fill_and_summarise)
         shutil.rmtree(tiny_run / "eval", ignore_errors=True)
         outcome = parse(["eval", f"run={tiny_run}", "episodes=1"]).carry_out()
-    assert outcome.exit_code == 1 and "of 1 unaided trials" in outcome.text
+    assert outcome.exit_code == 1 and "of 1 autonomous trials" in outcome.text
     assert str(tiny_run / "eval" / "000" / lost) in capsys.readouterr().err
     kept = [file.name for file in (tiny_run / "eval" / "000").iterdir()]
     assert kept == ([] if lost == "result.json" else ["result.json"])

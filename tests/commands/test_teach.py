@@ -87,8 +87,10 @@ def test_the_preview_is_slow_and_a_push_or_a_pause_cancels_it(tmp_path, cancel):
     interruption = [lambda: desk.tap(cancel), lambda: desk.tap("Enter")] if cancel else []
     desk.script = [lambda: order({"do": "preview"}), *[None] * 5, *interruption, *[None] * 60]
     desk.script.append(lambda: order({"do": "stop"}))
+    lesson = Lesson(desk.settings, new_draft(), tmp_path / "task.yaml")
+    desk.on_command = lesson.on_command
     with pytest.raises(Stopped):
-        Lesson(desk.settings, desk.session, new_draft(), tmp_path / "task.yaml").run()
+        lesson.run(desk.session)
     path_m = np.array([target.position_m for target in desk.arm.targets])
     assert np.linalg.norm(np.diff(path_m, axis=0), axis=1).max() == pytest.approx(0.003)
     assert path_m[-1, 2] == pytest.approx(0.075) if cancel else path_m[-1, 2] > 0.11

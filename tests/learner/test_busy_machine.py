@@ -16,13 +16,13 @@ from robot_rl.learner.lag import Lag
 STARVED = """
 import sys, threading
 from robot_rl.cli.main import main
-from robot_rl.learner.loop import Learning
+from robot_rl.learner.loop import LearnerLoop
 
 def never_again(*details):
     print("Starved.", flush=True)
     threading.Event().wait()
 
-setattr(Learning, sys.argv.pop(1), never_again)
+setattr(LearnerLoop, sys.argv.pop(1), never_again)
 sys.exit(main())
 """
 
@@ -104,8 +104,8 @@ def test_falling_behind_is_said_as_it_doubles_and_so_is_catching_up(capsys):
         lag.note_learning(stored_steps, 0)
     lag.note_learning(450, 450)
     first, second, last = capsys.readouterr().err.splitlines()
-    assert "20 s of practice behind" in first and "It gets 20% of a core" in first
-    assert "45 s of practice behind" in second and last == "The learner has caught up."
+    assert "20 s of robot time behind" in first and "It gets 20% of a core" in first
+    assert "45 s of robot time behind" in second and last == "The learner has caught up."
 
 
 def test_a_learner_that_works_on_the_last_long_episodes_is_not_behind(capsys):

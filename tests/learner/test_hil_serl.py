@@ -50,7 +50,7 @@ def test_the_critic_learns_a_reward_that_shows_only_in_the_maps():
     agent = Agent(for_robot(chosen), encoder, rng)
     before, none = agent.to_arrays(), np.zeros((2, 32), "f4")
     for _ in range(200):
-        rows = np.pad(rng.normal(size=(2, 32, 8)), ((0, 0), (0, 0), (24, 0))).astype("f4")
+        rows = np.pad(rng.normal(size=(2, 32, 8)), ((0, 0), (0, 0), (encoder.size, 0))).astype("f4")
         paid, motions = (rows[..., -1] > 0).astype("f4"), np.zeros((2, 32, 6), "f4")
         batches = Batch(rows, motions, paid, rows, none, none, none[..., None], none, none)
         metrics = agent.update(batches, rng)

@@ -26,7 +26,7 @@ def test_the_caps_follow_the_gains_and_an_old_torque_is_not_played_out(cell, cap
     cell.settled_pose()
     cell.inject("reflex")
     wait_for(lambda: arm.read().fault)
-    with Client(arm.twin_address) as twin:  # The socket is taken away meanwhile.
+    with Client(arm.sim_address) as twin:  # The socket is taken away meanwhile.
         fixtures = twin.ask(SceneQuery(), 60).fixtures + np.array([0, 0.2, 0, 0, 0, 0, 0])
         twin.ask(SceneQuery(fixtures), 60)
     poses = cell.listen(cell.robot.readings.pose.topic)

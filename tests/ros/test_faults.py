@@ -52,7 +52,7 @@ def test_bad_state_a_bad_target_and_a_hanging_service_each_hold_the_arm_and_name
 
 
 def true_flange_m(arm):
-    with Client(arm.twin_address) as twin:
+    with Client(arm.sim_address) as twin:
         return frames(twin.ask(SceneQuery(), 60).joints[:7])[-1, :3, 3]
 
 

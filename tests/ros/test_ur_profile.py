@@ -26,7 +26,7 @@ def test_the_ur_profile_drives_fzis_controller(cell, meanwhile):
     cell.bridge.says("Disarmed: ")
     cell.bridge.type("arm")
     recovery.result()
-    assert arm.real and arm.twin_address is None
+    assert arm.real and arm.sim_address is None
     assert ur.node.get_parameter("stiffness.rot_y").value == 20
 
     goal = shifted(arm.read().pose, y=0.06)

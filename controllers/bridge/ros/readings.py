@@ -63,7 +63,7 @@ class Readings:
                 return f"the robot's state is silent on {topic.topic}"
         return self._unreadable
 
-    def twin_address(self) -> str | None:
+    def sim_address(self) -> str | None:
         self._sim.poll()
         return self._sim.message.data if self._sim.age_s < _SIM_GONE_S else None
 

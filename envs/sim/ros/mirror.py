@@ -26,7 +26,7 @@ class SimMirror:
         self.scene, self._name = make_scene(task.scene), task.scene.name
         self._arm, self._timeout_s = arm, timeout_s
         self._rate_limiter = rate_limiter
-        self._link = Client(str(arm.twin_address))
+        self._link = Client(str(arm.sim_address))
 
     def __enter__(self) -> Self:
         return self
@@ -65,9 +65,9 @@ class SimMirror:
         self._query(SceneQuery(loose=self.scene.data.qpos[self.scene.is_loose]))
 
     def _query(self, request: SceneQuery) -> None:
-        if self._arm.twin_address not in (None, self._link.address):  # It was restarted.
+        if self._arm.sim_address not in (None, self._link.address):  # It was restarted.
             self._link.close()
-            self._link = Client(str(self._arm.twin_address))
+            self._link = Client(str(self._arm.sim_address))
         state = self._link.ask(request, self._timeout_s)
         if not isinstance(state, SceneState):
             raise Interrupted("the simulator does not answer. Is `robot-rl twin` running?")

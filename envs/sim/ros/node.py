@@ -25,7 +25,7 @@ from robot_rl.envs.sim.twin import SimRig
 from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.transport.arm_link import Server
-from robot_rl.transport.arm_messages import Reply, Request, SceneQuery, SceneState
+from robot_rl.transport.arm_messages import ArmReply, ArmRequest, SceneQuery, SceneState
 from robot_rl.transport.messages import HandshakeError
 from robot_rl.transport.ros import Latest, Publisher, interface, qos, ros_node
 
@@ -37,7 +37,7 @@ _MAX_CATCHING_UP_S = 0.1
 _LISTEN_S = 2.0
 
 
-def pose_as_robot(task: TaskSettings, rig: RigSettings) -> None:
+def run_ros_simulator(task: TaskSettings, rig: RigSettings) -> None:
     """Runs the simulator on ROS 2 until Ctrl-C or SIGTERM."""
     _, ros = rig.on_ros()
     with (
@@ -160,7 +160,7 @@ class _SimLoop:
             if time.monotonic() >= due_s:
                 return
 
-    def _show(self, request: Request) -> Reply:
+    def _show(self, request: ArmRequest) -> ArmReply:
         scene = self._sim.scene
         if not isinstance(request, SceneQuery):
             return HandshakeError("this is the simulator, not a bridge")

@@ -6,7 +6,7 @@ from robot_rl.commands.doctor.finding import Finding, failure
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.extras import is_installed
 from robot_rl.devices.camera_process import FROZEN_ADVICE, CameraProcess
-from robot_rl.devices.frame_post import Look
+from robot_rl.devices.frame_post import Appearance
 from robot_rl.settings.schema.root import Settings
 
 _OPEN_S, _COUNT_S, _STILL_S, _POLL_S = 10.0, 1.0, 0.5, 0.004
@@ -36,7 +36,10 @@ def _watch(settings: Settings, name: str, title: str) -> Finding:
         picture = opened.picture
     is_still = settings.rig.real and not source.may_repeat and end_s - picture.since_s > _STILL_S
     # A covered lens gives a flat colour, and a simulator on ROS may publish noiseless images.
-    is_excused = picture.look == Look.BLANK or (picture.look, source.driver) == (Look.CLEAN, "ros")
+    is_excused = picture.look == Appearance.BLANK or (picture.look, source.driver) == (
+        Appearance.CLEAN,
+        "ros",
+    )
     if is_still and (picture.has_been_live or not is_excused):
         return Finding(title, "fail", "it is frozen: it repeats one picture", FROZEN_ADVICE)
     rate_hz = (len(times_s) - 1) / _COUNT_S

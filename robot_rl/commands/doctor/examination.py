@@ -68,7 +68,13 @@ def _bridge(settings: Settings) -> Finding:
         return Finding("bridge", "warn", f"nothing answers at {bridge.address}", fix)
     if different := difference(identity.rig, settings.rig.agreed(), "rig"):
         return Finding("bridge", "fail", f"its {different}", "Give both the same rig.")
-    what = "the twin" if identity.twin_address else "a real arm" if settings.rig.real else "nothing"
+    what = (
+        "the simulator"
+        if identity.sim_address
+        else "a real arm"
+        if settings.rig.real
+        else "nothing"
+    )
     return Finding("bridge", "ok", f"answers at {bridge.address}, and drives {what}")
 
 
