@@ -27,7 +27,7 @@ from robot_rl.settings.schema.root import Settings
 
 choose_gl_backend()
 
-from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser
+from robot_rl.envs.sim.operators import Demonstrator, NearMisser
 
 DEMONSTRATIONS, ROBOT_MINUTES, TRIALS = 20, 6, 100
 LATE_STEPS = (3, 15)

@@ -15,7 +15,7 @@ from robot_rl.settings.packaged import choices
 choose_gl_backend()
 
 from robot_rl.envs.sim.cameras import Canvas, SimCamera
-from robot_rl.envs.sim.scripted.roles import Demonstrator
+from robot_rl.envs.sim.operators import Demonstrator
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 

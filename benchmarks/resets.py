@@ -22,7 +22,7 @@ from robot_rl.settings.compose import compose
 
 choose_gl_backend()
 
-from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser
+from robot_rl.envs.sim.operators import Demonstrator, NearMisser
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 

@@ -161,6 +161,6 @@ class Actor(SessionListener):
         scripted, truth = self._settings.operator.scripted, self._session.rig.truth
         if scripted is None or truth is None:
             return self._session.person
-        from robot_rl.envs.sim.scripted.roles import Supervisor  # A real rig loads no MuJoCo.
+        from robot_rl.envs.sim.operators import Supervisor  # A real rig loads no MuJoCo.
 
         return Supervisor(truth, self._settings.task, scripted, rng)

@@ -27,12 +27,15 @@ class AgentConfig:
     layout: ActionLayout = _NO_GRIPPER  # Which actions are discrete gripper commands.
     dqn: gripper_dqn.Hyperparameters | None = None
     command_penalty: float = 0.0
+    keypoint_focus: float = 0.0
+    keypoint_readings: int = 0
 
 
 def for_robot(settings: Settings) -> AgentConfig:
     agent, layout = settings.agent, settings.task.layout
     has_gripper, is_cloning = bool(layout.gripper_arms), agent.method != "rlpd"
     own = agent.gripper if has_gripper else agent
+    keypoints = agent.gripper if has_gripper else agent.keypoints
     pretrain_updates = max(agent.pretrain_updates, own.pretrain_updates) if agent.use_demos else 0
     # As in WSRL, a run that starts from earlier weights first fills its replay buffer with them.
     is_warm_start = bool(settings.init) and not is_cloning
@@ -56,6 +59,8 @@ def for_robot(settings: Settings) -> AgentConfig:
             "layout": layout,
             "dqn": dqn if has_gripper else None,
             "command_penalty": agent.gripper.toggle_penalty,
+            "keypoint_focus": keypoints.focus,
+            "keypoint_readings": keypoints.readings,
         }
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
-from robot_rl.cli import exchange_handlers, handlers
+from robot_rl.cli import completion, exchange_handlers, handlers
 from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.commands.checks.needs import ACTOR, CLASSIFIER, EVAL, LEARNER, RECORD, TRAIN, Need
 from robot_rl.core.actions import ArmName
@@ -222,7 +222,7 @@ COMMANDS = {
         needs_run=False,
     ),
     "completion": Command(
-        handlers.completion,
+        lambda run, settings, options: completion.command(options["shell"], COMMANDS),
         "print the script with which a shell completes commands and keys",
         "shell=bash",
         {"shell": Option("bash", Literal["bash", "zsh"], "bash or zsh")},

@@ -3,9 +3,10 @@
 The script lists them all, so that pressing Tab does not start Python.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from robot_rl.cli.commands import COMMANDS
+from robot_rl.cli.handlers import CommandResult
 from robot_rl.settings.key_values import KEY_TYPES
 from robot_rl.settings.layers import GROUPS
 from robot_rl.settings.packaged import choices
@@ -55,7 +56,7 @@ compdef _robot_rl robot-rl""",
 }
 
 
-def script(shell: str) -> str:
+def command(shell: str, commands: Mapping[str, Any]) -> CommandResult:
     """The completion script. Where it has no words to offer, the shell offers files."""
     values = {f"*' {group}'": choices(group) for group in GROUPS}
     values["*' agent'"] = sorted({*choices("agent"), *choices("gym/agent")})
@@ -63,13 +64,13 @@ def script(shell: str) -> str:
     dotted = [key for key in KEY_TYPES if "." in key and key == key.lower()]
     sections = sorted({f"{key.partition('.')[0]}." for key in dotted})
     keys = {}
-    for name, command in COMMANDS.items():
+    for name, command in commands.items():
         own = [*["run"] * (name != "bench"), *command.options, *command.keys]
         keys[name] = [f"{key}=" for key in own] + sections * bool(command.keys)
         for key, option in command.options.items():
             values = {f"'{name} {key}'": _words(option.kind)} | values
     fillings = {
-        "@COMMANDS@": " ".join(COMMANDS),
+        "@COMMANDS@": " ".join(commands),
         "@VALUES@": _cases({pattern: words for pattern, words in values.items() if words}),
         "@KEYS@": _cases(keys),
         "@DOTTED@": " ".join(f"{key}=" for key in dotted),
@@ -77,7 +78,7 @@ def script(shell: str) -> str:
     text = _OFFERS + _SHELLS[shell]
     for mark, filling in fillings.items():
         text = text.replace(mark, filling)
-    return text
+    return CommandResult({"script": text}, text)
 
 
 def _words(kind: Any) -> list[str]:

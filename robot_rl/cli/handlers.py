@@ -182,13 +182,6 @@ def keys(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
     )
 
 
-def completion(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
-    from robot_rl.cli.completion import script
-
-    text = script(options["shell"])
-    return CommandResult({"script": text}, text)
-
-
 def bridge(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     settings.rig.on_ros()
     rig = settings.rig.of_second_arm() if options["arm"] == "second" else settings.rig

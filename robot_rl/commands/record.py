@@ -173,7 +173,7 @@ class _ByScript:
         self.env = session.env(self._judge)
 
     def take(self, near_miss: bool) -> Take | None:
-        from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser
+        from robot_rl.envs.sim.operators import Demonstrator, NearMisser
 
         settings, labels = self._settings, self._judge.labels
         if self._tries == _MAX_TRIES_FOR_A_SUCCESS:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from robot_rl.agents.config import for_robot
 from robot_rl.agents.goal import guidance
 from robot_rl.agents.goal.encoder import FIXED_POSE, GoalEncoder
 from robot_rl.agents.goal.labels import (
@@ -36,20 +37,24 @@ class TrainableGoalEncoder(GoalEncoder):
     ) -> None:
         super().__init__(settings.task, arrays)
         self._agent, self._seed, self._cache = settings.agent, settings.seed, cache
+        self._config = for_robot(settings)
         self._prior = [e for e in prior if e.end == "success"][-RECENT_SUCCESSES:]
 
     def fit(self, successes: Callable[[], Sequence[Episode]]) -> None:
         demos, agent, rng = successes(), self._agent, stream(self._seed, "first head")
-        own = agent.gripper if self._grippers else agent.keypoints
         usual, held_out = usual_gripper_states(demos), demos[::_HELD_OUT_EVERY]
         fitted = self._examples([e for e in demos if e not in held_out], usual, augmented=True)
         unseen, reused = self._examples(held_out, usual), self._examples(self._prior, usual)
         updates = agent.keypoints.first_updates if agent.use_demos else 0
-        earlier, self.heads = self.heads, {}
+        config, earlier, self.heads = self._config, self.heads, {}
         for state in dict.fromkeys(usual):
             examples = fitted[state] or unseen[state]
             fresh = init_head(
-                rng, examples[0].view, agent.keypoints.per_camera, own.readings, own.focus
+                rng,
+                examples[0].view,
+                agent.keypoints.per_camera,
+                config.keypoint_readings,
+                config.keypoint_focus,
             )
             # A lower rate keeps the keypoints' meaning, on which an earlier policy relies.
             head, rate = (earlier[state], _REFIT_RATE) if state in earlier else (fresh, _FIRST_RATE)

@@ -2,8 +2,6 @@ import subprocess
 
 import pytest
 
-from robot_rl.cli.completion import script
-
 
 @pytest.mark.parametrize(
     ("line", "offered"),

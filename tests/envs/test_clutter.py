@@ -3,7 +3,7 @@ import pytest
 
 from builders import settings
 from robot_rl.core.errors import InputError
-from robot_rl.envs.sim.scripted.roles import Demonstrator
+from robot_rl.envs.sim.operators import Demonstrator
 from robot_rl.envs.sim.suite import make_scene
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode

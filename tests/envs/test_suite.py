@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 
 from builders import settings
 from robot_rl.envs.sim.arm import HOME_RAD
-from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser, Supervisor
+from robot_rl.envs.sim.operators import Demonstrator, NearMisser, Supervisor
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 from robot_rl.settings.packaged import choices

@@ -6,7 +6,7 @@ import pytest
 from builders import COMMAND, free_address, settings
 from robot_rl.core.errors import InputError
 from robot_rl.envs.factory import open_rig
-from robot_rl.envs.sim.scripted.roles import Demonstrator
+from robot_rl.envs.sim.operators import Demonstrator
 from robot_rl.envs.sim.twin import SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 

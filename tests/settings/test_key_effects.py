@@ -5,9 +5,9 @@ import re
 import pytest
 
 from builders import settings
+from robot_rl.agents.config import for_robot
 from robot_rl.cli.arguments import parse
 from robot_rl.core.errors import InputError
-from robot_rl.learner.goal_fitting import GoalFitting
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +21,10 @@ def test_with_a_gripper_the_general_keys_take_effect():
     own = chosen.agent.gripper
     assert (own.imitation_weight, own.toggle_imitation_weight) == (0, 0)
     assert (own.target_entropy, own.pretrain_updates) == (-2, 9)
-    head = GoalFitting(chosen, None)._settings
-    assert (head.focus, head.readings) == (3, 0)
+    config = for_robot(chosen)
+    assert (config.sac.target_entropy, config.pretrain_updates) == (-2, 9)
+    assert (config.sac.imitation_weight, config.dqn.imitation_weight) == (0, 0)
+    assert (config.keypoint_focus, config.keypoint_readings) == (3, 0)
 
 
 def test_a_key_for_the_gripper_outranks_the_general_one_and_a_stored_run_keeps_its_own():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from robot_rl.data.external.lerobot import columns as column
+from robot_rl.data.external import columns as column
 
 _GROUP = r"((next|complementary_(info|data)|infos?|meta|TimeLimit)[._])*"
 # For each role that `columns=` can name: our preferred column name, and a pattern for others.

@@ -75,8 +75,11 @@ class AgentSettings:
             )
         if not self.use_demos and self.method != "rlpd":
             raise InputError(f"agent.method={self.method} needs agent.use_demos=true.")
-        if self.target_critics > self.critics:
-            raise InputError(
-                f"agent.target_critics ({self.target_critics}) cannot exceed agent.critics "
-                f"({self.critics})."
-            )
+        require_ensemble(self.critics, self.target_critics)
+
+
+def require_ensemble(critics: int, target_critics: int) -> None:
+    if target_critics > critics:
+        raise InputError(
+            f"agent.target_critics ({target_critics}) cannot exceed agent.critics ({critics})."
+        )

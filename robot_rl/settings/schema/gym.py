@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.errors import InputError
 from robot_rl.settings.plugins import Arguments, Plugin
 from robot_rl.settings.schema import types as t
-from robot_rl.settings.schema.agent import AgentSettings, KeypointSettings
+from robot_rl.settings.schema.agent import require_ensemble
 from robot_rl.settings.schema.exchange import ImportedSettings, WandbSettings
 from robot_rl.settings.schema.root import Settings
 
@@ -54,20 +53,7 @@ class GymAgentSettings:
     random_steps: t.Count
 
     def __post_init__(self) -> None:
-        self.for_updates()  # It has checks of its own.
-
-    def for_updates(self) -> AgentSettings:
-        """These settings as a robot's agent, with everything specific to an arm switched off."""
-        shared = dict(vars(self))
-        del shared["random_steps"]
-        return AgentSettings(
-            target_entropy=MOTION_SIZE * shared.pop("entropy_per_action"),
-            n_step=1,
-            guidance_weight=0,
-            use_cameras=False,
-            keypoints=KeypointSettings(1, 1, 0, 1, 0.01),
-            **shared,
-        )
+        require_ensemble(self.critics, self.target_critics)
 
 
 @dataclass(frozen=True)

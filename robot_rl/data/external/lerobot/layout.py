@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robot_rl.data.external.lerobot import columns as column
+from robot_rl.data.external import columns as column
 from robot_rl.data.external.lerobot.metadata import INFO_FILE, Metadata
 from robot_rl.data.external.lerobot.streams import (
     Rows,

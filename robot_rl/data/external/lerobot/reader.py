@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from robot_rl.core.episode import End, Origin
 from robot_rl.core.errors import InputError
+from robot_rl.data.external import columns as column
 from robot_rl.data.external import outcomes
-from robot_rl.data.external.lerobot import columns as column
 from robot_rl.data.external.lerobot.metadata import INFO_FILE, read_metadata
 from robot_rl.data.external.lerobot.streams import Rows, Video, matrix, picture
 from robot_rl.data.external.lerobot.survey import Located, Survey

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import write_json
-from robot_rl.data.external.lerobot import columns as column
+from robot_rl.data.external import columns as column
 
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _FILE_MB, _FILES_PER_CHUNK = 100, 1000

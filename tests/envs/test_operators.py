@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from builders import settings
-from robot_rl.envs.sim.scripted.roles import Demonstrator, NearMisser, Supervisor
+from robot_rl.envs.sim.operators import Demonstrator, NearMisser, Supervisor
 from robot_rl.envs.sim.twin import SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 
