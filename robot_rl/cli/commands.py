@@ -54,7 +54,7 @@ _ROBOT_KEYS = ("seed", "pace", "rig", "operator", "vision.weights", "console")
 _DEMOS = Option(20, Annotated[int, Range(3)], "successful demonstrations to record")
 _TRIALS = Option(100, PositiveCount, "trials in an evaluation")
 _CHECKPOINT = Literal["latest", "best"]
-COMMANDS = {
+COMMANDS: dict[str, Command] = {
     "demo": Command(
         handlers.demo,
         "record, classifier, train and eval, in the simulator",

@@ -2,6 +2,8 @@ import subprocess
 
 import pytest
 
+from builders import in_process
+
 
 @pytest.mark.parametrize(
     ("line", "offered"),
@@ -20,7 +22,6 @@ def test_bash_completes(line, offered):
     ask = f"COMP_LINE='{words}' COMP_POINT={len(words)} COMP_WORDS=({words.replace('=', ' = ')})"
     ask += '; COMP_WORDBREAKS=" ="; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))'
     ask += '; _robot_rl; echo "${COMPREPLY[@]}"'
-    done = subprocess.run(
-        ["bash", "-c", f"{script('bash')}\n{ask}"], capture_output=True, text=True
-    )
+    script = in_process("completion", "shell=bash")["script"]
+    done = subprocess.run(["bash", "-c", f"{script}\n{ask}"], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == (offered, "")
