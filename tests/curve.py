@@ -1,5 +1,4 @@
-from robot_rl.transport.keys import client_pair, server_public
-from robot_rl.transport.user_keys import keys_folder
+from robot_rl.transport.keys import client_pair, keys_folder, server_public
 
 
 def use_own_keys(socket):

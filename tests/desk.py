@@ -3,8 +3,8 @@
 import numpy as np
 
 from builders import FakeArm, settings
-from robot_rl.console.control import ControlOwner
-from robot_rl.console.site import new_site
+from robot_rl.console.launch import new_site
+from robot_rl.console.live import ControlOwner
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Frame
 from robot_rl.devices.bindings import AXES

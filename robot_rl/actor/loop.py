@@ -16,8 +16,7 @@ from robot_rl.core.stopping import has_launcher
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
 from robot_rl.policy import Policy
-from robot_rl.reward_classifiers.reward import ClassifierReward
-from robot_rl.reward_classifiers.task_reward import TaskReward
+from robot_rl.reward_classifiers.reward import ClassifierReward, TaskReward
 from robot_rl.rollout.guide import Guided
 from robot_rl.rollout.labelling import EpisodeLabeller, guard_steps
 from robot_rl.rollout.session import CORRECTION_S, SessionListener, open_session

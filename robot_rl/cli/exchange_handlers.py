@@ -82,7 +82,7 @@ def _store(run: RunDirectory, settings: AnySettings) -> EpisodeStore:
 
         with open_gym(run, settings.task) as env:
             return gym_store(run, settings, env.spaces)
-    from robot_rl.data.external.adapt import task_store
+    from robot_rl.data.external.mapping import task_store
 
     return task_store(run, settings)
 

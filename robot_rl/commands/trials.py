@@ -165,8 +165,10 @@ class RobotTrials(Trials, SessionListener):
         return {"tally": f"{tally}; the {self._judge} judges"} | of_reward
 
     def _set_up_judge(self) -> None:
-        from robot_rl.reward_classifiers.reward import ClassifierReward  # It loads PyTorch.
-        from robot_rl.reward_classifiers.task_reward import TaskReward
+        from robot_rl.reward_classifiers.reward import (
+            ClassifierReward,  # It loads PyTorch.
+            TaskReward,
+        )
 
         settings, truth = self._settings.task.reward, self._session.rig.truth
         if self._judge == "classifier":

@@ -10,8 +10,7 @@ from robot_rl.core.progress import Progress
 from robot_rl.data.checkpoint_files import checkpoint_files, newest_metadata
 from robot_rl.data.checkpoints import missing_checkpoints, require_own
 from robot_rl.data.episode_file import EpisodeSummary, verify_episode
-from robot_rl.data.episode_list import list_file, missing_episodes
-from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.episode_store import EpisodeStore, list_file, missing_episodes
 from robot_rl.data.labels import load_review, review_files
 from robot_rl.data.model_files import model_fault, needed_models
 from robot_rl.data.run_directory import RunDirectory

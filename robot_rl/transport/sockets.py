@@ -12,8 +12,13 @@ from zmq.auth.thread import ThreadAuthenticator
 from zmq.utils.monitor import recv_monitor_message
 
 from robot_rl.core.errors import InputError
-from robot_rl.transport.keys import ClientAuthenticator, client_pair, server_pair, server_public
-from robot_rl.transport.user_keys import keys_folder
+from robot_rl.transport.keys import (
+    ClientAuthenticator,
+    client_pair,
+    keys_folder,
+    server_pair,
+    server_public,
+)
 
 _DEAD_PEER_S = 15  # With no sign of life from its kernel, a connection is dropped and made anew.
 _HANDSHAKE_FAILURES: dict[int, str] = {

@@ -10,7 +10,7 @@ from builders import episode, in_process, run_command, settings
 from robot_rl.cli.arguments import parse
 from robot_rl.core.errors import InputError
 from robot_rl.core.protocols import OperatorInput
-from robot_rl.reward_classifiers.task_reward import TaskReward
+from robot_rl.reward_classifiers.reward import TaskReward
 from robot_rl.rollout.guide import Guided
 from robot_rl.settings import plugins
 from robot_rl.vision.extractor import FeatureExtractor, fit_pca
