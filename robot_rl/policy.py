@@ -106,7 +106,7 @@ class Policy:
             encoder = GoalEncoder(task, jax.device_put(learned))
         else:
             encoder = PoolingEncoder(task) if pooling else StateEncoder(task)
-        return _Networks(encoder, *jax.device_put((actor, pooling, dqn)))
+        return _Networks(encoder, actor, pooling and jax.device_put(pooling), dqn)
 
     def _read(self, observation: Any) -> Observation:
         """Checks an environment's observation, which for a robot is `RobotEnv`'s."""

@@ -39,7 +39,11 @@ def mlp(params: Params, x: jax.Array) -> jax.Array:
 def q_values(critics: Params, observations: jax.Array, actions: jax.Array) -> jax.Array:
     """Values of shape (critics, batch). The first axis of every parameter is the ensemble."""
     x = jnp.concatenate([observations, actions], axis=-1)
-    return jax.vmap(mlp, in_axes=(0, None))(critics, x)[..., 0]
+    if jax.default_backend() != "cpu":
+        return jax.vmap(mlp, in_axes=(0, None))(critics, x)[..., 0]
+    # On a CPU, separate matrix multiplies make an update a quarter faster than batched ones.
+    members = ({n: a[i] for n, a in critics.items()} for i in range(len(critics["bias0"])))
+    return jnp.stack([mlp(member, x)[..., 0] for member in members])
 
 
 def gaussian(actor: Params, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
