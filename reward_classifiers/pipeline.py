@@ -43,7 +43,7 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         labelled = [
             (episode, labels, frames)
             for episode, labels in _labelled(episodes, store, reviews, settings.record.hold_frames)
-            if (frames := _frames(episode, labels, settings)) is not None
+            if (frames := classifier_frames(episode, labels, settings.record)) is not None
         ]
         demos = [episode for episode, *_ in labelled if episode.kind == "demo"]
         _require_successes(run, settings, labelled, any(e.is_imported for e in episodes))
@@ -78,12 +78,6 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
             save_state_dict(run.classifier_file, model)
             write_checksummed_json(run.classifier_report_file, report, FORMAT_VERSION)
     return report
-
-
-def _frames(episode: Episode, labels: np.ndarray, settings: Settings) -> np.ndarray | None:
-    if episode.is_imported:
-        return classifier_frames(episode, labels, settings.record)
-    return np.arange(episode.steps + 1)
 
 
 def _require_successes(

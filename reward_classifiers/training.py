@@ -36,21 +36,17 @@ class Labelled:
     copies: Sequence[np.ndarray]  # Features: as recorded, then augmented.
 
     @property
-    def is_correction(self) -> bool:
-        """Whether this is an online episode that the operator labelled. It is never held out."""
-        return self.episode.kind == "online"
-
-    @property
-    def is_loose_frames(self) -> bool:
-        """Whether these are imported frames and no whole episode. They are never held out."""
-        return bool(self.episode.origin and self.episode.origin.labelled)
+    def may_be_held_out(self) -> bool:
+        """True for a whole demonstration. Corrections and loose imported frames are all fitted."""
+        origin = self.episode.origin
+        return self.episode.kind == "demo" and not (origin and origin.labelled)
 
     @property
     def disputed(self) -> np.ndarray:
-        """The frames of a correction that the operator or the classifier took for a success."""
+        """The frames of an online episode that the operator or classifier took for a success."""
         live = self.episode.success_probabilities
         passed = np.append(False, live > 0.5) if live is not None else False
-        return (self.labels | passed) & self.is_correction
+        return (self.labels | passed) & (self.episode.kind == "online")
 
 
 def train_classifier(
@@ -92,8 +88,8 @@ def split(
     recording: Sequence[Labelled], rng: np.random.Generator
 ) -> tuple[list[Labelled], list[Labelled], list[Labelled]]:
     """Splits into fit, calibration and test by episode, since nearby frames are near copies."""
-    fit = [item for item in recording if item.is_correction or item.is_loose_frames]
-    demos = [item for item in recording if not (item.is_correction or item.is_loose_frames)]
+    fit = [item for item in recording if not item.may_be_held_out]
+    demos = [item for item in recording if item.may_be_held_out]
     calibration: list[Labelled] = []
     test: list[Labelled] = []
     for outcome in (True, False):

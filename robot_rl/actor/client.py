@@ -77,7 +77,7 @@ class LearnerClient:
 
     def upload(self, episode: Episode, features: np.ndarray) -> None:
         self._last_episode_steps = episode.steps
-        self._disk.insist(self._uploads.writer(episode, features), self._stop)
+        self._disk.insist(lambda: self._uploads.add(episode, features), self._stop)
         self._uploads.send_due()
 
     def update_label(self, episode_id: str, changes: dict) -> None:

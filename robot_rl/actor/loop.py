@@ -124,11 +124,10 @@ class Actor(SessionListener):
                 continue
             features(env.observation)  # With no classifier, nothing has read the last frame.
             steps = episode.steps  # A frozen camera takes some off the end.
+            scores = np.array(classifier.probabilities[:steps], "f4") if classifier else None
             episode = dataclasses.replace(
                 episode,
-                success_probabilities=np.array(classifier.probabilities[:steps], "f4")
-                if classifier
-                else None,
+                success_probabilities=scores,
                 simulator_success=truth.succeeded() if truth else None,
                 actor=models.actor_name,
                 classifier_sha256=models.classifier.sha256() if classifier else None,

@@ -6,7 +6,6 @@ import re
 import socket
 import time
 import uuid
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +92,9 @@ class Outbox:
             self._review_path(episode_id).unlink(missing_ok=True)
 
     def reject(self, episode_id: str, is_review: bool, reason: str) -> None:
-        (self.reviews if is_review else self.steps).pop(episode_id, None)
+        if (self.reviews if is_review else self.steps).pop(episode_id, None) is None:
+            log(f"The learner cannot take episode {episode_id}: {reason}")
+            return
         path = self._review_path(episode_id) if is_review else self._paths.pop(episode_id)
         _quarantine(path, f"the learner cannot take {path.name}: {reason}")
 
@@ -140,18 +141,13 @@ class UploadQueue:
         """Whether the learner has everything that it wants from this actor."""
         return self._is_known and not self.has_pending and not set(self._wanted) - self._unavailable
 
-    def writer(self, episode: Episode, features: np.ndarray) -> Callable[[], None]:
-        """Returns a function that puts the episode in the outbox. A full disk may retry it."""
+    def add(self, episode: Episode, features: np.ndarray) -> None:
         content, self._features = encode_episode(episode), {episode.id: features}
-
-        def write() -> None:
-            try:
-                self.outbox.add(episode.id, content, episode.steps)
-            except OSError:
-                self.outbox.keep_copies(0)  # The only copy of an episode matters more than backups.
-                self.outbox.add(episode.id, content, episode.steps)
-
-        return write
+        try:
+            self.outbox.add(episode.id, content, episode.steps)
+        except OSError:
+            self.outbox.keep_copies(0)  # The only copy of an episode matters more than backups.
+            self.outbox.add(episode.id, content, episode.steps)
 
     def update_label(self, episode_id: str, changes: dict) -> None:
         self.outbox.update_label(episode_id, changes)
@@ -216,10 +212,7 @@ class UploadQueue:
         return None
 
     def _give_up(self, name: str, is_review: bool, reason: str) -> None:
-        if name in (self.outbox.reviews if is_review else self.outbox.steps):
-            self.outbox.reject(name, is_review, reason)
-        else:
-            log(f"The learner cannot take episode {name}: {reason}")
+        self.outbox.reject(name, is_review, reason)
         if not is_review:
             self._unavailable.add(name)
 

@@ -28,13 +28,12 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
 
 def rates(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
     """The rates of autonomous success, success with intervention, intervention and faults."""
-    autonomous = sum(map(is_autonomous_success, episodes))
-    successes = sum(episode.end == "success" for episode in episodes)
+    counts = tally(episodes)
     return {
-        "unaided_success": autonomous / len(episodes),
-        "assisted_success": (successes - autonomous) / len(episodes),
-        "operator_steps": sum(e.human_steps for e in episodes) / sum(e.steps for e in episodes),
-        "faults": sum(episode.end == "fault" for episode in episodes) / len(episodes),
+        "unaided_success": counts["unaided_successes"] / len(episodes),
+        "assisted_success": counts["assisted_successes"] / len(episodes),
+        "operator_steps": counts["human_steps"] / counts["steps"],
+        "faults": counts["faults"] / len(episodes),
     }
 
 
@@ -62,7 +61,7 @@ def rolling_windows(count: int) -> list[slice]:
     return [slice(max(0, stop - RECENT_EPISODES), stop) for stop in range(1, count + 1)]
 
 
-def tally(episodes: Sequence[EpisodeSummary]) -> dict[str, int]:
+def tally(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, int]:
     autonomous = sum(map(is_autonomous_success, episodes))
     return {
         "episodes": len(episodes),

@@ -150,9 +150,7 @@ def _mismatch_with_run(run: RunDirectory, file: Path, copy: Path) -> str | None:
     if _is_of_another_run(run) and backup.exists():
         return None if _are_same(copy, backup) else "it was trained on another run's episodes"
     if state_dict:
-        return (
-            None if _is_reported(run, state_dict.metadata) else "it is not the one in report.json"
-        )
+        return _report_mismatch(run, state_dict.metadata)
     # The backup's scores belong to the backup's classifier, which may be an older one.
     model = run.classifier_file
     is_stale = copy == backup and not _are_same(model, run.backup_of(model))
@@ -182,13 +180,14 @@ def _is_of_another_run(run: RunDirectory) -> bool:
     return bool(trained_on) and trained_on.isdisjoint(episode_files(run.episodes_dir))
 
 
-def _is_reported(run: RunDirectory, metadata: dict) -> bool:
-    """Whether the classifier's metadata agrees with report.json. True if there is no report."""
+def _report_mismatch(run: RunDirectory, metadata: dict) -> str | None:
+    """Checks the classifier's metadata against report.json, if there is one."""
     if "threshold" not in (report := _report(run)):
-        return True
+        return None
     threshold = (1 + math.tanh(metadata.get("threshold_logit", math.nan) / 2)) / 2
     is_close = math.isclose(threshold, report["threshold"], abs_tol=1e-5)
-    return is_close and metadata.get("confirm_frames") == report["confirm_frames"]
+    agrees = is_close and metadata.get("confirm_frames") == report["confirm_frames"]
+    return None if agrees else "it is not the one in report.json"
 
 
 def _are_same(one: Path, other: Path) -> bool:

@@ -4,8 +4,8 @@ import contextlib
 import os
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
@@ -36,10 +36,8 @@ class Loggers:
         self._events = EventsWriter(str(run.metrics_dir / "events"))
         self._wandb: Any = None
         if settings.wandb.project:
-            try:
+            with self._trying_wandb():
                 self._wandb = _start_wandb(run, settings)
-            except Exception as error:
-                self._give_up_wandb(error)
 
     def log(self, steps: int, groups: Mapping[str, Mapping[str, float]]) -> None:
         scalars = {f"{group}/{key}": own[key] for group, own in groups.items() for key in own}
@@ -49,10 +47,8 @@ class Loggers:
             self._events.write_event(event)
         self._events.flush()
         if self._wandb:
-            try:
+            with self._trying_wandb():
                 self._wandb.log(scalars | {"steps": steps})
-            except Exception as error:
-                self._give_up_wandb(error)
 
     def close(self) -> None:
         self._events.close()
@@ -60,10 +56,14 @@ class Loggers:
             with contextlib.suppress(Exception):
                 self._wandb.finish()
 
-    def _give_up_wandb(self, error: Exception) -> None:
-        """Turns Weights & Biases off, so that its failure does not stop the robot."""
-        log(f"Warning: training goes on without Weights & Biases: {error}")
-        self._wandb = None
+    @contextlib.contextmanager
+    def _trying_wandb(self) -> Iterator[None]:
+        """Turns Weights & Biases off if it fails, so that it does not stop the robot."""
+        try:
+            yield
+        except Exception as error:
+            log(f"Warning: training goes on without Weights & Biases: {error}")
+            self._wandb = None
 
 
 class LearnerReport(Progress):
@@ -71,11 +71,7 @@ class LearnerReport(Progress):
 
     def __init__(self, run: RunDirectory, settings: Settings) -> None:
         super().__init__("train", settings.budget_steps)
-        self._run, self._settings = run, settings
-
-    def __enter__(self) -> Self:
-        self._loggers = Loggers(self._run, self._settings)
-        return super().__enter__()
+        self._settings, self._loggers = settings, Loggers(run, settings)
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)

@@ -160,9 +160,8 @@ class LearnerLoop:
         run.remember(settings)
         keep_backups(run)
         self._basis = basis_of(run, settings)
-        errors_m = [
-            e for trainer in self._trainers.turns if (e := trainer.encoder.error_m) is not None
-        ]
+        encoders = [trainer.encoder for trainer in self._trainers.turns]
+        errors_m = [encoder.error_m for encoder in encoders if encoder.error_m is not None]
         if checkpoints:
             minutes = settings.task.robot_minutes(ingest.stored_steps)
             log(f"Resuming at {minutes:.1f} robot minutes.")
@@ -183,10 +182,8 @@ class LearnerLoop:
                 self._disk.wait_for_space(self.stop.is_set)
                 self._follow_run()
                 followed_s = now_s
-            is_spent, was_alone = (
-                ingest.stored_steps >= settings.budget_steps,
-                self._server.is_empty,
-            )
+            is_spent = ingest.stored_steps >= settings.budget_steps
+            was_alone = self._server.is_empty
             while ingest.arrivals:
                 self._most_steps_behind = max(self._most_steps_behind, trainers.steps_behind)
                 episode = ingest.arrivals.popleft()

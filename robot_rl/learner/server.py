@@ -71,9 +71,8 @@ class LearnerServer:
     def is_awaited(self) -> bool:
         """Whether an actor is waiting for weights, with every demonstration uploaded."""
         actors = list(self._actors.values())
-        return any(s.registration.drives for s in actors) and all(
-            s.has_uploaded_all for s in actors
-        )
+        has_driver = any(actor.registration.drives for actor in actors)
+        return has_driver and all(actor.has_uploaded_all for actor in actors)
 
     def serve_once(self) -> None:
         if received := self._link.receive(_POLL_S):
@@ -119,41 +118,38 @@ class LearnerServer:
                 raise
             return dataclasses.replace(self._status(route), paused="its disk is full")
 
-    def _register(self, route: bytes, registration: Register) -> Message:
+    def _refusal(self, registration: Register) -> str | None:
+        """Says why the actor does not fit this run, or returns None."""
         own = specs(self._settings.task, self._backbone_sha256 if registration.drives else None)
         widest = limit_values(own)  # An actor's limits may be tighter.
         if different := task_difference(own, registration.specs, widest):
-            return HandshakeError(f"the learner's {different:.300}.")
+            return f"the learner's {different:.300}."
         if looser := loosening(widest, registration.specs):
-            return HandshakeError(
-                f"the learner's {looser:.300}, and an actor's may only be tighter."
-            )
-        for key in [key for key in own if key != "task"]:
-            if different := difference(own[key], registration.specs.get(key), key):
-                return HandshakeError(f"the learner's {different:.300}.")
+            return f"the learner's {looser:.300}, and an actor's may only be tighter."
+        for key, value in own.items():
+            if key != "task" and (different := difference(value, registration.specs.get(key), key)):
+                return f"the learner's {different:.300}."
         if not is_actor_name(registration.name) or not all(map(is_episode_id, registration.demos)):
-            return HandshakeError("its name or its demonstrations' ids cannot be read.")
+            return "its name or its demonstrations' ids cannot be read."
+        return None
+
+    def _register(self, route: bytes, new: Register) -> Message:
+        if refusal := self._refusal(new):
+            return HandshakeError(refusal)
         for other, actor in list(self._actors.items()):
-            if (
-                actor.registration.process == registration.process
-            ):  # It has reconnected, and may have missed some.
-                del self._actors[other]
-                self._actors[route] = ActorConnection(
-                    registration, actor.name, actor.number, registration.demos
-                )
+            if actor.registration.process == new.process:  # It has reconnected.
+                del self._actors[other]  # It may have missed some messages, so it starts afresh.
+                self._actors[route] = ActorConnection(new, actor.name, actor.number, new.demos)
                 return self._status(route)
             self._send(other, self._status(other))  # Frees the name of one that has gone.
         if len(self._actors) >= _MAX_ACTORS:
             return HandshakeError(f"the learner has {_MAX_ACTORS} actors already.")
         names = {actor.name for actor in self._actors.values()}
         numbers = {actor.number for actor in self._actors.values()}
-        variants = (
-            f"{registration.name[:60]}-{n}" if n > 1 else registration.name
-            for n in itertools.count(1)
-        )
+        variants = (f"{new.name[:60]}-{n}" if n > 1 else new.name for n in itertools.count(1))
         name = next(name for name in variants if name not in names)
         number = next(number for number in itertools.count() if number not in numbers)
-        self._actors[route] = ActorConnection(registration, name, number, registration.demos)
+        self._actors[route] = ActorConnection(new, name, number, new.demos)
         log(f"Actor {name} joined.")
         return self._status(route)
 
@@ -161,10 +157,8 @@ class LearnerServer:
         if (actor := self._actors.get(route)) is None:
             return Status(ping, is_known=False)
         ingest, paused = self._ingest, self._disk.trouble()
-        way = ingest.direction_for(actor.name)
-        return Status(
-            ping, True, ingest.stored_steps, way, ingest.ids_to_upload(actor.demos), paused
-        )
+        direction, wanted = ingest.direction_for(actor.name), ingest.ids_to_upload(actor.demos)
+        return Status(ping, True, ingest.stored_steps, direction, wanted, paused)
 
     def _bring_up_to_date(self) -> None:
         models, weights, budget = self.models, self._weights, self._settings.budget_steps

@@ -41,13 +41,11 @@ def server_pair(folder: Path) -> tuple[bytes, bytes]:
     return _read(folder / f"{SERVER}.key_secret")
 
 
-def server_public(folder: Path) -> bytes:
-    return _read(folder / f"{SERVER}.key")[0]
-
-
-def client_pair(folder: Path) -> tuple[bytes, bytes]:
+def client_keys(folder: Path) -> tuple[bytes, bytes, bytes]:
+    """Returns the server's public key, and this client's public and secret keys."""
     files = sorted(file for file in folder.glob("[!.]*.key_secret") if file.stem != SERVER)
-    return _read(files[0] if files else folder / "client.key_secret")
+    own = files[0] if files else folder / "client.key_secret"
+    return _read(folder / f"{SERVER}.key")[0], *_read(own)
 
 
 class ClientAuthenticator:

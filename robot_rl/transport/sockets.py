@@ -12,13 +12,7 @@ from zmq.auth.thread import ThreadAuthenticator
 from zmq.utils.monitor import recv_monitor_message
 
 from robot_rl.core.errors import InputError
-from robot_rl.transport.keys import (
-    ClientAuthenticator,
-    client_pair,
-    keys_folder,
-    server_pair,
-    server_public,
-)
+from robot_rl.transport.keys import ClientAuthenticator, client_keys, keys_folder, server_pair
 
 _DEAD_PEER_S = 15  # With no sign of life from its kernel, a connection is dropped and made anew.
 _HANDSHAKE_FAILURES: dict[int, str] = {
@@ -108,9 +102,8 @@ class Endpoint:
         return False
 
     def _receive(self, timeout_s: float) -> list[bytes] | None:
-        return (
-            self._socket.recv_multipart() if self._socket.poll(math.ceil(timeout_s * 1e3)) else None
-        )
+        is_ready = self._socket.poll(math.ceil(timeout_s * 1e3))
+        return self._socket.recv_multipart() if is_ready else None
 
 
 class ClientEnd(Endpoint):
@@ -118,8 +111,7 @@ class ClientEnd(Endpoint):
         self, address: str, key: str, keys: str | None, max_bytes: int, flush_ms: int
     ) -> None:
         self.address = checked_address(address, key, keys)
-        folder = keys_folder(keys)
-        curve = server_public(folder), *client_pair(folder)
+        curve = client_keys(keys_folder(keys))
         super().__init__(zmq.DEALER, max_bytes, flush_ms)
         own = self._socket
         own.curve_serverkey, own.curve_publickey, own.curve_secretkey = curve

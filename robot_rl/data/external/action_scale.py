@@ -89,23 +89,17 @@ def _against_motion(episodes: Sequence[Steps], settings: Settings) -> Iterator[s
         arm, is_turn = first // MOTION_SIZE, bool(first % MOTION_SIZE)
         asked = lagged[is_free[:, arm], first : first + 3]
         moved = motions[is_free[:, arm], first : first + 3]
-        is_doubtful = is_turn and any(each.may_leak for each in episodes)
-        clear = _VERY_CLEAR if is_doubtful else _CLEAR
-        is_immediate = not all(each.has_poses for each in episodes) or _is_immediate(asked, moved)
-        if problem := _problem(asked, moved, clear, is_turn, is_immediate, settings):
+        if problem := _problem(asked, moved, is_turn, episodes, settings):
             whose = f" of the {ARM_NAMES[arm]} arm" * (motions.shape[1] > MOTION_SIZE)
             kind = "rotation" if is_turn else "translation"
             yield f"disagree with the recorded {kind}{whose}: {problem}"
 
 
 def _problem(
-    asked: np.ndarray,
-    moved: np.ndarray,
-    clear: float,
-    is_turn: bool,
-    is_immediate: bool,
-    settings: Settings,
+    asked: np.ndarray, moved: np.ndarray, is_turn: bool, steps: Sequence[Steps], settings: Settings
 ) -> str | None:
+    clear = _VERY_CLEAR if is_turn and any(each.may_leak for each in steps) else _CLEAR
+    is_immediate = not all(each.has_poses for each in steps) or _is_immediate(asked, moved)
     by_axis = {name: _gain(asked[:, [i]], moved[:, [i]], clear) for i, name in enumerate("xyz")}
     field = "rotation_rad" if is_turn else "position_m"
     in_field = f"or if the poses are along other axes than the tool's, imported.fields.{field}"

@@ -166,8 +166,9 @@ def classifier_frames(
     episode: Episode, labels: np.ndarray, record: RecordSettings
 ) -> np.ndarray | None:
     """The frames that the classifier may train on, or None if the labels would mislead it."""
-    assert episode.origin
     frames = np.arange(episode.steps + 1)
+    if episode.origin is None:
+        return frames
     if episode.origin.labelled == "after":
         frames = frames[1:]
     elif episode.origin.labelled or episode.origin.last_frame_missing:

@@ -99,13 +99,7 @@ class Frames:
     def repeat_last(self) -> None:
         """Fills the last frame with the one before it, for a format that lacks it."""
         for camera, array in self.arrays.items():
-            frame = np.fromfile(
-                str(array.filename),
-                np.uint8,
-                array.strides[0],
-                offset=array.offset + (self._count - 2) * array.strides[0],
-            )
-            self.put(camera, self._count - 1, frame.reshape(array.shape[1:]))
+            self.put(camera, self._count - 1, np.array(array[-2]))
 
 
 def numbers(rows: Any, what: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -154,16 +155,11 @@ def _is_depth_video(metadata: Metadata, key: str) -> bool:
     if _is_declared_depth(metadata.features[key]):
         return True
     clips = (metadata.clip(number, key) for number in metadata.listed)
-    if (file := next((c.file for c in clips if c and not absence(c.file)), None)) is None:
-        return "depth" in key.lower()
-    video = Video(metadata.root, metadata.fps)
-    try:
-        parts = video.pixel_format(file).components
-    except ValueError:
-        return "depth" in key.lower()
-    finally:
-        video.close()
-    return parts[0].bits > 8 and (len(parts) == 1 or "depth" in key.lower())
+    if file := next((clip.file for clip in clips if clip and not absence(clip.file)), None):
+        with suppress(ValueError), closing(Video(metadata.root, metadata.fps)) as video:
+            parts = video.pixel_format(file).components
+            return parts[0].bits > 8 and (len(parts) == 1 or "depth" in key.lower())
+    return "depth" in key.lower()
 
 
 def _distinct_names(keys: list[str]) -> dict[str, str]:

@@ -16,10 +16,10 @@ import pyarrow as pa
 from robot_rl.core.episode import End, Origin
 from robot_rl.core.errors import InputError
 from robot_rl.data.external import columns as column
-from robot_rl.data.external import outcomes
 from robot_rl.data.external.lerobot.metadata import INFO_FILE, read_metadata
 from robot_rl.data.external.lerobot.streams import Rows, Video, matrix, picture
 from robot_rl.data.external.lerobot.survey import Located, Survey
+from robot_rl.data.external.outcomes import Outcomes
 from robot_rl.data.external.recorded import (
     Frames,
     Imported,
@@ -49,7 +49,7 @@ class _Reader:
         self._root, self._request, self._metadata = root, request, read_metadata(root)
         survey = Survey(self._metadata, request)
         self._layout, self._located = survey.layout, survey.episodes
-        self._is_dense = outcomes.is_dense(each.rewards for each in self._located)
+        self._outcomes = Outcomes((each.rewards for each in self._located), request)
         self._has_rewards = any(each.rewards.any() for each in self._located)
         self._check_outcomes()
         self._keys = self._layout.numeric + [_TIMESTAMP] * (_TIMESTAMP in self._layout.stored_in)
@@ -212,11 +212,10 @@ class _Reader:
             terminated = not last["mask"]
         if terminated is None and "truncated" in last:
             terminated = False if last["truncated"] else last.get("done", True) or None
-        end = outcomes.ending(rewards, self._is_dense, request, succeeded, terminated)
+        end = self._outcomes.end(rewards, succeeded, terminated)
         successes = flags.get("success")
         if successes is None:
-            successes = outcomes.rewarded_successes(rewards, self._is_dense, request)
-            successes &= succeeded is not False
+            successes = self._outcomes.rewarded_successes(rewards) & (succeeded is not False)
         elif successes.any() and not successes[-1]:
             request.warn("Some episodes are not successes, since only earlier rows say so.")
         # A flag on every row is the episode's label, and not each frame's.

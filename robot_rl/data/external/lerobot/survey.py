@@ -161,20 +161,15 @@ class Survey:
                 self._mismatch(f"episode {number} has more rows than listed, in {other}")
                 parts = own
         length = sum(len(part.rows) for part in parts)
+        wanted, listing = listed["length"] if listed else length, metadata.list_name
         if not listed:
-            self._mismatch(
-                f"{where} has rows of episode {number}, which {metadata.list_name} lacks"
-            )
-        elif length > listed["length"]:
-            self._mismatch(
-                f"episode {number} has more rows than the {listed['length']} listed in "
-                f"{metadata.list_name}: {where} has {length}"
-            )
-        elif length < listed["length"]:
-            self._mismatch(
-                f"episode {number} should have {listed['length']} rows by {metadata.list_name}, "
-                f"and {where} has {length}"
-            )
+            self._mismatch(f"{where} has rows of episode {number}, which {listing} lacks")
+        elif length > wanted:
+            problem = f"episode {number} has more rows than the {wanted} listed in {listing}"
+            self._mismatch(f"{problem}: {where} has {length}")
+        elif length < wanted:
+            problem = f"episode {number} should have {wanted} rows by {listing}"
+            self._mismatch(f"{problem}, and {where} has {length}")
         places = np.arange(length)
         if all(part.frame_indices is not None for part in parts):
             places = np.hstack([np.asarray(part.frame_indices, int) for part in parts])
@@ -185,11 +180,11 @@ class Survey:
         clips = {key: clip for key in self.layout.videos if (clip := metadata.clip(number, key))}
         for key in self.layout.videos:
             if key not in clips:
-                problem = f"{metadata.list_name} does not place episode {number} in {key}"
+                problem = f"{listing} does not place episode {number} in {key}"
                 self._mismatch(problem, f"{self._request.how_to_leave_out([short_name(key)])}. ")
             if key not in clips or absence(clips[key].file):
                 return None
-        return Located(number, parts, places, clips, bool(listed and length < listed["length"]))
+        return Located(number, parts, places, clips, length < wanted)
 
     def _check_totals(self, parts: dict[int, list[Fragment]]) -> None:
         metadata = self._metadata

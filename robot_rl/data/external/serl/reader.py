@@ -10,7 +10,7 @@ import numpy as np
 
 from robot_rl.core.episode import End, Origin
 from robot_rl.core.errors import InputError
-from robot_rl.data.external import outcomes
+from robot_rl.data.external.outcomes import Outcomes
 from robot_rl.data.external.recorded import (
     MAX_STEPS,
     Frames,
@@ -42,8 +42,8 @@ def pickle_files(source: Path) -> list[Path]:
 def read_serl(file: Path, request: ImportRequest) -> Iterator[Imported]:
     """Yields a pickle's episodes, with one in memory at a time."""
     named = (label for label, pattern in _LABELS.items() if pattern.search(file.name))
-    label: str | None = request.frames
-    label = label or next(named, None)
+    label = next(named, None)
+    label = request.frames or label
     try:
         require_flag_roles(request)
         with file.open("rb") as opened:
@@ -52,8 +52,7 @@ def read_serl(file: Path, request: ImportRequest) -> Iterator[Imported]:
             rows = _rows(items, request)
             for part in survey.episodes:
                 own = list(itertools.islice(rows, part.stop - part.start))
-                end = "abort" if label else survey.end(own)
-                yield _episode(file, own, survey.by_human[part], end, label, request)
+                yield _episode(survey, own, survey.by_human[part], request)
     except OSError as error:
         raise InputError(f"{file} cannot be imported: {error.strerror}.") from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
@@ -73,7 +72,7 @@ class _Survey:
     """A first pass over the file: finds episode ends, interventions and the kind of reward."""
 
     def __init__(self, file: Path, rows: Iterable[Row], label: str | None, request: ImportRequest):
-        self._request, roles = request, set[str]()
+        self.file, self.label, self._request, roles = file, label, request, set[str]()
         dones, follows, rewards, flagged, digests = [], [], [], [], []
         self._has_true_masks, last_digest, max_bytes = False, None, 0
         for row in rows:
@@ -98,7 +97,7 @@ class _Survey:
                 f"an episode's state is over the limit of {_MAX_STATE_BYTES // 2**20} MiB. Leave "
                 "its largest entry out, with 'leave_out=[NAME]'"
             )
-        self._is_dense = outcomes.is_dense(np.array(rewards[part]) for part in self.episodes)
+        self._outcomes = Outcomes((np.array(rewards[part]) for part in self.episodes), request)
         has_flags = "intervention" in roles
         self.by_human = np.array(flagged) if has_flags else self._intervened(file, digests)
 
@@ -112,19 +111,16 @@ class _Survey:
 
     def end(self, rows: list[Row]) -> End:
         flags, rewards = rows[-1].flags, np.array([row.reward for row in rows])
-        if not (rows[-1].is_done or flags.get("truncated") or flags.get("success")):
+        if self.label or not (rows[-1].is_done or flags.get("truncated") or flags.get("success")):
             return "abort"
         terminated = flags.get("terminated")
         if terminated is None and (flags.get("truncated") or "mask" in flags):
             terminated = not (flags.get("truncated") or flags["mask"])
             # HIL-SERL's masks only repeat its `dones`, which its time limit sets too.
-            is_hil_serls = not (
-                self._has_true_masks or self._is_dense or (rewards < 0).mean() > 0.5
-            )
-            if terminated and is_hil_serls:
+            is_sparse = not (self._outcomes.is_dense or (rewards < 0).mean() > 0.5)
+            if terminated and is_sparse and not self._has_true_masks:
                 terminated = None
-        succeeded = flags.get("success")
-        return outcomes.ending(rewards, self._is_dense, self._request, succeeded, terminated)
+        return self._outcomes.end(rewards, flags.get("success"), terminated)
 
 
 def _step_digest(row: Row) -> int:
@@ -142,13 +138,9 @@ def _interventions_file(file: Path) -> Path | None:
 
 
 def _episode(
-    file: Path,
-    rows: list[Row],
-    by_human: np.ndarray,
-    end: End,
-    label: str | None,
-    request: ImportRequest,
+    survey: _Survey, rows: list[Row], by_human: np.ndarray, request: ImportRequest
 ) -> Imported:
+    file, label, end = survey.file, survey.label, survey.end(rows)
     seen = [row.before for row in rows] + [rows[-1].after]
     names = [{*each.state, *each.images} for each in seen]
     for name in sorted(set.union(*names) - set.intersection(*names)):

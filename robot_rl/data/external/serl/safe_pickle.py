@@ -225,10 +225,8 @@ class PickledList:
                 else:
                     _gather(name, items, stack)
             elif name == "STOP":
-                if isinstance(whole := stack.pop(), list | tuple):
-                    yield from whole
-                else:
-                    yield whole
+                whole = stack.pop()
+                yield from whole if isinstance(whole, list | tuple) else [whole]
                 pickles, remembered = pickles + 1, 0
             else:
                 _apply(name, argument, stack)
