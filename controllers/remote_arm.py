@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable
-from typing import Self
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _QUIET_S = 1.0  # A shorter wait is not worth a message.
 _NOWHERE = np.array([0.0, 0, 0, 0, 0, 0, 1, *[0] * 12])
 
 
-class RemoteArm(Guarded):
+class RemoteArm(Guarded, AbstractContextManager["RemoteArm"]):
     """An arm behind a bridge. A lost bridge is a fault, so a control step's calls never raise."""
 
     real: bool
@@ -64,9 +64,6 @@ class RemoteArm(Guarded):
         except BaseException:
             self._link.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -5,7 +5,7 @@ The leash (`leash_m`, `leash_rad`) is the maximum distance from a target to the 
 
 import abc
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -106,49 +106,40 @@ class SafeArm:
             self._arm.command(measured.towards(self.clip(target), limits.leash_m, limits.leash_rad))
 
 
-class SafeArms:
+class SafeArms(tuple[SafeArm, ...]):
     """The arms of a workcell, each within its own limits. A fault in one holds them all."""
-
-    def __init__(self, arms: Sequence[SafeArm]) -> None:
-        self._arms = arms
-
-    def __getitem__(self, index: int) -> SafeArm:
-        return self._arms[index]
-
-    def __iter__(self) -> Iterator[SafeArm]:
-        return iter(self._arms)
 
     @property
     def fault(self) -> Fault | None:
-        return next((arm.fault for arm in self._arms if arm.fault), None)
+        return next((arm.fault for arm in self if arm.fault), None)
 
     def read(self) -> list[ArmState]:
-        states = [arm.read() for arm in self._arms]
+        states = [arm.read() for arm in self]
         self._spread_fault()
         return states
 
     def move_by(self, offsets: np.ndarray) -> None:
         """Moves each arm by its row of `offsets`."""
-        if len(self._arms) > 1:  # Read first, so that no arm moves after another has tripped.
+        if len(self) > 1:  # Read first, so that no arm moves after another has tripped.
             self.read()
-        for arm, offset in zip(self._arms, offsets, strict=True):
+        for arm, offset in zip(self, offsets, strict=True):
             arm.move_by(offset)
             self._spread_fault()
 
     def hold(self) -> None:
-        for arm in self._arms:
+        for arm in self:
             arm.hold()
 
     def recover(self) -> None:
-        for arm in self._arms:
+        for arm in self:
             arm.recover()
 
     def _spread_fault(self) -> None:
-        faults = [arm.fault for arm in self._arms]
+        faults = [arm.fault for arm in self]
         if any(faults) and not all(faults):
             name, fault = next((n, f) for n, f in zip(ARM_NAMES, faults, strict=True) if f)
             named = Fault(f"{fault.reason} (the {name} arm)", fault.terminal)
-            for arm in self._arms:
+            for arm in self:
                 arm.trip(named)
                 arm.fault = named
 

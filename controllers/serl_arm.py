@@ -61,9 +61,7 @@ class SerlArm:
                 self._state = self._fetch()
         except RobotRlError as error:
             raise InputError(f"{error}. Is franka_server running at rig.server.url?") from None
-        self._has_sensor = _reports_force(
-            self._state
-        )  # A simulated robot may report none from the start.
+        self._has_sensor = _reports_force(self._state)  # A simulated robot may never report any.
         self._watch_afresh()
 
     def read(self) -> ArmState:

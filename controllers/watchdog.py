@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from robot_rl.settings.schema.ros import RosNetwork
-from robot_rl.transport.ros import Latest, Publisher, ros_node
+from robot_rl.transport.ros import JOINTS, POSE, Latest, Publisher, ros_node
 
-_POSE = "geometry_msgs/msg/PoseStamped"
 _PACKET_BYTES = 2**16
 _POLL_S = 0.01
 # Time for the last target to be sent again and taken. It is long where the hold depends on it.
@@ -51,11 +50,11 @@ class Target:
 class Watchdog:
     def __init__(self, node: Any, setup: Setup, bridge: socket.socket) -> None:
         self._node, self._timeout_s, self._bridge = node, setup.timeout_s, bridge
-        self._measured = Latest(node, _POSE, setup.pose_topic)
-        self._poses = Publisher(node, _POSE, setup.target_topic, setup.base_frame, reliable=True)
+        self._measured = Latest(node, POSE, setup.pose_topic)
+        self._poses = Publisher(node, POSE, setup.target_topic, setup.base_frame, reliable=True)
         self._postures = None
         if topic := setup.posture_topic:
-            self._postures = Publisher(node, "sensor_msgs/msg/JointState", topic, "", reliable=True)
+            self._postures = Publisher(node, JOINTS, topic, "", reliable=True)
         self._moving_to: Target | None = None
 
     def run(self) -> None:

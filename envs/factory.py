@@ -43,7 +43,11 @@ def open_rig(
     wait_s = rig.bridge.wait_s if rig.bridge else _CAMERA_WAIT_S
     with contextlib.ExitStack() as stack:
         # Lock the arm first: a command that is refused it must not touch the cameras.
-        direct = None if rig.bridge else stack.enter_context(_direct_arm(settings, stop))
+        direct = None if rig.bridge else stack.enter_context(connect(rig, stop))
+        if direct:
+            direct.require_at_rest()
+            if task.gripper and direct.read().gripper is None:
+                raise InputError("task.gripper needs a gripper, and this arm reports none.")
         cameras = {}
         for name in task.cameras:
             source, size_px, crop = rig.cameras[name], task.image_size_px, task.crops.get(name)
@@ -54,27 +58,19 @@ def open_rig(
         arm: Arm = direct or stack.enter_context(RemoteArm(rig, task, stop))
         if direct:
             stack.callback(direct.hold)  # Hold first: the cameras are slow to close.
-        second = None
+        arms = [arm]
         if task.second_arm:
-            second = stack.enter_context(RemoteArm(rig, task, stop, is_second=True))
+            arms.append(stack.enter_context(RemoteArm(rig, task, stop, is_second=True)))
         for camera in cameras.values():
             camera.recover()
         clock = RateLimiter(task.period_s, sleep)
-        opened = Rig(task, arm, cameras, clock, None, None, second, rig.home_every_episodes)
+        opened = Rig(task, arms, cameras, clock, home_every_episodes=rig.home_every_episodes)
         if arm.real:
             yield opened
             return
         from robot_rl.envs.sim.ros.mirror import SimMirror
 
         assert rig.bridge and isinstance(arm, RemoteArm)
-        mirror = stack.enter_context(SimMirror(task, arm, clock, rig.bridge.reply_s))
+        mirror = SimMirror(task, arm, clock, rig.bridge.reply_s)
+        stack.callback(mirror.close)
         yield dataclasses.replace(opened, clock=mirror, scene=mirror, truth=mirror.scene)
-
-
-@contextlib.contextmanager
-def _direct_arm(settings: Settings, stop: Callable[[], bool]) -> Iterator[Arm]:
-    with connect(settings.rig, stop) as arm:
-        arm.require_at_rest()
-        if settings.task.gripper and arm.read().gripper is None:
-            raise InputError("task.gripper needs a gripper, and this arm reports none.")
-        yield arm

@@ -1,24 +1,28 @@
 """Runs a task's reset script. If it fails it tries again, and then asks for help."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.safety import SafeArms
 from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.episode import Direction
-from robot_rl.core.errors import Interrupted, RobotRlError
+from robot_rl.core.errors import InputError, Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Arm, Clock, Homing, Purpose, SceneControl
 from robot_rl.envs.reset_moves import Mover, StepFailed
-from robot_rl.envs.start_orientation import require_near_start
 from robot_rl.settings.schema.reset import ResetStep
-from robot_rl.settings.schema.task import TaskSettings
+from robot_rl.settings.schema.task import TaskArm, TaskSettings
 
 _MAX_INTERRUPTIONS = 5  # By faults of the rig itself, which the operator's help would not fix.
 _SETTLE_S = 0.2
+# Beyond the task's own limits. A tool that points down, written wxyz, is 120 degrees off or more.
+# The limit for a real arm is tighter, since the operator can turn it by hand first.
+_MAX_REAL_TURN_RAD, _MAX_SIM_TURN_RAD = math.radians(45), math.radians(100)
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,9 @@ class Surroundings:
     scene: SceneControl | None = None
     ask_person: Callable[[str], None] | None = None  # Blocks until the operator has helped.
     is_paused: Callable[[], bool] = lambda: False
+    home_every_episodes: int | None = None
     shows_success: Callable[[], bool | None] = lambda: None
     recover_cameras: Callable[[], None] = lambda: None
-    home_every_episodes: int | None = None
 
 
 class ResetScript:
@@ -102,7 +106,7 @@ class ResetScript:
             return
         for arm, own in zip(self._rig_arms, self._task.arms, strict=True):
             if not (state := arm.read()).fault:
-                require_near_start(own, state.pose.rotation, is_real=not self._around.scene)
+                _require_near_start(own, state.pose.rotation, is_real=not self._around.scene)
 
     def _take(self, step: ResetStep, what: str) -> None:
         mover, arm, rng = self._mover, ARM_NAMES.index(step.arm or "first"), self._rng
@@ -188,3 +192,26 @@ class ResetScript:
 
 def _gave_up(trouble: RobotRlError) -> RobotRlError:
     return RobotRlError(f"{str(trouble).rstrip('.')}. Put that right, and run the command again.")
+
+
+def _require_near_start(arm: TaskArm, tool: Rotation, is_real: bool) -> None:
+    """Catches a wrong start orientation before the first reset turns the tool to it."""
+    given = arm.reset.quaternion_xyzw
+    turn_rad = (arm.reset.start.rotation.inv() * tool).as_rotvec()
+    excess_rad = np.maximum(0, np.abs(turn_rad) - arm.limits.rotation_rad)
+    angle_rad = float(np.linalg.norm(turn_rad))
+    is_far = np.linalg.norm(excess_rad) > _MAX_REAL_TURN_RAD
+    if angle_rad <= _MAX_SIM_TURN_RAD and not (is_real and is_far):
+        return
+    reordered = [*given[1:], given[0]]
+    if (Rotation.from_quat(reordered).inv() * tool).magnitude() < angle_rad / 2:
+        advice = f"If you wrote it with w first, it should be {reordered}."
+    else:
+        advice = "Correct it: the order is x, y, z, w, and [1, 0, 0, 0] points straight down."
+    if is_real:
+        advice += " If it is right, turn the tool near to it first, by hand or with teach."
+    now = (tool.as_quat().round(3) + 0).tolist()
+    raise InputError(
+        f"the start orientation {arm.key}.reset.quaternion_xyzw, {list(given)}, is "
+        f"{math.degrees(angle_rad):.0f} degrees from the tool's, {now}. Nothing has moved. {advice}"
+    )

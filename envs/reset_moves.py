@@ -29,9 +29,24 @@ class Mover:
         self._task, self._settings, self._arms, self._clock = task, task.reset, arms, clock
         self._resting: list[Pose] = []
 
-    def move(self, goals: Mapping[int, Pose], what: str) -> None:
+    def move(
+        self, goals: Mapping[int, Pose], what: str, tolerances: tuple[float, float] | None = None
+    ) -> None:
         """Moves the given arms to their goals, and returns once they have arrived."""
-        self._move(goals, self._settings.tolerance_m, self._settings.tolerance_rad, what)
+        settings, period_s = self._settings, self._task.period_s
+        tolerance_m, tolerance_rad = tolerances or (settings.tolerance_m, settings.tolerance_rad)
+        strides = settings.speed_m_s * period_s, settings.speed_rad_s * period_s
+        waypoints = {arm: self._arms[arm].read().pose for arm in goals}
+        for _ in self._steps(settings.timeout_s):
+            waypoints = {arm: waypoints[arm].towards(goals[arm], *strides) for arm in goals}
+            states = self._step(waypoints, what)
+            left_m, left_rad = np.max([states[a].pose.distance_to(goals[a]) for a in goals], axis=0)
+            if left_m <= tolerance_m and left_rad <= tolerance_rad:
+                return
+        raise self._failed(
+            f"{what} in {settings.timeout_s:g} s",
+            f"the tool is still {left_m * 1e3:.0f} mm and {left_rad:.2f} rad away",
+        )
 
     def move_by(self, arm: int, by_m: np.ndarray, what: str, yaw_rad: float = 0) -> None:
         """Moves along the base's axes, as far as the workspace allows."""
@@ -48,7 +63,7 @@ class Mover:
         inwards = self._task.arms[arm].reset.start.rotation.apply(_Z)
         levelling, _ = Rotation.align_vectors(inwards, pose.rotation.apply(_Z))
         goal = Pose(pose.position_m - retract_m * inwards, levelling * pose.rotation)
-        self._move({arm: self._arms[arm].clip(goal)}, _RETRACT_SLACK * retract_m, math.pi, what)
+        self.move({arm: self._arms[arm].clip(goal)}, what, (_RETRACT_SLACK * retract_m, math.pi))
 
     def move_until(self, arm: int, by_m: np.ndarray, force_n: float, what: str) -> None:
         """Moves slowly until the force along the way has risen by `force_n`."""
@@ -105,23 +120,6 @@ class Mover:
     def wait(self, duration_s: float) -> None:
         for _ in self._steps(duration_s):
             self._step({}, "wait")
-
-    def _move(
-        self, goals: Mapping[int, Pose], tolerance_m: float, tolerance_rad: float, what: str
-    ) -> None:
-        settings, period_s = self._settings, self._task.period_s
-        strides = settings.speed_m_s * period_s, settings.speed_rad_s * period_s
-        waypoints = {arm: self._arms[arm].read().pose for arm in goals}
-        for _ in self._steps(settings.timeout_s):
-            waypoints = {arm: waypoints[arm].towards(goals[arm], *strides) for arm in goals}
-            states = self._step(waypoints, what)
-            left_m, left_rad = np.max([states[a].pose.distance_to(goals[a]) for a in goals], axis=0)
-            if left_m <= tolerance_m and left_rad <= tolerance_rad:
-                return
-        raise self._failed(
-            f"{what} in {settings.timeout_s:g} s",
-            f"the tool is still {left_m * 1e3:.0f} mm and {left_rad:.2f} rad away",
-        )
 
     def _step(self, targets: Mapping[int, Pose], what: str) -> list[ArmState]:
         self._clock.wait_for_cycle()

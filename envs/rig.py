@@ -1,10 +1,11 @@
 """An opened rig: the arms, cameras and clock that `record`, `train` and `eval` use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from robot_rl.core.protocols import Arm, Camera, Clock, Reward, SceneControl
+from robot_rl.envs.reset import Surroundings
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -15,17 +16,16 @@ if TYPE_CHECKING:  # A real rig loads no MuJoCo.
 @dataclass(frozen=True)
 class Rig:
     task: TaskSettings
-    arm: Arm
+    arms: Sequence[Arm]
     cameras: Mapping[str, Camera]
     clock: Clock
     scene: SceneControl | None = None
     truth: "Scene | None" = None  # The simulator's scene, for scripted operators and labels.
-    second_arm: Arm | None = None
     home_every_episodes: int | None = None
 
     @property
-    def arms(self) -> list[Arm]:
-        return [self.arm, self.second_arm] if self.second_arm else [self.arm]
+    def arm(self) -> Arm:
+        return self.arms[0]
 
     def hold(self) -> None:
         for arm in self.arms:
@@ -38,16 +38,5 @@ class Rig:
         is_paused: Callable[[], bool] = lambda: False,
         render_mode: str | None = None,
     ) -> RobotEnv:
-        return RobotEnv(
-            self.task,
-            self.arm,
-            self.cameras,
-            self.clock,
-            reward,
-            self.scene,
-            render_mode,
-            second_arm=self.second_arm,
-            ask_person=ask_person,
-            is_paused=is_paused,
-            home_every_episodes=self.home_every_episodes,
-        )
+        around = Surroundings(self.scene, ask_person, is_paused, self.home_every_episodes)
+        return RobotEnv(self.task, self.arms, self.cameras, self.clock, reward, around, render_mode)

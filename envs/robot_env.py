@@ -1,7 +1,7 @@
 """The Gymnasium environment of a robot task. It is the same for a real rig and the simulator."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,6 @@ from robot_rl.core.protocols import (
     Fault,
     MayFreeze,
     Reward,
-    SceneControl,
     StaleFrame,
 )
 from robot_rl.envs.reset import ResetScript, Surroundings
@@ -47,37 +46,28 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
     def __init__(
         self,
         task: TaskSettings,
-        arm: Arm,
+        rig_arms: Sequence[Arm],
         cameras: Mapping[str, Camera],
         clock: Clock,
         reward: Reward,
-        scene: SceneControl | None = None,
+        around: Surroundings,
         render_mode: str | None = None,
-        *,
-        second_arm: Arm | None = None,
-        ask_person: Callable[[str], None] | None = None,
-        is_paused: Callable[[], bool] = lambda: False,
-        home_every_episodes: int | None = None,
     ) -> None:
         self.task, self.layout = task, task.layout
         self.name, self.period_s, self.action_size = task.name, task.period_s, task.layout.size
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
-        rig_arms = [arm, second_arm] if second_arm else [arm]
         pairs = zip(rig_arms, task.arms, strict=True)
         self.arms = SafeArms([SafeArm(a, own.limits, own.reset.start.rotation) for a, own in pairs])
         self._cameras = {name: cameras[name] for name in task.cameras}
         self._may_freeze = {
             name: camera for name, camera in self._cameras.items() if isinstance(camera, MayFreeze)
         }
-        self._clock, self._reward, self._scene = clock, reward, scene
-        around = Surroundings(
-            scene,
-            ask_person,
-            is_paused,
-            lambda: reward.shows_success(self.peek()),
-            self._recover_cameras,
-            home_every_episodes,
+        self._clock, self._reward, self._scene = clock, reward, around.scene
+        around = replace(
+            around,
+            shows_success=lambda: reward.shows_success(self.peek()),
+            recover_cameras=self._recover_cameras,
         )
         self._reset_script = ResetScript(task, rig_arms, self.arms, clock, around)
         self.direction: Direction = "forward"  # Of the episode under way, or the last one.

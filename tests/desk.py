@@ -34,12 +34,12 @@ class Desk(SessionListener):
         self.seat = ControlOwner(new_site("train", None, self.settings), link)
         self.controls = Controls(self.settings.operator.person, link, mouse)
         self.arms = [FakeArm(arm.reset.start, has_gripper=arm.gripper) for arm in task.arms]
-        self.arm, second = self.arms[0], self.arms[1] if task.second_arm else None
+        self.arm = self.arms[0]
         self.arm.pose = Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0])
         view, labeller = LiveView(link, self.settings), EpisodeLabeller(0.002)
         self.session = RobotSession(self.settings, self.controls, view, self, labeller, self)
         cameras = dict.fromkeys(task.cameras, self)
-        self.session.rig = Rig(task, self.arm, cameras, self, second_arm=second)
+        self.session.rig = Rig(task, self.arms, cameras, self)
         self.reviews = []
         self.env = self.session.env(self)
         self.script, self.is_success, self.cycles = [], False, 0

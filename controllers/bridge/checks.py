@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy
 from robot_rl.controllers.bridge.model_offset import ACCEPTED_M, ACCEPTED_RAD
 from robot_rl.controllers.bridge.ros import crisp, fzi
 from robot_rl.controllers.bridge.ros.robot import Robot
-from robot_rl.controllers.bridge.watchdog_process import WATCHDOG_NODE
+from robot_rl.controllers.bridge.targets import WATCHDOG_NODE
 from robot_rl.controllers.ros_conversions import pose_from
 from robot_rl.core.errors import InputError, RobotRlError
 

@@ -3,17 +3,14 @@
 import asyncio
 import time
 
-import numpy as np
-
 from robot_rl.controllers.bridge import checks
 from robot_rl.controllers.bridge.arming import Arming
-from robot_rl.controllers.bridge.backing_off import back_off
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.recovery import Recovery
 from robot_rl.controllers.bridge.ros import crisp
 from robot_rl.controllers.bridge.ros.franka import Franka
 from robot_rl.controllers.bridge.ros.robot import Robot
-from robot_rl.controllers.bridge.watchdog_process import WATCHDOG_NODE
+from robot_rl.controllers.bridge.targets import WATCHDOG_NODE
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Fault
@@ -123,11 +120,8 @@ class Engagement:
 
     async def _prove_motion(self) -> None:
         """Moves a few millimetres back, away from any contact, or forwards if there is no room."""
-        pose = self._robot.state().pose
-        behind = pose.moved(np.array([0, 0, -_PROOF_M, 0, 0, 0]))
-        room_m = -pose.offset_to(self._guard.clip(behind))[2]
-        distance_m = _PROOF_M if room_m > _PROOF_SLACK_M else -_PROOF_M
-        await back_off(self._guard, distance_m, _PROOF_SLACK_M)
+        has_room = self._guard.room_behind_m(_PROOF_M) > _PROOF_SLACK_M
+        await self._guard.back_off(_PROOF_M if has_room else -_PROOF_M, _PROOF_SLACK_M)
 
     async def _configure(self, franka: Franka | None) -> None:
         robot = self._robot

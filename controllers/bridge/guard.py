@@ -25,6 +25,7 @@ from robot_rl.core.protocols import Fault
 from robot_rl.settings.schema.task import LimitSettings
 
 _SLOW_CHECKS_EVERY_S = 0.05
+_BACK_OFF_M_S, _BACK_OFF_STEP_S, _BACK_OFF_SETTLE_S = 0.05, 0.02, 2.0
 _OPERATOR_STOPS = {
     Mode.USER_STOPPED: "the user stop is down",
     Mode.GUIDING: "the arm is being guided",
@@ -35,7 +36,7 @@ _ANY_TURN_RAD = (math.pi,) * 3
 class Guard:
     def __init__(self, robot: Robot, arming: Arming) -> None:
         self._robot, self._arming = robot, arming
-        self.targets, self.speed_limit_m_s = Targets(robot), robot.bridge.limits.speed_m_s
+        self.targets = Targets(robot)
         self.recovery = Recovery(robot, robot.franka, arming) if robot.franka else None
         self._commanded_at_s = self._slow_checks_at_s = time.monotonic()
         self._was_fresh, self._mode = False, Mode.OTHER
@@ -83,8 +84,34 @@ class Guard:
             measured = self.targets.read().pose
             self.targets.command(measured.towards(target, *self._leash), posture_rad)
 
-    def clip(self, target: Pose) -> Pose:
-        return self._arm.clip(target)
+    def room_behind_m(self, wanted_m: float) -> float:
+        """Returns how much of a move back along the tool's axis the workspace allows."""
+        pose = self.targets.read().pose
+        behind = pose.moved(np.array([0, 0, -wanted_m, 0, 0, 0]))
+        return -pose.offset_to(self._arm.clip(behind))[2]
+
+    async def back_off(self, distance_m: float, slack_m: float) -> None:
+        """Moves the tool back along its axis, to within `slack_m`. A negative move is forwards."""
+        start = self.targets.read().pose
+        goal = start.moved(np.array([0, 0, -distance_m, 0, 0, 0]))
+        speed_m_s = min(_BACK_OFF_M_S, self._robot.bridge.limits.speed_m_s)
+        started_s, moved_m = time.monotonic(), 0.0
+        try:
+            while moved_m < abs(distance_m) - slack_m:
+                elapsed_s = time.monotonic() - started_s
+                if self.fault:
+                    raise RobotRlError(f"the arm could not back off: {self.fault.reason}.")
+                if elapsed_s > abs(distance_m) / speed_m_s + _BACK_OFF_SETTLE_S:
+                    raise RobotRlError(
+                        f"the arm moved {max(0.0, moved_m) * 1e3:.0f} mm when told to back off by "
+                        f"{abs(distance_m) * 1e3:.0f} mm. It is stuck, or at the edge of its "
+                        "limits."
+                    )
+                self.command(start.towards(goal, speed_m_s * elapsed_s, 0))
+                await asyncio.sleep(_BACK_OFF_STEP_S)
+                moved_m = -np.sign(distance_m) * start.offset_to(self.targets.read().pose)[2]
+        finally:
+            self.targets.hold()
 
     def trip(self, fault: Fault) -> None:
         if self.fault is None:

@@ -11,7 +11,6 @@ import time
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robot_rl.controllers.bridge.backing_off import back_off
 from robot_rl.controllers.bridge.guard import Guard
 from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.fr3_kinematics import frames
@@ -46,9 +45,8 @@ async def home(robot: Robot, guard: Guard) -> None:
     if guard.fault:
         raise RobotRlError(f"the arm cannot be homed: {guard.fault.reason}.")
     settings = robot.franka.settings.homing
-    pose = robot.state().pose  # The retraction stops at the workspace's limits.
-    behind = guard.clip(pose.moved(np.array([0, 0, -settings.retract_m, 0, 0, 0])))
-    await back_off(guard, max(0.0, -pose.offset_to(behind)[2]), _RETRACT_SLACK * settings.retract_m)
+    retract_m = max(0.0, guard.room_behind_m(settings.retract_m))
+    await guard.back_off(retract_m, _RETRACT_SLACK * settings.retract_m)
     await asyncio.sleep(_SETTLE_S)
     path = _Path(robot, settings)
     path.require_clear()

@@ -1,6 +1,7 @@
-"""The simulator's cameras, behind the `Camera` protocol."""
+"""The simulator's cameras, behind the `Camera` protocol, and their noise and delay."""
 
 import atexit
+import copy
 import importlib
 import weakref
 from collections.abc import Callable
@@ -11,10 +12,12 @@ import numpy as np
 
 from robot_rl.core.episode import Crop
 from robot_rl.core.images import compressed, crop_and_resize
-from robot_rl.core.protocols import Frame
+from robot_rl.core.protocols import Camera, Frame
 from robot_rl.envs.sim.gl import choose_gl_backend
+from robot_rl.envs.sim.scenes.scene import Scene
 
 _ARM_LINKS_GROUP = 2
+_MAX_GAP = 1.5  # In periods. After a longer one, the arm has come to rest.
 
 
 class Canvas:
@@ -81,3 +84,28 @@ class SimCamera:
             return Frame(pixels, self._data.time)
         whole = compressed(pixels) if self._keeps_uncropped else None
         return Frame(crop_and_resize(pixels, self._crop, self._size_px), self._data.time, whole)
+
+
+def with_pixel_noise(pixels: np.ndarray, scene: Scene) -> np.ndarray:
+    assert scene.flaws
+    noise = scene.flaws.pixel_noise * scene.noise.standard_normal(pixels.shape, np.float32)
+    return (pixels + noise).round().clip(0, 255).astype(np.uint8)
+
+
+class LateCamera:
+    """Wraps a camera and delays its frames by one control step."""
+
+    def __init__(self, camera: Camera, period_s: float) -> None:
+        self._camera, self._period_s = camera, period_s
+        self._frames: tuple[Frame, Frame] | None = None  # The one delivered, and the newest.
+
+    def recover(self) -> None:
+        self._frames = None
+
+    def read(self) -> Frame:
+        new = self._camera.read()
+        delivered, newest = self._frames or (new, new)
+        if gap_s := new.time_s - newest.time_s:
+            delivered = newest if 0 < gap_s < _MAX_GAP * self._period_s else new
+        self._frames = delivered, new
+        return copy.deepcopy(delivered)  # The first of an episode is delivered twice.

@@ -11,8 +11,7 @@ from robot_rl.core.rate import RateLimiter
 from robot_rl.envs.rig import Rig
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.envs.sim.arm import HOME_RAD, SimArm
-from robot_rl.envs.sim.cameras import Canvas, SimCamera
-from robot_rl.envs.sim.noise import LateCamera, with_pixel_noise, wrench_error
+from robot_rl.envs.sim.cameras import Canvas, LateCamera, SimCamera, with_pixel_noise
 from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.suite import make_scene
 from robot_rl.settings.plugins import true_or_false
@@ -30,25 +29,25 @@ class SimRig:
     ) -> None:
         self._task = task
         self._rate_limiter = RateLimiter(task.period_s) if realtime else None
-        self.scene = make_scene(task.scene)
-        model, data, canvas = self.scene.model, self.scene.data, Canvas(self.scene.model)
+        self.scene = scene = make_scene(task.scene)
+        model, data, canvas = scene.model, scene.data, Canvas(scene.model)
         self.arm = SimArm(model, data, rig)
-        second = SimArm(model, data, rig, beside=self.arm) if task.second_arm else None
-        self.arms = [self.arm, second] if second else [self.arm]
+        self.arms = [self.arm]
+        if task.second_arm:
+            self.arms.append(SimArm(model, data, rig, beside=self.arm))
         self.cameras: dict[str, Camera] = {}
         for name in task.cameras:
             if name not in (names := [model.camera(index).name for index in range(model.ncam)]):
                 raise unknown("camera in task.cameras", name, names)
             size_px, crop = task.image_size_px, task.crops.get(name)
             camera = SimCamera(model, data, canvas, name, size_px, crop, keeps_uncropped)
-            if self.scene.flaws:
-                camera.degrade = functools.partial(with_pixel_noise, scene=self.scene)
-            self.cameras[name] = LateCamera(camera, task.period_s) if self.scene.flaws else camera
-        if self.scene.flaws:
-            self.arm.wrench_error = functools.partial(wrench_error, self.scene)
-        self.rig = Rig(
-            task, self.arm, self.cameras, self, self, self.scene, second, rig.home_every_episodes
-        )
+            if scene.flaws:
+                camera.degrade = functools.partial(with_pixel_noise, scene=scene)
+            self.cameras[name] = LateCamera(camera, task.period_s) if scene.flaws else camera
+        if scene.flaws:
+            wrench_noise = np.repeat(scene.flaws.wrench_noise, 3)
+            self.arm.wrench_error = lambda: scene.noise.normal(scene.wrench_bias, wrench_noise)
+        self.rig = Rig(task, self.arms, self.cameras, self, self, scene, rig.home_every_episodes)
 
     def env(self, reward: Reward, render_mode: str | None = None) -> RobotEnv:
         return self.rig.env(reward, render_mode=render_mode)

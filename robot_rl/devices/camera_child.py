@@ -6,12 +6,13 @@ import signal
 import sys
 
 import cv2
+import numpy as np
 
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.images import compressed, crop_and_resize
 from robot_rl.core.stopping import end_with_parent, signals_heard
-from robot_rl.devices import custom_camera, opencv_camera, realsense, ros_camera
-from robot_rl.devices.capture import CaptureClock, Captures
+from robot_rl.devices import opencv_camera, realsense, ros_camera
+from robot_rl.devices.capture import Capture, CaptureClock, Captures
 from robot_rl.devices.frame_post import REPEATS, FramePost
 from robot_rl.devices.repeats import RepeatFilter
 from robot_rl.settings import plugins
@@ -41,12 +42,33 @@ def main(setup_json: str) -> int:
 
 def _open(settings: CameraSettings, network: RosNetwork | None) -> Captures:
     if settings.custom:
-        return custom_camera.captures(plugins.Plugin(settings.custom))
+        return _plugin_captures(plugins.Plugin(settings.custom))
     if settings.driver == "realsense":
         return realsense.captures(settings)
     if settings.driver == "opencv":
         return opencv_camera.captures(settings)
     return ros_camera.captures(settings, network)
+
+
+def _plugin_captures(plugin: plugins.Plugin) -> Captures:
+    """Yields the frames of a camera plugin: the user's own class with a `read` method."""
+    camera = None
+    try:
+        camera = plugins.build(plugin, "custom", plugins.CAMERA)
+        while True:
+            pixels = np.asarray(camera.read())
+            if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
+                raise InputError(
+                    f"read() must return RGB as uint8 of (height, width, 3), not {pixels.dtype} "
+                    f"of {pixels.shape}."
+                )
+            yield Capture(pixels, mark=None, lag_s=None)
+    except RobotRlError:
+        raise
+    except Exception as error:  # Then it is opened anew, like any camera that fails.
+        raise RobotRlError(f"{plugin[plugins.TARGET]} raised {error!r}.") from None
+    finally:
+        getattr(camera, "close", lambda: None)()
 
 
 def _relay(captures: Captures, settings: CameraSettings, setup: dict, post: FramePost) -> None:

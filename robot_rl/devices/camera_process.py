@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Self
 
 from robot_rl.core.episode import Crop
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
@@ -32,7 +31,7 @@ _POLL_S = 0.01
 _STDERR = 2
 
 
-class CameraProcess:
+class CameraProcess(contextlib.AbstractContextManager["CameraProcess"]):
     """A `Camera`. It starts opening at once, and `recover` waits for the first frames."""
 
     picture: Picture  # Of the frame that was read last.
@@ -62,9 +61,6 @@ class CameraProcess:
         self._captured_s = self._observed_s = -math.inf  # Of the last `read`, and `read_at`.
         self._is_in_doubt = False  # Whether that last frame may yet turn out to be a repeat.
         self._start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         try:

@@ -14,11 +14,16 @@ from robot_rl.settings.schema.camera import CameraSettings
 _SILENCE_MS = 250
 
 
-def captures(settings: CameraSettings, context: Any = None) -> Captures:
-    """Yields the camera's frames. `context` is an rs.context, by default for cameras on USB."""
-    rs = _sdk()
+def captures(settings: CameraSettings) -> Captures:
     try:
-        pipeline = _start(settings, context or _usb_context())
+        import pyrealsense2 as rs
+    except ImportError as error:
+        raise InputError(
+            f"pyrealsense2 cannot be imported ({error}). Run `pip install pyrealsense2` and "
+            "`sudo apt-get install libusb-1.0-0`."
+        ) from None
+    try:
+        pipeline = _start(rs, settings)
     except RuntimeError as error:
         raise InputError(
             f"the RealSense SDK cannot open it ({error}). Close other programs that use it, and "
@@ -41,39 +46,21 @@ def captures(settings: CameraSettings, context: Any = None) -> Captures:
             pipeline.stop()
 
 
-def _sdk() -> Any:
-    try:
-        import pyrealsense2
-    except ImportError as error:
-        raise InputError(
-            f"pyrealsense2 cannot be imported ({error}). Run `pip install pyrealsense2` and "
-            "`sudo apt-get install libusb-1.0-0`."
-        ) from None
-    return pyrealsense2
-
-
-def _usb_context() -> Any:
-    return _sdk().context(json.dumps({"dds": False}))  # Or the SDK searches the network too.
-
-
-def _devices(context: Any) -> dict[str, Any]:
-    serial = _sdk().camera_info.serial_number
-    return {
+def _start(rs: Any, settings: CameraSettings) -> Any:
+    context = rs.context(json.dumps({"dds": False}))  # Or the SDK searches the network too.
+    serial = rs.camera_info.serial_number
+    devices = {
         each.get_info(serial): each for each in context.query_devices() if each.supports(serial)
     }
-
-
-def _start(settings: CameraSettings, context: Any) -> Any:
-    rs, devices = _sdk(), _devices(context)
     if settings.source not in devices:
         problem = "no RealSense has that serial number" if settings.source else "source is not set"
         raise InputError(
             f"{problem}. Connected: {', '.join(sorted(devices)) or 'none'}. Set source to the "
             "serial number of a connected camera, in quotes."
         )
-    sensor = _colour_sensor(devices[settings.source], settings)
+    sensor = _colour_sensor(rs, devices[settings.source], settings)
     if settings.exposure_us is not None:
-        _fix_exposure(sensor, settings.exposure_us)
+        _fix_exposure(rs, sensor, settings.exposure_us)
     config = rs.config()
     config.enable_device(settings.source)
     config.enable_stream(
@@ -84,8 +71,8 @@ def _start(settings: CameraSettings, context: Any) -> Any:
     return pipeline
 
 
-def _colour_sensor(device: Any, settings: CameraSettings) -> Any:
-    rs, sensors = _sdk(), {}
+def _colour_sensor(rs: Any, device: Any, settings: CameraSettings) -> Any:
+    sensors = {}
     for sensor in device.query_sensors():
         for profile in sensor.get_stream_profiles():
             if profile.stream_type() == rs.stream.color and profile.format() == rs.format.rgb8:
@@ -101,8 +88,7 @@ def _colour_sensor(device: Any, settings: CameraSettings) -> Any:
     return sensors[wanted]
 
 
-def _fix_exposure(sensor: Any, exposure_us: float) -> None:
-    rs = _sdk()
+def _fix_exposure(rs: Any, sensor: Any, exposure_us: float) -> None:
     if not sensor.supports(rs.option.exposure):
         raise InputError("its exposure cannot be set. Set exposure_us to null.")
     # A stereo module, which gives a D405 its colour, counts in microseconds. An RGB sensor is UVC.

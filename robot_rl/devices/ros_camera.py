@@ -11,9 +11,8 @@ from robot_rl.core.errors import InputError
 from robot_rl.devices.capture import Capture, Captures
 from robot_rl.settings.schema.camera import CameraSettings
 from robot_rl.settings.schema.ros import RosNetwork
-from robot_rl.transport.ros import interface, qos, ros_node
+from robot_rl.transport.ros import IMAGE, interface, qos, ros_node
 
-_IMAGE = "sensor_msgs/msg/Image"
 _SILENCE_S = 0.25  # After this long without a message, the graph is looked at again.
 # Channels, and the conversion to RGB.
 _ENCODINGS = {
@@ -73,7 +72,7 @@ def _listen(node: Any, topic: str) -> Captures:
                 node.destroy_subscription(subscription)
             reliable = offered
             profile = qos(reliable=bool(reliable))
-            subscription = node.create_subscription(interface(_IMAGE), topic, inbox.append, profile)
+            subscription = node.create_subscription(interface(IMAGE), topic, inbox.append, profile)
         yield f"nothing arrives on {topic}. Image topics: {_image_topics(node)}."
 
 
@@ -84,14 +83,14 @@ def _offers_reliable(node: Any, topic: str) -> bool | None:
     offers = [
         publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
         for publisher in node.get_publishers_info_by_topic(topic)
-        if publisher.topic_type == _IMAGE
+        if publisher.topic_type == IMAGE
     ]
     return all(offers) if offers else None
 
 
 def _image_topics(node: Any) -> str:
     topics = node.get_topic_names_and_types()
-    names = [name for name, types in topics if _IMAGE in types and node.count_publishers(name)]
+    names = [name for name, types in topics if IMAGE in types and node.count_publishers(name)]
     return ", ".join(sorted(names)) or f"none in ROS domain {node.context.get_domain_id()}"
 
 

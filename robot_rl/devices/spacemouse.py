@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
     trouble: str | None
 
 
-class SpaceMouse:
+class SpaceMouse(contextlib.AbstractContextManager["SpaceMouse"]):
     """One arm's SpaceMouse: the one at `path`, or with None, the only one connected.
 
     It listens to all of a receiver's interfaces, and keeps the first that is pushed or clicked.
@@ -48,9 +48,6 @@ class SpaceMouse:
         self._use(_open(path))
         self._reader = threading.Thread(target=self._read_on, daemon=True)
         self._reader.start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._closing.set()
@@ -161,18 +158,13 @@ def connected() -> dict[str, str]:
     """Returns the model of each connected SpaceMouse, by its path."""
     try:
         import pyspacemouse
+
+        return dict(pyspacemouse.get_connected_devices_by_path())
     except ImportError:
         raise InputError("a SpaceMouse needs its library. Run: pip install pyspacemouse") from None
-    except OSError:
-        raise _no_hidapi() from None
-    try:
-        return dict(pyspacemouse.get_connected_devices_by_path())
-    except RuntimeError:
-        raise _no_hidapi() from None
-
-
-def _no_hidapi() -> InputError:
-    return InputError("a SpaceMouse needs hidapi. Run: apt-get install libhidapi-hidraw0")
+    except (OSError, RuntimeError):  # From the import, and from the listing.
+        advice = "Run: apt-get install libhidapi-hidraw0"
+        raise InputError(f"a SpaceMouse needs hidapi. {advice}") from None
 
 
 def _open(path: str | None) -> list[_Interface]:

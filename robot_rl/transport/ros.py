@@ -14,6 +14,8 @@ from typing import Any
 from robot_rl.core.errors import InputError
 from robot_rl.settings.schema.ros import RosNetwork
 
+POSE, WRENCH = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/WrenchStamped"
+JOINTS, IMAGE = "sensor_msgs/msg/JointState", "sensor_msgs/msg/Image"
 _MAX_EXIT_S = 15
 _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 

@@ -4,7 +4,7 @@ import pytest
 from builders import settings
 from robot_rl.controllers.bridge.ros import crisp
 from robot_rl.core.errors import InputError
-from robot_rl.envs.sim.ros.torque_path import TorquePath
+from robot_rl.envs.sim.ros.robot import TorquePath
 
 # Of the parameters of each release, those that matter here.
 RELEASE_1_0 = {"nullspace.projector_type", "max_delta_tau"}

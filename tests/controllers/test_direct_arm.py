@@ -27,7 +27,7 @@ from robot_rl.core.geometry import Wrench
 from robot_rl.core.protocols import OperatorInput
 from robot_rl.core.terminal import Terminal
 from robot_rl.devices.bindings import AXES
-from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.envs.rig import Rig
 from robot_rl.rollout.loop import run_episode
 
 SETTINGS = settings("rig=custom", "rig.arm._target_=builders.FakeArm", "rig.stale_s=0.05")
@@ -148,7 +148,7 @@ def test_no_repeated_state_is_stored(armed):
 
     arm, _ = armed(plain := Plain())
     task = dataclasses.replace(TASK, cameras=())
-    env = RobotEnv(task, arm, {}, FakeArm(None), NoReward())
+    env = Rig(task, [arm], {}, FakeArm(None)).env(NoReward())
     env.reset(seed=0)
     episode = run_episode(env, "demo", operator=Pusher())
     assert (episode.end, episode.steps) == ("fault", 3) and "stale" in episode.fault
@@ -219,7 +219,7 @@ def test_what_was_typed_before_the_question_does_not_count():
 def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk, plain = Desk(), Plain()
     arm = DirectArm(plain, SETTINGS.rig, DirectArming(Terminal(), desk.session.waiting))
-    desk.session.rig = dataclasses.replace(desk.session.rig, arm=arm)
+    desk.session.rig = dataclasses.replace(desk.session.rig, arms=[arm])
     draft = TaskDraft(TASK, functools.partial(validated_task, SETTINGS))
 
     def jog():

@@ -68,7 +68,7 @@ class Bench:
     def __init__(self, settings, camera, folder, push):
         task, self._camera, self._folder, self._push = settings.task, camera, folder, push
         self.arm, self._is_running = FakeArm(task.reset.start), False
-        self.env = Rig(task, self.arm, {"wrist": camera}, self).env(NoReward())
+        self.env = Rig(task, [self.arm], {"wrist": camera}, self).env(NoReward())
 
     def episode(self, steps, freeze_after=None):
         def after_step(done):

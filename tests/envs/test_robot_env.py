@@ -11,7 +11,7 @@ from robot_rl.core.episode import STATE_FIELDS
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Frame
-from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.envs.rig import Rig
 
 TASK = settings("task.max_steps=3").task
 STAY = np.zeros(6)
@@ -38,7 +38,7 @@ class FakeReward:
 def other_rig():
     """The environment on parts that have nothing to do with the simulator."""
     arm, reward = FakeArm(Pose.from_array([0.5, 0, 0.1, 1, 0, 0, 0])), FakeReward()
-    env = RobotEnv(TASK, arm, dict.fromkeys(TASK.cameras, BlackCamera()), arm, reward)
+    env = Rig(TASK, [arm], dict.fromkeys(TASK.cameras, BlackCamera()), arm).env(reward)
     env.reset(seed=0)
     return env, arm, reward
 

@@ -7,7 +7,7 @@ from builders import FakeArm, settings
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Fault, Frame
-from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.envs.rig import Rig
 from robot_rl.rollout.loop import run_episode
 
 TASK = settings("task.image_size_px=32", "task.cameras=[wrist]").task
@@ -21,7 +21,7 @@ class Cell(FakeArm):
     def __init__(self):
         super().__init__(Pose.from_array([0.5, 0, 0.1, 1, 0, 0, 0]))
         self.ticks, self.fails_at, self.fault, self.recoveries = 0, np.inf, None, 0
-        self.env = RobotEnv(TASK, self, {"wrist": Camera(self)}, self, self)
+        self.env = Rig(TASK, [self], {"wrist": Camera(self)}, self).env(self)
 
     def fail_in(self, ticks, fault=None):
         """With no fault, it is the camera that fails."""

@@ -7,11 +7,10 @@ import time
 import numpy as np
 
 from builders import COMMAND, Process, free_address, settings, wait_for
-from robot_rl.controllers.bridge.ros.readings import POSE
 from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.ros_conversions import pose_from
-from robot_rl.transport.ros import Latest, ros_node
+from robot_rl.transport.ros import POSE, Latest, ros_node
 
 CONTROLLER = "cartesian_impedance_controller"
 # So long that a busy machine trips none of them.

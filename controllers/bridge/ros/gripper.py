@@ -10,7 +10,7 @@ from robot_rl.controllers.bridge.ros.calls import Calls
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.log import log
 from robot_rl.settings.schema.ros import GripperSettings
-from robot_rl.transport.ros import Latest, interface
+from robot_rl.transport.ros import JOINTS, Latest, interface
 
 _STALE_S = 1.0  # A Franka Hand reports 15 times a second,
 _LAST_READING_S = 0.15  # so the end of a move shows this late.
@@ -29,8 +29,7 @@ class Gripper:
         self._wanted_closed: bool | None = None
         self._told_closed: bool | None = None
         topic = settings and settings.joints and settings.state_topic
-        kind = "sensor_msgs/msg/JointState"
-        self._joints = Latest(node, kind, topic, depth=_QUEUED_MESSAGES) if topic else None
+        self._joints = Latest(node, JOINTS, topic, depth=_QUEUED_MESSAGES) if topic else None
         self._position, self._heard_at_s = math.nan, -math.inf
         self._action_type: str | None = None
         self.error: str | None = None
@@ -118,7 +117,7 @@ class Gripper:
         position = settings.closed_position if closed else settings.open_position
         kind = self._action_type = self._action_type or await self._calls.action_type(settings.name)
         if kind == _PARALLEL:
-            command = interface("sensor_msgs/msg/JointState")(
+            command = interface(JOINTS)(
                 name=list(settings.joints or ())[:1], position=[position], effort=[settings.force_n]
             )
         else:

@@ -11,9 +11,8 @@ from robot_rl.controllers.ros_conversions import pose_from, stamp_s, vector
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState
 from robot_rl.settings.schema.ros import RosSettings
-from robot_rl.transport.ros import Latest
+from robot_rl.transport.ros import JOINTS, POSE, WRENCH, Latest
 
-POSE = "geometry_msgs/msg/PoseStamped"
 # Only the simulator publishes here, ten times a second: its address for scene queries.
 SIM_TOPIC = "robot_rl_twin/address"
 _SIM_GONE_S = 2.0
@@ -25,11 +24,11 @@ class Readings:
         self._settings, self._stale_s = ros.state, stale_s
         self._joint_names = ros.franka.joints if ros.franka else ()
         self.pose = Latest(node, POSE, ros.state.pose_topic)
-        self.wrench = Latest(node, "geometry_msgs/msg/WrenchStamped", ros.state.wrench_topic)
+        self.wrench = Latest(node, WRENCH, ros.state.wrench_topic)
         self.topics = [self.pose, self.wrench]
         self._joints = None
         if ros.franka:
-            self._joints = Latest(node, "sensor_msgs/msg/JointState", ros.franka.joints_topic)
+            self._joints = Latest(node, JOINTS, ros.franka.joints_topic)
             self.topics.append(self._joints)
         self.controller_pose = Latest(node, POSE, ros.controller.pose_topic)
         self.model_offset = ModelOffset()

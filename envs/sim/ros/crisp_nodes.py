@@ -13,7 +13,7 @@ from robot_rl.core.geometry import Pose
 from robot_rl.envs.sim.ros.graph import Graph
 from robot_rl.envs.sim.ros.robot import CONTROLLER, SimRobot
 from robot_rl.settings.schema.rig import ImpedanceSettings
-from robot_rl.transport.ros import Latest
+from robot_rl.transport.ros import JOINTS, POSE, Latest
 
 _TOOL = "fr3_hand_tcp"
 _TOOL_TO_FLANGE = np.array([0, 0, -0.1034, 0, 0, math.pi / 4])
@@ -61,8 +61,8 @@ class CrispNodes:
         node.add_on_set_parameters_callback(self._accept)
         node.add_post_set_parameters_callback(self._apply)
         self._apply([])
-        self._targets = Latest(node, "geometry_msgs/msg/PoseStamped", "target_pose", reliable=True)
-        self._postures = Latest(node, "sensor_msgs/msg/JointState", "target_joint", reliable=True)
+        self._targets = Latest(node, POSE, "target_pose", reliable=True)
+        self._postures = Latest(node, JOINTS, "target_joint", reliable=True)
 
     def take_target(self) -> None:
         """Reads targets, even while inactive. Frames, stamps and joint names are ignored."""

@@ -7,7 +7,7 @@ from robot_rl.core.log import log
 from robot_rl.envs.sim.hand import WIDEST_M, SimHand
 from robot_rl.envs.sim.ros.graph import Graph
 from robot_rl.envs.sim.ros.robot import SimRobot
-from robot_rl.transport.ros import Publisher
+from robot_rl.transport.ros import JOINTS, Publisher
 
 _MAX_SPEED_M_S = 0.1
 _REACTION_S, _STEP_S = 0.3, 0.02
@@ -23,8 +23,7 @@ class HandNode:
         graph.action(node, "franka_msgs/action/Grasp", "grasp", self._grasp)
         graph.action(node, "control_msgs/action/GripperCommand", "gripper_action", self._command)
         graph.service(node, "std_srvs/srv/Trigger", "stop", self._stop)
-        kind = "sensor_msgs/msg/JointState"
-        self._fingers = Publisher(node, kind, "~/joint_states", "", reliable=True)
+        self._fingers = Publisher(node, JOINTS, "~/joint_states", "", reliable=True)
         self._fingers.message.name = ["fr3_finger_joint1", "fr3_finger_joint2"]
 
     def publish(self, stamp: Any) -> None:

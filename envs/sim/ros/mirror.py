@@ -1,7 +1,5 @@
 """The actor's copy of the scene, when the simulator runs behind ROS in another process."""
 
-from typing import Self
-
 import numpy as np
 
 from robot_rl.controllers.remote_arm import RemoteArm
@@ -28,10 +26,7 @@ class SimMirror:
         self._rate_limiter = rate_limiter
         self._link = Client(str(arm.sim_address))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._link.close()
 
     def wait_for_cycle(self) -> None:

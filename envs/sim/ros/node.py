@@ -9,17 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from robot_rl.controllers.bridge.ros.readings import POSE, SIM_TOPIC
 from robot_rl.core.errors import InputError
 from robot_rl.core.log import log
-from robot_rl.core.protocols import ArmState
 from robot_rl.core.stopping import StopRequest
 from robot_rl.core.terminal import Terminal
-from robot_rl.envs.sim.ros.broadcasters import Broadcasters
-from robot_rl.envs.sim.ros.crisp_nodes import CrispNodes
-from robot_rl.envs.sim.ros.franka_nodes import FrankaNodes
-from robot_rl.envs.sim.ros.graph import Graph
-from robot_rl.envs.sim.ros.hand_node import HandNode
+from robot_rl.envs.sim.ros.arm_nodes import ArmNodes
 from robot_rl.envs.sim.ros.robot import FAULTS, SimRobot
 from robot_rl.envs.sim.twin import SimRig
 from robot_rl.settings.schema.rig import RigSettings
@@ -27,11 +21,10 @@ from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import ArmReply, ArmRequest, SceneQuery, SceneState
 from robot_rl.transport.messages import HandshakeError
-from robot_rl.transport.ros import Latest, Publisher, interface, qos, ros_node
+from robot_rl.transport.ros import IMAGE, POSE, Latest, Publisher, ros_node
 
-_IMAGE = "sensor_msgs/msg/Image"
 _CYCLE_S = 0.004
-_FRAME_EVERY, _SLOW_EVERY = 8, 5  # In cycles: frames at 31 Hz, the robot's mode at 50 Hz.
+_FRAME_EVERY = 8  # In cycles, so 31 Hz.
 _REST_EVERY_S = 0.066  # By the clock, or the hand would seem silent when cycles run long.
 _MAX_CATCHING_UP_S = 0.1
 _LISTEN_S = 2.0
@@ -59,10 +52,10 @@ def run_ros_simulator(task: TaskSettings, rig: RigSettings) -> None:
                 "choose another with rig.ros.network.domain_id=N."
             )
         other.close()
-        arms = [_ArmNodes(node, SimRobot(sim.arm, rig.impedance.rate_hz), sim, rig, link)]
+        arms = [ArmNodes(node, SimRobot(sim.arm, rig.impedance.rate_hz), sim, rig, link)]
         if task.second_arm:
             second = SimRobot(sim.arms[1], rig.impedance.rate_hz, beside=arms[0].robot)
-            arms.append(_ArmNodes(node, second, sim, rig.of_second_arm(), link))
+            arms.append(ArmNodes(node, second, sim, rig.of_second_arm(), link))
         loop = _SimLoop(node, arms, sim, task, link)
         for arm in arms:
             arm.graph.start()
@@ -77,41 +70,15 @@ def run_ros_simulator(task: TaskSettings, rig: RigSettings) -> None:
                 arm.graph.stop()
 
 
-class _ArmNodes:
-    """One robot's nodes, in its namespace."""
-
-    def __init__(
-        self, node: Any, robot: SimRobot, sim: SimRig, rig: RigSettings, link: Server
-    ) -> None:
-        self.robot, self.graph = robot, Graph(node, robot, rig.on_ros()[1].network.namespace)
-        FrankaNodes(self.graph, robot)
-        self.crisp = CrispNodes(self.graph, robot, rig.impedance)
-        self._broadcasters = Broadcasters(self.graph, robot, self.crisp)
-        self._hand = HandNode(self.graph, robot, sim.scene.held_width_m or 0.0)
-        self._address = interface("std_msgs/msg/String")(data=link.address)
-        self._announcer = self.graph.node("robot_rl_twin_announcer").create_publisher(
-            type(self._address), SIM_TOPIC, qos(reliable=False)
-        )
-
-    def publish(self, cycle: int, state: ArmState, stamp: Any) -> None:
-        self._broadcasters.publish_fast(state, stamp)
-        if cycle % _SLOW_EVERY == 0:
-            self._broadcasters.publish_slow(state, stamp)
-
-    def publish_rest(self, stamp: Any) -> None:
-        self._hand.publish(stamp)
-        self._announcer.publish(self._address)
-
-
 class _SimLoop:
     def __init__(
-        self, node: Any, arms: list[_ArmNodes], sim: SimRig, task: TaskSettings, link: Server
+        self, node: Any, arms: list[ArmNodes], sim: SimRig, task: TaskSettings, link: Server
     ) -> None:
         self._node, self._arms, self._sim, self._link = node, arms, sim, link
         self._robot, self._scene_name = arms[0].robot, task.scene.name
         self._terminal = Terminal()
         self._images = {
-            name: Publisher(node, _IMAGE, f"{name}/color/image_raw", name, reliable=True)
+            name: Publisher(node, IMAGE, f"{name}/color/image_raw", name, reliable=True)
             for name in sim.cameras
         }
 

@@ -10,7 +10,6 @@ from robot_rl.core.geometry import Pose, Wrench
 from robot_rl.core.log import log
 from robot_rl.core.protocols import ArmState
 from robot_rl.envs.sim.arm import SimArm
-from robot_rl.envs.sim.ros.torque_path import TorquePath
 
 CONTROLLER = "cartesian_impedance_controller"
 BROADCASTERS = ("joint_state_broadcaster", "franka_robot_state_broadcaster", "pose_broadcaster")
@@ -27,6 +26,7 @@ FAULTS = {
 }
 _IDLE, _MOVE, _REFLEX, _USER_STOPPED = 1, 2, 4, 5
 _GRAVITY_M_S2 = 9.81
+_DRIVER_RATE_NM_S = 1000.0
 _WAIT_S = 0.005
 
 
@@ -125,3 +125,23 @@ class SimRobot:
         if not self.has_error:
             log(f"Stopped by {cause}.")
         self.has_error = True
+
+
+class TorquePath:
+    """Passes a torque through crisp's rate limit and filter, then the driver's rate limit."""
+
+    def __init__(self, rate_hz: int) -> None:
+        self.max_step_nm, self.new_weight = 0.5, 0.5
+        self._driver_step_nm = _DRIVER_RATE_NM_S / rate_hz
+        self._controller_nm, self._driver_nm = np.zeros(7), np.zeros(7)
+
+    def restart_driver(self) -> None:
+        """Zeroes the driver's torque. The controller keeps the torque that it stopped with."""
+        self._driver_nm = np.zeros(7)
+
+    def __call__(self, wanted_nm: np.ndarray) -> np.ndarray:
+        step_nm = (wanted_nm - self._controller_nm).clip(-self.max_step_nm, self.max_step_nm)
+        self._controller_nm += self.new_weight * step_nm
+        step_nm = self._controller_nm - self._driver_nm
+        self._driver_nm += step_nm.clip(-self._driver_step_nm, self._driver_step_nm)
+        return self._driver_nm
