@@ -231,7 +231,7 @@ def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk.script += [lambda: desk.tap("Enter"), None, None, jog]
     desk.script += [None, None, lambda: setattr(desk.controls, "stopped", True)]
     with pytest.raises(Stopped):
-        Lesson(desk.settings, desk.session, draft, tmp_path / "task.yaml").run()
+        Lesson(desk.settings, draft, tmp_path / "task.yaml").run(desk.session)
     assert plain.pose.distance_to(TASK.reset.start)[0] > 0.005
 
 
