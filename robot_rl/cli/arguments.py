@@ -12,18 +12,12 @@ from robot_rl.cli.commands import COMMANDS, Command
 from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.cli.help import command_help, overview
 from robot_rl.commands.bench.job import SWEEP_VARIABLE
+from robot_rl.commands.checks import stored_runs
 from robot_rl.commands.checks.needs import EVAL, Need
 from robot_rl.commands.checks.plugins import require_plugins
 from robot_rl.commands.checks.rig import require_allowed
 from robot_rl.commands.checks.size_limits import require_within_limits
-from robot_rl.commands.checks.stored_runs import (
-    require_compatible_runs,
-    require_existing,
-    require_unchanged,
-    require_usable,
-    stored_tree,
-)
-from robot_rl.commands.task_file import file_to_teach
+from robot_rl.commands.task_draft import file_to_teach
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.extras import require_extra
 from robot_rl.core.log import log
@@ -31,8 +25,7 @@ from robot_rl.core.stopping import has_launcher
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.compose import Composed, compose, composed, is_yaml_file
 from robot_rl.settings.key_effects import require_effect, without_effect
-from robot_rl.settings.key_values import key_type, parse_value
-from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.layers import GROUPS, key_type, parse_value
 from robot_rl.settings.plugin_trust import PluginTrust
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
@@ -49,10 +42,7 @@ class Invocation:
     as_json: bool
 
     def carry_out(self) -> CommandResult:
-        if not isinstance(self.settings, GymSettings):
-            return self.command.run(self.run, self.settings, self.options)
-        assert self.command.for_gym
-        return self.command.for_gym(self.run, self.settings, self.options)
+        return self.command.run(self.run, self.settings, self.options)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,9 +55,8 @@ def parse(words: list[str]) -> Invocation:
     command = COMMANDS[name]
     line = _command_parser(name, words).parse_intermixed_args(words[1:])
     of_hydra = [pair.partition("=")[0].lstrip("+") for pair in line.pairs if pair[:5] == "hydra"]
-    overrides = _overrides(
-        line.pairs, [*command.options, *(of_hydra if name == "bench" else ["run"])]
-    )
+    own_keys = [*command.options, *(of_hydra if name == "bench" else ["run"])]
+    overrides = _overrides(line.pairs, own_keys)
     options = {}
     for key, option in command.options.items():
         options[key] = option.default
@@ -80,7 +69,7 @@ def parse(words: list[str]) -> Invocation:
     if name == "bench":  # Its keys may have several values, so it composes its own settings.
         options |= {"keys": overrides, "config": files}
         return Invocation(command, run, compose({}), options, line.json)
-    stored = stored_tree(run)
+    stored = stored_runs.stored_tree(run)
     given = composed(overrides, *files, base=stored or as_tree(compose(command.defaults)))
     settings, runs_policy = given.settings, options.get("rollouts")
     needs = EVAL if runs_policy else command.needs
@@ -89,24 +78,24 @@ def parse(words: list[str]) -> Invocation:
     if SWEEP_VARIABLE not in os.environ:
         require_effect(without_effect(*given))
     if stored:
-        require_unchanged(run, stored, settings, name)
+        stored_runs.require_unchanged(run, stored, settings, name)
     trains_gym = name == "train" and isinstance(settings, GymSettings)
     if isinstance(settings, Settings):
         has_task_file = any(is_yaml_file(each.choices.get("task", "")) for each in given.layers)
         require_allowed(name, needs, settings, _task_source(run, overrides, given), has_task_file)
-    elif not command.for_gym:
-        names = ", ".join(key for key, each in COMMANDS.items() if each.for_gym)
+    elif not command.takes_gym:
+        names = ", ".join(key for key, each in COMMANDS.items() if each.takes_gym)
         raise InputError(f"{name} is for a robot's task. With task=gym there are {names}.")
     if run_text == "" or (run_text is None and command.needs_run and not trains_gym):
         raise InputError(f"{name} needs a directory, as in `robot-rl {name} run=runs/peg`.")
     # A linked actor or learner may start with an empty folder, since the other supplies the rest.
     is_linked = isinstance(settings, Settings) and settings.link.address
     if command.creates_run or trains_gym or (command.is_worker and is_linked):
-        require_usable(run)
+        stored_runs.require_usable(run)
     elif run_text:
-        require_existing(run)
+        stored_runs.require_existing(run)
     if Need.EARLIER_RUNS in needs and isinstance(settings, Settings):
-        require_compatible_runs(run, settings)
+        stored_runs.require_compatible_runs(run, settings)
     if Need.WANDB in needs and settings.wandb.project:
         require_extra("wandb", "wandb.project")
     is_checked = command.is_worker and has_launcher()  # `train` has checked its plugins.

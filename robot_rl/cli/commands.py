@@ -4,24 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
-from robot_rl.cli import completion, exchange_handlers, handlers
+from robot_rl.cli import completion, handlers
 from robot_rl.cli.handlers import CommandResult, Options
 from robot_rl.commands.checks.needs import ACTOR, CLASSIFIER, EVAL, LEARNER, RECORD, TRAIN, Need
 from robot_rl.core.actions import ArmName
 from robot_rl.core.episode import Judge
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.schema.gym import GymSettings
-from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.schema.types import (
-    Count,
-    Flag,
-    Items,
-    NonNegative,
-    Number,
-    PositiveCount,
-    Range,
-    Text,
-)
+from robot_rl.settings.schema import types as t
 
 
 class Option(NamedTuple):
@@ -34,7 +23,7 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True)
 class Command:
-    run: Callable[[RunDirectory, Settings, Options], CommandResult]
+    run: Callable[[RunDirectory, Any, Options], CommandResult]  # Any is either kind of settings.
     summary: str
     example: str
     options: Mapping[str, Option] = field(default_factory=dict)
@@ -45,14 +34,14 @@ class Command:
     creates_run: bool = False
     is_worker: bool = False  # One of the two processes of `train`.
     is_read_only: bool = False  # It also opens a run whose sizes are over the limits.
-    for_gym: Callable[[RunDirectory, GymSettings, Options], CommandResult] | None = None
+    takes_gym: bool = False  # It also works with task=gym.
 
 
 _BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")
 _LEARNER_KEYS = (*_BUDGET, "task", "agent", "init", "reuse", "seed", *_LINK)
 _ROBOT_KEYS = ("seed", "pace", "rig", "operator", "vision.weights", "console")
-_DEMOS = Option(20, Annotated[int, Range(3)], "successful demonstrations to record")
-_TRIALS = Option(100, PositiveCount, "trials in an evaluation")
+_DEMOS = Option(20, Annotated[int, t.Range(3)], "successful demonstrations to record")
+_TRIALS = Option(100, t.PositiveCount, "trials in an evaluation")
 _CHECKPOINT = Literal["latest", "best"]
 COMMANDS: dict[str, Command] = {
     "demo": Command(
@@ -80,7 +69,7 @@ COMMANDS: dict[str, Command] = {
         handlers.record,
         "record demonstrations, and near misses for the classifier",
         "run=runs/peg episodes=20",
-        {"episodes": Option(20, PositiveCount, "successes that the run should hold, each way")},
+        {"episodes": Option(20, t.PositiveCount, "successes that the run should hold, each way")},
         ("task", "rig", "operator", "seed", "pace", "console"),
         needs=RECORD,
         creates_run=True,
@@ -99,7 +88,7 @@ COMMANDS: dict[str, Command] = {
         "run=runs/peg robot_minutes=10 pace=realtime",
         keys=(*_LEARNER_KEYS, "link.restarts", *_ROBOT_KEYS[1:], "task.id", "wandb.project"),
         needs=TRAIN,
-        for_gym=handlers.train,
+        takes_gym=True,
     ),
     "learner": Command(
         handlers.learner,
@@ -130,35 +119,35 @@ COMMANDS: dict[str, Command] = {
         },
         _ROBOT_KEYS,
         needs=EVAL,
-        for_gym=handlers.evaluate,
+        takes_gym=True,
     ),
     "import": Command(
-        exchange_handlers.import_,
+        handlers.import_,
         "add SERL's or HIL-SERL's pickles, or a LeRobot data set, to a run",
         "source=demo_data run=runs/ram",
         {
             "source": Option(None, str, "a pickle, a folder of them, or a data set's folder"),
-            "size_px": Option(256, Annotated[int, Range(32)], "larger frames are shrunk to this"),
+            "size_px": Option(256, Annotated[int, t.Range(32)], "larger frames are shrunk to this"),
             "frames": Option(
                 None,
                 Literal["success", "failure"],
                 "success or failure: the label of a classifier's pickle (from its name)",
             ),
-            "all_succeeded": Option(False, Flag, "true, for demonstrations that have no rewards"),
+            "all_succeeded": Option(False, t.Flag, "true, for demonstrations that have no rewards"),
             "success_reward": Option(
-                None, Number, "the lowest final reward of a success, if the source has no flag"
+                None, t.Number, "the lowest final reward of a success, if the source has no flag"
             ),
             "columns": Option(
                 {}, dict[str, str], "columns under other names: {action:NAME,reward:NAME}"
             ),
-            "leave_out": Option([], Items[Text], "cameras or columns not to import: [side]"),
-            "as_found": Option(False, Flag, "true takes an incomplete data set's whole episodes"),
+            "leave_out": Option([], t.Items[t.Text], "cameras or columns not to import: [side]"),
+            "as_found": Option(False, t.Flag, "true takes an incomplete data set's whole episodes"),
         },
         creates_run=True,
-        for_gym=exchange_handlers.import_,
+        takes_gym=True,
     ),
     "export": Command(
-        exchange_handlers.export,
+        handlers.export,
         "save episodes or rollouts for LeRobot, an episode as MP4, or the policy",
         "run=runs/peg format=policy to=peg_policy",
         {
@@ -168,16 +157,16 @@ COMMANDS: dict[str, Command] = {
                 None, Literal["all", "demos", "successes"], "lerobot: all, demos or successes (all)"
             ),
             "rollouts": Option(
-                None, PositiveCount, "lerobot: run the policy for this many new successes instead"
+                None, t.PositiveCount, "lerobot: run the policy for this many new successes instead"
             ),
-            "episode": Option(None, Count, "mp4: which one (0, the oldest)"),
+            "episode": Option(None, t.Count, "mp4: which one (0, the oldest)"),
             "judge": Option(None, Judge, "the success source of rollouts, as in eval"),
             "checkpoint": Option(None, _CHECKPOINT, "latest or best (latest)"),
         },
         ("seed", "rig", "operator", "vision.weights"),
         needs=Need.POLICY_EXPORT,
         is_read_only=True,
-        for_gym=exchange_handlers.export,
+        takes_gym=True,
     ),
     "bench": Command(
         handlers.bench,
@@ -185,10 +174,10 @@ COMMANDS: dict[str, Command] = {
         "task=peg_insert,pcb_insert seed=1,2,3 minutes=[2,5]",
         {
             "to": Option("runs/bench", str, "the folder; run it again to go on, or to add to it"),
-            "minutes": Option([10], Items[NonNegative], "robot minutes at which to evaluate"),
+            "minutes": Option([10], t.Items[t.NonNegative], "robot minutes at which to evaluate"),
             "demos": _DEMOS,
             "episodes": _TRIALS,
-            "report": Option(False, Flag, "true only rebuilds the table and the plot"),
+            "report": Option(False, t.Flag, "true only rebuilds the table and the plot"),
         },
         ("task", "seed", "agent", "operator", "init", "reuse", "hydra/launcher"),
         needs_run=False,
@@ -205,11 +194,11 @@ COMMANDS: dict[str, Command] = {
         "list a run's episodes, or show one",
         "run=runs/peg episode=0",
         {
-            "episode": Option(None, Count, "show this episode's steps; the oldest is 0"),
-            "verify": Option(False, Flag, "true reads every file, and checks its checksum"),
+            "episode": Option(None, t.Count, "show this episode's steps; the oldest is 0"),
+            "verify": Option(False, t.Flag, "true reads every file, and checks its checksum"),
         },
         is_read_only=True,
-        for_gym=handlers.info,
+        takes_gym=True,
     ),
     "keys": Command(
         handlers.keys,

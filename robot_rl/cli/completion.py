@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from robot_rl.cli.handlers import CommandResult
-from robot_rl.settings.key_values import KEY_TYPES
-from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.layers import GROUPS, KEY_TYPES
 from robot_rl.settings.packaged import choices
 from robot_rl.settings.schema.types import bare
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robot_rl.cli import summaries
-from robot_rl.commands.task_file import new_draft
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import log
 from robot_rl.core.stopping import has_launcher
@@ -40,7 +39,7 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
     from robot_rl.commands.train import check_machine
 
     started_s = time.monotonic()
-    check_disk(run, settings, run.eval_dir)
+    _check_disk(run, settings, run.eval_dir)
     check_machine(run, settings)
     log(record(run, settings, {"episodes": options["demos"], "is_local": True}).text)
     if settings.task.reward.classifier and not run.classifier_file.exists():
@@ -48,7 +47,7 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
     log(train(run, settings, {}).text)
     result = evaluate(run, settings, options | {"judge": None, "checkpoint": "latest"})
     whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
-    return result._replace(files="\n".join(filter(None, [result.files, curve_line(run), whole])))
+    return result._replace(files="\n".join(filter(None, [result.files, _curve_line(run), whole])))
 
 
 def teach(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
@@ -56,17 +55,17 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
 
     file: Path = options["to"]
     Disk(file.parent, min_free_mb=0).require_writable()
-    with open_page("teach", None, settings) as page:
+    with _open_page("teach", None, settings) as page:
         assert page  # It has a person.
-        task = teaching.teach(settings, page, file, new_draft(settings, file))
+        task = teaching.teach(settings, page, file)
     return CommandResult({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
 
 
 def record(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
-    check_disk(run, settings, run.episodes_dir, run.reviews_dir)
+    _check_disk(run, settings, run.episodes_dir, run.reviews_dir)
     from robot_rl.commands import record as recording
 
-    with open_page("record", run, settings) as page:
+    with _open_page("record", run, settings) as page:
         result = recording.record(run, settings, options["episodes"], page)
     if settings.link.address and not options.get("is_local"):
         recording.upload_demos(run, settings)
@@ -84,21 +83,21 @@ def train(run: RunDirectory, settings: AnySettings, options: Options) -> Command
     if isinstance(settings, GymSettings):
         from robot_rl.commands import train_local
 
-        check_disk(run, settings, *learner_folders(run))
+        _check_disk(run, settings, *_learner_folders(run))
         result = train_local.train(run, settings)
-        return CommandResult(result, summaries.gym_training(result), curve_line(run))
-    check_disk(run, settings, run.outbox_dir, *learner_folders(run))
+        return CommandResult(result, summaries.gym_training(result), _curve_line(run))
+    _check_disk(run, settings, run.outbox_dir, *_learner_folders(run))
     from robot_rl.commands import train as launcher
 
     _check_console(settings)
     result = launcher.train(run, settings)
-    return CommandResult(result, summaries.training(result), curve_line(run))
+    return CommandResult(result, summaries.training(result), _curve_line(run))
 
 
 def learner(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.learner.process import learn
 
-    check_disk(run, settings, *learner_folders(run))
+    _check_disk(run, settings, *_learner_folders(run))
     result = learn(run, settings)
     return CommandResult(result, summaries.training(result))
 
@@ -107,12 +106,11 @@ def actor(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
     os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves a GPU to the learner.
     from robot_rl.actor.loop import act
 
-    check_disk(run, settings, run.outbox_dir)
-    with open_page("train" if has_launcher() else "actor", run, settings) as page:
+    _check_disk(run, settings, run.outbox_dir)
+    with _open_page("train" if has_launcher() else "actor", run, settings) as page:
         result = act(run, settings, page)
-    return CommandResult(
-        result, f"The actor ran {result['episodes']} episodes, {result['steps']} steps."
-    )
+    text = f"The actor ran {result['episodes']} episodes, {result['steps']} steps."
+    return CommandResult(result, text)
 
 
 def evaluate(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
@@ -123,11 +121,31 @@ def evaluate(run: RunDirectory, settings: AnySettings, options: Options) -> Comm
 
     count, best = options["episodes"], options["checkpoint"] == "best"
     trials = make_trials(run, settings, "evaluation", count, options["judge"], best)
-    with open_page("eval", run, settings) as page:
+    with _open_page("eval", run, settings) as page:
         result, assisted, video, exit_code = evaluate(trials, page)
     is_gym = isinstance(settings, GymSettings)
     text = summaries.gym_evaluation(result) if is_gym else summaries.evaluation(result, assisted)
     return CommandResult(result, text, f"Video: {video}" if video else "", exit_code)
+
+
+def import_(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
+    from robot_rl.commands.import_ import import_into
+    from robot_rl.data.external.recorded import ImportRequest
+
+    if not options["source"]:
+        raise InputError("import needs source=, a pickle or a folder.")
+    how = {key: value for key, value in options.items() if key != "source"}
+    request = ImportRequest(run.importing_dir, **how)
+    result = import_into(run, settings, Path(options["source"]).expanduser(), request)
+    return CommandResult(result, summaries.importing(result))
+
+
+def export(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
+    os.environ["JAX_PLATFORMS"] = "cpu"  # The policy runs as it does on the actor.
+    from robot_rl.commands.export import export
+
+    result = export(run, settings, options, lambda: _open_page("eval", run, settings))
+    return CommandResult(result, summaries.exporting(result))
 
 
 def bench(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
@@ -162,10 +180,8 @@ def info(run: RunDirectory, settings: AnySettings, options: Options) -> CommandR
 
     if options["episode"] is None:
         result = describe_run(run, options["verify"], as_tree(settings))
-        has_failed = options["verify"] and result["damaged"]
-        return CommandResult(
-            result, summaries.run(result, settings.task), exit_code=int(bool(has_failed))
-        )
+        exit_code = 1 if options["verify"] and result["damaged"] else 0
+        return CommandResult(result, summaries.run(result, settings.task), exit_code=exit_code)
     if options["verify"]:
         raise InputError("verify=true checks the whole run. Leave episode= out.")
     result = describe_episode(run, options["episode"])
@@ -175,11 +191,9 @@ def info(run: RunDirectory, settings: AnySettings, options: Options) -> CommandR
 def keys(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.transport.keys import make_keys
 
-    folder = Path(options["to"]).expanduser()
-    files = [file.name for file in make_keys(folder, options["name"])]
-    return CommandResult(
-        {"folder": str(folder), "files": files}, summaries.keys(folder, options["name"])
-    )
+    folder, name = Path(options["to"]).expanduser(), options["name"]
+    files = [file.name for file in make_keys(folder, name)]
+    return CommandResult({"folder": str(folder), "files": files}, summaries.keys(folder, name))
 
 
 def bridge(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
@@ -194,7 +208,9 @@ def bridge(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
 def twin(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     settings.rig.on_ros()
     require_ros()
-    _choose_gl_backend()
+    from robot_rl.envs.sim.gl import choose_gl_backend
+
+    choose_gl_backend()
     from robot_rl.envs.sim.ros.node import run_ros_simulator
 
     run_ros_simulator(settings.task, settings.rig)
@@ -204,12 +220,12 @@ def twin(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
 def doctor(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.commands.doctor.examination import examine
 
-    findings = [vars(finding) for finding in examine(settings)]
+    findings = [{"name": name} | finding._asdict() for name, finding in examine(settings).items()]
     result = {"ok": all(finding["status"] != "fail" for finding in findings), "checks": findings}
     return CommandResult(result, summaries.examination(result), exit_code=0 if result["ok"] else 1)
 
 
-def open_page(
+def _open_page(
     command: str, run: RunDirectory | None, settings: AnySettings
 ) -> "contextlib.AbstractContextManager[PageLink | None]":
     if isinstance(settings, GymSettings) or not settings.has_console:
@@ -220,12 +236,12 @@ def open_page(
     return open_console(new_site(command, run, settings), settings.console)
 
 
-def check_disk(run: RunDirectory, settings: AnySettings, *folders: Path) -> None:
+def _check_disk(run: RunDirectory, settings: AnySettings, *folders: Path) -> None:
     """Refuses a read-only run before the arm moves. For a full disk, the command waits."""
     Disk(run.path, settings.min_free_mb).require_writable(*folders)
 
 
-def learner_folders(run: RunDirectory) -> list[Path]:
+def _learner_folders(run: RunDirectory) -> list[Path]:
     return [run.episodes_dir, run.reviews_dir, run.checkpoints_dir, run.metrics_dir, run.cache_dir]
 
 
@@ -241,13 +257,5 @@ def _check_console(settings: Settings) -> None:
             pass
 
 
-def _choose_gl_backend() -> None:
-    from robot_rl.envs.sim.gl import (
-        choose_gl_backend,  # The bridge's light install has no Gymnasium.
-    )
-
-    choose_gl_backend()
-
-
-def curve_line(run: RunDirectory) -> str:
+def _curve_line(run: RunDirectory) -> str:
     return f"Learning curve: {run.curve_file}" if run.curve_file.exists() else ""

@@ -4,8 +4,7 @@ from typing import Any
 
 from robot_rl.cli.commands import COMMANDS
 from robot_rl.settings.compose import compose
-from robot_rl.settings.key_values import KEY_TYPES
-from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.layers import GROUPS, KEY_TYPES
 from robot_rl.settings.packaged import choices
 from robot_rl.settings.trees import as_tree, value_at
 

@@ -40,18 +40,17 @@ def training(result: Result) -> str:
     errors = result["classifier"]
     if result["updates"] and not result["episodes"]:
         return f"Fitted to the demonstrations in {result['updates']} updates. The arm did not move."
-    return (
-        f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates."
-        f"\nOf {result['episodes']} episodes, {result['unaided_successes']} succeeded autonomously "
-        f"and {result['assisted_successes']} with intervention.{_helped_resets(result)}"
-        + (f"\nThe classifier, by the simulator: {_errors(errors)}." if errors["episodes"] else "")
-        + "".join(f"\n{line}" for line in _actors(result))
-        + (
-            f"\nDamaged episodes in quarantine: {lost}."
-            if (lost := result["damaged_episodes"])
-            else ""
-        )
-    )
+    lines = [
+        f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates.",
+        f"Of {result['episodes']} episodes, {result['unaided_successes']} succeeded autonomously "
+        f"and {result['assisted_successes']} with intervention.{_helped_resets(result)}",
+    ]
+    if errors["episodes"]:
+        lines.append(f"The classifier, by the simulator: {_errors(errors)}.")
+    lines += _actors(result)
+    if result["damaged_episodes"]:
+        lines.append(f"Damaged episodes in quarantine: {result['damaged_episodes']}.")
+    return "\n".join(lines)
 
 
 def evaluation(result: Result, assisted: int) -> str:
@@ -73,26 +72,24 @@ def evaluation(result: Result, assisted: int) -> str:
 
 def gym_training(result: Result) -> str:
     recent = result["mean_return"]
-    return f"Trained for {result['steps']} steps and {result['updates']} updates." + (
-        "" if recent is None else f" The last episodes' mean return is {recent:.4g}."
-    )
+    mean = "" if recent is None else f" The last episodes' mean return is {recent:.4g}."
+    return f"Trained for {result['steps']} steps and {result['updates']} updates.{mean}"
 
 
 def gym_evaluation(result: Result) -> str:
+    successes = f" {result['successes']} succeeded." if result["reports_success"] else ""
     return (
         f"After {result['steps']} steps, the mean return of {result['episodes']} trials is "
         f"{result['mean_return']:.4g}, with a standard deviation of {result['return_std']:.3g}."
-        + f" {result['successes']} succeeded."
-        * result["reports_success"]
+        f"{successes}"
     )
 
 
 def importing(result: Result) -> str:
+    known = f" There already: {result['already_there']}." if result["already_there"] else ""
     lines = [
         f"Imported {_counted(result['episodes'], 'episode')}, with "
-        f"{_counted(result['steps'], 'step')} in all. Successes: {result['successes']}."
-        + f" There already: {result['already_there']}."
-        * bool(result["already_there"])
+        f"{_counted(result['steps'], 'step')} in all. Successes: {result['successes']}.{known}"
     ]
     if frames := result["classifier_frames"]:
         lines.append(f"{frames} of the steps are labelled frames, which only the classifier uses.")
@@ -194,9 +191,8 @@ def _actors(result: Result) -> list[str]:
 
 
 def _helped_resets(result: Result) -> str:
-    return (
-        f" Resets that needed help: {result['helped_resets']}." if result["helped_resets"] else ""
-    )
+    count = result["helped_resets"]
+    return f" Resets that needed help: {count}." if count else ""
 
 
 def _errors(counts: Result) -> str:

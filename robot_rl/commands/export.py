@@ -1,11 +1,12 @@
-"""`export`: episodes or rollouts as a LeRobot data set, and one episode as a video."""
+"""`export`: episodes or rollouts as a LeRobot data set, one episode as a video, or the policy."""
 
 import contextlib
+import functools
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,22 +16,71 @@ from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.extras import require_extra
 from robot_rl.core.log import log
 from robot_rl.core.progress import Progress
+from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import decode_episode
-from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.episode_store import EpisodeStore, has_own_episodes
+from robot_rl.data.external.mapping import task_store
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.model_files import restore_models
 from robot_rl.data.recovery import warn_of_missing_episodes
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.devices.page_link import PageLink
+from robot_rl.settings.schema.gym import AnySettings, GymSettings
 
 if TYPE_CHECKING:
     from robot_rl.data.external.lerobot.writer import LeRobotWriter
 
-Selection = Literal["all", "demos", "successes"]
+OpenPage = Callable[[], contextlib.AbstractContextManager[PageLink | None]]
 _TRIES_PER_ROLLOUT, _MIN_TRIES = 5, 20
+_STORED, _ROLLOUTS = "stored episodes in format=lerobot", "format=lerobot with rollouts="
+# Each option, and the kinds of export that it is for.
+_USES = {
+    "episodes": (_STORED,),
+    "rollouts": (_ROLLOUTS,),
+    "episode": ("format=mp4",),
+    "judge": (_ROLLOUTS,),
+    "checkpoint": (_ROLLOUTS, "format=policy"),
+}
+
+
+def export(
+    run: RunDirectory, settings: AnySettings, options: dict[str, Any], open_page: OpenPage
+) -> dict[str, Any]:
+    if not options["to"]:
+        raise InputError("export needs to=, a new folder or a file that ends in .mp4.")
+    to = Path(options["to"]).expanduser()
+    name = options["format"] or ("mp4" if to.suffix == ".mp4" else None)
+    if name is None:
+        raise InputError("export needs format=: lerobot, mp4 or policy.")
+    kind = f"format={name}"
+    if name == "lerobot":
+        kind = _ROLLOUTS if options["rollouts"] else _STORED
+    for key, kinds in _USES.items():
+        if options[key] is not None and kind not in kinds:
+            raise InputError(f"{key}= is only for {' or '.join(kinds)}.")
+    count, best = options["rollouts"], options["checkpoint"] == "best"
+    if name == "mp4":
+        result = _export_video(run, options["episode"] or 0, to)
+    elif name == "policy":
+        from robot_rl.commands.export_policy import save_policy
+
+        with _whole_or_nothing(to) as partial:
+            result = save_policy(run, settings, best, partial)
+    elif count:
+        from robot_rl.commands.trials import make_trials, roll_out
+
+        Disk(to.parent, settings.min_free_mb).require_space()  # Before the arm moves.
+        trials = make_trials(run, settings, "rollout", count, options["judge"], best)
+        with open_page() as page:
+            run_trials = functools.partial(roll_out, trials, page)
+            result = export_rollouts(run_trials, trials.is_exported, count, to)
+    else:
+        result = _export_episodes(run, _store(run, settings), options["episodes"] or "all", to)
+    return {"format": name, "to": str(to)} | result
 
 
 @contextlib.contextmanager
-def whole_or_nothing(to: Path) -> Iterator[Path]:
+def _whole_or_nothing(to: Path) -> Iterator[Path]:
     """Yields a temporary path, which is renamed to `to` if the block succeeds."""
     if to.exists() and (not to.is_dir() or to.suffix == ".mp4" or any(to.iterdir())):
         raise InputError(f"to={to} exists already. Name something new.")
@@ -50,20 +100,34 @@ def whole_or_nothing(to: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def export_video(run: RunDirectory, number: int, to: Path) -> dict[str, Any]:
+def _export_video(run: RunDirectory, number: int, to: Path) -> dict[str, Any]:
     if to.suffix != ".mp4":
         raise InputError(f"to={to} must end in .mp4.")
     indexed = EpisodeIndex.load(run).episode(number)
     episode = decode_episode(indexed.path).ended(*indexed.outcome)
     if not episode.images:
         raise InputError(f"episode {number} has no images.")
-    with whole_or_nothing(to) as partial:
+    with _whole_or_nothing(to) as partial:
         write_video(partial, episode_frames(episode), 1 / episode.period_s)
     return {"episodes": 1, "steps": episode.steps}
 
 
-def export_episodes(
-    run: RunDirectory, store: EpisodeStore, selection: Selection, to: Path
+def _store(run: RunDirectory, settings: AnySettings) -> EpisodeStore:
+    """Imported episodes go out as they came, unless they must match the run's own."""
+    store = EpisodeStore(run.episodes_dir)
+    if not (has_own_episodes(run.episodes_dir) and any(e.is_imported for e in store.summaries())):
+        return store
+    if isinstance(settings, GymSettings):
+        from robot_rl.envs.gym_adapter import open_gym
+        from robot_rl.learner.gym_episodes import gym_store
+
+        with open_gym(run, settings.task) as env:
+            return gym_store(run, settings, env.spaces)
+    return task_store(run, settings)
+
+
+def _export_episodes(
+    run: RunDirectory, store: EpisodeStore, selection: str, to: Path
 ) -> dict[str, Any]:
     """Exports with today's labels, without dropped episodes and classifier-only frames."""
     restore_models(run, run.scores_file)
@@ -131,6 +195,6 @@ def _data_set(to: Path) -> Iterator["LeRobotWriter"]:
     require_extra("lerobot", "writing a LeRobot data set")
     from robot_rl.data.external.lerobot.writer import LeRobotWriter
 
-    with whole_or_nothing(to) as partial:
+    with _whole_or_nothing(to) as partial:
         yield (writer := LeRobotWriter(partial))
         writer.finish()

@@ -1,6 +1,6 @@
-"""A task while `teach` edits it. It may be inconsistent until it is saved."""
+"""A task and its file while `teach` edits them. The task may be inconsistent until it is saved."""
 
-from collections.abc import Callable, Iterable
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +11,44 @@ from robot_rl.core.files import write_atomically
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
 from robot_rl.settings import FORMAT_VERSION
+from robot_rl.settings.compose import is_yaml_file
+from robot_rl.settings.layers import Layer, file_layer
+from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
-from robot_rl.settings.trees import as_tree
+from robot_rl.settings.trees import as_tree, plain
+from robot_rl.settings.validation import validated
+from robot_rl.settings.workspace import inherited_corners
 from robot_rl.settings.yaml_io import as_yaml
 
-Validate = Callable[[dict[str, Any]], TaskSettings]
+
+def file_to_teach(to: str | None, task: str | None) -> Path:
+    """The file to save to. It is checked before teaching starts, so that no work is lost."""
+    source = Path(task).expanduser() if task and is_yaml_file(task) else None
+    file = Path(to).expanduser() if to is not None else source or Path("task.yaml")
+    if not is_yaml_file(file.name):
+        raise InputError(f"to={to} must name a file that ends in .yaml.")
+    if file.exists() and not (source and file.samefile(source)):
+        raise InputError(
+            f"{file} exists. Go on with it by {argument('task', file)}, or name another with to=."
+        )
+    folder = next(parent for parent in file.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {file}: {folder} is not a folder that you may write to.")
+    return file
 
 
 class TaskDraft:
-    def __init__(
-        self,
-        task: TaskSettings,
-        validate: Validate,
-        inherited: Iterable[str] = (),
-        other_sections: dict[str, Any] | None = None,
-    ) -> None:
-        """Corners that are `inherited` must be taught. `other_sections` are saved unchanged."""
+    def __init__(self, settings: Settings, file: Path) -> None:
+        self.file, self._settings = file, settings
+        # On a real arm, the corners of a packaged workspace must be taught anew.
+        inherited = inherited_corners(settings) if settings.rig.real else []
         self._not_given = [key.rpartition(".")[2] for key in inherited]
         self._inherited = set(self._not_given)
-        self._other_sections = other_sections or {}
-        self._tree, self._validate = as_tree(task), validate
-        self._original = self._consistent = as_tree(task)
+        old = file_layer(file, "task") if file.exists() else Layer({})
+        # The file's other sections are saved unchanged.
+        self._others = {k: plain(v) for k, v in (old.choices | old.tree).items() if k != "task"}
+        self._tree = as_tree(settings.task)
+        self._original = self._consistent = as_tree(settings.task)
         self._problem: str | None = None
         self._corners_m: list[list[float]] = []
         self._check()
@@ -84,28 +101,29 @@ class TaskDraft:
 
     def task(self) -> TaskSettings:
         """The validated task. Raises InputError while the draft is inconsistent."""
-        task = self._validate(self._tree)
+        task = self._validated()
         if self._inherited:
             raise InputError("the workspace is still another task's. Capture two corners.")
         return task
 
     def status(self) -> dict[str, Any]:
-        return {"task": self._tree, "corners": len(self._corners_m), "problem": self._problem}
+        corners, file = len(self._corners_m), str(self.file)
+        return {"task": self._tree, "corners": corners, "problem": self._problem, "file": file}
 
-    def save(self, file: Path) -> None:
+    def save(self) -> None:
         """Writes the task file. An existing one is kept, with a ~ after its name."""
-        content = self._as_file(as_tree(self.task()))
+        file, content = self.file, self._as_file(as_tree(self.task()))
         if file.exists():
             write_atomically(file.with_name(f"{file.name}~"), file.read_bytes())
         write_atomically(file, content)
 
-    def rescue(self, file: Path) -> None:
-        """Keeps unsaved work beside `file`, with the last poses and limits that fitted together."""
+    def rescue(self) -> None:
+        """Keeps unsaved work beside the file, with the last poses and limits that were valid."""
         tree = self._tree
         if self._problem:
             tree = self._consistent | {"crops": tree["crops"]}
         if tree != self._original:
-            unsaved = file.with_suffix(f".unsaved{file.suffix}")
+            unsaved = self.file.with_suffix(f".unsaved{self.file.suffix}")
             # An untaught corner is left out, so that it is not mistaken for a given one.
             old = self._original["limits"]
             untaught = [key for key in self._not_given if tree["limits"][key] == old[key]]
@@ -114,7 +132,7 @@ class TaskDraft:
             log(f"The task was not saved. To go on with it, teach with {argument('task', unsaved)}")
 
     def _as_file(self, task: dict[str, Any]) -> bytes:
-        return as_yaml({"format_version": FORMAT_VERSION, "task": task} | self._other_sections)
+        return as_yaml({"format_version": FORMAT_VERSION, "task": task} | self._others)
 
     def _carry_along(self, shift_m: np.ndarray) -> None:
         """Shifts the positions that the page cannot capture, so that they follow the start."""
@@ -133,9 +151,18 @@ class TaskDraft:
                     along_m = float(shift_m["xyz".index(condition["axis"])])
                     condition[key] = round(condition[key] + along_m, 4)
 
+    def _validated(self) -> TaskSettings:
+        """Validates the task as if it were read from a file, and against the workcell's limits."""
+        task = validated(Settings, as_tree(self._settings) | {"task": self._tree}).task
+        if not task.name.strip():
+            raise InputError("task.name is empty.")
+        if cell := self._settings.rig.cell:
+            task.limits.require_within(cell, self._settings.rig.cell_key)
+        return task
+
     def _check(self) -> None:
         try:
-            self._consistent = as_tree(self._validate(self._tree))
+            self._consistent = as_tree(self._validated())
             self.task()
             self._problem = None
         except InputError as error:

@@ -1,7 +1,7 @@
 """`teach`: jog or guide the arm, capture the task's poses, preview its reset, and save it."""
 
-import dataclasses
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,10 @@ class _Finished(Exception):
     """Raised once the task is saved. It also ends a pause."""
 
 
-def teach(settings: Settings, page: PageLink, file: Path, draft: TaskDraft) -> TaskSettings:
-    widened = dataclasses.replace(settings, task=_with_workcell_limits(settings))
-    lesson = Lesson(widened, draft, file)
+def teach(settings: Settings, page: PageLink, file: Path) -> TaskSettings:
+    draft = TaskDraft(settings, file)
+    widened = replace(settings, task=_with_workcell_limits(settings))
+    lesson = Lesson(widened, draft)
     with open_session(widened, page, listener=lesson, keeps_uncropped=True) as session:
         try:
             lesson.run(session)
@@ -40,7 +41,7 @@ def teach(settings: Settings, page: PageLink, file: Path, draft: TaskDraft) -> T
             session.rig.arm.hold()
         except BaseException:
             session.rig.arm.hold()
-            draft.rescue(file)
+            draft.rescue()
             raise
     return draft.task()
 
@@ -51,24 +52,21 @@ def _with_workcell_limits(settings: Settings) -> TaskSettings:
     low_m, high_m = (cell.low_m, cell.high_m) if cell else (_SIM_LOW_M, _SIM_HIGH_M)
     box: dict = {"low_m": low_m, "high_m": high_m, "rotation_rad": (_MAX_TURN_RAD,) * 3}
     start: dict = {"position_m": low_m, "spread_m": (0, 0, 0), "waypoints": None, "script": None}
-    limits, reset = (
-        dataclasses.replace(task.limits, **box),
-        dataclasses.replace(task.reset, **start),
-    )
-    return dataclasses.replace(task, limits=limits, reset=reset, crops={}, backward=None)
+    limits, reset = replace(task.limits, **box), replace(task.reset, **start)
+    return replace(task, limits=limits, reset=reset, crops={}, backward=None)
 
 
 class Lesson(SessionListener):
     """Jogs the arm and edits the draft. It is also the `Clock` that cancels a preview."""
 
-    def __init__(self, settings: Settings, draft: TaskDraft, file: Path) -> None:
+    def __init__(self, settings: Settings, draft: TaskDraft) -> None:
         assert settings.operator.person
         self._task, self._heading_rad = settings.task, settings.operator.person.heading_rad
-        self._draft, self._file = draft, file
+        self._draft = draft
         self._wants_preview = self._is_moving = self._is_open = False
 
     def status(self) -> dict[str, Any]:
-        return {"teach": self._draft.status() | {"file": str(self._file)}} if self._is_open else {}
+        return {"teach": self._draft.status()} if self._is_open else {}
 
     def run(self, session: RobotSession) -> None:
         self._session, self._is_open, session.view.shows_uncropped = session, True, True
@@ -148,7 +146,7 @@ class Lesson(SessionListener):
                 self._wants_preview = self._session.phase == "jog"
             case {"do": "save"}:
                 try:
-                    self._draft.save(self._file)
+                    self._draft.save()
                 except (InputError, OSError) as error:
                     log(f"Not saved: {error}")
                 else:
@@ -166,10 +164,10 @@ class Lesson(SessionListener):
 def _slowed(task: TaskSettings) -> TaskSettings:
     reset = task.reset
     factor = min(1.0, _PREVIEW_M_S / reset.speed_m_s, _PREVIEW_RAD_S / reset.speed_rad_s)
-    slow = dataclasses.replace(
+    slow = replace(
         reset,
         speed_m_s=factor * reset.speed_m_s,
         speed_rad_s=factor * reset.speed_rad_s,
         timeout_s=math.ceil(reset.timeout_s / factor),
     )
-    return dataclasses.replace(task, reset=slow)
+    return replace(task, reset=slow)

@@ -29,13 +29,9 @@ class Composed(NamedTuple):
 
 def compose(overrides: Mapping[str, str], *files: Path) -> Settings:
     """Composes the settings of a robot's task, and refuses task=gym."""
-    if isinstance(settings := compose_any(overrides, *files), GymSettings):
+    if isinstance(settings := composed(overrides, *files).settings, GymSettings):
         raise InputError("that is for a robot's task, and not for task=gym.")
     return settings
-
-
-def compose_any(overrides: Mapping[str, str], *files: Path) -> AnySettings:
-    return composed(overrides, *files).settings
 
 
 def composed(overrides: Mapping[str, str], *files: Path, base: Tree | None = None) -> Composed:

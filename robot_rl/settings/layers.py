@@ -1,20 +1,29 @@
-"""Layers of settings: what the user gave in one file, or on the command line."""
+"""Parses what the user gave, in one file or on the command line, into a layer of settings."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from robot_rl.core.errors import InputError, require_known_format
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+
+from robot_rl.core.errors import InputError, require_known_format, unknown
 from robot_rl.settings import FORMAT_VERSION
-from robot_rl.settings.key_values import KEY_TYPES, key_type, parse_value
-from robot_rl.settings.schema.types import Count
+from robot_rl.settings.schema.gym import GymSettings
+from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.schema.types import Count, bare
 from robot_rl.settings.trees import Tree, leaves, merged
-from robot_rl.settings.validation import validated
+from robot_rl.settings.validation import DECIMAL_COMMA, keys, validated
 from robot_rl.settings.yaml_io import read_yaml
 
 GROUPS = ("task", "rig", "agent", "operator")
 STAMPS = ("format_version", "versions")  # What a run's config.yaml holds beside settings.
+KEY_TYPES = dict(keys(GymSettings)) | dict(keys(Settings))
+_LISTS_OF_PATHS = ("reuse", "code")
+_MAX_VALUE_CHARACTERS = 4096  # Hydra's parser is slow.
 
 
 @dataclass(eq=False)
@@ -66,6 +75,49 @@ def file_layer(file: Path, group: str | None = None) -> Layer:
         advice = " `robot-rl teach` makes such a file." if group == "task" else ""
         raise InputError(f"{file} has no section `{group}:`.{advice}")
     return Layer(tree, file, choices, is_stored)
+
+
+def key_type(key: str, others: Iterable[str] = ()) -> Any:
+    """A key's type. `others` are further valid keys, to suggest if this one is misspelt."""
+    for pattern, kind in KEY_TYPES.items():
+        # A controller's parameter may have dots in its name; a camera may not.
+        name = r"[^.]+" if pattern.startswith("rig.cameras") else ".+"
+        if re.fullmatch(re.escape(pattern).replace("NAME", name).replace("ARGUMENT", ".+"), key):
+            return kind
+    raise unknown("key", key, [*others, *KEY_TYPES], listed=False)
+
+
+def parse_value(key: str, text: str, kind: Any) -> Any:
+    """Parses a value by Hydra's grammar, except that names and paths stay as they were typed."""
+    if bare(kind) is str and text != "null":
+        return text
+    if kind is Any and re.fullmatch(r"0\d+", text):  # A serial number.
+        return text
+    if key in _LISTS_OF_PATHS and text != "null":
+        paths = (path.strip(" '\"") for path in text.removeprefix("[").removesuffix("]").split(","))
+        return list(filter(None, paths)) or None
+    try:
+        override = parse_override(key, text)
+    except HydraException:
+        if kind is Any:
+            return text
+        raise InputError(f"cannot read the value in {key}={text}.") from None
+    if override.is_sweep_override():
+        raise InputError(
+            f"{key}={text} gives several values. {DECIMAL_COMMA}, and a list as [a,b]."
+        )
+    return override.value()
+
+
+def parse_override(key: str, text: str) -> Override:
+    if len(text) > _MAX_VALUE_CHARACTERS:
+        raise InputError(
+            f"the value of {key} is over the limit of {_MAX_VALUE_CHARACTERS:,} characters."
+        )
+    try:
+        return OverridesParser.create().parse_override(f"{key}={text}")
+    except RecursionError:
+        raise InputError(f"the value of {key} nests too deeply.") from None
 
 
 def nested(key: str, value: Any) -> Tree:

@@ -8,7 +8,7 @@ def test_it_finds_a_learner(tiny_run):
     address = f"link.address={free_address()}"
 
     def findings():
-        return {finding.name: finding for finding in examine(settings(address))}
+        return examine(settings(address))
 
     assert "robot-rl learner" in findings()["learner"].fix
     learner = subprocess.Popen([*COMMAND, "learner", f"run={tiny_run}", address, "steps=999"])

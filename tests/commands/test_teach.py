@@ -5,16 +5,10 @@ import pytest
 
 from builders import settings
 from desk import Desk
-from robot_rl.commands.task_draft import TaskDraft
-from robot_rl.commands.task_file import file_to_teach, validated_task
+from robot_rl.commands.task_draft import TaskDraft, file_to_teach
 from robot_rl.commands.teach import Lesson
 from robot_rl.core.errors import InputError, Stopped
 from robot_rl.core.geometry import Pose
-
-
-def new_draft(*keys):
-    chosen = settings(*keys)
-    return TaskDraft(chosen.task, functools.partial(validated_task, chosen))
 
 
 def at(*position_m):
@@ -23,7 +17,7 @@ def at(*position_m):
 
 @pytest.mark.parametrize("name", ["1e3", "007", "no", "${oc.env:HOME}", "a: b # c", "螺丝 é", "~"])
 def test_a_saved_task_reads_back_the_same_and_the_old_file_is_kept(tmp_path, name):
-    draft, file = new_draft(), tmp_path / "task.yaml"
+    draft = TaskDraft(settings(), file := tmp_path / "task.yaml")
     file.write_text("# mine")
     for what, pose in (
         ("corner", at(0.6, -0.1, 0.3)),
@@ -35,7 +29,7 @@ def test_a_saved_task_reads_back_the_same_and_the_old_file_is_kept(tmp_path, nam
     draft.set("name", name)
     draft.set("reset.spread_m", 1e-5, index=1)
     draft.crop("wrist_back", [0.1, 0.2, 0.5, 0.5])
-    draft.save(file)
+    draft.save()
     task = settings(f"task={file}").task
     assert task == draft.task() and task.name == name
     assert (task.limits.low_m, task.limits.high_m) == ((0.4, -0.1, 0.05), (0.6, 0.1, 0.3))
@@ -43,13 +37,13 @@ def test_a_saved_task_reads_back_the_same_and_the_old_file_is_kept(tmp_path, nam
 
 
 def test_a_task_beyond_the_cell_is_not_saved_but_is_not_lost(tmp_path):
-    draft = new_draft("rig=fr3")
+    draft = TaskDraft(settings("rig=fr3"), tmp_path / "task.yaml")
     draft.set("max_steps", 150)
     draft.set("limits.high_m", 0.9, index=0)
     draft.crop("wrist_back", [0, 0, 0.5, 0.5])
     with pytest.raises(InputError, match=r"beyond the cell's rig\.bridge\.limits\.high_m"):
-        draft.save(tmp_path / "task.yaml")
-    draft.rescue(tmp_path / "task.yaml")
+        draft.save()
+    draft.rescue()
     assert [path.name for path in tmp_path.iterdir()] == ["task.unsaved.yaml"]
     task = settings(f"task={tmp_path / 'task.unsaved.yaml'}").task
     assert (task.max_steps, task.limits.high_m[0], len(task.crops)) == (150, 0.58, 1)
@@ -87,7 +81,7 @@ def test_the_preview_is_slow_and_a_push_or_a_pause_cancels_it(tmp_path, cancel):
     interruption = [lambda: desk.tap(cancel), lambda: desk.tap("Enter")] if cancel else []
     desk.script = [lambda: order({"do": "preview"}), *[None] * 5, *interruption, *[None] * 60]
     desk.script.append(lambda: order({"do": "stop"}))
-    lesson = Lesson(desk.settings, new_draft(), tmp_path / "task.yaml")
+    lesson = Lesson(desk.settings, TaskDraft(settings(), tmp_path / "task.yaml"))
     desk.on_command = lesson.on_command
     with pytest.raises(Stopped):
         lesson.run(desk.session)
@@ -96,9 +90,8 @@ def test_the_preview_is_slow_and_a_push_or_a_pause_cancels_it(tmp_path, cancel):
     assert path_m[-1, 2] == pytest.approx(0.075) if cancel else path_m[-1, 2] > 0.11
 
 
-def test_the_places_of_a_script_and_a_reward_move_with_the_start():
-    chosen = settings("task=usb_pick_insert")
-    draft = TaskDraft(chosen.task, functools.partial(validated_task, chosen))
+def test_the_places_of_a_script_and_a_reward_move_with_the_start(tmp_path):
+    draft = TaskDraft(settings("task=usb_pick_insert"), tmp_path / "task.yaml")
     for what, place_m in (
         ("start", [0.45, 0.17, 0.2]),
         ("corner", [0.39, 0.1, 0.13]),

@@ -1,5 +1,4 @@
 import dataclasses
-import functools
 import os
 import pty
 import select
@@ -15,7 +14,6 @@ from desk import Desk
 from direct_rigs import BOX, open_bench, standard_input
 from rig_guarantees import ASIDE, NoReward
 from robot_rl.commands.task_draft import TaskDraft
-from robot_rl.commands.task_file import validated_task
 from robot_rl.commands.teach import Lesson
 from robot_rl.controllers.arm_lock import arm_name
 from robot_rl.controllers.conformance import check_arm
@@ -220,7 +218,7 @@ def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk, plain = Desk(), Plain()
     arm = DirectArm(plain, SETTINGS.rig, DirectArming(Terminal(), desk.session.waiting))
     desk.session.rig = dataclasses.replace(desk.session.rig, arms=[arm])
-    draft = TaskDraft(TASK, functools.partial(validated_task, SETTINGS))
+    draft = TaskDraft(SETTINGS, tmp_path / "task.yaml")
 
     def jog():
         assert not desk.controls.paused and not plain.targets
@@ -231,7 +229,7 @@ def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk.script += [lambda: desk.tap("Enter"), None, None, jog]
     desk.script += [None, None, lambda: setattr(desk.controls, "stopped", True)]
     with pytest.raises(Stopped):
-        Lesson(desk.settings, draft, tmp_path / "task.yaml").run(desk.session)
+        Lesson(desk.settings, draft).run(desk.session)
     assert plain.pose.distance_to(TASK.reset.start)[0] > 0.005
 
 

@@ -161,5 +161,5 @@ def test_a_still_scene_is_no_fault(cell, bench, noise, push, more):
 def test_doctor_tells_them_apart(cell, tmp_path, noise, moves, freezes, status, words):
     if freezes:
         (tmp_path / "freeze").touch()
-    (found,) = [each for each in examine(cell(noise, moves)) if each.name == "camera wrist"]
+    found = examine(cell(noise, moves))["camera wrist"]
     assert found.status == status and words in f"{found.detail} {found.fix}"

@@ -6,6 +6,7 @@ import pytest
 
 from builders import run_command, settings, wait_for
 from hid import FULL, Hid, plug_in, receiver
+from robot_rl.commands.doctor.finding import attempt
 from robot_rl.commands.doctor.machine import input_device
 from robot_rl.core.errors import InputError
 from robot_rl.devices.spacemouse import SpaceMouse
@@ -101,15 +102,15 @@ def test_each_arm_gets_the_one_that_it_names(tmp_path, monkeypatch, capsys):
 def test_what_is_missing_is_named_with_its_fix(hid, monkeypatch):
     chosen = settings("operator=spacemouse")
     hid.keep_pushed(down=FULL)
-    assert input_device(chosen).status == "ok"
+    assert attempt(input_device, chosen).status == "ok"
     hid.may_open = False
-    assert 'ATTRS{idVendor}=="256f"' in input_device(chosen).fix
+    assert 'ATTRS{idVendor}=="256f"' in attempt(input_device, chosen).fix
     plug_in(monkeypatch)
-    assert "Plug it into" in input_device(chosen).fix
+    assert "Plug it into" in attempt(input_device, chosen).fix
     monkeypatch.setattr("pyspacemouse.api.Enumeration", lambda: None.hid_enumerate)
-    assert "libhidapi-hidraw0" in input_device(chosen).fix
+    assert "libhidapi-hidraw0" in attempt(input_device, chosen).fix
     monkeypatch.setitem(sys.modules, "pyspacemouse", None)
-    assert "pip install pyspacemouse" in input_device(chosen).fix
+    assert "pip install pyspacemouse" in attempt(input_device, chosen).fix
 
 
 @pytest.mark.parametrize("speaking", range(5))
@@ -182,11 +183,11 @@ def test_doctor_passes_only_a_spacemouse_that_reports_a_push(tmp_path, monkeypat
         patch.setattr("robot_rl.commands.doctor.machine._PUSH_S", 0.05, raising=False)
         plug_in(monkeypatch, zeros := Hid(tmp_path / "hidraw9"))
         zeros.keep_pushed()
-        assert input_device(chosen).status == "fail"
+        assert attempt(input_device, chosen).status == "fail"
         plug_in(monkeypatch, *(nodes := receiver(tmp_path)))
-        assert "reports no push" in input_device(chosen).detail
+        assert "reports no push" in attempt(input_device, chosen).detail
     nodes[3].keep_pushed(back=FULL)
-    found = input_device(chosen)
+    found = attempt(input_device, chosen)
     assert found.status == "ok" and "hidraw3; left button or Menu: gripper" in found.detail
 
 

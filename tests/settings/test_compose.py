@@ -7,7 +7,7 @@ from builders import settings
 from robot_rl.cli.arguments import parse
 from robot_rl.core.errors import InputError
 from robot_rl.data.run_directory import RunDirectory
-from robot_rl.settings.compose import compose, compose_any, settings_from
+from robot_rl.settings.compose import compose, composed, settings_from
 from robot_rl.settings.layers import GROUPS
 from robot_rl.settings.packaged import choices
 from robot_rl.settings.trees import as_tree
@@ -18,7 +18,8 @@ CLEAN = "# Réglages\nseed: 10\ntask:\n  name: ${é}\nagent:\n  learning_rate: 0
 @pytest.mark.parametrize(("group", "name"), [(g, n) for g in GROUPS for n in choices(g)])
 def test_every_packaged_config_loads(group, name):
     needed = {"gym": {"task.id": "Pendulum-v1"}, "custom": {"rig.arm._target_": "builders.FakeArm"}}
-    assert getattr(compose_any({group: name} | needed.get(name, {})), group).name == name
+    chosen = composed({group: name} | needed.get(name, {})).settings
+    assert getattr(chosen, group).name == name
 
 
 def test_the_line_beats_the_file_which_beats_the_group(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from robot_rl.cli.arguments import parse
-from robot_rl.commands.task_file import new_draft
+from robot_rl.commands.task_draft import TaskDraft
 from robot_rl.core.errors import InputError
 from robot_rl.core.geometry import Pose
 
@@ -74,15 +74,15 @@ def test_homing_needs_the_cells_box_even_for_a_task_with_its_own():
 
 def test_teach_saves_no_inherited_workspace_and_keeps_the_files_other_sections():
     (file := Path("mine.yaml")).write_text("task: {name: mine}\noperator: keyboard\nseed: 4")
-    draft = new_draft(parse(["teach", "task=mine.yaml", "rig=serl_http", *CELL]).settings, file)
+    draft = TaskDraft(parse(["teach", "task=mine.yaml", "rig=serl_http", *CELL]).settings, file)
     draft.set("max_steps", 50)
     with pytest.raises(InputError, match="Capture two corners"):
-        draft.save(file)
-    draft.rescue(file)
+        draft.save()
+    draft.rescue()
     with pytest.raises(InputError, match="nobody gave"):
         parse(["record", "run=r", "task=mine.unsaved.yaml", *REAL, *CELL])
     for corner_m in ([0.4, -0.1, 0.05], [0.6, 0.1, 0.2]):
         draft.capture("corner", Pose.from_array([*corner_m, 1, 0, 0, 0]))
-    draft.save(file)
+    draft.save()
     found = parse(["record", "run=r", "task=mine.yaml", "rig=serl_http"]).settings
     assert (found.seed, found.operator.name, found.task.max_steps) == (4, "keyboard", 50)

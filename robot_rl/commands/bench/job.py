@@ -15,7 +15,7 @@ from typing import Any
 import filelock
 
 from robot_rl.core.errors import RobotRlError, Stopped
-from robot_rl.core.files import read_json, write_atomically
+from robot_rl.core.files import read_json, write_json
 from robot_rl.core.log import log
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.run_directory import RunDirectory, versions
@@ -123,7 +123,7 @@ class Job:
             "evaluations": [evaluations[minutes] for minutes in sorted(evaluations)],
             "practice": {name: [getattr(e, name) for e in online] for name in _OF_EPISODE},
         }
-        write_atomically(self.result_file, f"{json.dumps(result)}\n".encode())
+        write_json(self.result_file, result, indent=None)
 
 
 def _link_folder(source: Path, target: Path) -> None:

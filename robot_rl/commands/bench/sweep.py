@@ -23,8 +23,7 @@ from robot_rl.core.log import log
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.compose import composed
 from robot_rl.settings.key_effects import require_effect, without_effect
-from robot_rl.settings.key_values import key_type, parse_override
-from robot_rl.settings.layers import GROUPS
+from robot_rl.settings.layers import GROUPS, key_type, parse_override
 from robot_rl.settings.plugin_trust import PluginTrust
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.types import bare

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from packaging.version import Version
@@ -20,35 +19,33 @@ from robot_rl.transport.ros import ros_node
 
 _DRIVER, _OLDEST_DRIVER = "franka_hardware", "3.3.0"
 _COUNT_S = 2.0
-Check = Callable[[Robot], Awaitable[str]]
 
 
-def examine_robot(rig: RigSettings) -> list[Finding]:
+def examine_robot(rig: RigSettings) -> dict[str, Finding]:
     _, ros = rig.on_ros()
-    findings = [_package(_DRIVER, _OLDEST_DRIVER)] if rig.real and ros.franka else []
+    found = {_DRIVER: _driver_version()} if rig.real and ros.franka else {}
     try:
         with ros_node(ros.network, "robot_rl_doctor") as node:
-            return findings + asyncio.run(_examine(Robot(node, rig)))
+            return found | asyncio.run(_examine(Robot(node, rig)))
     except InputError as error:
-        return [*findings, failure("ROS 2", error)]
+        return found | {"ROS 2": failure(error)}
 
 
-def _package(name: str, oldest: str) -> Finding:
-    fix = f"Where the robot's driver runs, build and source {name} {oldest} or later."
+def _driver_version() -> Finding:
+    fix = f"Where the robot's driver runs, build and source {_DRIVER} {_OLDEST_DRIVER} or later."
     for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
-        manifest = Path(prefix, "share", name, "package.xml")
-        if manifest.is_file() and (
-            found := re.search(r">\s*([\d.]+)\s*</version>", manifest.read_text())
-        ):
-            if Version(found[1]) < Version(oldest):
-                return Finding(name, "fail", f"version {found[1]} is too old", fix)
-            return Finding(name, "ok", f"version {found[1]}")
-    return Finding(name, "warn", "not in this shell's workspace, so its version is unknown", fix)
+        manifest = Path(prefix, "share", _DRIVER, "package.xml")
+        text = manifest.read_text() if manifest.is_file() else ""
+        if found := re.search(r">\s*([\d.]+)\s*</version>", text):
+            if Version(found[1]) < Version(_OLDEST_DRIVER):
+                return Finding("fail", f"version {found[1]} is too old", fix)
+            return Finding("ok", f"version {found[1]}")
+    return Finding("warn", "not in this shell's workspace, so its version is unknown", fix)
 
 
-async def _examine(robot: Robot) -> list[Finding]:
-    findings = [await _run("topics", _topics, robot)]
-    rest: dict[str, Check] = {
+async def _examine(robot: Robot) -> dict[str, Finding]:
+    in_order = {
+        "topics": _topics,
         "rates": _rates,
         "targets and QoS": _targets,
         "controller": _controller,
@@ -57,19 +54,15 @@ async def _examine(robot: Robot) -> list[Finding]:
         "resting wrench": _wrench,
         "robot": _position_and_mode,
     }
-    for name, check in rest.items():
-        if findings[0].status == "fail":
-            findings.append(Finding(name, "skip", "needs the topics"))
-        else:
-            findings.append(await _run(name, check, robot))
-    return findings
-
-
-async def _run(name: str, check: Check, robot: Robot) -> Finding:
-    try:
-        return Finding(name, "ok", await check(robot))
-    except RobotRlError as error:
-        return failure(name, error)
+    found = dict.fromkeys(in_order, Finding("skip", "needs the topics"))
+    for name, check in in_order.items():
+        try:
+            found[name] = Finding("ok", await check(robot))
+        except RobotRlError as error:
+            found[name] = failure(error)
+        if found["topics"].status == "fail":
+            break
+    return found
 
 
 async def _topics(robot: Robot) -> str:

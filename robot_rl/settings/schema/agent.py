@@ -36,8 +36,9 @@ class GraspSettings:
 
 
 @dataclass(frozen=True)
-@t.defaults_from("agent/rlpd.yaml")
-class AgentSettings:
+class SacSettings:
+    """The keys that a robot's agent and Gymnasium's have in common."""
+
     name: t.Text
     hidden_sizes: t.Items[t.PositiveCount]
     critics: t.PositiveCount
@@ -46,12 +47,24 @@ class AgentSettings:
     batch_size: Annotated[int, t.Range(2)]
     replay_steps: t.PositiveCount
     discount: t.Fraction
-    n_step: t.PositiveCount
     learning_rate: t.Positive
     target_rate: t.Fraction
     initial_temperature: t.Positive
-    target_entropy: t.Number
     imitation_weight: t.NonNegative
+
+    def __post_init__(self) -> None:
+        if self.target_critics > self.critics:
+            raise InputError(
+                f"agent.target_critics ({self.target_critics}) cannot exceed agent.critics "
+                f"({self.critics})."
+            )
+
+
+@dataclass(frozen=True)
+@t.defaults_from("agent/rlpd.yaml")
+class AgentSettings(SacSettings):
+    n_step: t.PositiveCount
+    target_entropy: t.Number
     guidance_weight: t.NonNegative
     use_cameras: t.Flag
     keypoints: KeypointSettings
@@ -75,11 +88,4 @@ class AgentSettings:
             )
         if not self.use_demos and self.method != "rlpd":
             raise InputError(f"agent.method={self.method} needs agent.use_demos=true.")
-        require_ensemble(self.critics, self.target_critics)
-
-
-def require_ensemble(critics: int, target_critics: int) -> None:
-    if target_critics > critics:
-        raise InputError(
-            f"agent.target_critics ({target_critics}) cannot exceed agent.critics ({critics})."
-        )
+        super().__post_init__()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from robot_rl.core.errors import InputError
 from robot_rl.settings.plugins import Arguments, Plugin
 from robot_rl.settings.schema import types as t
-from robot_rl.settings.schema.agent import require_ensemble
+from robot_rl.settings.schema.agent import SacSettings
 from robot_rl.settings.schema.exchange import ImportedSettings, WandbSettings
 from robot_rl.settings.schema.root import Settings
 
@@ -34,26 +34,11 @@ class GymVisionSettings:
 
 
 @dataclass(frozen=True)
-class GymAgentSettings:
-    name: t.Text
-    hidden_sizes: t.Items[t.PositiveCount]
-    critics: t.PositiveCount
-    target_critics: t.PositiveCount
-    updates_per_step: t.PositiveCount
-    batch_size: Annotated[int, t.Range(2)]
-    replay_steps: t.PositiveCount
-    discount: t.Fraction
-    learning_rate: t.Positive
-    target_rate: t.Fraction
-    initial_temperature: t.Positive
+class GymAgentSettings(SacSettings):
     entropy_backup: t.Flag
     actor_follows: Literal["mean", "least"]
-    imitation_weight: t.NonNegative
     entropy_per_action: t.Number
     random_steps: t.Count
-
-    def __post_init__(self) -> None:
-        require_ensemble(self.critics, self.target_critics)
 
 
 @dataclass(frozen=True)

@@ -92,9 +92,7 @@ class LinkSettings:
     address: Annotated[t.Text | None, "tcp://HOST:PORT (on loopback, derived from the run's path)"]
     timeout_s: t.Positive
     keys: KeysFolder = None
-    actor_name: Annotated[_ActorName | None, "names this robot in the metrics (the host name)"] = (
-        None
-    )
+    actor_name: Annotated[_ActorName | None, "the robot's name in metrics (the host name)"] = None
     restarts: Annotated[t.Count, "how often a crashed actor or learner is restarted"] = t.DEFAULT
 
 
