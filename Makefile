@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Each command that a test starts would otherwise compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALLED := .venv/installed
 GL_PACKAGES := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
@@ -24,7 +26,7 @@ test: install
 		echo "The RealSense SDK does not load here. Installing libusb-1.0-0."; \
 		$(call apt_install,libusb-1.0-0); \
 	fi
-	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m 'not slow' $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m 'not slow' --durations=10 $(ARGS)
 
 test-slow: install
 	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m slow $(ARGS)
@@ -55,7 +57,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The twin renders through OpenGL. Without apt, robot-rl itself says what is missing.
+# The simulator renders through OpenGL. Without apt, robot-rl itself says what is missing.
 install: $(INSTALLED)
 	@if command -v apt-get >/dev/null && ! $(FIND_GL) 2>/dev/null; then \
 		echo "No OpenGL library works here. Installing $(GL_PACKAGES)."; \

@@ -13,17 +13,9 @@ from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, STAY, state_key
 from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Direction, End, Episode, Observation
 from robot_rl.core.errors import Interrupted, RobotRlError, unknown
+from robot_rl.core.frozen_frames import MayFreeze, StaleFrame
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import (
-    Arm,
-    ArmState,
-    Camera,
-    Clock,
-    Fault,
-    MayFreeze,
-    Reward,
-    StaleFrame,
-)
+from robot_rl.core.protocols import Arm, ArmState, Camera, Clock, Fault, Reward
 from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.settings.schema.task import TaskSettings
 

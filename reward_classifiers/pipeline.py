@@ -1,28 +1,26 @@
 """`classifier`: trains on demonstrations and reviews, then relabels the online episodes."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from robot_rl.core.episode import Episode
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import write_checksummed_json
 from robot_rl.core.progress import Progress
 from robot_rl.core.seeds import stream
-from robot_rl.core.state_dict import StateDict, by_direction, joined
+from robot_rl.core.state_dict import joined
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.mapping import classifier_frames, task_store
+from robot_rl.data.external.adapt import classifier_frames, task_store
 from robot_rl.data.labels import Review, load_reviews, save_scores
 from robot_rl.data.model_files import replacing_models, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
-from robot_rl.reward_classifiers.model import Classifier, episode_scores
+from robot_rl.reward_classifiers.relabel import relabel
 from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
 from robot_rl.settings import FORMAT_VERSION
-from robot_rl.settings.schema.reward import RewardSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import FeatureCache, fit_features
 from robot_rl.vision.pretrained import load_backbone, require_same_backbone
@@ -90,7 +88,7 @@ def _require_successes(
         raise InputError(
             f"the classifier needs at least {MIN_SUCCESSES} successful demonstrations"
             f"{' each way' if task.backward else ''}, to hold some out, and {run.path} has "
-            f"{successes}. Run `robot-rl record run={run.path}`."
+            f"{successes}. Run `robot-rl record {argument('run', run.path)}`."
             + " An imported one counts only if it has a frame of success."
             * has_imports
         )
@@ -112,35 +110,3 @@ def _labelled(
             yield episode, np.zeros(episode.steps + 1, bool)
         elif episode.kind == "demo":
             yield episode, store.load_labels(episode)
-
-
-def relabel(
-    classifier: StateDict,
-    episodes: Sequence[Episode],
-    features: Callable[[Episode], np.ndarray],
-    reward: RewardSettings,
-) -> tuple[dict[str, np.ndarray], dict[str, int | None]]:
-    """Returns two dicts by id: the probability after each step, and the changed success frames.
-
-    A frame of None withdraws a success. That episode ended on the first frame that the old
-    classifier passed, which a new one may narrowly miss. So it is withdrawn only if the last
-    frame's probability is now below 0.5.
-    """
-    each = {direction: Classifier(own) for direction, own in by_direction(classifier).items()}
-    probabilities = {}
-    relabelled: dict[str, int | None] = {}
-    for episode in episodes:
-        own = each[episode.direction]
-        logits = own.net.logits(features(episode))
-        probabilities[episode.id] = expit(logits[1:])
-        if episode.kind == "demo" or episode.judge == "operator" or episode.end == "fault":
-            continue
-        if reward.key or reward.custom or not reward.classifier:  # It does not decide alone.
-            continue
-        scores = episode_scores(logits, episode, own.condition, own.confirm_frames, reward)
-        passing = np.flatnonzero(scores[1:] > own.threshold_logit) + 1
-        if episode.end != "success" and len(passing):
-            relabelled[episode.id] = int(passing[0])
-        elif episode.end == "success" and episode_scores(logits, episode, own.condition, 1)[-1] < 0:
-            relabelled[episode.id] = None
-    return probabilities, relabelled

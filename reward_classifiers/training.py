@@ -12,13 +12,13 @@ from scipy.special import expit
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import StateDict
-from robot_rl.reward_classifiers.model import (
+from robot_rl.reward_classifiers.calibration import (
     Scored,
-    SuccessNet,
     calibrated_threshold,
     count_errors,
     episode_scores,
 )
+from robot_rl.reward_classifiers.model import SuccessNet
 from robot_rl.settings.schema.reward import Criterion
 from robot_rl.settings.schema.root import ClassifierSettings
 from robot_rl.vision.device import best_device

@@ -1,4 +1,5 @@
-from robot_rl.transport.keys import client_keys, keys_folder
+from robot_rl.transport.keys import client_keys
+from robot_rl.transport.user_keys import keys_folder
 
 
 def use_own_keys(socket):

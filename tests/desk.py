@@ -3,8 +3,8 @@
 import numpy as np
 
 from builders import FakeArm, settings
-from robot_rl.console.launch import new_site
-from robot_rl.console.live import ControlOwner
+from robot_rl.console.control import ControlOwner
+from robot_rl.console.site import new_site
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import Frame
 from robot_rl.devices.bindings import AXES
@@ -12,8 +12,9 @@ from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
 from robot_rl.rollout.controls import Controls
 from robot_rl.rollout.labelling import EpisodeLabeller
+from robot_rl.rollout.listener import SessionListener
 from robot_rl.rollout.live_view import LiveView
-from robot_rl.rollout.session import RobotSession, SessionListener
+from robot_rl.rollout.session import RobotSession
 
 PROPOSAL = np.full(6, 0.01, np.float32)
 _PATIENT = "operator.person.expiry_s=30", "operator.person.lost_s=60"

@@ -16,10 +16,12 @@ from robot_rl.core.stopping import has_launcher
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
 from robot_rl.policy import Policy
-from robot_rl.reward_classifiers.reward import ClassifierReward, TaskReward
+from robot_rl.reward_classifiers.reward import ClassifierReward
+from robot_rl.reward_classifiers.task_reward import TaskReward
 from robot_rl.rollout.guide import Guided
 from robot_rl.rollout.labelling import EpisodeLabeller, guard_steps
-from robot_rl.rollout.session import CORRECTION_S, SessionListener, open_session
+from robot_rl.rollout.listener import SessionListener
+from robot_rl.rollout.session import CORRECTION_S, open_session
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.link import ActorEnd
 from robot_rl.vision.live_features import LiveFeatures

@@ -166,8 +166,8 @@ def bench(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
 
 
 def console(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
-    from robot_rl.console.launch import announce, listen, new_site
     from robot_rl.console.server import serve
+    from robot_rl.console.site import announce, listen, new_site
 
     site, listener = new_site("console", run, settings), listen(settings.console)
     announce(site, listener)
@@ -230,7 +230,8 @@ def _open_page(
 ) -> "contextlib.AbstractContextManager[PageLink | None]":
     if isinstance(settings, GymSettings) or not settings.has_console:
         return contextlib.nullcontext()
-    from robot_rl.console.launch import new_site, open_console
+    from robot_rl.console.launch import open_console
+    from robot_rl.console.site import new_site
 
     _check_console(settings)
     return open_console(new_site(command, run, settings), settings.console)
@@ -247,7 +248,7 @@ def _learner_folders(run: RunDirectory) -> list[Path]:
 
 def _check_console(settings: Settings) -> None:
     """Finds a busy port or a missing device before an address is printed or a learner started."""
-    from robot_rl.console.launch import listen
+    from robot_rl.console.site import listen
     from robot_rl.devices.spacemouse import SpaceMouse
 
     if settings.has_console:

@@ -19,7 +19,7 @@ from robot_rl.core.progress import Progress
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import decode_episode
 from robot_rl.data.episode_store import EpisodeStore, has_own_episodes
-from robot_rl.data.external.mapping import task_store
+from robot_rl.data.external.adapt import task_store
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.model_files import restore_models
 from robot_rl.data.recovery import warn_of_missing_episodes

@@ -16,7 +16,7 @@ from robot_rl.core.stopping import StopRequest
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_file import write_episode
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.mapping import action_mismatch, imported_episodes
+from robot_rl.data.external.adapt import action_mismatch, imported_episodes
 from robot_rl.data.external.recorded import Imported, ImportRequest
 from robot_rl.data.external.serl.reader import pickle_files, read_serl
 from robot_rl.data.run_directory import RunDirectory

@@ -17,7 +17,8 @@ from robot_rl.data.checkpoints import (
     total_updates,
 )
 from robot_rl.data.episode_file import EpisodeSummary, verify_episode
-from robot_rl.data.episode_store import EpisodeStore, list_file, missing_episodes
+from robot_rl.data.episode_list import list_file, missing_episodes
+from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.index import EpisodeIndex, IndexedEpisode
 from robot_rl.data.labels import load_review, review_files
 from robot_rl.data.model_files import model_fault, needed_models

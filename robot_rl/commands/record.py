@@ -24,7 +24,8 @@ from robot_rl.data.labels import update_review
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
 from robot_rl.rollout.labelling import CALLS, EpisodeLabeller, NoReward
-from robot_rl.rollout.session import RobotSession, SessionListener, open_session
+from robot_rl.rollout.listener import SessionListener
+from robot_rl.rollout.session import RobotSession, open_session
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.link import ActorEnd
 

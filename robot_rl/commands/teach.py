@@ -15,7 +15,8 @@ from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.log import log
 from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.envs.reset import ResetScript, Surroundings
-from robot_rl.rollout.session import RobotSession, SessionListener, open_session
+from robot_rl.rollout.listener import SessionListener
+from robot_rl.rollout.session import RobotSession, open_session
 from robot_rl.rollout.teleop import along_tool_axes
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings

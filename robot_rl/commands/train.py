@@ -20,7 +20,7 @@ from robot_rl.core.stopping import (
 from robot_rl.core.terminal import Relay
 from robot_rl.data.disk import Disk
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.mapping import require_mapped
+from robot_rl.data.external.adapt import require_mapped
 from robot_rl.data.labels import load_labels
 from robot_rl.data.metrics import online_steps
 from robot_rl.data.model_files import restore_models

@@ -20,8 +20,9 @@ from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.gym_adapter import open_gym
 from robot_rl.policy import Policy
 from robot_rl.rollout.labelling import EpisodeLabeller, NoReward, as_labelled, guard_steps
+from robot_rl.rollout.listener import SessionListener
 from robot_rl.rollout.loop import run_episode
-from robot_rl.rollout.session import SessionListener, open_session
+from robot_rl.rollout.session import open_session
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import run_features
@@ -165,10 +166,8 @@ class RobotTrials(Trials, SessionListener):
         return {"tally": f"{tally}; the {self._judge} judges"} | of_reward
 
     def _set_up_judge(self) -> None:
-        from robot_rl.reward_classifiers.reward import (
-            ClassifierReward,  # It loads PyTorch.
-            TaskReward,
-        )
+        from robot_rl.reward_classifiers.reward import ClassifierReward  # It loads PyTorch.
+        from robot_rl.reward_classifiers.task_reward import TaskReward
 
         settings, truth = self._settings.task.reward, self._session.rig.truth
         if self._judge == "classifier":

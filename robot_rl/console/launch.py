@@ -1,89 +1,22 @@
-"""Starts the console: its address, its description of the command, and its process."""
+"""Runs the console beside a control loop, in a process of its own: no browser can slow the loop."""
 
 import contextlib
-import errno
-import ipaddress
 import json
-import secrets
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.console.site import Site, announce, listen
+from robot_rl.core.errors import RobotRlError
 from robot_rl.core.log import log, recent_messages
-from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
-from robot_rl.settings.schema.root import ConsoleSettings, Settings
+from robot_rl.settings.schema.root import ConsoleSettings
 
 _EXIT_S = 5.0
 
 
-@dataclass(frozen=True)
-class Site:
-    """What the console's process needs to know about its command, and the access token."""
-
-    command: str
-    run: str | None
-    task: str
-    rig: str
-    operator: str
-    has_person: bool
-    control_hz: float
-    max_return: float
-    token: str
-
-
-def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site:
-    return Site(
-        command=command,
-        run=_short(run.path) if run else None,
-        task=settings.task.name,
-        rig=settings.rig.name,
-        operator=settings.operator.name,
-        has_person=settings.operator.person is not None,
-        control_hz=settings.task.control_hz,
-        max_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
-        token=secrets.token_urlsafe(24),
-    )
-
-
-def listen(settings: ConsoleSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        if not settings.host:  # It would mean every interface.
-            raise socket.gaierror(0, "the host is empty")
-        return socket.create_server((settings.host, settings.port), family=family)
-    except (OSError, UnicodeError) as error:
-        is_busy = getattr(error, "errno", None) == errno.EADDRINUSE
-        fix = "Leave console.port out to take a free one" if is_busy else "Check console.host"
-        cause = "the port is busy" if is_busy else "this machine has no such address"
-        if isinstance(error, PermissionError):
-            cause, fix = "that port is for root", "Choose a console.port above 1023"
-        raise InputError(
-            f"the console cannot listen on {settings.host}:{settings.port}: {cause}. {fix}."
-        ) from None
-
-
-def announce(site: Site, listener: socket.socket) -> None:
-    host, port = listener.getsockname()[:2]
-    address = ipaddress.ip_address(host)
-    if not address.is_loopback:
-        log("The console is open to the network, unencrypted. An ssh tunnel is safer.")
-    host = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host
-    log(f"Console: http://{host}:{port}/?token={site.token}")
-
-
-def _short(path: Path) -> str:
-    """The path relative to the working directory, if it lies inside it."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
 @contextlib.contextmanager
 def open_console(site: Site, settings: ConsoleSettings) -> Iterator[PageLink]:
-    """Runs the console in a process of its own, so that no browser can slow the control loop."""
     link = PageLink()
     with listen(settings) as listener:
         process = subprocess.Popen(

@@ -18,9 +18,9 @@ from starlette.routing import BaseRoute, Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 
 from robot_rl.console.gate import MAX_MESSAGE_BYTES, Gate
-from robot_rl.console.launch import Site
 from robot_rl.console.live import Live
 from robot_rl.console.run_routes import RunRoutes
+from robot_rl.console.site import Site
 from robot_rl.core.errors import RobotRlError
 from robot_rl.devices.bindings import key_help
 from robot_rl.devices.page_link import PageLink

@@ -1,13 +1,12 @@
 """What the robot environment and the control loop ask of a rig, a reward and an operator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 from robot_rl.core.episode import Direction, End, Observation, Source
-from robot_rl.core.errors import Interrupted
 from robot_rl.core.geometry import Pose, Twist, Wrench
 
 Purpose = Literal["task", "reset"]  # What the arm is moving for. Each has its own gains.
@@ -100,25 +99,6 @@ class Camera(Protocol):
 
     def recover(self) -> None:
         """Returns once fresh frames arrive."""
-
-
-class StaleFrame(Interrupted):
-    """The camera has shown nothing new since the frame that it captured at `since_s`."""
-
-    def __init__(self, message: str, camera: str, since_s: float) -> None:
-        super().__init__(message)
-        self.camera, self.since_s = camera, since_s
-
-
-@runtime_checkable
-class MayFreeze(Protocol):
-    """A camera that can freeze. The control loop asks it, so as to store no repeated frame."""
-
-    def read_at(self, tool_poses: Sequence[Pose]) -> Frame:
-        """As `read`, and also raises `StaleFrame` if the picture has not followed the tools."""
-
-    def confirm(self) -> None:
-        """If that frame may have been a repeat, waits to find out, and raises if it was."""
 
 
 class Clock(Protocol):

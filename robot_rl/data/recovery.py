@@ -5,7 +5,7 @@ from robot_rl.core.files import quarantine, remove_partials
 from robot_rl.core.log import log
 from robot_rl.core.stopping import has_launcher
 from robot_rl.data.checkpoints import load_latest_checkpoints, load_own_checkpoints
-from robot_rl.data.episode_store import missing_episodes
+from robot_rl.data.episode_list import missing_episodes
 from robot_rl.data.model_files import restore_models
 from robot_rl.data.run_directory import RunDirectory
 

@@ -1,24 +1,23 @@
-"""The layout of a run's directory, its lock, its manifest and its stored settings."""
+"""The layout of a run's directory, its lock, and its stored settings."""
 
 import contextlib
-import dataclasses
 import itertools
 import os
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import filelock
 import yaml
 
 from robot_rl import __version__
-from robot_rl.core.errors import Damaged, InputError, argument
-from robot_rl.core.files import DAMAGED_FOLDER, read_json, write_atomically, write_checksummed_json
+from robot_rl.core.errors import InputError, argument
+from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_checksummed_json
 from robot_rl.data.checkpoint_files import checkpoint_files
-from robot_rl.data.episode_store import has_own_episodes, update_list
+from robot_rl.data.episode_list import update_list
+from robot_rl.data.episode_store import has_own_episodes
+from robot_rl.data.manifest import ManifestFile
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.compatibility import fixed_values, limit_values
 from robot_rl.settings.schema.gym import AnySettings
@@ -26,45 +25,7 @@ from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree
 from robot_rl.settings.yaml_io import as_yaml
 
-MANIFEST_FORMAT_VERSION = 1
 _RECORDED_LIBRARIES = ("jax", "mujoco", "numpy", "torch")
-
-
-@dataclass
-class Manifest:
-    """`manifest.json`: what a run was made with, and which models it should hold."""
-
-    settings: dict[str, Any] = field(default_factory=dict)  # The fixed settings, by dotted key.
-    limits: dict[str, Any] = field(default_factory=dict)  # The widest that the run allows.
-    sha256: dict[str, str] = field(default_factory=dict)  # Of each model's file, by its path.
-    checkpoints: dict[str, list[str]] = field(default_factory=dict)  # Their names, by folder.
-
-
-class ManifestFile:
-    def __init__(self, path: Path, lock_path: Path) -> None:
-        self.path, self._lock = path, filelock.FileLock(lock_path)
-
-    def read(self) -> Manifest:
-        try:
-            return Manifest(**read_json(self.path, MANIFEST_FORMAT_VERSION, verify=True))
-        except TypeError as error:
-            raise Damaged(self.path, error) from None
-
-    def load(self) -> Manifest:
-        """Returns the manifest, or an empty one if the file is missing or damaged."""
-        with contextlib.suppress(Damaged):
-            return self.read()
-        return Manifest()
-
-    @contextlib.contextmanager
-    def editing(self) -> Iterator[Manifest]:
-        """Yields the manifest and saves any change, under a lock: `classifier` may be running."""
-        with self._lock:
-            manifest = self.load()
-            before = dataclasses.asdict(manifest)
-            yield manifest
-            if vars(manifest) != before:
-                write_checksummed_json(self.path, vars(manifest), MANIFEST_FORMAT_VERSION)
 
 
 class RunDirectory:

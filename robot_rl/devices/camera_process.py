@@ -10,9 +10,10 @@ from collections.abc import Callable, Sequence
 
 from robot_rl.core.episode import Crop
 from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
+from robot_rl.core.frozen_frames import StaleFrame
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
-from robot_rl.core.protocols import Frame, StaleFrame
+from robot_rl.core.protocols import Frame
 from robot_rl.devices.frame_post import REPEATS, FramePost, Picture
 from robot_rl.devices.motion_check import MotionCheck
 from robot_rl.settings import plugins

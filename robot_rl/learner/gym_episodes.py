@@ -12,7 +12,7 @@ from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.external import mapping
 from robot_rl.data.external.action_scale import UNCHECKED, mostly_clipped
-from robot_rl.data.external.mapping import imported_episodes
+from robot_rl.data.external.adapt import imported_episodes
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.envs.gym_spaces import Spaces
 from robot_rl.settings.schema.exchange import ImportedSettings

@@ -13,7 +13,7 @@ from robot_rl.core.log import log
 from robot_rl.data import metrics
 from robot_rl.data.episode_file import EpisodeSummary, summary_of, verify_episode
 from robot_rl.data.episode_store import layout_mismatch, shows_success
-from robot_rl.data.external.mapping import task_store
+from robot_rl.data.external.adapt import task_store
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.labels import update_review
 from robot_rl.data.run_directory import RunDirectory

@@ -1,19 +1,14 @@
-"""The learner's CPU time: it yields to the arm's processes, and says when it falls behind."""
+"""Says when the learner is slow to start or falls behind, and whether it lacks CPU time."""
 
-import contextlib
-import os
 import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 
 from robot_rl.core.log import log
 
 _SLOW_START_S = 30.0
 _BEHIND_S = 15.0  # Of robot time.
 _STARVED_FRACTION = 0.5  # Of one core, which a learner with work to do fills.
-# A third of an ordinary process's share. Much less, and a busy machine starves the learner.
-NICE = 5
 
 
 def _clocks_s() -> tuple[float, float]:
@@ -66,20 +61,3 @@ class Lag:
             f"It gets {(cpu_s - cpu_before_s) / (now_s - since_s):.0%} of a core: stop other work "
             "on this machine, or run the learner on another."
         )
-
-
-def lower_priority() -> None:
-    """Lets the arm's processes go first. The main thread, which serves the link, is exempt."""
-    with contextlib.suppress(OSError):
-        for thread in {int(path.name) for path in Path("/proc/self/task").iterdir()}:
-            if thread != os.getpid():
-                _lower(thread)
-        # Linux may share time between terminal sessions first. Under `train`, this one is ours.
-        if os.getsid(0) == os.getpid():
-            Path("/proc/self/autogroup").write_text(str(NICE))
-
-
-def _lower(thread: int) -> None:
-    with contextlib.suppress(OSError):  # It may have ended.
-        os.setpriority(os.PRIO_PROCESS, thread, max(NICE, os.getpriority(os.PRIO_PROCESS, thread)))
-        os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))  # It interrupts no other.

@@ -28,9 +28,9 @@ from robot_rl.data.model_files import keep_backups, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.learner.ingest import EpisodeIngest
-from robot_rl.learner.lag import lower_priority
 from robot_rl.learner.logging import LearnerReport
 from robot_rl.learner.plots import draw_learning_curve
+from robot_rl.learner.priority import lower_priority
 from robot_rl.learner.robot_trainers import TrainerPair
 from robot_rl.learner.server import LearnerServer
 from robot_rl.learner.warm_start import copy_prior

@@ -14,7 +14,8 @@ from robot_rl.core.log import log
 from robot_rl.core.state_dict import Arrays, StateDict
 from robot_rl.data.checkpoints import load_own_checkpoints
 from robot_rl.data.episode_file import encode_episode
-from robot_rl.data.episode_store import EpisodeStore, list_file, update_list
+from robot_rl.data.episode_list import list_file, update_list
+from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import load_labels
 from robot_rl.data.model_files import restore_models
 from robot_rl.data.recovery import warn_of_missing_episodes

@@ -9,7 +9,8 @@ import numpy as np
 
 from robot_rl.core.episode import NO_WEIGHTS, End, Episode, Kind, Observation, Source
 from robot_rl.core.errors import Interrupted, Stopped
-from robot_rl.core.protocols import ActionSource, Fault, Operator, OperatorInput, StaleFrame
+from robot_rl.core.frozen_frames import StaleFrame
+from robot_rl.core.protocols import ActionSource, Fault, Operator, OperatorInput
 
 
 class EpisodeEnv(Protocol):

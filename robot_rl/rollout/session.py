@@ -14,13 +14,14 @@ from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.log import log
 from robot_rl.core.protocols import ActionSource, Gripping, Operator, Reward
 from robot_rl.core.stopping import StopRequest
-from robot_rl.devices.page_link import ConsoleCommand, PageLink
+from robot_rl.devices.page_link import PageLink
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.envs.factory import open_rig
 from robot_rl.envs.rig import Rig
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.rollout.controls import Controls
 from robot_rl.rollout.labelling import CALLS, EpisodeLabeller
+from robot_rl.rollout.listener import SessionListener
 from robot_rl.rollout.live_view import LiveView
 from robot_rl.rollout.loop import run_episode
 from robot_rl.rollout.teleop import Teleoperator
@@ -28,28 +29,6 @@ from robot_rl.settings.schema.root import Settings
 
 CORRECTION_S = 15.0
 _STOP_POLL_S = 0.005
-
-
-class SessionListener:
-    """What a command does when the session calls on it. By default it does nothing."""
-
-    first_direction: Direction = "forward"  # Of a reset-free task. A resumed run sets it.
-
-    def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
-        """Stores a change to an episode's review. The arm holds meanwhile, so it may be slow."""
-
-    def while_still(self) -> None:
-        """Called each control cycle while the arm holds, so it may be slow."""
-
-    def on_command(self, command: ConsoleCommand) -> None:
-        """Gets the console's commands that the session itself does not handle."""
-
-    def allows_success(self) -> bool:
-        return True
-
-    def status(self) -> dict[str, Any]:
-        """The command's own part of what the console shows."""
-        return {}
 
 
 @contextlib.contextmanager

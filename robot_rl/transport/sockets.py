@@ -12,7 +12,8 @@ from zmq.auth.thread import ThreadAuthenticator
 from zmq.utils.monitor import recv_monitor_message
 
 from robot_rl.core.errors import InputError
-from robot_rl.transport.keys import ClientAuthenticator, client_keys, keys_folder, server_pair
+from robot_rl.transport.keys import ClientAuthenticator, client_keys, server_pair
+from robot_rl.transport.user_keys import keys_folder
 
 _DEAD_PEER_S = 15  # With no sign of life from its kernel, a connection is dropped and made anew.
 _HANDSHAKE_FAILURES: dict[int, str] = {

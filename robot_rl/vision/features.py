@@ -18,7 +18,7 @@ from robot_rl.core.images import crop_and_resize, decompressed
 from robot_rl.core.seeds import stream
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.mapping import for_task
+from robot_rl.data.external.adapt import for_task
 from robot_rl.data.model_files import replacing_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict, save_state_dict

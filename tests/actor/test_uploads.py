@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from builders import DEADLINE_S, episode, fingerprint, free_address, settings, wait_for
-from robot_rl.actor import upload_queue
+from robot_rl.actor import outbox, upload_queue
 from robot_rl.actor.client import LearnerClient
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import StateDict
@@ -122,7 +122,7 @@ def test_an_episode_arrives_once_though_the_learner_dies_before_its_answer(lab, 
 
 
 def test_a_truncated_episode_is_restored_from_the_actors_copy_or_named(lab, monkeypatch, capsys):
-    monkeypatch.setattr(upload_queue, "KEPT_COPIES", 2)
+    monkeypatch.setattr(outbox, "KEPT_COPIES", 2)
     lab.start_learner()
     client, (old, new, newest) = lab.joined(), [online_episode() for _ in range(3)]
     for item in (old, new, newest):

@@ -39,7 +39,6 @@ def test_train_spends_exactly_its_budget_at_the_utd_ratio(trained_run, training_
     assert b"recent/unaided_success" in events and b"recent/assisted_success" in events
 
 
-@pytest.mark.slow
 def test_a_fast_run_is_decided_by_its_seed(classified_run, trained_run):
     robot_rl("train", f"run={classified_run}", "steps=230")
     again, first = (EpisodeStore(run / "episodes") for run in (classified_run, trained_run))

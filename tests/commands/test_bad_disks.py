@@ -75,9 +75,9 @@ def test_a_disk_that_fills_up_during_the_trials_costs_only_its_file(
     summarise = evaluate.summarise
     with contextlib.ExitStack() as later:
 
-        def fill_and_summarise(trials):
+        def fill_and_summarise(*given):
             later.enter_context(room_for(left_bytes))
-            return summarise(trials)
+            return summarise(*given)
 
         monkeypatch.setattr(evaluate, "summarise", fill_and_summarise)
         shutil.rmtree(tiny_run / "eval", ignore_errors=True)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import episode, robot_rl, settings
+from builders import episode, in_process, robot_rl, settings
 from robot_rl.commands.evaluate import summarise
 from robot_rl.commands.trials import chosen_judge
 from robot_rl.core.errors import InputError
@@ -22,7 +22,7 @@ trials = st.builds(
 
 
 @given(st.lists(trials, min_size=1, max_size=20))
-def test_assisted_successes_never_count_as_unaided(episodes):
+def test_assisted_successes_never_count_as_autonomous(episodes):
     successes = [e for e in episodes if e.end == "success"]
     autonomous = [e for e in successes if "human" not in e.sources]
     result, rates = summarise(episodes), metrics.rates(episodes)
@@ -40,8 +40,7 @@ def test_the_interval_is_wilsons_and_the_cycle_is_of_successes():
     assert summarise([episode()])["mean_cycle_s"] is None
 
 
-@pytest.mark.slow
-def test_the_classifier_pays_in_training_but_the_simulator_judges(classified_run):
+def test_the_classifier_rewards_training_but_the_simulator_judges(classified_run):
     """With a classifier that calls every frame a success, the two part ways."""
     run, file = f"run={classified_run}", classified_run / "classifier" / "model.safetensors"
     classifier = load_state_dict(file)
@@ -52,13 +51,13 @@ def test_the_classifier_pays_in_training_but_the_simulator_judges(classified_run
     assert report["classifier"] == {"episodes": 3, "false_successes": 3, "missed_successes": 0}
     last = EpisodeStore(classified_run / "episodes").without_images()[-1]
     assert last.rewards.tolist() == [0, 1]
-    result = robot_rl("eval", run, "episodes=1")
+    result = in_process("eval", run, "episodes=1")
     assert (result["successes"], result["judge"]) == (0, "simulator")
 
 
-def test_an_evaluation_repeats_keeps_earlier_ones_and_is_filmed(trained_run):
+def test_an_evaluation_repeats_keeps_earlier_ones_and_has_a_video(trained_run):
     stored = len(EpisodeStore(trained_run / "episodes"))
-    first, again = (robot_rl("eval", f"run={trained_run}", "episodes=1") for _ in range(2))
+    first, again = (in_process("eval", f"run={trained_run}", "episodes=1") for _ in range(2))
     assert first == again
     assert set(first) == {
         *("episodes", "successes", "interval", "mean_return", "mean_cycle_s", "peak_force_n"),

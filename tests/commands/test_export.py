@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -83,6 +85,16 @@ def test_a_saved_policy_acts_as_the_actor_did_with_no_run_beside_it(tiny_run, tm
     (tmp_path / "policy/trunk.safetensors").unlink()
     with pytest.raises(api.RobotRlError, match=r"trunk\.safetensors is damaged or missing"):
         api.load_policy(tmp_path / "policy")
+
+
+def test_a_policy_loads_few_modules_and_no_transport_or_device(tiny_run, tmp_path):
+    in_process("export", f"run={tiny_run}", "format=policy", f"to={tmp_path / 'policy'}")
+    code = "import robot_rl, sys; robot_rl.load_policy(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", code, tmp_path / "policy"])
+    modules = loaded.decode().split()
+    ours = [name for name in modules if name.startswith("robot_rl")]
+    assert len(ours) <= 45, ours
+    assert not {"zmq", "mujoco", "hydra", "robot_rl.transport", "robot_rl.devices"} & set(modules)
 
 
 def test_only_successful_rollouts_are_kept_even_when_it_is_stopped(tiny_run, tmp_path):

@@ -10,7 +10,7 @@ from builders import episode, in_process, run_command, settings
 from robot_rl.cli.arguments import parse
 from robot_rl.core.errors import InputError
 from robot_rl.core.protocols import OperatorInput
-from robot_rl.reward_classifiers.reward import TaskReward
+from robot_rl.reward_classifiers.task_reward import TaskReward
 from robot_rl.rollout.guide import Guided
 from robot_rl.settings import plugins
 from robot_rl.vision.extractor import FeatureExtractor, fit_pca
@@ -131,7 +131,7 @@ def test_a_backbone_that_differs_between_processes_is_caught():
     frames = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
     with pytest.raises(InputError, match="now gives other features"):
         FeatureExtractor(trunk, fit_pca(trunk, frames, 2))
-    with pytest.raises(InputError, match=r"vision\.channels is 48, and the trunk has 40"):
+    with pytest.raises(InputError, match=r"vision\.channels is 48, and the backbone has 40"):
         fit_pca(trunk, frames, 48)
 
 

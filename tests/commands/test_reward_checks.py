@@ -9,7 +9,7 @@ from builders import settings
 from robot_rl.cli.arguments import parse
 from robot_rl.commands.checks.reward import require_telling_reward
 from robot_rl.core.errors import InputError
-from robot_rl.reward_classifiers.reward import TaskReward
+from robot_rl.reward_classifiers.task_reward import TaskReward
 from robot_rl.settings.packaged import choices
 from robot_rl.settings.plugins import Plugin
 from robot_rl.settings.schema.reward import RewardSettings

@@ -5,7 +5,7 @@ from builders import fingerprint, in_process, settings
 from external import as_hil_serl, dump, transitions
 from robot_rl.core.errors import InputError
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.mapping import require_mapped
+from robot_rl.data.external.adapt import require_mapped
 from robot_rl.data.run_directory import RunDirectory
 
 CAMERAS = "imported.cameras={wrist_front:wrist_1,wrist_back:wrist_2}"

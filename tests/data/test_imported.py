@@ -7,7 +7,8 @@ from robot_rl.console import review
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import decompressed
 from robot_rl.data.episode_store import EpisodeStore, layout_mismatch
-from robot_rl.data.external.mapping import as_experience, classifier_frames, for_task
+from robot_rl.data.external.adapt import classifier_frames, for_task
+from robot_rl.data.external.mapping import as_experience
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.run_directory import RunDirectory
 

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from builders import episode, settings
 from robot_rl.core.episode import Observation
 from robot_rl.core.errors import InputError
-from robot_rl.reward_classifiers.model import (
+from robot_rl.reward_classifiers.calibration import (
     Scored,
-    SuccessNet,
     calibrated_threshold,
     confirmed_scores,
     count_errors,
 )
-from robot_rl.reward_classifiers.pipeline import relabel
+from robot_rl.reward_classifiers.model import SuccessNet
+from robot_rl.reward_classifiers.relabel import relabel
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.training import Labelled, split, train_classifier
 from robot_rl.settings.schema.reward import Condition, RewardSettings

@@ -7,7 +7,7 @@ from builders import episode, settings
 from desk import Desk
 from robot_rl.core.actions import CLOSE, OPEN
 from robot_rl.core.protocols import Fault
-from robot_rl.reward_classifiers.reward import TaskReward
+from robot_rl.reward_classifiers.task_reward import TaskReward
 
 PLAIN_RESET = "task.reset.script=null"
 

@@ -8,7 +8,7 @@ import pytest
 from builders import run_command, wait_for
 from robot_rl import load_policy
 from robot_rl.cli.arguments import parse
-from robot_rl.console.run_routes import Retraining
+from robot_rl.console.retraining import Retraining
 from robot_rl.core.errors import InputError
 from robot_rl.core.files import read_json, write_checksummed_json
 from robot_rl.core.state_dict import StateDict

@@ -23,6 +23,7 @@ from robot_rl.data.external.lerobot.streams import (
     picture,
 )
 from robot_rl.data.external.recorded import MAX_ARRAY_NUMBERS, ImportRequest
+from robot_rl.data.external.roles import ROLES, named_for
 
 _OURS = (column.SHOWS_SUCCESS, column.TOOL_POSES, column.IS_BACKWARD)
 _BOOKKEEPING = re.compile(r"(episode_|frame_|task_)?index|timestamp|is_(first|last)|task")
@@ -106,14 +107,14 @@ def _roles(
 ) -> dict[str, list[str]]:
     roles = {key: [key] for key in _OURS if key in numeric}
     has = f"Its columns of numbers are {', '.join(numeric) or 'none'}"
-    for role in request.columns.keys() - column.ROLES.keys():
-        raise ValueError(f"columns= can name only {', '.join(column.ROLES)}, and not {role}")
-    for role, (ours, _) in column.ROLES.items():
+    for role in request.columns.keys() - ROLES.keys():
+        raise ValueError(f"columns= can name only {', '.join(ROLES)}, and not {role}")
+    for role, (ours, _) in ROLES.items():
         if role in request.columns:
             roles[role] = request.columns[role].split("+")
             for key in set(roles[role]) - set(numeric):
                 raise ValueError(f"it has no column {key} for columns=. {has}")
-        elif found := column.named_for(role, keys):
+        elif found := named_for(role, keys):
             key = min(found, key=lambda key: (key not in numeric, key != ours))
             if key not in numeric:
                 raise ValueError(_lacking(metadata, file, key, request))

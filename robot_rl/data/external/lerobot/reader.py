@@ -27,6 +27,7 @@ from robot_rl.data.external.recorded import (
     numbers,
     recorded_episode,
 )
+from robot_rl.data.external.roles import named_for
 
 Columns = dict[str, np.ndarray]
 _FAULTS = (
@@ -194,7 +195,7 @@ class _Reader:
 
     def _listed_success(self, located: Located) -> bool | None:
         for key, value in self._metadata.listed.get(located.number, {}).items():
-            is_flag = column.named_for("success", [key]) and isinstance(value, int | str)
+            is_flag = named_for("success", [key]) and isinstance(value, int | str)
             if is_flag and not self._request.leaves_out(key):
                 return _SUCCESS_FLAGS.get(value)
         return None

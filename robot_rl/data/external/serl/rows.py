@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robot_rl.data.external.columns import ROLES, named_for
 from robot_rl.data.external.recorded import MAX_ARRAY_NUMBERS, ImportRequest
-from robot_rl.data.external.serl.safe_pickle import Array
+from robot_rl.data.external.roles import ROLES, named_for
+from robot_rl.data.external.serl.pickled_arrays import Array
 
 KEYS = ("observations", "next_observations", "actions", "rewards", "dones")
 _FLAGS = ("success", "truncated", "terminated", "mask", "intervention")

@@ -2,25 +2,18 @@
 
 Python's own unpickler holds the whole list, which for 50,000 steps is gigabytes. So this follows
 the few operations that such a list is made of, and keeps only what is referred to again.
-
-The few names that it may ask for get safe substitutes, which only gather a shape, a type and
-bytes. Numpy's own constructors can be made to take a file's bytes for pointers.
 """
 
-import math
 import os
 import pickletools
-import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from robot_rl.core.errors import InputError
+from robot_rl.data.external.serl.pickled_arrays import Array, Dtype, OnDisk, substitute
 
-_NUMPY = re.compile(r"numpy(\._?core\.(multiarray|numeric))?")
 _MAX_PARTS = 30_000_000  # Held at one time.
 _ON_DISK_FROM_BYTES = 1024
 _PROTO, _STOP, _LFS_POINTER = b"\x80", b".", b"version https://git-lfs"
@@ -50,87 +43,6 @@ _OPERATIONS = {
     )
     for each in pickletools.opcodes
 }
-
-
-class OnDisk:
-    """Long bytes, such as a frame's, which stay in the file until they are needed."""
-
-    def __init__(self, file: BinaryIO, offset: int, size: int, is_text: bool) -> None:
-        self._file, self._offset, self._size, self._is_text = file, offset, size, is_text
-
-    def read(self) -> bytes:
-        resume = self._file.tell()
-        self._file.seek(self._offset)
-        content = self._file.read(self._size)
-        self._file.seek(resume)
-        return content.decode().encode("latin1") if self._is_text else content
-
-
-class Dtype:
-    def __init__(self, code: str, *flags: bool) -> None:
-        if not re.fullmatch(r"[biuf]\d|U\d{1,4}", code):
-            raise ValueError(f"it holds an array of type {code!r:.20}, and not of numbers")
-        self.dtype = np.dtype(code)
-
-    def build(self, state: tuple) -> None:
-        self.dtype = self.dtype.newbyteorder(state[1])
-
-
-class Array:
-    """A pickled array's shape, type and bytes. `numpy.asarray` turns it into the array."""
-
-    def __init__(self, *ignored: object) -> None:
-        self.shape: tuple[int, ...] = (0,)
-        self.dtype, self._is_fortran = np.dtype(float), False
-        self._content: bytes | OnDisk = b""
-
-    def build(self, state: tuple) -> "Array":
-        shape, kind, is_fortran, content = state[-4:]
-        if not (isinstance(content, bytes | OnDisk) and isinstance(kind, Dtype)):
-            raise ValueError("an array has no bytes")
-        self.shape, self.dtype = tuple(map(int, shape)), kind.dtype
-        self._is_fortran, self._content = bool(is_fortran), content
-        return self
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        content = self._content.read() if isinstance(self._content, OnDisk) else self._content
-        flat = np.frombuffer(content, self.dtype)
-        array = flat.reshape(self.shape, order="F" if self._is_fortran else "C")
-        return np.array(array, dtype, copy=copy)
-
-
-def _from_buffer(content: Any, kind: Dtype, shape: tuple, order: str) -> Array:
-    return Array().build((shape, kind, order == "F", content))
-
-
-def _encoded(text: str | OnDisk, codec: str) -> bytes | OnDisk:
-    """Replaces `_codecs.encode`, through which pickle protocol 2 stores bytes."""
-    return text if isinstance(text, OnDisk) else str.encode(text, "latin1")
-
-
-_ALLOWED: dict[tuple[str, str], Callable] = {
-    ("numpy", "dtype"): Dtype,
-    ("numpy", "ndarray"): Array,
-    ("numpy", "_reconstruct"): Array,
-    ("numpy", "_frombuffer"): _from_buffer,
-    ("numpy", "scalar"): lambda kind, data: np.asarray(_from_buffer(data, kind, (), "C")).item(),
-    ("jax._src.array", "_reconstruct_array"): lambda _, __, state, *rest: Array().build(state),
-    ("collections", "OrderedDict"): lambda items=(): dict(items),
-    ("_codecs", "encode"): _encoded,
-}
-
-
-def _substitute(module: str, name: str) -> Callable:
-    if (found := _ALLOWED.get(("numpy" if _NUMPY.fullmatch(module) else module, name))) is None:
-        raise ValueError(
-            f"it asks for {f'{module}.{name}'!r:.80}, which could run code. Only lists, dicts, "
-            "numbers and arrays are read, and nothing was run"
-        )
-    return found
 
 
 class PickledList:
@@ -259,9 +171,9 @@ def _apply(name: str, argument: Any, stack: list[Any]) -> None:
     elif name in ("EMPTY_DICT", "EMPTY_LIST"):
         stack.append({} if name == "EMPTY_DICT" else [])
     elif name == "STACK_GLOBAL":
-        stack[-2:] = [_substitute(*stack[-2:])]
+        stack[-2:] = [substitute(*stack[-2:])]
     elif name == "GLOBAL":
-        stack.append(_substitute(*argument.split(" ")))
+        stack.append(substitute(*argument.split(" ")))
     elif name in ("NEWOBJ", "NEWOBJ_EX", "INST", "OBJ"):
         raise ValueError("it holds something other than lists, dicts, numbers and arrays")
     elif name != "NOTHING":
