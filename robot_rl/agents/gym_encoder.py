@@ -13,6 +13,8 @@ from robot_rl.vision.soft_keypoints import NUMBERS_PER_CHANNEL, soft_keypoints
 
 _MIN_RATE = 1e-3  # The statistics follow about the last thousand batches.
 _MAX_DEVIATIONS = 10.0
+# LayerNorm makes a new network blind to its input's length. Beside a constant, it can see that.
+_CONSTANT_INPUT = 3.0
 _CONSTANT_BELOW = 1e-6  # A deviation of this fraction of the mean is rounding, not signal.
 
 
@@ -29,7 +31,7 @@ class GymEncoder(Encoder):
 
     @property
     def size(self) -> int:
-        return self._fields + NUMBERS_PER_CHANNEL * self._channels
+        return self._fields + NUMBERS_PER_CHANNEL * self._channels + bool(self._statistics)
 
     def vectors(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
         keypoints = [soft_keypoints(features)] if features.size else []
@@ -64,4 +66,5 @@ class GymEncoder(Encoder):
         deviation = np.where(deviation > _CONSTANT_BELOW * np.abs(mean), deviation, np.inf)
         fields, keypoints = np.split(vectors, [self._fields], axis=-1)
         fields = np.clip((fields - mean) / deviation, -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
-        return np.concatenate([fields, keypoints], axis=-1, dtype=np.float32)
+        constant = np.full((*vectors.shape[:-1], 1), _CONSTANT_INPUT)
+        return np.concatenate([fields, keypoints, constant], axis=-1, dtype=np.float32)

@@ -106,7 +106,9 @@ def test_the_scale_is_the_datas_and_a_constant_field_stays_near_zero():
     encoder, rng = GymEncoder({"state": 3}, 0), np.random.default_rng(0)
     for _ in range(50):
         raw = rng.normal([500, 0, 0.1], [20, 1e-6, 0], (1, 256, 3)).astype("f4")
-        scaled = encoder.prepare(Batch(raw, None, None, raw, *[None] * 5), rng).observations[0]
+        scaled = encoder.prepare(Batch(raw, None, None, raw, *[None] * 5), rng).observations[
+            0, :, :3
+        ]
     assert scaled.mean(axis=0) == pytest.approx([0, 0, 0], abs=0.2)
     assert scaled.std(axis=0) == pytest.approx([1, 1, 0], abs=0.15)
 

@@ -4,11 +4,9 @@ from builders import in_process, robot_rl
 from robot_rl.cli.arguments import parse
 from robot_rl.commands.trials import make_trials
 
-# The scripted operator labels the successes, so no classifier is needed.
 KEYS = (
     "task=usb_pick_insert",
-    "task.reward.classifier=false",
-    "task.reward.key=true",
+    "classifier.updates=100",
     "task.image_size_px=64",
     "record.near_misses_per_success=0",
     "vision.augmented_copies=0",
@@ -20,29 +18,26 @@ KEYS = (
     "agent.updates_per_step=1",
     "agent.learning_rate=2e-3",
 )
-TRIALS = 8
+TRIALS = 6
 
 
 def lifts(run):
-    """In how many autonomous trials the policy grasps the stick and lifts it, within 5 s."""
+    """In how many autonomous trials the policy lifts the stick, which earns a stage's reward."""
     call, count = parse(["eval", run]), 0
     trials = make_trials(call.run, call.settings, "evaluation", TRIALS, None, best=False)
     with trials.open(None):
         for _ in range(TRIALS):
             trials.reset()
-            rewards = []
-            trials.take(
-                lambda steps, seen=rewards: seen.append(trials._env.dense_reward) or steps >= 50
-            )
-            count += any(rewards)
+            trials.take(lambda steps: steps >= 50)
+            count += trials._env.observation.state["stages_paid"][0] > 0
     return count
 
 
 def test_a_policy_learns_to_pick_up_the_stick(tmp_path):
     run = f"run={tmp_path}"
-    in_process("record", run, "episodes=12", *KEYS, *__import__("os").environ.get("K", "").split())
+    in_process("record", run, "episodes=10", *KEYS)
+    in_process("classifier", run)
     assert in_process("learner", run, "steps=0")["updates"] == 0
     before = lifts(run)
     robot_rl("train", run, "steps=900")
-    print("LIFTS", before, after := lifts(run))
-    assert before <= 1 and after >= TRIALS // 2
+    assert before <= 1 and lifts(run) >= TRIALS // 2

@@ -8,3 +8,5 @@ critics: 10
 updates_per_step: 20
 actor_follows: mean
 random_steps: 5000
+learning_rate: 3.0e-4
+target_rate: 0.005

@@ -1,4 +1,5 @@
-# SAC's usual settings (Haarnoja et al., 2018). Our networks also have LayerNorm.
+# SAC (Haarnoja et al., 2018) with LayerNorm. For short budgets, the learning rate and tau are
+# higher than the usual 3.0e-4 and 0.005.
 name: sac
 hidden_sizes: [256, 256]
 critics: 2           # The ensemble size.
@@ -7,8 +8,8 @@ updates_per_step: 1  # The UTD ratio.
 batch_size: 256  # With imported demonstrations, half come from those.
 replay_steps: 1000000
 discount: 0.99
-learning_rate: 3.0e-4
-target_rate: 0.005  # Tau.
+learning_rate: 1.0e-3
+target_rate: 0.01   # Tau.
 initial_temperature: 1.0
 entropy_backup: true    # Entropy counts in the critics' target.
 actor_follows: least    # The policy maximises the least of the critics, or their mean.
