@@ -31,7 +31,7 @@ def command(*words: str) -> None:
     subprocess.run([sys.executable, "-P", "-m", "robot_rl", *words], check=True)
 
 
-def film(policy_folder: Path, title: str) -> list[list[np.ndarray]]:
+def record(policy_folder: Path, title: str) -> list[list[np.ndarray]]:
     settings, policy = compose({}), robot_rl.load_policy(policy_folder, _SEED)
     twin = SimRig(settings.task, settings.rig)
     env, model = twin.env(SimulatorJudge(twin.scene)), twin.scene.model
@@ -70,7 +70,7 @@ def main() -> None:
         if not (policy := options.folder / f"policy-{minutes}").exists():
             command("train", run, f"robot_minutes={minutes}")
             command("export", run, "format=policy", f"to={policy}")
-        stages.append(film(policy, f"after {minutes} robot minutes" if minutes else "untrained"))
+        stages.append(record(policy, f"after {minutes} robot minutes" if minutes else "untrained"))
     frames = [
         np.hstack([own[min(index, len(own) - 1)] for own in trial])
         for trial in zip(*stages, strict=True)

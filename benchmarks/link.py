@@ -74,8 +74,8 @@ def light_actor(run: Path, keys: list[str], number: int) -> list[str]:
                 break
             time.sleep(max(0, due_s - time.monotonic()))
             sent.append(uuid.uuid4().hex[:16])
-            practice = {"kind": "online", "sources": np.full(demo.steps, "policy")}
-            client.upload(dataclasses.replace(demo, id=sent[-1], **practice), cache.get(demo))
+            as_online = {"kind": "online", "sources": np.full(demo.steps, "policy")}
+            client.upload(dataclasses.replace(demo, id=sent[-1], **as_online), cache.get(demo))
             client.take_newest_weights()
         client.leave()
     return sent

@@ -2,7 +2,7 @@
 
 python benchmarks/long_run.py runs/peg --steps 5000 30000
 
-The long runs are made up: the demonstrations, copied under new ids as practice. The real learner
+The long runs are made up: the demonstrations, copied under new ids as online ones. The real learner
 then works through one whole cycle, from a refit of its head to the end of the next.
 """
 
@@ -33,7 +33,7 @@ _UPDATES_PER_STEP = 2
 
 
 def grow(run: RunDirectory, steps: float) -> int:
-    """Adds practice until there is that much. The operator drove a fifth of each episode."""
+    """Adds online steps up to that count. The operator drove a fifth of each episode."""
     store, cache = EpisodeStore(run.episodes_dir), next(run.cache_dir.iterdir())
     summaries = store.summaries()
     demos = [store.load(e.id) for e in summaries if (e.kind, e.end) == ("demo", "success")]

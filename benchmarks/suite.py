@@ -3,8 +3,8 @@
 python benchmarks/suite.py runs/suite usb_pick_insert --seeds 1 2 --minutes 10 20 30
 
 RL is evaluated after each of the budgets, until it passes 95%. The baselines then get as many of
-the operator's steps as RL had: `bc` as further demonstrations, and `hg_dagger` as takeovers, for
-which it may practise as long as RL did. `blind` gets RL's budget. Run it again to go on.
+the operator's steps as RL had: `bc` as further demonstrations, and `hg_dagger` as interventions,
+for which it may train as long as RL did. `blind` gets RL's budget. Run it again to go on.
 """
 
 import argparse

@@ -53,6 +53,7 @@ class LearnerClient:
 
     def join(self) -> bool:
         """Uploads what the learner lacks, and waits for weights. Returns False if stopped first."""
+        self._heard_at_s = time.monotonic()  # Opening the rig may have taken long.
         self._wait_until(lambda: self._learned_steps >= 0 and self._uploads.is_done)
         return not self._stop()
 

@@ -15,7 +15,7 @@ _MIN_RATE = 1e-3  # The statistics follow about the last thousand batches.
 _MAX_DEVIATIONS = 10.0
 # LayerNorm makes a new network blind to its input's length. Beside a constant, it can see that.
 _CONSTANT_INPUT = 3.0
-_CONSTANT_BELOW = 1e-6  # A deviation of this fraction of the mean is rounding, not signal.
+_CONSTANT_BELOW = 1e-9  # A deviation of this fraction of the mean is rounding, not signal.
 
 
 class GymEncoder(Encoder):

@@ -54,6 +54,7 @@ class Trainer:
         self._config, self.encoder, self._source = config, encoder, source
         self._labels, self._seed, self._prior = labels, seed, prior
         self.learned_steps = self._pending_steps = 0  # Online steps with and without their updates.
+        self.updates = config.pretrain_updates
         self.metrics: dict[str, float] = {}  # Of the latest update.
         # The episodes in the replay buffer, in order. A lost one is None.
         self._inserted: dict[str, EpisodeSummary | None] = {}
@@ -82,13 +83,9 @@ class Trainer:
         self.learned_steps, pending_steps = checkpoint.learned_steps, checkpoint.owed_steps
         unlearned_steps = max(0, online_steps(self._episodes) - self.learned_steps)
         self._pending_steps = unlearned_steps if pending_steps is None else pending_steps
+        self.updates = checkpoint.updates
         self._build(episodes)
         self._agent.restore(checkpoint.agent)
-
-    @property
-    def updates(self) -> int:
-        steps = max(0, self.learned_steps - self._config.warm_up_steps)
-        return self._config.pretrain_updates + steps * self._config.updates_per_step
 
     @property
     def between_episodes(self) -> bool:
@@ -133,9 +130,10 @@ class Trainer:
             else:
                 self._insert([episode])
             return
-        # The buffer is empty if every episode has been dropped.
-        if self.learned_steps >= self._config.warm_up_steps and not self.replay.is_empty:
-            self._update(stream(self._seed, "replay", self.learned_steps))
+        if self.learned_steps >= self._config.warm_up_steps:
+            if not self.replay.is_empty:  # Every episode may have been dropped.
+                self._update(stream(self._seed, "replay", self.learned_steps))
+            self.updates += self._config.updates_per_step
         self.learned_steps += 1
         self._pending_steps -= 1
 

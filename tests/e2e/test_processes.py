@@ -33,15 +33,15 @@ def online(run):
     return [e for e in EpisodeStore(run / "episodes").without_images() if e.kind == "online"]
 
 
-def test_an_interrupted_train_saves_stops_both_halves_and_resumes(tiny_run, start):
+def test_an_interrupted_train_saves_stops_both_workers_and_resumes(tiny_run, start):
     before = len(online(tiny_run))
     launcher = start("train", f"run={tiny_run}", "robot_minutes=100")
     wait_for(lambda: len(online(tiny_run)) > before)
-    halves = psutil.Process(launcher.pid).children()
-    assert len(halves) == 2
+    workers = psutil.Process(launcher.pid).children()
+    assert len(workers) == 2
     launcher.send_signal(signal.SIGINT)
     assert launcher.wait(DEADLINE_S) == 130
-    assert not any(half.is_running() for half in halves)
+    assert not any(each.is_running() for each in workers)
     kept = online(tiny_run)
     unsent = map(decode_episode, tiny_run.glob("outbox/*.npz"))  # If the learner was slow.
     kept += [e for e in unsent if e.id not in EpisodeStore(tiny_run / "episodes")]
@@ -55,7 +55,7 @@ def test_an_interrupted_train_saves_stops_both_halves_and_resumes(tiny_run, star
     assert new.weights_versions.min() >= 2 * 60  # Never fresh weights.
 
 
-def half(launcher, name, but=None):
+def worker(launcher, name, but=None):
     def find():
         children = psutil.Process(launcher.pid).children()
         return next((c for c in children if c != but and name in c.cmdline()), None)
@@ -63,28 +63,28 @@ def half(launcher, name, but=None):
     return wait_for(find)
 
 
-def test_the_halves_end_when_their_launcher_is_killed_even_if_frozen(tiny_run, start):
+def test_the_workers_end_when_their_launcher_is_killed_even_if_frozen(tiny_run, start):
     launcher = start("train", f"run={tiny_run}", "robot_minutes=100")
-    halves = [half(launcher, name) for name in ("actor", "learner")]
-    wait_for(lambda: halves[0].num_threads() > 1)  # It has got to robot-rl's own code.
-    halves[0].suspend()
+    workers = [worker(launcher, name) for name in ("actor", "learner")]
+    wait_for(lambda: workers[0].num_threads() > 1)  # It has got to robot-rl's own code.
+    workers[0].suspend()
     launcher.kill()
 
-    def is_gone(half):
+    def is_gone(process):
         try:
-            return half.status() == psutil.STATUS_ZOMBIE
+            return process.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
-    wait_for(lambda: all(map(is_gone, halves)))
+    wait_for(lambda: all(map(is_gone, workers)))
     assert sum(e.steps for e in online(tiny_run)) < 1000
 
 
-def test_train_restarts_a_crashed_half_but_only_so_often(tiny_run, tmp_path):
+def test_train_restarts_a_crashed_worker_but_only_so_often(tiny_run, tmp_path):
     words = [*COMMAND, "train", f"run={tiny_run}", "robot_minutes=100", "link.restarts=1"]
     launcher = Process(words, tmp_path / "log")
-    (first := half(launcher.popen, "learner")).kill()
-    half(launcher.popen, "learner", but=first).kill()
+    (first := worker(launcher.popen, "learner")).kill()
+    worker(launcher.popen, "learner", but=first).kill()
     assert launcher.popen.wait(DEADLINE_S) == 1
     assert "Restart 1 of 1" in launcher.said and "after 1 restarts (link.restarts)" in launcher.said
 

@@ -28,7 +28,7 @@ def pushes(episode):
     return np.linalg.norm(episode.actions, axis=1).round(1).tolist()
 
 
-def test_a_touch_takes_over_in_the_same_step_and_a_release_is_zero_in_the_next(desk):
+def test_a_touch_intervenes_in_the_same_step_and_a_release_is_zero_in_the_next(desk):
     episode = desk.episode(None, lambda: desk.keys("KeyW"), None, desk.keys, None, None)
     assert letters(episode) == "phhhhp"
     assert pushes(episode) == pytest.approx([0, 0.4, 0.4, 0, 0, 0])
@@ -147,7 +147,7 @@ def test_a_spacemouse_that_reads_zeros_or_drifts_or_is_lost_moves_nothing(tmp_pa
         assert desk.controls.unchecked.all()
 
 
-def test_a_verdict_between_episodes_amends_the_last_one(desk):
+def test_a_label_between_episodes_relabels_the_last_one(desk):
     episode = desk.episode(None, lambda: setattr(desk, "is_success", True), None)
     assert (episode.end, episode.judge, episode.steps) == ("success", "classifier", 2)
     desk.tap("Digit1", "Digit2")
@@ -159,7 +159,7 @@ def test_a_verdict_between_episodes_amends_the_last_one(desk):
     assert verdicts == [(episode.id, "failure"), (episode.id, "success")]
 
 
-def test_a_call_that_comes_just_after_the_next_episode_began_pays_neither(desk):
+def test_a_label_that_comes_just_after_the_next_episode_began_rewards_neither(desk):
     desk.session.labeller = EpisodeLabeller(0.002, guard_steps=3)
     desk.episode(None)
     desk.session.reset(desk.env)
@@ -241,21 +241,21 @@ def test_the_last_episode_can_be_overruled_and_that_starts_the_wait_anew(desk, m
     assert (desk.reviews[-1][0], desk.reviews[-1][1]["verdict"]) == (episode.id, "success")
 
 
-@pytest.mark.parametrize(("key", "beats"), [("Enter", 1), ("Escape", 1), ("Space", 5), (None, 5)])
-def test_the_wait_after_the_last_episode_ends_even_if_the_page_goes(desk, monkeypatch, key, beats):
+@pytest.mark.parametrize(("key", "cycles"), [("Enter", 1), ("Escape", 1), ("Space", 5), (None, 5)])
+def test_the_wait_after_the_last_episode_ends_even_if_the_page_goes(desk, monkeypatch, key, cycles):
     desk.episode(None)
     act = (lambda: desk.tap(key)) if key else (lambda: desk.seat.leave("page"))
-    assert after_the_last(desk, monkeypatch, act) == beats
+    assert after_the_last(desk, monkeypatch, act) == cycles
 
 
-@pytest.mark.parametrize(("has_page", "beats"), [(False, 0), (True, 5)])
-def test_with_no_person_only_a_page_in_control_is_waited_for(monkeypatch, has_page, beats):
+@pytest.mark.parametrize(("has_page", "cycles"), [(False, 0), (True, 5)])
+def test_with_no_person_only_a_page_in_control_is_waited_for(monkeypatch, has_page, cycles):
     desk = Desk(operator="none")
     if has_page:
         desk.keys()
     desk.session.reset(desk.env)
     desk.episode(None)
-    assert after_the_last(desk, monkeypatch) == beats
+    assert after_the_last(desk, monkeypatch) == cycles
 
 
 def test_an_episode_that_the_budget_ended_can_be_judged_but_not_an_exported_one(desk, monkeypatch):
@@ -267,7 +267,7 @@ def test_an_episode_that_the_budget_ended_can_be_judged_but_not_an_exported_one(
 
 
 @pytest.mark.parametrize("by", ["page", "signal"])
-def test_a_stop_holds_a_moving_arm_before_the_next_beat_and_the_cut_step_is_left_out(desk, by):
+def test_a_stop_holds_a_moving_arm_before_the_next_cycle_and_the_cut_step_is_left_out(desk, by):
     def stop_within_the_step():
         if by == "page":
             desk.seat.hear("page", {"do": "stop"})

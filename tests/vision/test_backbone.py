@@ -40,7 +40,7 @@ def textbook_resnet(arrays, frames, stages):
 
 
 @pytest.mark.parametrize("stages", [2, 4])
-def test_the_folded_trunk_is_resnet_18(stages):
+def test_the_folded_backbone_is_resnet_18(stages):
     pretrained = load_pretrained(None, stages)
     expected = textbook_resnet(pretrained.arrays, FRAMES, stages)
     assert_allclose(Backbone(pretrained)(FRAMES).cpu(), expected, atol=1e-3)
