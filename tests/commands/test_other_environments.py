@@ -41,7 +41,7 @@ def test_a_reward_may_be_an_array_of_one():
 def test_an_action_that_is_not_finite_is_never_sent(monkeypatch):
     words = "train", *ODD, "task.kwargs.size=3e38", "agent.random_steps=0"
     assert in_process(*words, "steps=20")["updates"] == 20  # Scaling copes with these.
-    monkeypatch.setattr(GymEncoder, "_scaled", lambda self, vectors: vectors)
+    monkeypatch.setattr(GymEncoder, "_scaled", lambda self, vector: np.append(vector, 3))
     with pytest.raises(RobotRlError, match="action is not finite"):
         in_process(*words, "steps=40")
     assert not Path("sent").exists()
