@@ -142,7 +142,7 @@ def main() -> None:
             )
             signal.setitimer(signal.ITIMER_PROF, _CASE_CPU_S)  # Its signal kills.
             try:
-                decode(wire, messages.Message | arm_messages.ImportRequest)
+                decode(wire, messages.Message | arm_messages.ArmRequest)
                 outcomes["messages_read"] += 1
             except MalformedMessage:
                 outcomes["messages_refused"] += 1

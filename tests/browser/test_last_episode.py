@@ -28,7 +28,7 @@ def test_the_last_trial_is_relabelled_in_the_result_and_in_the_video(visitor, ti
     page.keyboard.press("2")
     state_is(page, LAST)
     page.keyboard.press("4")
-    expect(page.locator("#tally")).to_contain_text("1/1 trials, 1 unaided")
+    expect(page.locator("#tally")).to_contain_text("1/1 trials, 1 autonomous")
     page.screenshot(path=tmp_path / "last.png")
     page.get_by_role("button", name="Finish").click()
     assert command.popen.wait() == 0 and "1 of 1 autonomous trials succeeded" in command.said

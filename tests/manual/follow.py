@@ -109,7 +109,7 @@ def main():
         url = f'"{server.url}", timeout_s: 30'
         follow("migrating.md", {r'"http://127\.0\.0\.1:5000"': url, r'source: "\d+"': CAMERA})
     peg, button = successes("peg"), successes("button")
-    print(f"Unaided success: {peg:.0%} on the peg, {button:.0%} on the button.")
+    print(f"Autonomous success: {peg:.0%} on the peg, {button:.0%} on the button.")
     if min(peg, button) < 0.8:
         sys.exit("Each must learn its task, to 80%.")
 
