@@ -18,6 +18,7 @@ from robot_rl.data.checkpoints import (
     keep_checkpoints,
     load_latest_checkpoints,
     must_begin_anew,
+    policy_weights,
     recent_successes,
     total_updates,
 )
@@ -232,7 +233,7 @@ class LearnerLoop:
     def _publish(self) -> None:
         trainers = self._trainers
         self._settled = self._checked()
-        weights = Weights(trainers.policy(), trainers.updates, trainers.learned_steps)
+        weights = Weights(policy_weights(self._settled), trainers.updates, trainers.learned_steps)
         self._server.publications.append(weights)
         self.learned_steps = trainers.learned_steps
 

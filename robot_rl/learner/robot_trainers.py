@@ -8,7 +8,7 @@ from robot_rl.agents.config import for_robot
 from robot_rl.agents.encoders import Encoder, StateEncoder
 from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError
-from robot_rl.core.state_dict import Arrays, StateDict, joined
+from robot_rl.core.state_dict import Arrays
 from robot_rl.data.checkpoints import Checkpoint, Checkpoints
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.external.mapping import as_experience
@@ -46,8 +46,6 @@ def robot_trainer(
     encoder = _encoder(settings, cache, prior, learned)
     trainer = Trainer(for_robot(settings), encoder, cache, labels, settings.seed, prior)
     if checkpoint:
-        encoder.fitted_at_steps = checkpoint.head_fitted_at_steps
-        encoder.error_m = checkpoint.head_error_m
         trainer.resume(episodes, checkpoint)
     else:
         trainer.begin(episodes, weights)
@@ -112,9 +110,6 @@ class TrainerPair:
             self.turns.rotate()
         self.turns[0].train_step()
         return all(trainer.between_episodes for trainer in self.turns)
-
-    def policy(self) -> StateDict:
-        return joined({way: trainer.policy() for way, trainer in self.each.items()})
 
     def checkpoints(self) -> Checkpoints:
         return {way: trainer.checkpoint() for way, trainer in self.each.items()}

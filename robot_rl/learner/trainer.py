@@ -84,6 +84,8 @@ class Trainer:
         unlearned_steps = max(0, online_steps(self._episodes) - self.learned_steps)
         self._pending_steps = unlearned_steps if pending_steps is None else pending_steps
         self.updates = checkpoint.updates
+        self.encoder.fitted_at_steps = checkpoint.head_fitted_at_steps
+        self.encoder.error_m = checkpoint.head_error_m
         self._build(episodes)
         self._agent.restore(checkpoint.agent)
 
