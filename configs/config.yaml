@@ -2,7 +2,7 @@ defaults:
   - _self_
   - task: peg_insert
   - rig: twin
-  - agent: rlpd
+  - agent: residual
   - operator: scripted
 
 seed: 0
@@ -18,11 +18,12 @@ record:
   hold_frames: 5                # Frames held at success: the classifier's positives.
   near_misses_per_success: 0.5  # Episodes that stop short on purpose: its hard negatives.
   settled_m: 0.002              # A success that a person labels starts where the tool came this near.
+  check: true                   # Afterwards, say how well cloning predicts held-out demonstrations.
 
 vision:
   weights: null        # A local model.safetensors of timm/resnet18.a1_in1k; null downloads it.
   channels: 48         # How many of the backbone's 128 channels a whitening PCA keeps.
-  augmented_copies: 2  # Per recorded episode, for the classifier and the goal-pose regressor.
+  augmented_copies: 2  # Per recorded episode, for the classifier and the policy.
   trunk: null          # Your own backbone, as {_target_: my_module.MyBackbone}.
 
 classifier:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
-from robot_rl.agents import gripper, gripper_dqn
+from robot_rl.agents import gripper, gripper_dqn, residual
+from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
 from robot_rl.agents.encoders import Encoder, PoolingEncoder, StateEncoder
 from robot_rl.agents.goal.encoder import GoalEncoder
 from robot_rl.agents.networks import Params, squashed_gaussian
+from robot_rl.agents.plugins import NO_PLUGINS, AgentPlugins
 from robot_rl.agents.pooling import embedded
 from robot_rl.core.actions import state_key
 from robot_rl.core.episode import Direction, Observation
@@ -20,7 +22,8 @@ from robot_rl.core.files import read_json
 from robot_rl.core.geometry import Pose
 from robot_rl.core.state_dict import StateDict, by_direction, under
 from robot_rl.data.state_dict_file import load_state_dict
-from robot_rl.settings.plugin_trust import require_own_backbone
+from robot_rl.settings.plugin_trust import require_own_class
+from robot_rl.settings.plugins import FOR_ACTING
 from robot_rl.settings.schema.task import TaskSettings
 from robot_rl.settings.validation import validated
 from robot_rl.vision.live_features import LiveFeatures
@@ -30,11 +33,16 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION, METADATA_FILE = 1, "policy.json"
 _sample = jax.jit(lambda actor, vector, noise: squashed_gaussian(actor, vector, noise)[0])
+_add_residual = jax.jit(residual.act)
+# Of the noise from one step to the next. An arm would average independent noise away.
+_NOISE_CORRELATION = 0.7
 
 
 class _Networks(NamedTuple):
     encoder: Encoder
-    actor: Params
+    residual: Params
+    actor: Params  # SAC's or BC's.
+    custom_actor: Params
     pooling: Params
     gripper_dqn: Params
 
@@ -47,7 +55,9 @@ class Policy:
         features: LiveFeatures,
         rng: np.random.Generator,
         version: int = 0,
+        plugins: AgentPlugins = NO_PLUGINS,
     ) -> None:
+        self._plugins = plugins
         self._task, self._features, self._rng, self.version = task, features, rng, version
         self._networks = {way: self._load(own) for way, own in by_direction(weights).items()}
         self.reset()
@@ -58,6 +68,7 @@ class Policy:
             raise unknown("direction", direction, self._networks)
         self._direction = direction
         self._poses_before: tuple[Pose, ...] = ()
+        self._noise: np.ndarray | None = None
 
     def act(self, observation: Any, sample: bool | None = None) -> np.ndarray:
         """The environment's action for its observation.
@@ -78,7 +89,7 @@ class Policy:
         )
         samples = is_robot if sample is None else sample
         noise = self._rng.normal(size=size) if samples else np.zeros(size)
-        action = np.asarray(_sample(networks.actor, vector, noise.astype(np.float32)))
+        action = self._continuous_action(networks, vector, noise.astype(np.float32))
         if not np.isfinite(action).all():
             raise RobotRlError(
                 "the policy's action is not finite, so it is not sent. The largest number in its "
@@ -88,17 +99,49 @@ class Policy:
             return task.to_env(action)
         if not (grippers := len(task.layout.gripper_arms)):
             return action
-        values = gripper_dqn.q_values(networks.gripper_dqn, networks.encoder.gripper_inputs(vector))
         motions = np.zeros_like(action) if gripper.fingers_move(vector, grippers) else action
+        if isinstance(networks.encoder, BasePolicyEncoder):
+            return task.layout.joined(motions, networks.encoder.gripper_commands(vector))
+        values = gripper_dqn.q_values(networks.gripper_dqn, networks.encoder.gripper_inputs(vector))
         return task.layout.joined(
             motions, gripper.action_table(grippers)[np.argmax(np.asarray(values))]
         )
 
+    def _continuous_action(
+        self, networks: _Networks, vector: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        if networks.actor:
+            return np.asarray(_sample(networks.actor, vector, noise))
+        if networks.custom_actor:
+            action = np.asarray(
+                self._plugins.custom.act(networks.custom_actor, vector, noise), "f4"
+            )
+            if action.shape != noise.shape:
+                raise InputError(
+                    f"agent.custom: act() must return shape {noise.shape}, not {action.shape}."
+                )
+            return np.where(np.isfinite(action), action.clip(-1, 1), np.nan)
+        if self._noise is not None and noise.any():
+            noise = _NOISE_CORRELATION * self._noise + np.sqrt(1 - _NOISE_CORRELATION**2) * noise
+        self._noise = noise
+        return np.asarray(_add_residual(networks.residual, vector, noise.astype(np.float32)))
+
+    @property
+    def _reads_absolute_poses(self) -> bool:
+        return isinstance(self._networks[self._direction].encoder, BasePolicyEncoder)
+
     def _load(self, weights: StateDict) -> _Networks:
         task, arrays, learned = self._task, weights.arrays, under("head", weights.arrays)
         actor, pooling, dqn = (under(name, arrays) for name in ("actor", "pooling", "grip/critic"))
+        custom_actor = under("custom/actor", arrays)
+        for name, own in (("custom", custom_actor), ("encoder", under("base/encoder", learned))):
+            if own and not getattr(self._plugins, name):
+                raise InputError(f"these weights were trained with agent.{name}. Name it here too.")
         encoder: Encoder
-        if not isinstance(task, TaskSettings):
+        if under("base", learned):
+            fields = task if isinstance(task, TaskSettings) else task.field_sizes
+            encoder = BasePolicyEncoder(fields, jax.device_put(learned), self._plugins)
+        elif not isinstance(task, TaskSettings):
             from robot_rl.agents.gym_encoder import GymEncoder
 
             encoder = GymEncoder(task.field_sizes, 0, learned)
@@ -106,7 +149,8 @@ class Policy:
             encoder = GoalEncoder(task, jax.device_put(learned))
         else:
             encoder = PoolingEncoder(task) if pooling else StateEncoder(task)
-        return _Networks(encoder, actor, pooling and jax.device_put(pooling), dqn)
+        correction, pooling = jax.device_put((under("residual", arrays), pooling))
+        return _Networks(encoder, correction, actor, custom_actor, pooling, dqn)
 
     def _read(self, observation: Any) -> Observation:
         """Checks an environment's observation, which for a robot is `RobotEnv`'s."""
@@ -116,7 +160,8 @@ class Policy:
         frames = dict.fromkeys(task.cameras, (task.image_size_px, task.image_size_px, 3))
         images = _checked(observation, "images", frames, "u1")
         state = _checked(observation, "state", {n: (s,) for n, s in task.state_sizes.items()}, "f4")
-        if "tool_poses" in observation or task.layout.gripper_arms:
+        needs_poses = task.layout.gripper_arms or self._reads_absolute_poses
+        if "tool_poses" in observation or needs_poses:
             rows = _checked({"": observation}, "", {"tool_poses": (len(task.arms), 7)}, "f8")
             poses = tuple(map(Pose.from_array, rows["tool_poses"]))
         else:  # With no gripper only the change in pose matters, and the state tells that.
@@ -134,10 +179,13 @@ def load_policy(
     seed: int | np.random.Generator | None = None,
     *,
     trunk: str | None = None,
+    encoder: str | None = None,
+    agent: str | None = None,
 ) -> Policy:
     """Loads a folder from `robot-rl export format=policy`. `seed` seeds its sampling.
 
-    `trunk` names the `module.Class` that the policy may build as its backbone.
+    `trunk`, `encoder` and `agent` each name a `module.Class` that the policy may build, as its
+    `vision.trunk`, `agent.encoder` and `agent.custom`.
     """
     folder = Path(path).expanduser()
     if not (folder / METADATA_FILE).is_file():
@@ -149,7 +197,11 @@ def load_policy(
     models = {name: load_state_dict(folder / f"{name}.safetensors") for name in metadata["files"]}
     for model in models.values():
         if custom := model.metadata.get("custom"):
-            require_own_backbone(custom, folder, trunk)
+            require_own_class(custom, folder, "trunk", trunk)
+    own = {name: metadata.get("plugins", {}).get(name) for name in FOR_ACTING}
+    for name, argument, named in (("encoder", "encoder", encoder), ("custom", "agent", agent)):
+        if plugin := own[name]:
+            require_own_class(plugin, folder, argument, named)
     for name, sha256 in metadata.get("sha256", {"weights": metadata["weights_sha256"]}).items():
         if models[name].sha256() != sha256:
             cause = f"it is not the one that was exported with {METADATA_FILE}"
@@ -164,7 +216,8 @@ def load_policy(
     features = LiveFeatures(
         task.cameras, models.get("trunk"), models.get("encoder"), lambda: models["whole_trunk"]
     )
-    return Policy(task, models["weights"], features, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    return Policy(task, models["weights"], features, rng, plugins=AgentPlugins.build(own))
 
 
 def _checked(

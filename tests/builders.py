@@ -27,10 +27,11 @@ SMALL_RUN = (
     "classifier.updates=150",
     "agent.hidden_sizes=[32,32]",
     "agent.batch_size=32",
+    "agent.pretrain_updates=100",
     "agent.keypoints.first_updates=100",
     "agent.keypoints.refit_updates=10",
-    "agent.gripper.pretrain_updates=20",
-    "agent.keypoints.refit_every_steps=120",
+    "agent.base_policy.refit_updates=10",
+    "agent.base_policy.refit_every_steps=120",
 )
 DEADLINE_S = 600  # Only ends a hang. No test passes or fails by speed.
 

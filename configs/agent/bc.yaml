@@ -1,9 +1,8 @@
-# Behaviour cloning: the demonstrations alone, with the same vision and policy network as RL.
+# Behaviour cloning: the demonstrations alone, with the default agent's base policy.
 # `train` fits it without moving the arm.
 defaults:
-  - rlpd
+  - residual
   - _self_
 
 name: bc
 method: bc
-pretrain_updates: 8000

@@ -1,7 +1,7 @@
 # With task=gym. `imported`, `wandb` and `code` are as in ../config.yaml.
 defaults:
   - _self_
-  - agent: sac
+  - agent: auto
 
 seed: 0
 steps: 100000  # The total at which training stops.

@@ -9,6 +9,7 @@ from robot_rl.core.episode import GRIPPER_FIELDS, Observation, Source
 from robot_rl.core.protocols import GripperState, OperatorInput
 from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.scripted.skill import Move
+from robot_rl.envs.sim.sloppiness import Sloppiness
 from robot_rl.envs.sim.suite import skill_for
 from robot_rl.settings.schema.root import ScriptedSettings
 from robot_rl.settings.schema.task import TaskSettings
@@ -35,14 +36,20 @@ class Demonstrator:
         delay_steps = self._steps(settings.reaction_s)
         self._seen: deque[tuple[Move, np.ndarray]] = deque(maxlen=1 + delay_steps)
         self._tremor = np.zeros((len(task.arms), MOTION_SIZE))
+        self._sloppiness = Sloppiness(task.control_hz, rng) if settings.sloppy else None
 
     def begin_episode(self) -> None:
         self._seen.clear()
         self._tremor[:] = 0
+        if self._sloppiness:
+            self._sloppiness.begin_episode()
 
     def act(self, observation: Observation) -> OperatorInput:
         self._read_grippers(observation)
-        return OperatorInput(self._steer(*self._delayed(self._skill.move())))
+        move, offsets = self._delayed(self._skill.move())
+        if self._sloppiness:
+            offsets = offsets + self._sloppiness.detour()
+        return OperatorInput(self._steer(move, offsets))
 
     def _steps(self, duration_s: float) -> int:
         return round(duration_s * self._task.control_hz)
@@ -70,6 +77,10 @@ class Demonstrator:
         # As on a SpaceMouse, a hard push along one axis leaks into all the others.
         effort = np.minimum(1.0, np.abs(wanted).max(axis=1, keepdims=True))
         noise = self._settings.noise * (0.1 + 0.9 * effort) * self._tremor
+        if self._sloppiness:
+            if self._sloppiness.is_pausing():
+                return np.zeros(self._layout.size, np.float32)
+            wanted = self._sloppiness.pushed(wanted, effort)
         grips = np.where(move.closed, CLOSE, OPEN)
         return self._layout.joined(np.clip(wanted + noise, -1, 1), grips)
 
@@ -109,6 +120,8 @@ class Supervisor(Demonstrator):
             if not self._in_trouble(move.to_go_m):
                 return OperatorInput()
             self._intervention_steps_left = max(1, self._steps(self._settings.max_takeover_s))
+            if self._sloppiness and (wrong_steps := self._sloppiness.begin_intervention()):
+                self._intervention_steps_left = wrong_steps
             self._stage_at_intervention = move.stage
             self._watch_afresh()
         self._intervention_steps_left -= 1
@@ -124,5 +137,6 @@ class Supervisor(Demonstrator):
         self._idle_steps += 1
         if to_go_m < self._min_to_go_m - _PROGRESS_M:
             self._min_to_go_m, self._idle_steps = to_go_m, 0
-        stalled = self._idle_steps >= self._steps(self._settings.patience_s)
-        return stalled or to_go_m > self._min_to_go_m + _STRAYED_M
+        lateness = Sloppiness.LATENESS if self._sloppiness else 1
+        stalled = self._idle_steps >= self._steps(lateness * self._settings.patience_s)
+        return stalled or to_go_m > self._min_to_go_m + lateness * _STRAYED_M

@@ -6,6 +6,7 @@ from robot_rl.envs.sim.scenes.clutter import ClutteredPegScene
 from robot_rl.envs.sim.scenes.handover import HandoverScene
 from robot_rl.envs.sim.scenes.pcb import PcbScene
 from robot_rl.envs.sim.scenes.peg import PegScene
+from robot_rl.envs.sim.scenes.puck import PuckScene
 from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.scenes.usb import UsbScene
 from robot_rl.envs.sim.scripted.bins import BinsSkill
@@ -23,6 +24,7 @@ SUITE: dict[SceneName, tuple[type[Scene], type[Skill]]] = {
     "peg_insert_cluttered": (ClutteredPegScene, PegSkill),
     "pcb_insert": (PcbScene, PcbSkill),
     "cable_route": (CableScene, CableSkill),
+    "push_puck": (PuckScene, FollowingSkill),
     "usb_pick_insert": (UsbScene, UsbSkill),
     "object_relocate": (BinsScene, BinsSkill),
     "handover": (HandoverScene, HandoverSkill),

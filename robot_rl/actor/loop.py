@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robot_rl.actor.client import LearnerClient
+from robot_rl.agents.plugins import AgentPlugins
 from robot_rl.core.episode import Judge
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Operator
@@ -98,9 +99,10 @@ class Actor(SessionListener):
         operator = self._operator(operator_rng)
         if settings.guide.policy:
             operator = Guided(settings, operator, lambda: client.steps_done, guide_rng)
+        plugins = AgentPlugins.build(settings.agent.acting_plugins)
         # Compile now, with the arm at rest, or the first control step would take a second.
         observation = env.peek()
-        Policy(task, client.weights.policy, features, exploration).act(observation)
+        Policy(task, client.weights.policy, features, exploration, 0, plugins).act(observation)
         reward.succeeded(observation)
         reward.begin_episode()
         gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
@@ -118,7 +120,7 @@ class Actor(SessionListener):
             if classifier and classifier.use(models.classifier):
                 log("The retrained classifier gives the reward from now on.")
             weights = client.weights
-            policy = Policy(task, weights.policy, features, exploration, weights.version)
+            policy = Policy(task, weights.policy, features, exploration, weights.version, plugins)
             episode = session.run(
                 env, "online", judge, policy, operator, lambda n: n >= client.steps_left
             )

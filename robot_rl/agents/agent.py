@@ -1,4 +1,4 @@
-"""The agent: SAC or BC for the continuous actions, and a DQN for any discrete grippers."""
+"""The agent's updates: an algorithm for the continuous actions, and maybe a DQN for grippers."""
 
 from typing import Any
 
@@ -6,21 +6,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from robot_rl.agents import bc, gripper, gripper_dqn, sac
+from robot_rl.agents import bc, gripper, gripper_dqn, residual, sac
 from robot_rl.agents.config import AgentConfig
+from robot_rl.agents.custom import CustomAlgorithm
 from robot_rl.agents.encoders import Encoder
 from robot_rl.agents.pooling import embedded, init_pooling
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import Arrays, prefixed
 
+_ALGORITHMS = {"residual": residual, "sac": sac, "bc": bc, "none": None}
+
 
 class Agent:
     def __init__(self, config: AgentConfig, encoder: Encoder, rng: np.random.Generator) -> None:
         self._config, self._encoder = config, encoder
-        self._algorithm: Any = bc if config.is_cloning else sac
+        own = config.plugins.custom
+        self._algorithm: Any = CustomAlgorithm(own) if own else _ALGORITHMS[config.algorithm]
         vision = {"pooling": init_pooling(rng, *encoder.maps_shape)} if encoder.maps_shape else {}
-        self._state = self._algorithm.init(
+        self._state = self._algorithm and self._algorithm.init(
             config.sac, encoder.size, config.action_size, rng, **vision
         )
         self._dqn = None
@@ -45,7 +49,8 @@ class Agent:
 
     def policy_arrays(self) -> Arrays:
         """The part of `to_arrays` that acting needs."""
-        networks = {"actor": self._state.actor, "pooling": getattr(self._state, "pooling", None)}
+        networks = {n: getattr(self._state, n, None) for n in ("residual", "actor", "pooling")}
+        networks["custom/actor"] = getattr(self._state, "custom", {}).get("actor")
         return state_to_arrays(networks | {"grip/critic": self._dqn and self._dqn.critic})
 
     def restore(self, arrays: Arrays) -> None:
@@ -72,8 +77,8 @@ def state_from_arrays(template: Any, arrays: Arrays, prefix: str = "") -> Any:
 
     def restored(path: Any, leaf: jax.Array) -> jax.Array:
         array = arrays.get(name := prefix + _name(path))
-        if array is None or array.shape != leaf.shape:
-            raise InputError(f"the checkpoint lacks {name} of shape {leaf.shape}.")
+        if array is None or array.shape != np.shape(leaf):
+            raise InputError(f"the checkpoint lacks {name} of shape {np.shape(leaf)}.")
         return jnp.array(array)
 
     return jax.tree.map_with_path(restored, template)

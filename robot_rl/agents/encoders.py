@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 State = Mapping[str, np.ndarray]
 POSITION_UNIT_M = 0.05
 # Typical sizes, which bring each field to about ±1.
-_STATE_UNITS = {
+STATE_UNITS = {
     "position_m": POSITION_UNIT_M,
     "rotation_rad": 0.15,
     "velocity_m_s": 0.05,
@@ -33,9 +33,18 @@ _STATE_UNITS = {
 }
 
 
+def places(task: "TaskSettings", tool_poses: np.ndarray) -> np.ndarray:
+    """Each tool's position from its nominal start, in `POSITION_UNIT_M`s."""
+    positions_m = tool_poses.reshape(len(tool_poses), -1, 7)[..., :3]
+    offsets_m = positions_m - [arm.reset.position_m for arm in task.arms]
+    return (offsets_m / POSITION_UNIT_M).reshape(len(tool_poses), -1).astype(np.float32)
+
+
 class Encoder(abc.ABC):
     maps_shape: tuple[int, int, int] | None = None  # Of feature maps that follow the vector.
     fitted_at_steps = 0
+    report: str | None = None  # For the user: how well `fit` did on held-out demonstrations.
+    learns_from_interventions = False  # If so, `fit` and `refit` get those episodes as well.
     error_m: float | None = None  # Of its goal predictions on held-out episodes, if it makes any.
 
     @property
@@ -79,15 +88,16 @@ class Encoder(abc.ABC):
 class StateEncoder(Encoder):
     """A robot's proprioception only. The grippers' fields come first."""
 
-    def __init__(self, task: "TaskSettings") -> None:
+    def __init__(self, task: "TaskSettings", reads_places: bool = False) -> None:
+        """With a gripper, it always reads the tools' `places`."""
         self._task, self._layout = task, task.layout
         self._grippers = len(task.layout.gripper_arms)
+        self._reads_places = reads_places or bool(self._grippers)
 
     @property
     def size(self) -> int:
-        return sum(self._task.state_sizes.values()) + 3 * len(self._layout.arms) * bool(
-            self._grippers
-        )
+        place_columns = 3 * len(self._layout.arms) * self._reads_places
+        return sum(self._task.state_sizes.values()) + place_columns
 
     def vectors(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
         layout = self._layout
@@ -95,17 +105,13 @@ class StateEncoder(Encoder):
             state[state_key(arm, name)] for arm in layout.gripper_arms for name in GRIPPER_FIELDS
         ]
         for arm in layout.arms:
-            columns += [state[state_key(arm, name)] / unit for name, unit in _STATE_UNITS.items()]
+            columns += [state[state_key(arm, name)] / unit for name, unit in STATE_UNITS.items()]
         columns.append(self.places(tool_poses[-len(features) :]))
         columns += [state[STAGES_FIELD]] if self._task.reward.stages else []
         return np.hstack(columns, dtype=np.float32)
 
     def places(self, tool_poses: np.ndarray) -> np.ndarray:
-        """Each tool's position from its nominal start. A task with no gripper gets no columns."""
-        positions_m = tool_poses.reshape(len(tool_poses), -1, 7)[..., :3]
-        offsets_m = positions_m - [arm.reset.position_m for arm in self._task.arms]
-        places = (offsets_m / POSITION_UNIT_M).reshape(len(tool_poses), -1).astype(np.float32)
-        return places if self._grippers else places[:, :0]
+        return places(self._task, tool_poses)[:, : None if self._reads_places else 0]
 
     def gripper_inputs(self, vectors: np.ndarray) -> Inputs:
         is_at_goal = np.ones((*vectors.shape[:-1], self._grippers), bool)  # It cannot tell.

@@ -59,7 +59,7 @@ def transitions(
         returns[counted] += discount**ahead * episode.rewards[counted + ahead]
         command_counts[counted] += discount**ahead * np.abs(commands[counted + ahead]).sum(axis=1)
     discounts = np.where((last == steps) & episode.is_terminal, 0.0, discount ** (last - first))
-    imitate = _is_worth_imitating(episode) & (imitate_failures or episode.end == "success")
+    imitate = is_worth_imitating(episode) & (imitate_failures or episode.end == "success")
     # Operators command late. Imitating the wait before a command would teach waiting for ever.
     is_command = np.append(commands.any(axis=1), np.zeros(_REACTION_STEPS, bool))
     is_due = np.any([is_command[first + 1 + ahead] for ahead in range(_REACTION_STEPS)], axis=0)
@@ -68,7 +68,7 @@ def transitions(
     return Batch(*(column.astype(np.float32) for column in (*of_motion, *of_gripper)))
 
 
-def _is_worth_imitating(episode: Episode) -> np.ndarray:
+def is_worth_imitating(episode: Episode) -> np.ndarray:
     """The operator's steps, less the idle ones, unless those wait for a gripper."""
     waits = [v[:-1, 0] > 0 for name, v in episode.state.items() if name.endswith("gripper_moving")]
     return episode.by_operator & np.any([episode.actions.any(axis=1), *waits], axis=0)

@@ -38,6 +38,7 @@ class Hyperparameters(NamedTuple):
     guidance_weight: float = 0.0
     # Whether the auxiliary losses act on sampled actions, and so also narrow the policy.
     regularise_samples: bool = False
+    residual_penalty: float = 0.0
 
 
 class AgentState(NamedTuple):

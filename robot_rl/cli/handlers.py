@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from robot_rl.devices.page_link import PageLink
 
 Options = dict[str, Any]
+_CHECKED_DEMOS = 10  # With fewer, too few are held out to tell much.
 
 
 class CommandResult(NamedTuple):
@@ -69,7 +70,24 @@ def record(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
         result = recording.record(run, settings, options["episodes"], page)
     if settings.link.address and not options.get("is_local"):
         recording.upload_demos(run, settings)
-    return CommandResult(result, summaries.recording(result))
+    text = summaries.recording(result)
+    has_enough = result["successes"] >= _CHECKED_DEMOS * len(settings.task.directions)
+    if settings.checks_demos and has_enough and not options.get("is_local"):
+        text += _check_demos(run, settings, result)
+    return CommandResult(result, text)
+
+
+def _check_demos(run: RunDirectory, settings: Settings, result: dict[str, Any]) -> str:
+    """Adds to the result. The demonstrations are saved, so a failure here is only reported."""
+    from robot_rl.commands.check_demos import check_demos
+
+    log("The demonstrations are saved. Checking how well they can be learned; Ctrl-C skips this.")
+    try:
+        scores = check_demos(run, settings)
+    except (RobotRlError, KeyboardInterrupt) as error:
+        return f"\nThey were not checked. {error}".rstrip()
+    result["held_out"] = {direction: score._asdict() for direction, score in scores.items()}
+    return summaries.held_out({way: score.message() for way, score in scores.items()})
 
 
 def classifier(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:

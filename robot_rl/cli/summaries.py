@@ -2,9 +2,11 @@
 
 import math
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from robot_rl.core.episode import Direction
 from robot_rl.settings.schema.gym import GymTaskSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
@@ -23,6 +25,11 @@ def recording(result: Result) -> str:
         f"The run holds {result['successes']} successful demonstrations and "
         f"{result['near_misses']} near misses.{_helped_resets(result)}"
     )
+
+
+def held_out(messages: Mapping[Direction, str]) -> str:
+    label = "Going {}: " if len(messages) > 1 else ""
+    return "".join(f"\n{label.format(way)}{message}" for way, message in messages.items())
 
 
 def classifier(report: Result) -> str:

@@ -23,6 +23,8 @@ def save_policy(run: RunDirectory, settings: AnySettings, best: bool, to: Path) 
             metadata["spaces"] = dataclasses.asdict(env.spaces)
     elif settings.agent.sees_by("pooling"):
         models["whole_trunk"] = load_backbone(settings.vision, stages=4)
+    if own := settings.agent.acting_plugins:
+        metadata["plugins"] = own
     if run.encoder_file.exists():
         models["trunk"] = load_backbone(settings.vision)
         models["encoder"] = load_state_dict(run.encoder_file)

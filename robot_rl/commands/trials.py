@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from robot_rl.agents.plugins import AgentPlugins
 from robot_rl.core.episode import Episode, Judge
 from robot_rl.core.errors import InputError
 from robot_rl.core.protocols import Camera, Reward
@@ -26,6 +27,7 @@ from robot_rl.rollout.session import open_session
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import run_features
+from robot_rl.vision.live_features import LiveFeatures
 
 AfterStep = Callable[[int], bool]
 
@@ -70,6 +72,10 @@ class Trials(abc.ABC):
     def close_labels(self) -> None:  # noqa: B027
         """The last trial can no longer be relabelled."""
 
+    def _make_policy(self, settings: AnySettings, task: Any, features: LiveFeatures) -> Policy:
+        plugins = AgentPlugins.build(settings.agent.acting_plugins)
+        return Policy(task, self.weights, features, self._noise, self._version, plugins)
+
 
 def make_trials(
     run: RunDirectory,
@@ -101,9 +107,7 @@ class RobotTrials(Trials, SessionListener):
         super().__init__(run, settings.seed, purpose, count, best)
         self._settings, self._judge = settings, judge
         self._features = run_features(run, settings, settings.task.cameras)
-        self._policy = Policy(
-            settings.task, self.weights, self._features, self._noise, self._version
-        )
+        self._policy = self._make_policy(settings, settings.task, self._features)
         self._reward: Reward = NoReward()
 
     @contextlib.contextmanager
@@ -199,7 +203,7 @@ class GymTrials(Trials):
         with open_gym(self.run, self._settings.task) as self._env:
             spaces = self._env.spaces
             self._features = run_features(self.run, self._settings, spaces.cameras)
-            self._policy = Policy(spaces, self.weights, self._features, self._noise, self._version)
+            self._policy = self._make_policy(self._settings, spaces, self._features)
             yield
 
     def reset(self) -> None:

@@ -20,6 +20,7 @@ from robot_rl.settings.trees import as_tree, difference
 
 CHECKPOINT_EVERY_S = 30.0
 _KEPT = 3
+_FOR_ACTING = ("residual/", "actor/", "custom/actor/", "grip/critic/", "pooling/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ def policy_weights(checkpoints: Checkpoints) -> StateDict:
     """The parts of the checkpoints that acting needs."""
     weights = {}
     for direction, own in checkpoints.items():
-        names = [n for n in own.agent if n.startswith(("actor/", "grip/critic/", "pooling/"))]
+        names = [name for name in own.agent if name.startswith(_FOR_ACTING)]
         arrays = {name: own.agent[name] for name in names} | prefixed("head", own.head)
         weights[direction] = StateDict(arrays, {})
     return joined(weights)
@@ -95,7 +96,8 @@ def must_begin_anew(run: RunDirectory, settings: AnySettings) -> bool:
     if not (metadata := newest_metadata(run.checkpoints_dir)):
         return True
     if basis := metadata.get("basis"):
-        return basis["agent"] != as_tree(settings.agent)
+        now = as_tree(settings.agent)  # It may have keys that are newer than the checkpoint.
+        return any(now.get(key) != value for key, value in basis["agent"].items())
     # Its agent is unknown. To begin again loses nothing, if the runs that it began from remain.
     earlier = [getattr(settings, "init", None), *(getattr(settings, "reuse", None) or ())]
     return all(Path(path).exists() for path in earlier if path)

@@ -17,67 +17,92 @@ from robot_rl.agents.goal.regressor import Example, fit_head, init_head, positio
 from robot_rl.agents.gripper import fingers_move
 from robot_rl.agents.networks import Params
 from robot_rl.agents.replay_buffer import Batch
+from robot_rl.core.actions import MOTION_SIZE
 from robot_rl.core.episode import Episode
 from robot_rl.core.progress import Progress
 from robot_rl.core.seeds import stream
 from robot_rl.core.state_dict import Arrays
-from robot_rl.learner.trainer import RECENT_SUCCESSES
+from robot_rl.learner.held_out import split
+from robot_rl.learner.trainer import RECENT_SUCCESSES, EpisodeSource
 from robot_rl.settings.schema.root import Settings
-from robot_rl.vision.features import FeatureCache
 
 _FIRST_RATE, _REFIT_RATE = 5e-3, 2e-3
 _REFIT_GROWTH = 0.1  # A refit rebuilds the replay buffer, so refits get rarer as that grows.
-_HELD_OUT_EVERY = 5
+_TRIAL_FRACTION = 0.4
 _LAST_STEPS, _NEAREST_FRAMES = 5, 10
 
 
 class TrainableGoalEncoder(GoalEncoder):
     def __init__(
-        self, settings: Settings, cache: FeatureCache, prior: Sequence[Episode], arrays: Arrays
+        self, settings: Settings, source: EpisodeSource, prior: Sequence[Episode], arrays: Arrays
     ) -> None:
-        super().__init__(settings.task, arrays)
-        self._agent, self._seed, self._cache = settings.agent, settings.seed, cache
+        # As an input to a base policy, it is the same with a gripper and without.
+        self._is_input = settings.agent.vision == "cloned"
+        super().__init__(settings.task, arrays, reads_places=self._is_input)
+        self._agent, self._seed, self._source = settings.agent, settings.seed, source
         self._config = for_robot(settings)
         self._prior = [e for e in prior if e.end == "success"][-RECENT_SUCCESSES:]
 
     def fit(self, successes: Callable[[], Sequence[Episode]]) -> None:
-        demos, agent, rng = successes(), self._agent, stream(self._seed, "first head")
-        usual, held_out = usual_gripper_states(demos), demos[::_HELD_OUT_EVERY]
-        fitted = self._examples([e for e in demos if e not in held_out], usual, augmented=True)
-        unseen, reused = self._examples(held_out, usual), self._examples(self._prior, usual)
-        updates = agent.keypoints.first_updates if agent.use_demos else 0
-        config, earlier, self.heads = self._config, self.heads, {}
-        for state in dict.fromkeys(usual):
-            examples = fitted[state] or unseen[state]
-            fresh = init_head(
-                rng,
-                examples[0].view,
-                agent.keypoints.per_camera,
-                config.keypoint_readings,
-                config.keypoint_focus,
-            )
-            # A lower rate keeps the keypoints' meaning, on which an earlier policy relies.
-            head, rate = (earlier[state], _REFIT_RATE) if state in earlier else (fresh, _FIRST_RATE)
-            with Progress("keypoints", agent.keypoints.first_updates) as progress:
-                self.heads[state] = fit_head(
-                    head, examples + reused[state], updates, rate, rng, progress.update
-                )
-        for (state, arm), pose in fixed_subgoal_poses(demos if updates else [], usual).items():
+        demos, rng = successes(), stream(self._seed, "first head")
+        self.fit_without_held_out(demos, rng)
+        usual = usual_gripper_states(demos)
+        fixed = fixed_subgoal_poses(demos if self._agent.use_demos else [], usual)
+        for (state, arm), pose in fixed.items():
             self.heads[state][f"{FIXED_POSE}{arm}"] = pose
-        errors_m = [
-            position_errors_m(head, example)
-            for state, head in self.heads.items()
-            for example in unseen[state] or fitted[state]
-        ]
+        self.fit_further(demos, rng)
+
+    def fit_without_held_out(self, demos: Sequence[Episode], rng: np.random.Generator) -> float:
+        """Sets `error_m`, and returns it as a fraction of the usual distance to the subgoal."""
+        usual, (seen, held_out) = usual_gripper_states(demos), split(demos)
+        fitted, unseen = (
+            self._examples(seen, usual, augmented=True),
+            self._examples(held_out, usual),
+        )
+        reused, earlier, self.heads = self._examples(self._prior, usual), self.heads, {}
+        tests = {state: unseen[state] or fitted[state] for state in usual}
+        for state in dict.fromkeys(usual):
+            examples = (fitted[state] or unseen[state]) + reused[state]
+            self.heads[state] = self._first_head(earlier.get(state), examples, tests[state], rng)
+        errors_m = [position_errors_m(self.heads[s], e) for s in tests for e in tests[s]]
         self.error_m = float(np.median(np.concatenate(errors_m)))
-        self._fit_further(demos, rng)  # Now with the held-out ones too.
+        mm = self.error_m * 1e3
+        self.report = f"The cameras place the goal to {mm:.1f} mm (median, held-out episodes)."
+        offsets = np.concatenate([e.offsets for own in tests.values() for e in own])
+        by_arm_m = np.linalg.norm(offsets.reshape(len(offsets), -1, MOTION_SIZE)[..., :3], axis=2)
+        return self.error_m / max(float(np.median(by_arm_m.max(axis=1))), 1e-6)
+
+    def _first_head(
+        self,
+        earlier: Params | None,
+        examples: list[Example],
+        tests: list[Example],
+        rng: np.random.Generator,
+    ) -> Params:
+        settings, config = self._agent.keypoints, self._config
+        updates = settings.first_updates if self._agent.use_demos else 0
+        kinds = [(config.keypoint_readings, config.keypoint_focus)]
+        # Windows and readings suit clutter, but not a loose part. Held-out episodes decide.
+        kinds += [(0, 0.0)] if self._is_input and any(kinds[0]) else []
+        heads = [init_head(rng, examples[0].view, settings.per_camera, *kind) for kind in kinds]
+        # A lower rate keeps the keypoints' meaning, on which an earlier policy relies.
+        heads, rate = ([earlier], _REFIT_RATE) if earlier else (heads, _FIRST_RATE)
+        if len(heads) > 1:
+            trial_updates = int(_TRIAL_FRACTION * updates)
+            heads = [fit_head(head, examples, trial_updates, rate, rng) for head in heads]
+            heads.sort(
+                key=lambda h: np.concatenate([position_errors_m(h, e) for e in tests]).mean()
+            )
+            updates -= trial_updates
+        with Progress("keypoints", max(1, updates)) as progress:
+            return fit_head(heads[0], examples, updates, rate, rng, progress.update)
 
     def refit(self, steps: int, successes: Callable[[], Sequence[Episode]]) -> bool:
         settings, last = self._agent.keypoints, self.fitted_at_steps
         due_at_steps = last + max(settings.refit_every_steps, _REFIT_GROWTH * last)
         if not settings.refit_updates or steps < due_at_steps:
             return False
-        self._fit_further(successes(), stream(self._seed, "refit head", steps))
+        self.fit_further(successes(), stream(self._seed, "refit head", steps))
         self.fitted_at_steps = steps
         return True
 
@@ -94,7 +119,7 @@ class TrainableGoalEncoder(GoalEncoder):
             weights = np.where(waits, 1, guidance.guidance_weights(offsets, own.guidance_reach_m))
         return batches._replace(guide_actions=actions, guide_weights=weights)
 
-    def _fit_further(self, successes: Sequence[Episode], rng: np.random.Generator) -> None:
+    def fit_further(self, successes: Sequence[Episode], rng: np.random.Generator) -> None:
         if not successes:
             return
         settings = self._agent.keypoints
@@ -118,9 +143,8 @@ class TrainableGoalEncoder(GoalEncoder):
     ) -> dict[str, list[Example]]:
         examples: dict[str, list[Example]] = {state: [] for state in usual}
         for episode in episodes:
-            for features in (
-                self._cache.copies(episode) if augmented else [self._cache.get(episode)]
-            ):
+            for copy in range(1 + self._config.augmented_copies * augmented):
+                features = self._source.get(episode, copy)
                 view = self.view(episode.state, episode.tool_poses, features)
                 for state, frames in valid_segments(episode, usual):
                     by_operator = bool(episode.by_operator[frames][-_LAST_STEPS:].any())

@@ -17,23 +17,41 @@ from robot_rl.data.run_directory import RunDirectory
 from robot_rl.envs.gym_spaces import Spaces
 from robot_rl.settings.schema.exchange import ImportedSettings
 from robot_rl.settings.schema.gym import GymSettings
-from robot_rl.vision.live_features import LiveFeatures
+from robot_rl.vision.feature_files import FeatureFiles
 
 
 class GymEpisodes:
     """An `EpisodeSource`. Actions are stored in the environment's units, and learned within ±1."""
 
-    def __init__(self, store: EpisodeStore, spaces: Spaces, features: LiveFeatures) -> None:
-        self._store, self._spaces, self._features = store, spaces, features
+    def __init__(
+        self, run: RunDirectory, settings: GymSettings, store: EpisodeStore, spaces: Spaces
+    ) -> None:
+        self._store, self._spaces = store, spaces
+        self._files = _GymFeatures(run, settings, store, spaces) if spaces.cameras else None
 
     def load(self, episode_id: str) -> Episode:
-        episode = self._store.load(episode_id)
+        episode = self._store.load_without_images(episode_id)
         if episode.origin and episode.origin.labelled:  # Only a classifier could use it.
             return episode
         return replace(episode, actions=self._spaces.from_env(episode.actions))
 
     def get(self, episode: Episode, copy: int = 0) -> np.ndarray:
-        return self._features.of(episode.images)
+        return self._files.get(episode, copy) if self._files else np.empty((episode.steps + 1, 0))
+
+    def offer(self, episode: Episode, features: np.ndarray) -> None:
+        if self._files:
+            self._files.offer(episode, features)
+
+
+class _GymFeatures(FeatureFiles):
+    def __init__(
+        self, run: RunDirectory, settings: GymSettings, store: EpisodeStore, spaces: Spaces
+    ) -> None:
+        super().__init__(run, settings, spaces.cameras, {})
+        self._store = store
+
+    def whole(self, episode: Episode) -> Episode:
+        return self._store.load(episode.id)
 
 
 def gym_store(run: RunDirectory, settings: GymSettings, spaces: Spaces) -> EpisodeStore:

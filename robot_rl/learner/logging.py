@@ -18,6 +18,7 @@ from robot_rl.data import metrics
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.labels import Labels
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.learner.stalls import StallWatch
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import as_tree
@@ -72,6 +73,7 @@ class LearnerReport(Progress):
     def __init__(self, run: RunDirectory, settings: Settings) -> None:
         super().__init__("train", settings.budget_steps)
         self._settings, self._loggers = settings, Loggers(run, settings)
+        self._stalls = StallWatch()
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)
@@ -85,12 +87,11 @@ class LearnerReport(Progress):
         labels: Labels,
     ) -> None:
         """Reports the update's metrics in `learning`, and the recent rates of `online`."""
-        if not learning:
-            return
         latest = map(labels.effective, online[-_LOOK_BACK_EPISODES:])
         if not (finished := [episode for episode in latest if episode.end != "abort"]):
             self._loggers.log(steps, {"learner": learning})
             return
+        self._stalls.check(finished, len(online), self._settings.operator.name != "none")
         recent = metrics.rates(finished[-metrics.RECENT_EPISODES :])
         groups: dict[str, Mapping[str, float]] = {"learner": learning, "recent": recent}
         groups["classifier"] = metrics.classifier_errors(online)

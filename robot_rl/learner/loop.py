@@ -161,14 +161,12 @@ class LearnerLoop:
         run.remember(settings)
         keep_backups(run)
         self._basis = basis_of(run, settings)
-        encoders = [trainer.encoder for trainer in self._trainers.turns]
-        errors_m = [encoder.error_m for encoder in encoders if encoder.error_m is not None]
         if checkpoints:
             minutes = settings.task.robot_minutes(ingest.stored_steps)
             log(f"Resuming at {minutes:.1f} robot minutes.")
-        elif errors_m:
-            error_mm = max(errors_m) * 1e3
-            log(f"The cameras place the goal to {error_mm:.1f} mm (median, held-out episodes).")
+        for direction, trainer in self._trainers.each.items():
+            if report := trainer.encoder.report:
+                log(f"Going {direction}: {report}" if settings.task.backward else report)
         self._save()
         if settings.realtime:  # Only now, since the arm waits for the first weights.
             lower_priority()
@@ -204,8 +202,7 @@ class LearnerLoop:
         if not trainers.train_step():
             return
         self._publish()
-        learning = trainers.turns[0].metrics
-        learning = learning and learning | {"steps_behind": trainers.steps_behind}
+        learning = trainers.turns[0].metrics | {"steps_behind": trainers.steps_behind}
         report.show(trainers.learned_steps, learning, self._online(), self._ingest.index.labels)
         if time.monotonic() - self._saved_at_s > CHECKPOINT_EVERY_S:
             self._save()

@@ -8,14 +8,15 @@ from robot_rl.agents.config import for_robot
 from robot_rl.agents.encoders import Encoder, StateEncoder
 from robot_rl.core.episode import Direction, Episode
 from robot_rl.core.errors import InputError
-from robot_rl.core.state_dict import Arrays
+from robot_rl.core.state_dict import Arrays, under
 from robot_rl.data.checkpoints import Checkpoint, Checkpoints
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.external.mapping import as_experience
 from robot_rl.data.labels import Labels
+from robot_rl.learner.base_fitting import TrainableBasePolicy
 from robot_rl.learner.goal_fitting import TrainableGoalEncoder
 from robot_rl.learner.pixel_replay import PixelReplayEncoder
-from robot_rl.learner.trainer import Trainer
+from robot_rl.learner.trainer import EpisodeSource, Trainer
 from robot_rl.learner.warm_start import earlier_weights
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import FeatureCache
@@ -61,9 +62,20 @@ def _has_successful_demo(
     return False
 
 
+def base_policy(
+    settings: Settings, source: EpisodeSource, prior: Sequence[Episode], learned: Arrays
+) -> TrainableBasePolicy:
+    config, goal = for_robot(settings), None
+    if settings.agent.use_cameras:
+        goal = TrainableGoalEncoder(settings, source, prior, under("goal", learned))
+    return TrainableBasePolicy(settings.task, config, source, settings.seed, learned, goal, prior)
+
+
 def _encoder(
     settings: Settings, cache: FeatureCache, prior: Sequence[Episode], learned: Arrays
 ) -> Encoder:
+    if settings.agent.vision == "cloned":
+        return base_policy(settings, cache, prior, learned)
     if settings.agent.sees_by("keypoints"):
         return TrainableGoalEncoder(settings, cache, prior, learned)
     if settings.agent.sees_by("pooling"):

@@ -24,6 +24,7 @@ from robot_rl.data.labels import Labels
 from robot_rl.data.metrics import RECENT_EPISODES, is_autonomous_success, online_steps
 
 RECENT_SUCCESSES = 100  # Bounds the memory and the time that fitting an encoder takes.
+_RECENT_ASSISTED = 200
 
 
 class EpisodeSource(Protocol):
@@ -54,7 +55,7 @@ class Trainer:
         self._config, self.encoder, self._source = config, encoder, source
         self._labels, self._seed, self._prior = labels, seed, prior
         self.learned_steps = self._pending_steps = 0  # Online steps with and without their updates.
-        self.updates = config.pretrain_updates
+        self.updates = config.pretrain_updates + config.cloning_updates
         self.metrics: dict[str, float] = {}  # Of the latest update.
         # The episodes in the replay buffer, in order. A lost one is None.
         self._inserted: dict[str, EpisodeSummary | None] = {}
@@ -63,7 +64,7 @@ class Trainer:
         """Fits the encoder and pretrains. `weights` are those of an earlier run."""
         demos = itertools.takewhile(lambda episode: episode.kind == "demo", episodes)
         self._inserted = {episode.id: episode for episode in demos}
-        self.encoder.fit(self._successes)
+        self.encoder.fit(self._examples)
         self._build(episodes)
         if weights:
             self._agent.start_from(weights)
@@ -127,7 +128,7 @@ class Trainer:
         if self.between_episodes:
             episode = self._queue.popleft()
             self._inserted[episode.id], self._pending_steps = episode, online_steps([episode])
-            if self.encoder.refit(self.learned_steps + self._pending_steps, self._successes):
+            if self.encoder.refit(self.learned_steps + self._pending_steps, self._examples):
                 self._rebuild_replay()
             else:
                 self._insert([episode])
@@ -174,13 +175,21 @@ class Trainer:
         if not np.isfinite(list(self.metrics.values())).all():
             raise RobotRlError("training diverged: its loss is not finite. Episodes are kept.")
 
-    def _successes(self) -> list[Episode]:
+    def _examples(self) -> list[Episode]:
         """Every successful demonstration of this run, and the latest imported and online ones."""
-        found = [e for e in self._episodes if self._labels.effective(e).end == "success"]
+        found = [e for e in self._episodes if self._is_success(self._labels.effective(e))]
         online = [episode for episode in found if episode.kind == "online"][-RECENT_SUCCESSES:]
+        if self.encoder.learns_from_interventions:
+            assisted = [e for e in self._episodes if e.kind == "online" and e.human_steps]
+            recent = {episode.id for episode in online}
+            online = [e for e in assisted[-_RECENT_ASSISTED:] if e.id not in recent] + online
         imported = [episode for episode in found if episode.is_imported][-RECENT_SUCCESSES:]
         recorded = [e for e in found if e.kind == "demo" and not e.is_imported]
         return list(self._load(imported + recorded + online))
+
+    def _is_success(self, episode: EpisodeSummary) -> bool:
+        is_reported = self._config.trusts_reported_success and bool(episode.simulator_success)
+        return episode.end == "success" or is_reported
 
     def _rebuild_replay(self) -> None:
         self.replay = ReplayBuffer(self._config.replay_steps)
@@ -190,6 +199,8 @@ class Trainer:
 
     def _insert(self, episodes: list[EpisodeSummary]) -> None:
         config = self._config
+        if config.algorithm == "none":  # The encoder is the whole policy.
+            return
         for episode in self._load([e for e in episodes if config.use_demos or e.kind != "demo"]):
             if not config.is_cloning:
                 self.replay.add(episode, self._transitions(episode))

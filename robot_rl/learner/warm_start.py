@@ -25,7 +25,7 @@ from robot_rl.settings.schema.root import Settings
 
 
 def earlier_weights(path: str, direction: Direction, encoder: StateDict) -> tuple[Arrays, Arrays]:
-    """The earlier agent's arrays, and its goal regressors converted to this run's PCA."""
+    """The earlier agent's arrays, and its vision converted to this run's PCA."""
     earlier = RunDirectory(Path(path))
     restore_models(earlier, earlier.encoder_file)
     if (checkpoints := load_own_checkpoints(earlier, earlier.checkpoints_dir)) is None:

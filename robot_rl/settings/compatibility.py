@@ -20,7 +20,8 @@ _DATA = _under("task", "control_hz step_m step_rad cameras image_size_px crops g
 _TASK_STRUCTURE = _under("task", "second_arm backward reward.stages")
 _NETWORKS = _under(
     "agent",
-    "hidden_sizes critics use_cameras vision method keypoints.per_camera keypoints.readings",
+    "hidden_sizes critics use_cameras vision method keypoints.per_camera keypoints.readings "
+    "base_policy.keypoints encoder extra_loss custom",
 )
 _START = "reset.position_m reset.quaternion_xyzw"
 
@@ -58,7 +59,7 @@ _ASPECTS: dict[str, Callable[[Any], Any]] = {
     "task.second_arm": lambda arm: arm and {"gripper": arm["gripper"]},
     "task.backward": bool,
     "task.reward.stages": lambda stages: len(stages or ()),
-    "agent.method": lambda method: "rlpd" if method == "rlpd" else "bc or hg_dagger",
+    "agent.method": lambda method: "bc or hg_dagger" if method in ("bc", "hg_dagger") else method,
 }
 
 _LIMITS = ("task.limits.", "task.second_arm.limits.", "task.reset.speed_")

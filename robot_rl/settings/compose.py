@@ -12,9 +12,9 @@ from robot_rl.settings import packaged
 from robot_rl.settings.key_effects import for_gripper
 from robot_rl.settings.layers import GROUPS, Layer, contradiction, file_layer, line_layer
 from robot_rl.settings.plugins import TARGET
-from robot_rl.settings.schema.gym import GYM, AnySettings, GymSettings
+from robot_rl.settings.schema.gym import AUTO, GYM, AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.trees import Tree, leaves, merged
+from robot_rl.settings.trees import Tree, leaves, merged, value_at
 from robot_rl.settings.validation import keys, validated
 from robot_rl.settings.workspace import given_corners
 
@@ -50,6 +50,9 @@ def composed(overrides: Mapping[str, str], *files: Path, base: Tree | None = Non
     for layer in layers:
         tree = merged(tree, {"steps": None} if "robot_minutes" in layer.tree else {})
         tree = merged(tree, layer.tree)
+    is_tuned = any("agent" in layer.tree for layer in layers if not layer.is_stored)
+    if is_tuned and _is_gym(tree) and value_at(tree, "agent.name") == AUTO:
+        tree = merged(tree, {"agent": {"name": "sac"}})  # The given keys were laid over its.
     try:
         settings = settings_from(tree)
         if isinstance(settings, Settings):

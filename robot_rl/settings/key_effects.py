@@ -19,12 +19,17 @@ _GRIPPER_KEYS = {
     "agent.keypoints.focus": "focus",
     "agent.keypoints.readings": "readings",
 }
-_OF_RL = (
-    *("critics", "target_critics", "discount", "n_step", "initial_temperature", "target_entropy"),
-    *("imitation_weight", "guidance_", "entropy_backup", "actor_follows", "warm_up_steps"),
-    *("target_rate", "gripper.toggle_", "gripper.imitation_weight", "gripper.target_entropy"),
-    "gripper.guidance_",
+_OF_SAC = (
+    *("target_critics", "initial_temperature", "target_entropy", "entropy_", "actor_follows"),
+    *("imitation_weight", "gripper.imitation_weight", "gripper.target_entropy", "random_steps"),
 )
+_OF_GUIDANCE = "guidance_", "gripper.guidance_"
+_OF_RL = (
+    *(*_OF_SAC, *_OF_GUIDANCE, "gripper.toggle_", "critics", "discount", "n_step"),
+    *("warm_up_steps", "target_rate", "residual_penalty", "custom"),
+)
+_OF_BASE_POLICY = "base_policy.", "encoder", "extra_loss"
+_OF_GOAL_AGENT = *_OF_GUIDANCE, "gripper.toggle_", "gripper.focus", "gripper.readings"
 # An unused budget cannot make anyone misread a result, so these are reported, not refused.
 _BUDGETS = ("_updates", "refit_every_steps")
 
@@ -45,12 +50,11 @@ def for_gripper(settings: Settings, layers: list[Layer]) -> Tree:
 
 def without_effect(settings: AnySettings, layers: list[Layer]) -> dict[str, str]:
     """For each given key that would change nothing, the reason. Default values are allowed."""
-    if isinstance(settings, GymSettings):
-        return {}
+    is_gym = isinstance(settings, GymSettings)
     given = {k: v for layer in layers if not layer.is_stored for k, v in leaves(layer.tree)}
     found = {
         key: reason
-        for prefixes, reason in _unused(settings)
+        for prefixes, reason in (_unused_in_gym if is_gym else _unused)(settings)
         for key in given
         if key.startswith(prefixes)
     }
@@ -65,19 +69,45 @@ def require_effect(reasons: dict[str, str]) -> None:
         log(f"{key} is not used, since {reason}.")
 
 
-def _unused(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
+def _keys(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"agent.{name}" for name in names)
+
+
+def _unused_in_gym(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
+    if settings.agent.method == "residual":
+        yield _keys(_OF_SAC), "it is a key of agent=sac"
+    else:
+        others = *_OF_BASE_POLICY, "n_step", "pretrain_updates", "residual_penalty"
+        yield _keys(others), "it is a key of agent=residual"
+
+
+def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     """The prefixes of keys that nothing reads under these settings, and why."""
     agent = settings.agent
     if not settings.task.layout.gripper_arms:
         yield ("agent.gripper.",), "the task has no gripper"
-    if agent.method != "rlpd":
-        yield tuple(f"agent.{key}" for key in _OF_RL), f"agent={agent.method} has no critic"
-    if not agent.sees_by("keypoints"):
+    if agent.method == "residual":
+        yield _keys(_OF_SAC), "it is a key of agent=rlpd"
+    else:
+        yield ("agent.residual_penalty",), "it is a key of agent=residual"
+    if agent.vision == "cloned":
+        yield _keys(_OF_GOAL_AGENT), "it is a key of agent=rlpd"
+        yield ("agent.keypoints.refit_every_steps",), "agent.base_policy sets when to refit"
+    else:
+        yield _keys(_OF_BASE_POLICY), f"agent={agent.name} has no base policy"
+    if agent.is_cloning:
+        yield _keys(_OF_RL), f"agent={agent.method} has no critic"
+    if agent.is_cloning and agent.vision == "cloned":
+        of_updates = "batch_size", "learning_rate", "replay_steps"
+        yield _keys(of_updates), f"agent={agent.method} has only the base policy"
+    if not agent.use_cameras:
+        yield ("agent.encoder", "agent.base_policy.keypoints"), "agent.use_cameras is false"
+    if not agent.use_cameras or agent.vision == "pooling":
         of_regressor = "agent.keypoints.", "agent.gripper.focus", "agent.gripper.readings"
         yield (*of_regressor, "agent.gripper.guidance_"), "this agent has no goal-pose regressor"
     if not agent.use_cameras and agent.guidance_weight:
         yield ("agent.guidance_weight",), "agent.use_cameras is false"
-    if not agent.guidance_weight:
+    if not agent.guidance_weight and agent.vision != "cloned":
         yield ("agent.gripper.guidance_",), "agent.guidance_weight is 0"
     if not agent.use_demos:
         yield (
@@ -96,7 +126,11 @@ def _unused(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("rig.cameras.",), "the simulator's cameras are in its scene"
 
 
-def _packaged_values(settings: Settings) -> dict[str, Any]:
+def _packaged_values(settings: AnySettings) -> dict[str, Any]:
+    if isinstance(settings, GymSettings):
+        name = settings.agent.name
+        is_packaged = name in packaged.choices("agent", is_gym=True)
+        return dict(leaves({"agent": packaged.section("agent", name, True) if is_packaged else {}}))
     tree = packaged.defaults()
     for group in GROUPS:
         if (name := getattr(settings, group).name) in packaged.choices(group):

@@ -76,22 +76,24 @@ class PluginTrust:
         return named is not None and (is_own or os.path.exists(_trust_file(named)))  # noqa: PTH110
 
 
-def require_own_backbone(backbone: Tree, policy_folder: Path, named: str | None) -> None:
-    """Refuses a policy's backbone class, unless the user named it or put it on Python's path.
+def require_own_class(plugin: Tree, policy_folder: Path, argument: str, named: str | None) -> None:
+    """Refuses a policy's class, unless the user named it or put it on Python's path.
 
     Being in an installed package is not enough, since some installed classes can do harm.
+    `argument` is the one of `load_policy` that names it.
     """
-    if named == backbone[TARGET] or os.path.exists(_trust_file(backbone)):  # noqa: PTH110
+    if named == plugin[TARGET] or os.path.exists(_trust_file(plugin)):  # noqa: PTH110
         return
-    spec = PathFinder.find_spec(_package(backbone))
+    spec = PathFinder.find_spec(_package(plugin))
     installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     others = [Path(folder).resolve() for folder in (str(policy_folder), *installed)]
     if spec and spec.origin and not any(map(Path(spec.origin).resolve().is_relative_to, others)):
         return
+    part = "backbone" if argument == "trunk" else argument
     raise InputError(
-        f"{policy_folder} would run code that you have not named: its backbone is "
-        f"{json.dumps(backbone)}. If you trust it, put its module on Python's path and give "
-        f"load_policy trunk={backbone[TARGET]!r}."
+        f"{policy_folder} would run code that you have not named: its {part} is "
+        f"{json.dumps(plugin)}. If you trust it, put its module on Python's path and give "
+        f"load_policy {argument}={plugin[TARGET]!r}."
     )
 
 

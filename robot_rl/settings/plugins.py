@@ -22,6 +22,12 @@ GUIDE = ("act",)
 REWARD = ("succeeded",)
 SCENE = ("furnish", "shuffle", "succeeded")
 BACKBONE = ("__call__",)
+OF_AGENT = {  # By their keys under `agent`.
+    "encoder": ("init", "__call__"),
+    "extra_loss": ("init", "__call__"),
+    "custom": ("init", "update", "act"),
+}
+FOR_ACTING = ("encoder", "custom")  # Those of the agent's that a policy needs.
 folders: list[str] = []  # Where this process looks for plugins, besides the installed packages.
 
 

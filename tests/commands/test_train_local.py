@@ -149,7 +149,7 @@ def test_images_in_each_form(box, cameras):
         (["task.id=Pendulum-v1", "task.kwargs.gravity=3"], "gravity"),
         (["task.id=Pendulum-v1", "robot_minutes=3"], "takes no robot_minutes"),
         (["task.id=Pendulum-v1", "rig=fr3"], "takes no rig"),
-        (["task.id=Pendulum-v1", "agent=bc"], "Choices: redq, sac"),
+        (["task.id=Pendulum-v1", "agent=bc"], "Choices: auto, redq, residual, sac"),
     ],
 )
 def test_what_it_cannot_do_is_refused_before_a_run_is_made(tmp_path, monkeypatch, words, cause):

@@ -12,11 +12,11 @@ KEYS = (
     "vision.augmented_copies=0",
     "agent.keypoints.first_updates=400",
     "agent.keypoints.refit_updates=0",
-    "agent.gripper.pretrain_updates=0",
+    "agent.pretrain_updates=0",
+    "record.check=false",
     "agent.hidden_sizes=[64,64]",
     "agent.batch_size=64",
-    "agent.updates_per_step=1",
-    "agent.learning_rate=2e-3",
+    "agent.base_policy.refit_updates=400",
 )
 TRIALS = 6
 

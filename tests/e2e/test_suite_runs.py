@@ -14,6 +14,7 @@ from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.state_dict_file import load_state_dict
 
 TINY = (*SMALL_RUN, "vision.augmented_copies=0")
+CLONING = [key for key in TINY if "batch_size" not in key]
 
 
 @pytest.mark.slow
@@ -35,7 +36,7 @@ def test_a_reset_free_run_trains_two_policies_and_resumes_exactly(tmp_path):
     for direction, checkpoint in uninterrupted.items():
         own = [e.steps for e in episodes if (e.kind, e.direction) == ("online", direction)]
         assert checkpoint.learned_steps == sum(own) > 0
-        assert any(name.startswith("grip/target") for name in checkpoint.agent)
+        assert checkpoint.agent["residual/bias2"].any()
 
     for newer in checkpoint_files(folder)[1:]:
         newer.unlink()
@@ -57,9 +58,9 @@ def test_a_pose_threshold_rewards_hg_dagger_with_no_classifier(tmp_path):
     run = f"run={tmp_path}"
     reward = "{classifier:false,pose:{position_m:[0.5,0,0.05],within_m:[0.03,0.03,0.008]}}"
     keys = "agent=hg_dagger", "agent.pretrain_updates=20", f"task.reward={reward}"
-    robot_rl("record", run, "episodes=2", "record.near_misses_per_success=0", *TINY, *keys)
+    robot_rl("record", run, "episodes=2", "record.near_misses_per_success=0", *CLONING, *keys)
     report = robot_rl("train", run, "steps=150", "operator.scripted.patience_s=0.3")
-    assert report["human_steps"] > 0 and report["updates"] == 20 + 2 * 150
+    assert report["human_steps"] > 0 and report["updates"] == 20 + 150
     online = EpisodeStore(tmp_path / "episodes").without_images()[2:]
     assert "success" in [item.end for item in online]
     for item in online:
@@ -69,12 +70,11 @@ def test_a_pose_threshold_rewards_hg_dagger_with_no_classifier(tmp_path):
 
 def test_behaviour_cloning_is_fitted_without_moving_the_arm(classified_run):
     run = f"run={classified_run}"
-    small = [key for key in SMALL_RUN if key.startswith("agent.")]
-    report = robot_rl("train", run, "agent=bc", "agent.pretrain_updates=40", *small)
+    small = [key for key in CLONING if key.startswith("agent.")]
+    report = robot_rl("train", run, "agent=bc", *small, "agent.pretrain_updates=40")
     assert (report["steps"], report["updates"]) == (0, 40)
     (checkpoint,) = load_latest_checkpoints(classified_run / "checkpoints").values()
-    assert checkpoint.head and not any("critic" in name for name in checkpoint.agent)
-    assert np.abs(checkpoint.agent["actor/bias2"]).max() > 0
+    assert checkpoint.head["base/bias2"].any() and not checkpoint.agent
 
 
 def test_demonstrations_of_another_action_layout_are_refused(classified_run, tmp_path):

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_equal
 
 from builders import episode, run_command, settings
+from robot_rl.agents import residual
+from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
 from robot_rl.agents.config import for_robot
 from robot_rl.agents.encoders import StateEncoder
-from robot_rl.agents.goal.encoder import GoalEncoder
-from robot_rl.agents.networks import squashed_gaussian
+from robot_rl.agents.plugins import NO_PLUGINS
 from robot_rl.cli.arguments import parse
 from robot_rl.core.state_dict import under
 from robot_rl.data.checkpoints import checkpoint_files, load_latest_checkpoints, save_checkpoints
@@ -69,9 +70,9 @@ def test_after_a_sync_actor_and_learner_choose_the_same_action(trained_run):
         settings.task, decode(sent, Message).policy, lambda _: features[2], np.random.default_rng(0)
     )
     on_actor = policy.act(last.observation(2))
-    inputs = GoalEncoder(settings.task, checkpoint.head).encode(last, features)[2]
+    inputs = BasePolicyEncoder(settings.task, checkpoint.head, NO_PLUGINS).encode(last, features)[2]
     noise = np.random.default_rng(0).normal(size=6)
-    on_learner = squashed_gaussian(under("actor", checkpoint.agent), inputs, noise)[0]
+    on_learner = residual.act(under("residual", checkpoint.agent), inputs, noise)
     assert_allclose(on_actor, on_learner, atol=1e-4)
 
 
@@ -133,7 +134,7 @@ def test_cloning_sees_successful_demonstrations_and_interventions_only():
     source = types.SimpleNamespace(
         load={item.id: item for item in items}.get, get=lambda item, copy: np.zeros(item.steps + 1)
     )
-    chosen = settings("agent=bc", "agent.pretrain_updates=0", "vision.augmented_copies=0")
+    chosen = settings("agent=rlpd", "agent.method=hg_dagger", "vision.augmented_copies=0")
     trainer = Trainer(for_robot(chosen), StateEncoder(chosen.task), source, Labels(), 0)
     trainer.begin(list(map(summary_of, items)))
     trainer.train_step()

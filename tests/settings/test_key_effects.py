@@ -17,7 +17,7 @@ def _in_tmp(tmp_path, monkeypatch):
 
 def test_with_a_gripper_the_general_keys_take_effect():
     keys = "imitation_weight=0", "target_entropy=-2", "pretrain_updates=9", "keypoints.focus=3"
-    chosen = settings("task=usb_pick_insert", *(f"agent.{key}" for key in keys))
+    chosen = settings("task=usb_pick_insert", "agent=rlpd", *(f"agent.{key}" for key in keys))
     own = chosen.agent.gripper
     assert (own.imitation_weight, own.toggle_imitation_weight) == (0, 0)
     assert (own.target_entropy, own.pretrain_updates) == (-2, 9)
@@ -29,7 +29,7 @@ def test_with_a_gripper_the_general_keys_take_effect():
 
 def test_a_key_for_the_gripper_outranks_the_general_one_and_a_stored_run_keeps_its_own():
     words = "task=usb_pick_insert", "agent.gripper.target_entropy=-4", "agent.target_entropy=-2"
-    call = parse(["record", "run=r", *words])
+    call = parse(["record", "run=r", "agent=rlpd", *words])
     call.run.remember(call.settings)
     assert call.settings.agent.gripper.target_entropy == -4
     assert parse(["record", "run=other", "--config=r/config.yaml"]).settings == call.settings
@@ -43,13 +43,19 @@ def test_redq_has_no_imitation_or_guidance():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("agent.gripper.toggle_penalty=0.1", "since the task has no gripper"),
+        ("agent=rlpd agent.gripper.toggle_penalty=0.1", "since the task has no gripper"),
         ("agent=bc agent.discount=0.5", "since agent=bc has no critic"),
         ("agent=hil_serl agent.keypoints.per_camera=4", "no goal-pose regressor"),
         ("agent.use_cameras=false agent.guidance_weight=1", "agent.use_cameras is false"),
         ("agent.warm_up_steps=5", "there is no init="),
         ("guide.share=0.5", "guide.policy is null"),
-        ("agent.method=bc", "learns nothing"),
+        ("agent=bc agent.pretrain_updates=0", "learns nothing"),
+        ("agent.guidance_weight=1", "it is a key of agent=rlpd"),
+        ("agent.target_entropy=-2", "it is a key of agent=rlpd"),
+        ("agent=rlpd agent.base_policy.keypoints=4", "agent=rlpd has no base policy"),
+        ("agent=bc agent.batch_size=8", "agent=bc has only the base policy"),
+        ("agent.vision=keypoints", "Add agent=rlpd"),
+        ("agent.use_demos=false", "agent=rlpd can do without"),
         ("agent.batch_size=1000000000", "agent.batch_size must be at most 16,384"),
         ("agent.hidden_sizes=[1000000]", "agent.hidden_sizes must be at most"),
         ("agent.critics=100 agent.hidden_sizes=[4096,4096]", "an update would take"),

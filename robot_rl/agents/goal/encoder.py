@@ -1,4 +1,4 @@
-"""The default encoder for robots: proprioception, keypoints, and the predicted goal pose."""
+"""The encoder of `agent=rlpd`: proprioception, keypoints, and the predicted goal pose."""
 
 import numpy as np
 
@@ -20,8 +20,8 @@ _MAX_OFFSET = 6.0  # In `OFFSET_UNIT`s. A larger input would drown the others.
 class GoalEncoder(StateEncoder):
     """A vector ends with each tool's offset to its subgoal, and then that offset magnified."""
 
-    def __init__(self, task: TaskSettings, arrays: Arrays) -> None:
-        super().__init__(task)
+    def __init__(self, task: TaskSettings, arrays: Arrays, reads_places: bool = False) -> None:
+        super().__init__(task, reads_places)
         # A regressor for each state of the grippers, since each has other things to find.
         self.heads: dict[str, Params] = {}
         for path, array in arrays.items():
@@ -44,6 +44,10 @@ class GoalEncoder(StateEncoder):
             offsets.clip(-_MAX_OFFSET, _MAX_OFFSET),
         )
         return np.hstack([super().vectors(state, tool_poses, features), keypoints, far, near])
+
+    def far_and_near(self, state: State, poses: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Only the vectors' last part."""
+        return self.vectors(state, poses, features)[:, -2 * len(self._layout.motion_columns) :]
 
     def view(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> View:
         arms, poses = self._layout.arms, tool_poses[-len(features) :]

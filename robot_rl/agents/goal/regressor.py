@@ -33,7 +33,7 @@ class View(NamedTuple):
 
     features: np.ndarray
     rotations_rad: np.ndarray  # Of each tool, since the episode began.
-    places: np.ndarray  # Of each tool, in `POSITION_UNIT_M`s. No columns in a task with no gripper.
+    places: np.ndarray  # Of each tool, in `POSITION_UNIT_M`s. It may have no columns.
     last_motions: np.ndarray  # Of each tool since the frame before, in `OFFSET_UNIT`s.
     tool_poses: np.ndarray  # Not for the network.
 

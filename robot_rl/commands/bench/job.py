@@ -83,7 +83,7 @@ class Job:
         with filelock.FileLock(f"{run.path}.lock"):
             if not run.classifier_report_file.exists():
                 words = *self._words(keys), "operator=scripted", f"episodes={self.demos}"
-                _command("record", run.path, *words)
+                _command("record", run.path, *words, "record.check=false")
                 if self.settings.task.reward.classifier:
                     _command("classifier", run.path)
         return run.path

@@ -12,8 +12,11 @@ def require_plugins(needs: Need, settings: AnySettings, trust: PluginTrust) -> N
     if not needs:
         return
     wanted: dict[str, tuple[plugins.Plugin | None, tuple[str, ...]]] = {}
-    if Need.BACKBONE in needs:
+    checks_demos = isinstance(settings, Settings) and settings.checks_demos
+    if Need.BACKBONE in needs or (Need.DEMONSTRATIONS in needs and checks_demos):
         wanted["vision.trunk"] = settings.vision.trunk, plugins.BACKBONE
+        for name, methods in plugins.OF_AGENT.items():
+            wanted[f"agent.{name}"] = getattr(settings.agent, name), methods
     if isinstance(settings, Settings) and Need.DEVICES in needs:
         task, rig = settings.task, settings.rig
         wanted["task.reward.custom"] = task.reward.custom, plugins.REWARD
@@ -22,7 +25,8 @@ def require_plugins(needs: Need, settings: AnySettings, trust: PluginTrust) -> N
             wanted[f"rig.cameras.{name}.custom"] = rig.cameras[name].custom, plugins.CAMERA
         if Need.INTERVENTIONS in needs:
             wanted["guide.policy"] = settings.guide.policy, plugins.GUIDE
-    for key in (*wanted, "task.id", *["vision.trunk"] * (Need.POLICY_EXPORT in needs)):
+    exported = ["vision.trunk", *(f"agent.{name}" for name in plugins.FOR_ACTING)]
+    for key in (*wanted, "task.id", *exported * (Need.POLICY_EXPORT in needs)):
         trust.require(key)
     plugins.look_in(trust.folders)
     if isinstance(settings, Settings) and needs & (Need.DEVICES | Need.RIG):

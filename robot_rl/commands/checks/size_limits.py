@@ -21,7 +21,7 @@ _MAX_VALUES = {
     r"agent\.n_step": 1000,
     r"agent\.learning_rate": 0.1,
     r"agent\.initial_temperature|agent\..*_(weight|penalty|gain)|agent\..*focus": 1000,
-    r"agent\.keypoints\.per_camera": 256,
+    r"agent\.(keypoints\.per_camera|base_policy\.keypoints)": 256,
     r"agent\..*readings": 32,
     r"agent\..*_updates|classifier\.updates": 1_000_000,
     r"record\.hold_frames": 1000,
@@ -82,5 +82,6 @@ def _require_workable_robot(settings: Settings) -> None:
             f"an episode's frames would take {size_bytes / 2**30:.1f} GiB, and the limit is 1. "
             "Lower task.max_steps or task.image_size_px, or use fewer task.cameras."
         )
-    if agent.method == "bc" and not agent.pretrain_updates and not task.layout.gripper_arms:
+    updates = max(agent.pretrain_updates, agent.gripper.pretrain_updates * task.gripper)
+    if agent.method == "bc" and not updates:
         raise InputError("with agent.pretrain_updates=0, BC learns nothing. Use agent=bc.")

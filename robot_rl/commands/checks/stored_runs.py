@@ -104,4 +104,10 @@ def require_compatible_runs(run: RunDirectory, settings: Settings) -> None:
         if not isinstance(theirs, Settings):
             raise InputError(f"{key}: {path} is a run of task=gym, and not of a robot.")
         if different := mismatch(key, as_tree(theirs), as_tree(settings)):
-            raise InputError(f"{key}: {path} does not fit this run: its {different}.")
+            name, fix = theirs.agent.name, ""
+            if (
+                different.startswith(("agent.vision", "agent.method"))
+                and name != settings.agent.name
+            ):
+                fix = f" Add agent={name}."
+            raise InputError(f"{key}: {path} does not fit this run: its {different}.{fix}")

@@ -1,9 +1,10 @@
-"""The keys under `agent`. Their defaults and meaning are in configs/agent/rlpd.yaml."""
+"""The keys under `agent`. Their defaults and meaning are in configs/agent/."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
 
 from robot_rl.core.errors import InputError
+from robot_rl.settings.plugins import FOR_ACTING, Plugin
 from robot_rl.settings.schema import types as t
 
 
@@ -36,6 +37,15 @@ class GraspSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("agent/residual.yaml", "base_policy")
+class BasePolicySettings:
+    keypoints: t.PositiveCount = t.DEFAULT
+    refit_updates: t.Count = t.DEFAULT
+    refit_every_steps: t.PositiveCount = t.DEFAULT
+
+
+@dataclass(frozen=True)
+@t.defaults_from("agent/residual.yaml")
 class SacSettings:
     """The keys that a robot's agent and Gymnasium's have in common."""
 
@@ -51,6 +61,16 @@ class SacSettings:
     target_rate: t.Fraction
     initial_temperature: t.Positive
     imitation_weight: t.NonNegative
+    _: KW_ONLY
+    residual_penalty: t.NonNegative = t.DEFAULT
+    base_policy: BasePolicySettings = BasePolicySettings()
+    encoder: Plugin | None = None
+    extra_loss: Plugin | None = None
+    custom: Plugin | None = None
+
+    @property
+    def acting_plugins(self) -> dict[str, Plugin]:
+        return {name: plugin for name in FOR_ACTING if (plugin := getattr(self, name))}
 
     def __post_init__(self) -> None:
         if self.target_critics > self.critics:
@@ -68,14 +88,18 @@ class AgentSettings(SacSettings):
     guidance_weight: t.NonNegative
     use_cameras: t.Flag
     keypoints: KeypointSettings
-    method: Literal["rlpd", "bc", "hg_dagger"] = t.DEFAULT
+    method: Literal["residual", "rlpd", "bc", "hg_dagger"] = t.DEFAULT
     pretrain_updates: t.Count = t.DEFAULT
     gripper: GraspSettings = GraspSettings()
-    vision: Literal["keypoints", "pooling"] = t.DEFAULT
+    vision: Literal["cloned", "keypoints", "pooling"] = t.DEFAULT
     use_demos: t.Flag = t.DEFAULT
     warm_up_steps: t.Count = t.DEFAULT
     entropy_backup: t.Flag = t.DEFAULT
     actor_follows: Literal["mean", "least"] = t.DEFAULT
+
+    @property
+    def is_cloning(self) -> bool:
+        return self.method in ("bc", "hg_dagger")
 
     def sees_by(self, vision: str) -> bool:
         return self.use_cameras and self.vision == vision
@@ -86,6 +110,14 @@ class AgentSettings(SacSettings):
                 "agent.vision=pooling is trained by a critic and predicts no goal, so it needs "
                 "agent.method=rlpd and agent.guidance_weight=0. agent=hil_serl sets all three."
             )
-        if not self.use_demos and self.method != "rlpd":
-            raise InputError(f"agent.method={self.method} needs agent.use_demos=true.")
+        if self.method == "residual" and self.vision != "cloned":
+            raise InputError(
+                f"agent.vision={self.vision} has no base policy for agent.method=residual to "
+                "correct. Add agent=rlpd."
+            )
+        if not self.use_demos and (self.method != "rlpd" or self.vision == "cloned"):
+            raise InputError(
+                f"agent={self.name} clones the demonstrations, so it needs agent.use_demos=true. "
+                "agent=rlpd can do without."
+            )
         super().__post_init__()

@@ -11,12 +11,15 @@ from robot_rl.settings.schema.exchange import ImportedSettings, WandbSettings
 from robot_rl.settings.schema.root import Settings
 
 GYM = "gym"
+AUTO = "auto"  # The name of the agent, until `train` has chosen one.
 
 
 @dataclass(frozen=True)
 class GymTaskSettings:
     name: Literal["gym"]
-    id: Annotated[t.Text | None, "with task=gym, the environment; its agents are sac and redq"]
+    id: Annotated[
+        t.Text | None, "with task=gym, the environment; its agents are residual, sac and redq"
+    ]
     kwargs: Arguments
     max_steps: t.PositiveCount | None
     image_size_px: Annotated[int, t.Range(32, 512)]
@@ -34,11 +37,15 @@ class GymVisionSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("gym/agent/sac.yaml")
 class GymAgentSettings(SacSettings):
     entropy_backup: t.Flag
     actor_follows: Literal["mean", "least"]
     entropy_per_action: t.Number
     random_steps: t.Count
+    method: Literal["sac", "residual"] = t.DEFAULT
+    n_step: t.PositiveCount = t.DEFAULT
+    pretrain_updates: t.Count = t.DEFAULT
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,13 @@ _ActorName = Annotated[
 
 
 @dataclass(frozen=True)
+@t.defaults_from("operator/scripted.yaml", "scripted")
 class ScriptedSettings:
     noise: t.Fraction
     reaction_s: Annotated[float, t.Range(0, 2)]
     patience_s: t.Positive
     max_takeover_s: t.Positive
+    sloppy: t.Flag = t.DEFAULT
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class RecordSettings:
     hold_frames: t.PositiveCount
     near_misses_per_success: Annotated[float, t.Range(0, 5)]
     settled_m: t.Spread = t.DEFAULT
+    check: t.Flag = t.DEFAULT
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,7 @@ class Settings:
                     f"a shorter leash), so any contact would trip {arm.key}.limits.force_n "
                     f"({arm.limits.force_n:g} N). Lower the first or raise the second."
                 )
-        if self.reuse and self.agent.method != "rlpd":
+        if self.reuse and self.agent.is_cloning:
             raise InputError(f"reuse= is for RL, and agent.method is {self.agent.method}.")
         if self.classifier.condition:
             self.task.require_readable("classifier.condition", self.classifier.condition)
@@ -159,6 +162,10 @@ class Settings:
     def realtime(self) -> bool:
         """Whether to follow the wall clock. A person or an external arm always requires it."""
         return bool(self.pace == "realtime" or self.rig.cell or self.operator.person)
+
+    @property
+    def checks_demos(self) -> bool:
+        return self.record.check and self.agent.vision == "cloned"
 
     @property
     def has_console(self) -> bool:

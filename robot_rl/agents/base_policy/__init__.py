@@ -1,0 +1,1 @@
+"""The base policy: a network that is cloned from image features and state to actions."""

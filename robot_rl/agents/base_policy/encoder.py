@@ -1,0 +1,90 @@
+"""The default encoder. It runs the base policy, whose action the residual policy then corrects."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from robot_rl.agents import gripper
+from robot_rl.agents.base_policy.network import Network, Prediction
+from robot_rl.agents.encoders import STATE_UNITS, Encoder, State, places
+from robot_rl.agents.goal.encoder import GoalEncoder
+from robot_rl.agents.plugins import AgentPlugins
+from robot_rl.core.actions import CLOSE, OPEN, state_key
+from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD
+from robot_rl.core.state_dict import Arrays, prefixed, under
+from robot_rl.settings.schema.task import TaskSettings
+
+_MAX_DEVIATIONS = 5.0
+# Noise grows with the action, as a person's does. So RL can try other speeds where the tool
+# travels, and the tool stays steady where it is careful.
+_NOISE_PER_ACTION = 0.2
+# The frames just before a gripper command look like the one with it, so even odds come too late.
+_TOGGLE_ODDS = 0.7
+_FELT = "rotation_rad", "force_n", "torque_nm"
+_VELOCITIES = "velocity_m_s", "angular_velocity_rad_s"
+
+
+class BasePolicyEncoder(Encoder):
+    """A vector holds the state, what the base policy sees, and last its noise scales and action."""
+
+    def __init__(
+        self, task: TaskSettings | Mapping[str, int], arrays: Arrays, plugins: AgentPlugins
+    ) -> None:
+        """For Gymnasium, `task` is the size of each of the observation's fields."""
+        self._task, self.params = task, under("base", arrays)
+        self.statistics = {name: np.asarray(a) for name, a in under("statistics", arrays).items()}
+        self.goal: GoalEncoder | None = None
+        self._arms, self._grippers = range(0), 0
+        if isinstance(task, TaskSettings):
+            self._arms, self._grippers = task.layout.arms, len(task.layout.gripper_arms)
+            heads = under("goal", arrays)
+            self.goal = GoalEncoder(task, heads, reads_places=True) if heads else None
+        self.network = Network(self._grippers, plugins)
+
+    @property
+    def size(self) -> int:
+        inputs, velocities = len(self.params["weight0"]), 3 * len(_VELOCITIES) * len(self._arms)
+        return inputs + velocities + self._grippers + 2 * len(self.statistics["noise"])
+
+    def vectors(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
+        states = self.states(state, tool_poses, features)
+        embedding, next_actions, logits = self.predict(features, states)
+        actions = next_actions[:, 0].clip(-1, 1)
+        noise = self.statistics["noise"] + _NOISE_PER_ACTION * np.abs(actions)
+        toggles = np.tanh((logits - np.log(_TOGGLE_ODDS)) / 2)
+        # Only for RL. Cloning would learn to repeat its own velocity, and ignore the images.
+        velocities = [_scaled(state, arm, name) for arm in self._arms for name in _VELOCITIES]
+        columns = [states, *velocities, embedding, toggles, noise, actions]
+        return np.hstack(columns, dtype=np.float32)
+
+    def states(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """The base policy's inputs, beside the images. The grippers' fields come first."""
+        task = self._task
+        if not isinstance(task, TaskSettings):
+            fields = np.hstack([np.empty((len(features), 0)), *(state[name] for name in task)])
+            scaled = (fields - self.statistics["mean"]) / self.statistics["deviation"]
+            return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).astype(np.float32)
+        with_gripper = task.layout.gripper_arms
+        columns = [state[state_key(arm, name)] for arm in with_gripper for name in GRIPPER_FIELDS]
+        columns.append(places(task, tool_poses[-len(features) :]))
+        columns += [_scaled(state, arm, name) for arm in self._arms for name in _FELT]
+        columns += [state[STAGES_FIELD]] if task.reward.stages else []
+        columns += [self.goal.far_and_near(state, tool_poses, features)] if self.goal else []
+        return np.hstack(columns, dtype=np.float32)
+
+    def predict(self, features: np.ndarray, states: np.ndarray) -> Prediction:
+        return self.network.predict(self.params, self.statistics.get("mean_map"), features, states)
+
+    def gripper_commands(self, vector: np.ndarray) -> np.ndarray:
+        toggles = vector[: -2 * len(self.statistics["noise"])][-self._grippers :] > 0
+        is_closed = vector[1 : 3 * self._grippers : 3] > 0
+        is_ready = ~gripper.fingers_move(vector, self._grippers)
+        return (toggles & is_ready) * np.where(is_closed, OPEN, CLOSE)
+
+    def to_arrays(self) -> Arrays:
+        goal = prefixed("goal", self.goal.to_arrays()) if self.goal else {}
+        return prefixed("base", self.params) | prefixed("statistics", self.statistics) | goal
+
+
+def _scaled(state: State, arm: int, name: str) -> np.ndarray:
+    return state[state_key(arm, name)] / STATE_UNITS[name]

@@ -1,0 +1,183 @@
+"""Trains the base policy: on the demonstrations, then on interventions and its own successes.
+
+Held-out demonstrations make each choice that suits one task and not another.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
+from robot_rl.agents.base_policy.examples import NEXT_ACTIONS, Examples, labels
+from robot_rl.agents.base_policy.fitting import Part, fitted
+from robot_rl.agents.config import AgentConfig
+from robot_rl.core.episode import Episode
+from robot_rl.core.errors import InputError
+from robot_rl.core.progress import Progress
+from robot_rl.core.seeds import stream
+from robot_rl.core.state_dict import Arrays
+from robot_rl.learner.goal_fitting import TrainableGoalEncoder
+from robot_rl.learner.held_out import HeldOutScore, split
+from robot_rl.learner.trainer import RECENT_SUCCESSES, EpisodeSource
+from robot_rl.settings.schema.task import TaskSettings
+
+_FIRST_RATE, _REFIT_RATE = 1.5e-3, 7e-4
+_TRIAL_FRACTION = 0.4  # Of the first updates, those without the held-out demonstrations.
+_REFIT_GROWTH = 0.15  # A refit rebuilds the replay buffer, so refits get rarer as that grows.
+_MAX_ONLINE_ROWS = 128  # From one episode. This bounds the memory of a refit.
+_MAX_GOAL_ERROR = 0.5  # As a fraction of the distance to the goal.
+_MIN_HELD_OUT, _CLEAR_GAIN = 3, 1.05  # With less evidence, a reaction time may be chance.
+_NOISE_PER_ERROR, _MIN_NOISE = 0.4, 0.008
+_NEVER_VARIES = 1e30
+
+
+class TrainableBasePolicy(BasePolicyEncoder):
+    learns_from_interventions = True
+    score: HeldOutScore | None = None
+
+    def __init__(
+        self,
+        task: TaskSettings | Mapping[str, int],
+        config: AgentConfig,
+        source: EpisodeSource,
+        seed: int,
+        arrays: Arrays,
+        goal: TrainableGoalEncoder | None = None,
+        prior: Sequence[Episode] = (),
+    ) -> None:
+        """`arrays` are a checkpoint's, or an earlier run's. `goal` is used only if it does well."""
+        super().__init__(task, arrays, config.plugins)
+        assert config.base_policy
+        self._config, self._settings = config, config.base_policy
+        self._source, self._seed = source, seed
+        self._prior = [e for e in prior if e.end == "success"][-RECENT_SUCCESSES:]
+        self.goal = goal if self.goal or not self.params else None
+
+    def fit(self, episodes: Callable[[], Sequence[Episode]]) -> None:
+        demos, rng = episodes(), stream(self._seed, "base policy")
+        self.fit_without_held_out(demos, rng)
+        if isinstance(self.goal, TrainableGoalEncoder):
+            self.goal.fit_further(demos, rng)
+        updates = self._config.cloning_updates - self._trial_updates
+        with Progress("clone", updates) as progress:
+            self._fit(self._parts([*demos, *self._prior], rng), updates, rng, _ticker(progress))
+
+    def fit_without_held_out(self, demos: Sequence[Episode], rng: np.random.Generator) -> None:
+        """Chooses the network, the operator's reaction time and the noise, and sets `score`."""
+        seen, held_out = split(demos)
+        earlier, self._rate = self.params, _REFIT_RATE if self.params else _FIRST_RATE
+        if isinstance(self.goal, TrainableGoalEncoder):
+            error = self.goal.fit_without_held_out(demos, rng)
+            self.goal = self.goal if earlier or error < _MAX_GOAL_ERROR else None
+        self.statistics = self._input_statistics(demos) | {"reaction_steps": np.zeros(1, int)}
+        parts = self._parts(seen, rng) or self._parts(demos, rng)
+        if not parts:
+            raise InputError("the demonstrations hold nothing to imitate: every action is zero.")
+        unseen = self._parts(held_out, rng, is_augmented=False) or parts
+        like, has_choice = parts[0].examples, self._config.use_cameras and not self._has_own_vision
+        starts = [earlier] if earlier else []
+        for reads_map in [] if earlier else [False, True][: 1 + has_choice]:
+            sizes = self._config.sac.hidden_sizes, self._settings.keypoints
+            starts.append(self.network.init(rng, like, *sizes, reads_map))
+        trials = []
+        with Progress("held-out", len(starts) * self._trial_updates) as progress:
+            tick = _ticker(progress)
+            for self.params in starts:
+                self._fit(parts, self._trial_updates, rng, tick)
+                trials.append((self._errors(unseen), self.params))
+        errors, self.params = min(trials, key=lambda trial: np.mean(trial[0] ** 2))
+
+        squares = (errors**2).mean(axis=(0, 2))
+        delay = int(np.argmax(squares <= _CLEAR_GAIN * squares.min()))
+        delay *= len(held_out) >= _MIN_HELD_OUT
+        self.statistics["reaction_steps"][0] = delay
+        noise = _NOISE_PER_ERROR * np.abs(errors[:, delay]).mean(axis=0)
+        self.statistics["noise"] = np.maximum(noise, _MIN_NOISE)
+        actions = np.concatenate([part.examples.actions[:, delay] for part in parts])
+        seen_errors = self._errors(parts[:: max(1, len(parts) // 10)])[:, delay]
+        goal_error_m = self.goal.error_m if self.goal else None
+        self.score = HeldOutScore.of(
+            actions, seen_errors, errors[:, delay], len(demos), goal_error_m
+        )
+        self.report, self.error_m = self.score.message(), goal_error_m
+
+    def refit(self, steps: int, episodes: Callable[[], Sequence[Episode]]) -> bool:
+        settings, last = self._settings, self.fitted_at_steps
+        due_at_steps = last + max(settings.refit_every_steps, _REFIT_GROWTH * last)
+        if not settings.refit_updates or steps < due_at_steps:
+            return False
+        self.fitted_at_steps, self._rate = steps, _REFIT_RATE
+        found, rng = episodes(), stream(self._seed, "refit base policy", steps)
+        if isinstance(self.goal, TrainableGoalEncoder):
+            self.goal.fit_further([episode for episode in found if episode.end == "success"], rng)
+        if parts := self._parts([*found, *self._prior], rng):  # All may have been dropped.
+            self._fit(parts, settings.refit_updates, rng)
+        return True
+
+    @property
+    def _trial_updates(self) -> int:
+        return int(_TRIAL_FRACTION * self._config.cloning_updates)
+
+    @property
+    def _has_own_vision(self) -> bool:
+        return self._config.plugins.encoder is not None
+
+    def _fit(
+        self,
+        parts: Sequence[Part],
+        updates: int,
+        rng: np.random.Generator,
+        on_update: Callable[[], None] = lambda: None,
+    ) -> None:
+        mean_map = self.statistics.get("mean_map")
+        self.params = fitted(
+            self.network, self.params, mean_map, parts, updates, self._rate, rng, on_update
+        )
+
+    def _input_statistics(self, demos: Sequence[Episode]) -> Arrays:
+        statistics = {}
+        if self._config.use_cameras:
+            means = [self._source.get(demo).mean(axis=0, dtype=np.float32) for demo in demos]
+            statistics["mean_map"] = np.mean(means, axis=0)
+        if not isinstance(self._task, TaskSettings):
+            columns = [np.vstack([demo.state[name] for demo in demos]) for name in self._task]
+            fields = np.hstack(columns) if columns else np.empty((1, 0))
+            # A field that the demonstrations never vary is ignored.
+            deviation = np.where(np.ptp(fields, axis=0) > 0, fields.std(axis=0), _NEVER_VARIES)
+            statistics |= {"mean": fields.mean(axis=0), "deviation": deviation}
+        return statistics
+
+    def _parts(
+        self, episodes: Sequence[Episode], rng: np.random.Generator, is_augmented: bool = True
+    ) -> list[Part]:
+        config, delay, parts = self._config, self.statistics["reaction_steps"][0], []
+        for episode in episodes:
+            is_demo = episode.kind == "demo" or episode.is_imported
+            # An episode with no intervention is here because it succeeded.
+            is_success = episode.end == "success" or not episode.human_steps
+            imitates_policy = is_success and (is_demo or not config.is_cloning)
+            steps, *targets = labels(episode, config.layout, delay, imitates_policy)
+            if not len(steps):
+                continue
+            rows = rng.permutation(len(steps))[: None if is_demo else _MAX_ONLINE_ROWS]
+            copies = 1 + config.augmented_copies * (is_demo and is_augmented and config.use_cameras)
+            for copy in range(copies):
+                features = self._source.get(episode, copy)
+                states = self.states(episode.state, episode.tool_poses, features)
+                features = features if config.use_cameras else np.empty((len(states), 0))
+                examples = Examples(
+                    features[steps[rows]], states[steps[rows]], *(each[rows] for each in targets)
+                )
+                parts.append(Part(examples, len(steps) / len(rows) / copies))
+        return parts
+
+    def _errors(self, parts: Sequence[Part]) -> np.ndarray:
+        """Of each of the next actions."""
+        errors = [self.predict(e.features, e.states).actions - e.actions for e, _ in parts]
+        return np.concatenate(errors)[:, :NEXT_ACTIONS]
+
+
+def _ticker(progress: Progress) -> Callable[[], None]:
+    done = itertools.count(1)
+    return lambda: progress.update(next(done))
