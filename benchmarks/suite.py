@@ -4,7 +4,8 @@ python benchmarks/suite.py runs/suite usb_pick_insert --seeds 1 2 --minutes 10 2
 
 RL is evaluated after each of the budgets, until it passes 95%. The baselines then get as many of
 the operator's steps as RL had: `bc` as further demonstrations, and `hg_dagger` as interventions,
-for which it may train as long as RL did. `blind` gets RL's budget. Run it again to go on.
+for which it may train as long as RL did. `plain_rlpd` and `blind` get RL's budget. A budget of 0
+evaluates the cloned start. Run it again to go on.
 """
 
 import argparse
@@ -16,21 +17,26 @@ from pathlib import Path
 
 from learning import robot_rl
 
-AGENTS = ("rlpd", "bc", "hg_dagger", "blind")
+from robot_rl.settings.compose import compose
+
+AGENTS = ("rl", "bc", "hg_dagger", "plain_rlpd", "blind")
 
 
 class Trial:
-    def __init__(self, folder: Path, task: str, seed: int, episodes: int) -> None:
+    def __init__(self, folder: Path, task: str, seed: int, episodes: int, keys: list[str]) -> None:
         self._folder, self._task, self._seed = folder / f"{task}-{seed}", task, seed
         self._episodes, self._recording = episodes, self._folder / "recording"
-        if not (self._recording / "classifier" / "report.json").exists():
-            robot_rl("record", f"run={self._recording}", f"task={task}", f"seed={seed}")
-            robot_rl("classifier", f"run={self._recording}")
+        if not (done := self._folder / "recorded").exists():
+            run = f"run={self._recording}"
+            robot_rl("record", run, f"task={task}", f"seed={seed}", "record.check=false", *keys)
+            if compose({"task": task}).task.reward.classifier:
+                robot_rl("classifier", run)
+            done.touch()
 
-    def rlpd(self, budgets: list[float]) -> dict:
+    def rl(self, budgets: list[float]) -> dict:
         for minutes in budgets:
-            result = self._measured("rlpd", minutes)
-            if result["eval"]["successes"] >= 0.95 * self._episodes:
+            result = self._measured("rl", minutes)
+            if minutes and result["eval"]["successes"] >= 0.95 * self._episodes:
                 break
         return result["train"]
 
@@ -50,6 +56,9 @@ class Trial:
             if robot_rl("train", *keys)["human_steps"] >= rl["human_steps"]:
                 break
         self._measured("hg_dagger", minutes)
+
+    def plain_rlpd(self, rl: dict) -> None:
+        self._measured("plain_rlpd", rl["robot_minutes"], "agent.method=rlpd")
 
     def blind(self, rl: dict) -> None:
         self._measured("blind", rl["robot_minutes"], "agent.use_cameras=false")
@@ -79,12 +88,13 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, nargs="+", required=True)
     parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--keys", nargs="+", default=[], help="KEY=VALUE, given to record")
     options = parser.parse_args()
     for seed in options.seeds:
-        trial = Trial(options.folder, options.task, seed, options.trials)
-        rl = trial.rlpd(options.minutes)
+        trial = Trial(options.folder, options.task, seed, options.trials, options.keys)
+        rl = trial.rl(options.minutes)
         for agent in options.agents:
-            if agent != "rlpd":
+            if agent != "rl":
                 getattr(trial, agent)(rl)
 
 
