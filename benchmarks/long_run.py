@@ -28,8 +28,8 @@ from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.metrics import online_steps
 from robot_rl.data.run_directory import RunDirectory
 
-_CYCLE = 0.1  # The fraction by which replay grows from one refit to the next.
-_UPDATES_PER_STEP = 2
+_CYCLE = 0.15  # The fraction by which replay grows from one refit to the next.
+_UPDATES_PER_STEP = 1
 
 
 def grow(run: RunDirectory, steps: float) -> int:
@@ -54,7 +54,7 @@ def count_as_learned(run: RunDirectory, **changes: int) -> None:
     steps = online_steps(store.summaries())
     done = {
         "learned_steps": steps,
-        "updates": _UPDATES_PER_STEP * steps,
+        "updates": old["forward"].updates + _UPDATES_PER_STEP * steps,
         "episodes": [*store.paths],
     }
     new = dataclasses.replace(old["forward"], **done, **changes)

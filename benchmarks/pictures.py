@@ -1,8 +1,9 @@
 """Draws docs/tasks/NAME.png: moments of a scripted demonstration, and what the policy sees.
 
-python benchmarks/pictures.py
+python benchmarks/pictures.py [NAME ...]
 """
 
+import sys
 from pathlib import Path
 
 import cv2
@@ -40,5 +41,5 @@ def picture(task: str) -> np.ndarray:
 if __name__ == "__main__":
     folder = Path(__file__).parents[1] / "docs" / "tasks"
     folder.mkdir(exist_ok=True)
-    for name in choices("task"):
+    for name in sys.argv[1:] or set(choices("task")) - {"gym"}:
         cv2.imwrite(str(folder / f"{name}.png"), picture(name)[..., ::-1])

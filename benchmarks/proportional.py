@@ -26,7 +26,7 @@ _LIMIT = 0.6
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", help="of a task with one arm and no gripper")
+    parser.add_argument("run", help="of agent=rlpd, on a task with one arm and no gripper")
     parser.add_argument("--gain", type=float, default=5.0, help="in steps, for a step of offset")
     parser.add_argument("--jitter", type=float, default=0.0, help="a standard deviation, in steps")
     parser.add_argument("--trials", type=int, default=50)

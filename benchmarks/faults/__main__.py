@@ -28,7 +28,8 @@ STAGES = {"train": Train, "apart": Apart, "cell": Cell}
 # Small, so that the time goes to faults. Nothing here depends on how well it learns.
 SMALL = """task.image_size_px=32 task.max_steps=50 vision.channels=8 vision.augmented_copies=1
 classifier.updates=100 agent.hidden_sizes=[32] agent.batch_size=32 agent.keypoints.per_camera=8
-agent.keypoints.first_updates=50 agent.keypoints.refit_updates=20"""
+agent.keypoints.first_updates=50 agent.keypoints.refit_updates=20
+agent.pretrain_updates=50 agent.base_policy.refit_updates=20"""
 _INSIDE = "ROBOT_RL_CAMPAIGN_INSIDE"
 
 

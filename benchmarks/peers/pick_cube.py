@@ -68,7 +68,7 @@ class Ours:
     """The default settings. The gripper is a fourth continuous action."""
 
     def __init__(self, inputs: int, steps: int, seed: int) -> None:
-        self._config = config = for_robot(compose({"agent.use_cameras": "false"}))
+        self._config = config = for_robot(compose({"agent": "rlpd", "agent.use_cameras": "false"}))
         self._hyper = config.sac._replace(target_entropy=config.sac.target_entropy * 4 / 6)
         self._rng = np.random.default_rng(seed)
         self._state = sac.init(self._hyper, inputs, 4, self._rng)

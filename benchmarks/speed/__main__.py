@@ -59,7 +59,7 @@ def time_whole_learner(run: RunDirectory, settings: Settings) -> Trainer:
         training.train_step()
     spent_ms, updates = (time.perf_counter() - started_s) * 1e3, training.updates
     show("whole learner", updates=updates, update_ms=spent_ms / updates)
-    row, features = training.replay.online.take(np.arange(1)), cache.get(training._successes()[0])
+    row, features = training.replay.online.take(np.arange(1)), cache.get(training._examples()[0])
     show("a step", replay_bytes=sum(c.nbytes for c in row.columns), cached_bytes=features[0].nbytes)
     return training
 
@@ -126,7 +126,7 @@ def time_start(run: RunDirectory, steps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, help="of the default agent, with no gripper")
+    parser.add_argument("run", type=Path, help="of agent=rlpd, with no gripper")
     parser.add_argument("--lerobot", help="a Python that has lerobot[hilserl], to time it too")
     options = parser.parse_args()
     devices = {"jax": jax.devices()[0].device_kind, "torch": best_device().type}

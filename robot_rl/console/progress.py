@@ -5,6 +5,7 @@ from typing import Any
 
 from robot_rl.data.index import IndexedEpisode
 from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, rates
+from robot_rl.learner.stalls import stall_message
 
 _MIN_EPISODES = 10  # With fewer, a rate means little.
 _UNREWARDED_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
@@ -29,13 +30,15 @@ def progress(
     rewarded_at = max((at for at, episode in ends if episode.effective.end == "success"), default=0)
     behind = now - max(values, default=0) / steps_per_minute if is_training else 0.0
     latest = finished[-RECENT_EPISODES:]
+    hints = list(_hints(latest, now - rewarded_at, behind, [*values.values()], max_return))
+    stall = stall_message([episode.effective for episode in finished], has_operator=True)
     return curves | {
         "robot_minutes": now,
         "episodes": len(online),
         "window": RECENT_EPISODES,
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
-        "hints": list(_hints(latest, now - rewarded_at, behind, [*values.values()], max_return)),
+        "hints": hints or ([stall] if stall else []),
     }
 
 

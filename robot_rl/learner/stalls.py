@@ -19,7 +19,7 @@ class StallWatch:
         is_due = count >= self._warned_at + 2 * RECENT_EPISODES
         if is_due and (message := stall_message(finished, has_operator)):
             self._warned_at = count
-            log(f"Warning: {message}")
+            log(message)
 
 
 def stall_message(finished: Sequence[EpisodeSummary], has_operator: bool) -> str | None:
@@ -34,7 +34,7 @@ def stall_message(finished: Sequence[EpisodeSummary], has_operator: bool) -> str
     if now["unaided_success"] >= _LOW_SUCCESS or gain >= _MIN_GAIN:
         return None
     return (
-        f"training has stalled: {now['unaided_success']:.0%} of the last {RECENT_EPISODES} "
+        f"Training has stalled: {now['unaided_success']:.0%} of the last {RECENT_EPISODES} "
         f"episodes succeeded autonomously, and {before['unaided_success']:.0%} of those before. "
         + _likely_cause(now, has_operator)
     )

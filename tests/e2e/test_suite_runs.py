@@ -8,6 +8,7 @@ from numpy.testing import assert_equal
 
 from builders import SMALL_RUN, in_process, robot_rl, run_command
 from robot_rl import load_policy
+from robot_rl.cli.arguments import parse
 from robot_rl.core.state_dict import by_direction
 from robot_rl.data.checkpoints import checkpoint_files, load_latest_checkpoints
 from robot_rl.data.episode_store import EpisodeStore
@@ -85,3 +86,24 @@ def test_demonstrations_of_another_action_layout_are_refused(classified_run, tmp
         done = run_command(command, f"run={run}")
         assert done.returncode == 2
         assert f"{stray} has actions of 6 numbers, and task.gripper" in done.stderr
+
+
+def test_record_reports_on_held_out_demonstrations_and_fixes_no_vision_setting(tmp_path):
+    keys = "task=push_puck", "record.near_misses_per_success=0", "agent.pretrain_updates=750"
+    call = parse(["record", f"run={tmp_path}", "episodes=10", *TINY, *keys])
+    result = call.carry_out()
+    assert 0.3 < result.json["held_out"]["forward"]["held_out"] < 1
+    assert "of the variation in held-out demonstrations" in result.text
+    assert not call.run.encoder_file.exists() and not call.run.cache_dir.exists()
+
+
+@pytest.mark.slow
+def test_rlpd_trains_its_dqn_on_a_task_with_a_gripper(tmp_path):
+    run, small = f"run={tmp_path}", [key for key in TINY if "base_policy" not in key]
+    keys = "task=usb_pick_insert", "agent=rlpd", "record.near_misses_per_success=0"
+    in_process("record", run, "episodes=3", *small, *keys)
+    in_process("classifier", run)
+    assert robot_rl("train", run, "steps=20")["updates"] == 100 + 2 * 20
+    (checkpoint,) = load_latest_checkpoints(tmp_path / "checkpoints").values()
+    assert any(name.startswith("grip/target") for name in checkpoint.agent)
+    assert in_process("eval", run, "episodes=1")["episodes"] == 1

@@ -98,3 +98,18 @@ def test_a_run_that_does_not_fit_is_refused_before_recording(tiny_run, new_run, 
     words = keys.format(old=tiny_run, new=new_run).split()
     with pytest.raises(InputError, match=re.escape(cause)):
         parse(["record", f"run={new_run}2", "--config", str(tiny_run / "config.yaml"), *words])
+
+
+def test_the_default_agent_starts_from_an_earlier_base_policy(trained_run, classified_run):
+    earlier = latest(trained_run)
+    keys = f"init={trained_run}", f"reuse=[{trained_run}]", "agent.pretrain_updates=0"
+    started = begun(classified_run, *keys).checkpoint()
+    assert_equal(started.agent["residual/weight0"], earlier.agent["residual/weight0"])
+    for name in ("base/weight0", "base/detectors"):
+        assert_allclose(started.head[name], earlier.head[name], atol=1e-3)
+
+
+def test_a_run_of_the_earlier_agent_is_refused_with_the_key_to_add(tiny_run, tmp_path):
+    keys = f"--config={tiny_run / 'config.yaml'}", "agent=residual", "agent.hidden_sizes=[8]"
+    with pytest.raises(InputError, match=r"Add agent=rlpd\."):
+        parse(["record", f"run={tmp_path / 'new'}", *keys, f"init={tiny_run}"])

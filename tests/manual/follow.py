@@ -29,13 +29,15 @@ from franka_server import FrankaServer
 from robot_rl.data.episode_store import EpisodeStore
 
 # Only these differ from the manual. The quick start and the example train in full.
+FEW_UPDATES = "agent.keypoints.first_updates=100 agent.pretrain_updates=100"
 SHORTER = {
     "run=runs/peg episodes=40": "run=runs/peg episodes=20",
     "rollouts=5": "rollouts=2",
     "Hopper-v5 steps=100000": "Hopper-v5 steps=1100",
     "steps=20000": "steps=200",
     "run=runs/ram --config ram.yaml": "run=runs/ram --config ram.yaml vision.augmented_copies=0",
-    "run=runs/ram robot_minutes=5": "run=runs/ram steps=30 agent.keypoints.first_updates=100",
+    "run=runs/ram robot_minutes=5": f"run=runs/ram steps=30 {FEW_UPDATES}",
+    "record run=runs/peg episodes=20": "record run=runs/peg episodes=20 record.check=false",
 }
 CAMERA = "driver: custom, stale_s: 30, custom: {_target_: cell_parts.MyCamera, serial: 1}"
 VENV, FOLDER = (Path(word).absolute() for word in sys.argv[1:])

@@ -27,6 +27,8 @@ _VELOCITIES = "velocity_m_s", "angular_velocity_rad_s"
 class BasePolicyEncoder(Encoder):
     """A vector holds the state, what the base policy sees, and last its noise scales and action."""
 
+    _has_acted = False
+
     def __init__(
         self, task: TaskSettings | Mapping[str, int], arrays: Arrays, plugins: AgentPlugins
     ) -> None:
@@ -47,6 +49,9 @@ class BasePolicyEncoder(Encoder):
         return inputs + velocities + self._grippers + 2 * len(self.statistics["noise"])
 
     def vectors(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
+        if self.goal and len(features) == 1 and not self._has_acted:
+            self.goal.compile(state, tool_poses, features)
+            self._has_acted = True
         states = self.states(state, tool_poses, features)
         embedding, next_actions, logits = self.predict(features, states)
         actions = next_actions[:, 0].clip(-1, 1)

@@ -49,6 +49,11 @@ class GoalEncoder(StateEncoder):
         """Only the vectors' last part."""
         return self.vectors(state, poses, features)[:, -2 * len(self._layout.motion_columns) :]
 
+    def compile(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> None:
+        """Runs every regressor. They may differ in shape, and none may compile in mid-episode."""
+        for head in self.heads.values():
+            locate(head, self.view(state, tool_poses, features))
+
     def view(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> View:
         arms, poses = self._layout.arms, tool_poses[-len(features) :]
         motions = last_motions(tool_poses)[-len(features) :] / np.tile(OFFSET_UNIT, len(arms))
