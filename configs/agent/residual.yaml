@@ -22,6 +22,7 @@ base_policy:
   keypoints: 8        # For each camera.
   refit_updates: 300  # On the demonstrations, the interventions and its own recent successes.
   refit_every_steps: 450
+  goal_pull: 0.3      # Added to the operator's action on the axes where it closes in on the goal.
 
 keypoints:  # The goal-pose regressor is an input, if it predicts held-out demonstrations.
   first_updates: 1200

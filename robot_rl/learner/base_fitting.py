@@ -8,10 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from robot_rl.agents.base_policy import feedback
 from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
-from robot_rl.agents.base_policy.examples import NEXT_ACTIONS, Examples, labels
+from robot_rl.agents.base_policy.examples import NEXT_ACTIONS, Examples, labels, with_pulls
 from robot_rl.agents.base_policy.fitting import Part, fitted
+from robot_rl.agents.base_policy.network import Vision
 from robot_rl.agents.config import AgentConfig
+from robot_rl.agents.goal.labels import gripper_states
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.progress import Progress
@@ -61,7 +64,8 @@ class TrainableBasePolicy(BasePolicyEncoder):
             self.goal.fit_further(demos, rng)
         updates = self._config.cloning_updates - self._trial_updates
         with Progress("clone", updates) as progress:
-            self._fit(self._parts([*demos, *self._prior], rng), updates, rng, _ticker(progress))
+            parts = self._parts([*demos, *self._prior], rng, self._settings.goal_pull)
+            self._fit(parts, updates, rng, _ticker(progress))
 
     def fit_without_held_out(self, demos: Sequence[Episode], rng: np.random.Generator) -> None:
         """Chooses the network, the operator's reaction time and the noise, and sets `score`."""
@@ -71,15 +75,19 @@ class TrainableBasePolicy(BasePolicyEncoder):
             error = self.goal.fit_without_held_out(demos, rng)
             self.goal = self.goal if earlier or error < _MAX_GOAL_ERROR else None
         self.statistics = self._input_statistics(demos) | {"reaction_steps": np.zeros(1, int)}
+        if self.goal:
+            magnification = feedback.magnification(self.goal.error_m or 0)
+            self.statistics["magnification"] = np.full(1, magnification, np.float32)
         parts = self._parts(seen, rng) or self._parts(demos, rng)
         if not parts:
             raise InputError("the demonstrations hold nothing to imitate: every action is zero.")
         unseen = self._parts(held_out, rng, is_augmented=False) or parts
-        like, has_choice = parts[0].examples, self._config.use_cameras and not self._has_own_vision
+        sizes = self._config.sac.hidden_sizes, self._settings.keypoints
         starts = [earlier] if earlier else []
-        for reads_map in [] if earlier else [False, True][: 1 + has_choice]:
-            sizes = self._config.sac.hidden_sizes, self._settings.keypoints
-            starts.append(self.network.init(rng, like, *sizes, reads_map))
+        for vision in [] if earlier else self._visions():
+            starts.append(
+                self.network.init(rng, parts[0].examples, *sizes, vision, bool(self.goal))
+            )
         trials = []
         with Progress("held-out", len(starts) * self._trial_updates) as progress:
             tick = _ticker(progress)
@@ -111,7 +119,8 @@ class TrainableBasePolicy(BasePolicyEncoder):
         found, rng = episodes(), stream(self._seed, "refit base policy", steps)
         if isinstance(self.goal, TrainableGoalEncoder):
             self.goal.fit_further([episode for episode in found if episode.end == "success"], rng)
-        if parts := self._parts([*found, *self._prior], rng):  # All may have been dropped.
+        # All may have been dropped.
+        if parts := self._parts([*found, *self._prior], rng, settings.goal_pull):
             self._fit(parts, settings.refit_updates, rng)
         return True
 
@@ -119,9 +128,16 @@ class TrainableBasePolicy(BasePolicyEncoder):
     def _trial_updates(self) -> int:
         return int(_TRIAL_FRACTION * self._config.cloning_updates)
 
-    @property
-    def _has_own_vision(self) -> bool:
-        return self._config.plugins.encoder is not None
+    def _visions(self) -> list[Vision]:
+        """Those to choose from. In clutter, more vision than the goal's may only be memorised."""
+        plugins = self._config.plugins
+        if not self._config.use_cameras:
+            return ["none"]
+        if plugins.encoder:
+            return ["keypoints"]
+        if self.goal and not plugins.extra_loss:  # A loss of the user's may need an embedding.
+            return ["none", "keypoints", "map"]
+        return ["keypoints", "map"]
 
     def _fit(
         self,
@@ -149,7 +165,11 @@ class TrainableBasePolicy(BasePolicyEncoder):
         return statistics
 
     def _parts(
-        self, episodes: Sequence[Episode], rng: np.random.Generator, is_augmented: bool = True
+        self,
+        episodes: Sequence[Episode],
+        rng: np.random.Generator,
+        goal_pull: float = 0,
+        is_augmented: bool = True,
     ) -> list[Part]:
         config, delay, parts = self._config, self.statistics["reaction_steps"][0], []
         for episode in episodes:
@@ -169,8 +189,16 @@ class TrainableBasePolicy(BasePolicyEncoder):
                 examples = Examples(
                     features[steps[rows]], states[steps[rows]], *(each[rows] for each in targets)
                 )
+                if self.goal and goal_pull:
+                    pulls = goal_pull * self._closing_directions(episode, states)[steps[rows]]
+                    examples = with_pulls(examples, pulls)
                 parts.append(Part(examples, len(steps) / len(rows) / copies))
         return parts
+
+    def _closing_directions(self, episode: Episode, states: np.ndarray) -> np.ndarray:
+        assert self.goal
+        offsets, gain = self.goal.offsets(states), self.statistics["magnification"][0]
+        return feedback.closing_directions(offsets, gripper_states(episode.state), gain)
 
     def _errors(self, parts: Sequence[Part]) -> np.ndarray:
         """Of each of the next actions."""

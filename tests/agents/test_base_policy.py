@@ -111,13 +111,14 @@ def test_nothing_compiles_after_the_first_step_when_the_gripper_closes():
     features, poses = np.zeros((1, 2, 3, 3, 2), "f2"), np.tile([0.5, 0, 0.1, 1, 0, 0, 0], (2, 1))
     state = {name: np.zeros((1, size), "f4") for name, size in task.state_sizes.items()}
     view = GoalEncoder(task, {}).view(state, poses, features)
-    arrays = {"statistics/noise": np.ones(6), "statistics/mean_map": features[0]}
+    statistics = {"noise": np.ones(6), "mean_map": features[0], "magnification": np.ones(1)}
+    arrays = prefixed("statistics", statistics)
     for name, readings in (("open", 0), ("closed", 2)):
         arrays |= prefixed(f"goal/{name}", regressor.init_head(rng, view, 2, readings, 0))
     encoder = BasePolicyEncoder(task, arrays, NO_PLUGINS)
     states, toggles = encoder.states(state, poses, features), np.zeros((1, 1))
     like = Examples(features, states, np.zeros((1, TARGETS, 6)), toggles, toggles)
-    encoder.params = encoder.network.init(rng, like, [4], 2, False)
+    encoder.params = encoder.network.init(rng, like, [4], 2, "keypoints", has_goal=True)
     encoder.vectors(state, poses, features)
     compiled = regressor._forward._cache_size()
     encoder.vectors(state | {"gripper_closed": np.ones((1, 1), "f4")}, poses, features)

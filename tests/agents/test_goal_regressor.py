@@ -114,7 +114,7 @@ def test_an_agent_without_cameras_gets_only_the_arms_state():
 
 def test_the_guide_heads_for_the_goal_and_with_a_gripper_fades_and_waits_for_the_fingers():
     def guide(*keys):
-        encoder = TrainableGoalEncoder(settings(*keys), None, [], {})
+        encoder = TrainableGoalEncoder(settings("agent=rlpd", *keys), None, [], {})
         batch = encoder.prepare(Batch(vectors, *[None] * 8), None)
         return batch.guide_actions, batch.guide_weights
 
@@ -140,7 +140,7 @@ def gripping(closed):
 @pytest.mark.parametrize(("sources", "grasps"), [("p" * 11, 0), ("pppphhppppp", 1)])
 def test_only_an_operators_gripper_command_teaches_a_subgoal(sources, grasps):
     item = dataclasses.replace(gripping("oooooocccccc"), sources=episode(sources).sources)
-    cache = types.SimpleNamespace(get=lambda _: blobs(12, 0).view.features)
+    cache = types.SimpleNamespace(get=lambda *_: blobs(12, 0).view.features)
     training = TrainableGoalEncoder(settings("task=usb_pick_insert"), cache, [], {})
     examples = training._examples([item], ("open/", "closed/"))
     assert (len(examples["open/"]), len(examples["closed/"])) == (grasps, 1)

@@ -17,7 +17,7 @@ from robot_rl.core.actions import CLOSE, OPEN, STAY, ActionLayout
 from robot_rl.core.state_dict import StateDict
 from robot_rl.policy import Policy
 
-SMALL = ("agent.hidden_sizes=[32,32]", "agent.learning_rate=3e-3")
+SMALL = ("agent=rlpd", "agent.hidden_sizes=[32,32]", "agent.learning_rate=3e-3")
 
 
 def batch(rng, grips, **columns):
@@ -68,7 +68,7 @@ def test_it_closes_where_that_earns_more_than_the_penalty(penalty, expected):
 
 def test_cloning_copies_the_commands_whatever_they_earn():
     found = choices_after(
-        ["agent=bc", "agent.hidden_sizes=[32,32]"],
+        ["agent.method=bc"],
         lambda cue: np.where(cue < 0, CLOSE, STAY),
         imitate_gripper=lambda cue, _: np.ones_like(cue),
         returns=lambda _, grips: grips,
@@ -123,7 +123,7 @@ def test_the_wait_just_before_an_operators_command_is_not_imitated():
 
 
 def test_cloning_fits_the_operators_motions():
-    chosen, rng = for_robot(settings("agent=bc", *SMALL)).sac, np.random.default_rng(0)
+    chosen, rng = for_robot(settings(*SMALL, "agent.method=bc")).sac, np.random.default_rng(0)
     state = bc.init(chosen, 5, 6, rng)
     for _ in range(400):
         rows = batch(

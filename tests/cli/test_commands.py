@@ -33,7 +33,7 @@ def test_train_spends_exactly_its_budget_at_the_utd_ratio(trained_run, training_
     online = [episode for episode in info["episodes"] if episode["kind"] == "online"]
     assert sum(episode["steps"] for episode in online) == training_report["steps"] == 230
     assert sum(episode["human_steps"] for episode in online) == training_report["human_steps"] > 0
-    assert (info["format_version"], info["updates"]) == (1, 460)
+    assert (info["format_version"], info["updates"]) == (1, 100 + 230)  # Cloning, then one a step.
     assert set(online[0]) == {"id", "kind", "steps", "human_steps", "end"}
     events = b"".join(path.read_bytes() for path in trained_run.glob("metrics/events.*"))
     assert b"recent/unaided_success" in events and b"recent/assisted_success" in events

@@ -52,7 +52,8 @@ def test_the_classifier_rewards_training_but_the_simulator_judges(classified_run
     last = EpisodeStore(classified_run / "episodes").without_images()[-1]
     assert last.rewards.tolist() == [0, 1]
     result = in_process("eval", run, "episodes=1")
-    assert (result["successes"], result["judge"]) == (0, "simulator")
+    (trial,) = json.loads((classified_run / "eval/000/result.json").read_text())["trials"]
+    assert result["judge"] == "simulator" and trial["steps"] > 10  # The classifier would say 2.
 
 
 def test_an_evaluation_repeats_keeps_earlier_ones_and_has_a_video(trained_run):

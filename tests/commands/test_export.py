@@ -93,7 +93,7 @@ def test_a_policy_loads_few_modules_and_no_transport_or_device(tiny_run, tmp_pat
     loaded = subprocess.check_output([sys.executable, "-P", "-c", code, tmp_path / "policy"])
     modules = loaded.decode().split()
     ours = [name for name in modules if name.startswith("robot_rl")]
-    assert len(ours) <= 45, ours
+    assert len(ours) <= 50, ours
     assert not {"zmq", "mujoco", "hydra", "robot_rl.transport", "robot_rl.devices"} & set(modules)
 
 

@@ -134,7 +134,7 @@ def test_a_serial_number_stays_as_it_was_written(tmp_path, serial):
 def test_a_key_that_a_stored_run_lacks_gets_its_default_only_if_it_is_optional():
     stored = as_tree(settings("agent=hil_serl", "rig=fr3"))
     del stored["guide"], stored["agent"]["gripper"], stored["rig"]["cameras"]["wrist_back"]["fps"]
-    found, usual = settings_from(stored), settings("rig=fr3")
+    found, usual = settings_from(stored), settings("agent=rlpd", "rig=fr3")
     assert (found.guide, found.agent.gripper) == (usual.guide, usual.agent.gripper)
     assert found.rig == usual.rig
     del stored["task"]["limits"]["force_n"]

@@ -95,7 +95,7 @@ def test_an_exported_policy_builds_only_a_backbone_of_the_users(
 ):
     class Built(Exception): ...
 
-    def build(*_):
+    def build(*_, **__):
         raise Built
 
     shutil.copytree(Path(__file__).parents[1] / "data/formats/v1-gym-policy", "policy")

@@ -74,7 +74,9 @@ class BasePolicyEncoder(Encoder):
         columns.append(places(task, tool_poses[-len(features) :]))
         columns += [_scaled(state, arm, name) for arm in self._arms for name in _FELT]
         columns += [state[STAGES_FIELD]] if task.reward.stages else []
-        columns += [self.goal.far_and_near(state, tool_poses, features)] if self.goal else []
+        if self.goal:
+            offsets = self.goal.offsets(self.goal.vectors(state, tool_poses, features))
+            columns += [offsets, np.tanh(self.statistics["magnification"] * offsets)]
         return np.hstack(columns, dtype=np.float32)
 
     def predict(self, features: np.ndarray, states: np.ndarray) -> Prediction:

@@ -58,6 +58,14 @@ def labels(
     return Labels(steps, *targets, by_operator[steps])
 
 
+def with_pulls(examples: Examples, pulls: np.ndarray) -> Examples:
+    """Adds `pulls` to the operator's next actions. The policy's own already have them."""
+    actions = examples.actions.copy()
+    pulled = actions[:, :NEXT_ACTIONS] + (pulls * examples.by_operator[:, None])[:, None]
+    actions[:, :NEXT_ACTIONS] = pulled.clip(-1, 1)
+    return examples._replace(actions=actions)
+
+
 def _sums(rows: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     totals = np.cumsum(np.vstack([0 * rows[0], rows]), axis=0, dtype=float)
     return totals[stops] - totals[starts]

@@ -45,10 +45,6 @@ class GoalEncoder(StateEncoder):
         )
         return np.hstack([super().vectors(state, tool_poses, features), keypoints, far, near])
 
-    def far_and_near(self, state: State, poses: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """Only the vectors' last part."""
-        return self.vectors(state, poses, features)[:, -2 * len(self._layout.motion_columns) :]
-
     def compile(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> None:
         """Runs every regressor. They may differ in shape, and none may compile in mid-episode."""
         for head in self.heads.values():

@@ -42,6 +42,7 @@ class BasePolicySettings:
     keypoints: t.PositiveCount = t.DEFAULT
     refit_updates: t.Count = t.DEFAULT
     refit_every_steps: t.PositiveCount = t.DEFAULT
+    goal_pull: Annotated[float, t.Range(0, 1)] = t.DEFAULT
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,58 @@
+"""The part of the base action that is proportional to the offset from the predicted goal pose.
+
+In a few demonstrations, an error shrinks as the episode goes on, so a network may as well explain
+the operator's corrections by the progress. It then ignores an error that comes late. This term
+makes feedback the cheaper explanation. Cloning sets its gains, and gates them by the situation.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from robot_rl.agents.base_policy.examples import NEXT_ACTIONS
+from robot_rl.agents.goal.regressor import OFFSET_UNIT
+from robot_rl.agents.networks import Params
+
+GAINS = "log_feedback_gains"  # For each axis: on the offset, and on its magnified form.
+_FIRST_GAIN = 0.2
+_OPEN_LOOP_WEIGHT, _GATE_WEIGHT = 0.4, 0.01
+_MAX_MAGNIFICATION = 8.0
+_CLOSING_STEPS = 10
+
+
+def magnification(error_m: float) -> float:
+    """A magnified offset saturates at about twice the regressor's error."""
+    return min(_MAX_MAGNIFICATION, OFFSET_UNIT[0] / (2 * max(error_m, 1e-6)))
+
+
+def closing_directions(
+    offsets: np.ndarray, gripper_states: np.ndarray, magnified_by: float
+) -> np.ndarray:
+    """For each frame and axis, the magnified offset if it was then halved, and otherwise zero.
+
+    So an axis on which the operator waits gets none, and on a detour no axis gets any.
+    """
+    frames = np.arange(len(offsets))
+    last_frames = np.flatnonzero(np.r_[gripper_states[1:] != gripper_states[:-1], True])
+    stops = last_frames[np.searchsorted(last_frames, frames)]
+    sizes = magnified_by * np.abs(offsets)
+    ahead = sizes[np.minimum(frames + np.arange(1, 1 + _CLOSING_STEPS)[:, None], stops)]
+    is_halved = ahead[-1] < (sizes + 0.5) / 2
+    is_detour = (ahead > sizes + 1).any(axis=(0, 2))
+    return np.tanh(magnified_by * offsets) * (is_halved & ~is_detour[:, None])
+
+
+def init(axes: int) -> Params:
+    return {GAINS: np.full((2, axes), np.log(_FIRST_GAIN))}
+
+
+def added(params: Params, states: Any, gates: Any, open_loop: Any) -> tuple[jax.Array, Any]:
+    """The actions, and a penalty on what feedback leaves unexplained. `states` end with offsets."""
+    gains = jnp.exp(params[GAINS])
+    offsets = states[:, -gains.size :].reshape(-1, *gains.shape)
+    feedback = jnp.tanh(2 * jax.nn.sigmoid(gates) * (gains * offsets).sum(axis=1))
+    unexplained = jnp.sqrt(open_loop[:, 0] ** 2 + 1e-4).mean()
+    penalty = _OPEN_LOOP_WEIGHT * unexplained + _GATE_WEIGHT * jnp.mean(gates**2)
+    return open_loop.at[:, :NEXT_ACTIONS].add(feedback[:, None]), penalty

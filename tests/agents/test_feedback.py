@@ -1,0 +1,58 @@
+"""The base policy's feedback on the predicted goal pose."""
+
+import numpy as np
+import pytest
+
+from robot_rl.agents.base_policy import feedback
+from robot_rl.agents.base_policy.examples import NEXT_ACTIONS, TARGETS, Examples, with_pulls
+from robot_rl.agents.base_policy.fitting import Part, fitted
+from robot_rl.agents.base_policy.network import Network
+from robot_rl.agents.plugins import NO_PLUGINS
+
+FRAMES = np.arange(30)
+CLOSING, WAITING = 0.8**FRAMES, np.where(FRAMES < 25, 1.0, 0.0)
+
+
+def directions(*axes, gripper_states=("",) * 30):
+    return feedback.closing_directions(np.transpose(axes), np.array(gripper_states), 8)
+
+
+def test_an_axis_is_pulled_only_once_the_operator_closes_in_on_it():
+    found = directions(-CLOSING, WAITING)
+    assert found[0] == pytest.approx([-1, 0], abs=1e-3)
+    assert not found[:15, 1].any() and found[15:25, 1].min() > 0.99
+
+
+def test_no_axis_is_pulled_before_a_detour_has_ended():
+    found = directions(CLOSING, np.sin(np.pi * FRAMES / 29))
+    assert not found[:9].any() and found[20].all()
+
+
+def test_the_next_subgoal_is_no_detour():
+    offsets = np.r_[CLOSING[:15], 3 * CLOSING[:15]]
+    assert directions(offsets, gripper_states=["open/"] * 15 + ["closed/"] * 15)[:10].all()
+
+
+def test_only_the_operators_next_actions_are_pulled():
+    actions = np.full((2, TARGETS, 1), 0.8, "f4")
+    pulled = with_pulls(Examples(None, None, actions, None, np.r_[True, False]), np.ones((2, 1)))
+    assert np.all(pulled.actions[0, :NEXT_ACTIONS] == 1)
+    assert np.all(pulled.actions[0, NEXT_ACTIONS:] == actions[0, 0])
+    assert np.all(pulled.actions[1] == actions[1])
+
+
+def test_an_error_is_corrected_though_no_demonstration_had_it_so_late():
+    rng, network = np.random.default_rng(0), Network(0, NO_PLUGINS)
+    progress = np.tile(FRAMES / 15, 8)
+    errors = np.outer(rng.uniform(-1, 1, 8), 0.7**FRAMES).ravel()
+
+    def states(progress, errors):
+        return np.c_[progress, errors, np.tanh(8 * errors)].astype("f4")
+
+    actions = np.broadcast_to(0.5 * errors[:, None, None], (240, TARGETS, 1)).astype("f4")
+    none = np.empty((240, 0), "f4")
+    shown = Examples(none, states(progress, errors), actions, none, np.ones(240, bool))
+    params = network.init(rng, shown, [32, 32], 0, "none", has_goal=True)
+    params = fitted(network, params, None, [Part(shown, 1)], 400, 1.5e-3, rng)
+    late = network.predict(params, None, none[:2], states([2, 2], np.r_[-0.5, 0.5]))
+    assert late.actions[:, 0, 0] == pytest.approx([-0.25, 0.25], abs=0.07)
