@@ -6,3 +6,5 @@ defaults:
 
 name: bc
 method: bc
+base_policy:
+  goal_pull: 0  # It imitates the operator's actions as they were.
