@@ -1,4 +1,6 @@
-"""Online training makes a policy better at a task with a gripper."""
+"""Each agent learns a task with a gripper."""
+
+import pytest
 
 from builders import in_process, robot_rl
 from robot_rl.cli.arguments import parse
@@ -9,14 +11,18 @@ KEYS = (
     "classifier.updates=100",
     "task.image_size_px=64",
     "record.near_misses_per_success=0",
+    "record.check=false",
     "vision.augmented_copies=0",
     "agent.keypoints.first_updates=400",
     "agent.keypoints.refit_updates=0",
-    "agent.pretrain_updates=0",
-    "record.check=false",
     "agent.hidden_sizes=[64,64]",
     "agent.batch_size=64",
-    "agent.base_policy.refit_updates=400",
+)
+RLPD = (
+    "agent=rlpd",
+    "agent.gripper.pretrain_updates=0",
+    "agent.updates_per_step=1",
+    "agent.learning_rate=2e-3",
 )
 TRIALS = 6
 
@@ -33,10 +39,21 @@ def lifts(run):
     return count
 
 
-def test_a_policy_learns_to_pick_up_the_stick(tmp_path):
-    run = f"run={tmp_path}"
-    in_process("record", run, "episodes=10", *KEYS)
-    in_process("classifier", run)
+def recorded(folder, *keys):
+    in_process("record", f"run={folder}", *KEYS, *keys)
+    in_process("classifier", f"run={folder}")
+    return f"run={folder}"
+
+
+def test_the_default_agent_learns_to_pick_up_the_stick(tmp_path):
+    run = recorded(tmp_path, "episodes=15", "agent.pretrain_updates=1200")
+    robot_rl("train", run, "steps=500")
+    assert lifts(run) >= TRIALS // 2
+
+
+@pytest.mark.slow
+def test_rlpd_learns_it_online(tmp_path):
+    run = recorded(tmp_path, "episodes=10", *RLPD)
     assert in_process("learner", run, "steps=0")["updates"] == 0
     before = lifts(run)
     robot_rl("train", run, "steps=900")
