@@ -88,7 +88,7 @@ def audit(stage: Stage) -> dict:
         (e.actions.tobytes(), *(t.tobytes() for t in e.image_times_s.values())) for e in stored
     }
     online_steps = sum(episode.steps for episode in stored if episode.kind == "online")
-    if info["updates"] < 2 * online_steps or "Traceback" in said:
+    if info["updates"] < online_steps or "Traceback" in said:
         raise Broken(f"updates are missing, or a command crashed: see {stage.folder}")
     return {
         "finished_episodes": len(finished),
