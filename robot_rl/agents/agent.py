@@ -32,10 +32,13 @@ class Agent:
             example = np.zeros(encoder.size + int(np.prod(encoder.maps_shape or 0)), np.float32)
             self._dqn = gripper_dqn.init(config.dqn, self._dqn_inputs(example), rng)
 
-    def update(self, batches: Batch, rng: np.random.Generator) -> dict[str, float]:
+    def update(
+        self, batches: Batch, rng: np.random.Generator, rewarded_fraction: float = 1.0
+    ) -> dict[str, float]:
         """Does the updates for one environment step, and returns their metrics."""
         config = self._config
-        self._state, metrics = self._algorithm.update(config.sac, self._state, batches)
+        extra = [rewarded_fraction] if self._algorithm is residual else []
+        self._state, metrics = self._algorithm.update(config.sac, self._state, batches, *extra)
         if self._dqn:
             batch = batches.last()
             now, later = map(self._dqn_inputs, (batch.observations, batch.next_observations))

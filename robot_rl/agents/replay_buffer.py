@@ -1,6 +1,7 @@
 """RLPD's replay buffer: n-step transitions, sampled half from online steps and half from demos."""
 
 import threading
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from robot_rl.core.actions import ActionLayout
 from robot_rl.core.episode import Episode
 
 _REACTION_STEPS = 2
+_RECENT_EPISODES = 20
 
 
 class Batch(NamedTuple):
@@ -105,6 +107,12 @@ class ReplayBuffer:
         self._lock = threading.Lock()
         self.online = RingBuffer(capacity)
         self.demo = RingBuffer(capacity)
+        self._was_rewarded = deque[bool](maxlen=_RECENT_EPISODES)
+
+    @property
+    def rewarded_fraction(self) -> float:
+        """Of the last 20 online episodes, those that got a reward with no intervention."""
+        return sum(self._was_rewarded) / _RECENT_EPISODES
 
     @property
     def is_empty(self) -> bool:
@@ -115,6 +123,8 @@ class ReplayBuffer:
         with self._lock:
             if episode.kind == "online" and not episode.is_imported:
                 self.online.add(rows)
+                if episode.end != "abort":
+                    self._was_rewarded.append(not episode.human_steps and any(episode.rewards))
             self.demo.add(rows if episode.is_imported else rows.rows(episode.by_operator))
 
     def sample(self, rng: np.random.Generator, batches: int, batch_size: int) -> Batch:

@@ -80,21 +80,24 @@ def critic_loss(
 
 
 def actor_loss(
-    actor: Params, hyper: Hyperparameters, critics: Params, batch: Any
+    actor: Params, hyper: Hyperparameters, critics: Params, batch: Any, rewarded_fraction: Any
 ) -> tuple[jax.Array, Metrics]:
-    """It leaves the base action only as far as every critic expects a gain from that."""
+    """It leaves the base action only as far as every critic expects a gain from that.
+
+    While rewards are rare, the critics' gains are mostly chance, so they count for less.
+    """
     observations, no_noise = batch.observations, jnp.zeros_like(batch.actions)
     of_base = values(critics, observations, act({}, observations, no_noise))
     gains = values(critics, observations, act(actor, observations, no_noise)) - of_base
     gain = gains.min(0).mean() / (jnp.abs(of_base).mean() + 1e-2)
     size = jnp.sum(residuals(actor, observations) ** 2, axis=-1).mean()
-    loss = hyper.residual_penalty * size - gain
+    loss = hyper.residual_penalty * size - rewarded_fraction**2 * gain
     return loss, {"actor_loss": loss, "residual": jnp.sqrt(size), "gain": gain}
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def update(
-    hyper: Hyperparameters, state: ResidualState, batches: Batch
+    hyper: Hyperparameters, state: ResidualState, batches: Batch, rewarded_fraction: float
 ) -> tuple[ResidualState, Metrics]:
     """The updates for one environment step: the critics on each batch, then the actor once."""
     state, critic_metrics = jax.lax.scan(
@@ -102,7 +105,7 @@ def update(
     )
     half = jax.tree.map(lambda column: column[::2], batches.last())
     gradient, metrics = jax.grad(actor_loss, has_aux=True)(
-        state.residual, hyper, state.critics, half
+        state.residual, hyper, state.critics, half, rewarded_fraction
     )
     rate = _ACTOR_RATE * hyper.learning_rate
     actor, optimiser = adam_step(rate, state.residual, gradient, state.actor_optimiser)

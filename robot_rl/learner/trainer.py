@@ -171,7 +171,8 @@ class Trainer:
 
     def _update(self, rng: np.random.Generator) -> None:
         batches = self.replay.sample(rng, self._config.updates_per_step, self._config.batch_size)
-        self.metrics = self._agent.update(self.encoder.prepare(batches, rng), rng)
+        batches = self.encoder.prepare(batches, rng)
+        self.metrics = self._agent.update(batches, rng, self.replay.rewarded_fraction)
         if not np.isfinite(list(self.metrics.values())).all():
             raise RobotRlError("training diverged: its loss is not finite. Episodes are kept.")
 

@@ -110,6 +110,18 @@ def test_half_of_each_batch_is_the_operators():
     assert replay.sample(rng, 3, 256).observations[..., 0].sum(axis=1).tolist() == [128] * 3
 
 
+def test_only_recent_rewards_that_the_policy_earned_alone_count():
+    replay = ReplayBuffer(1000)
+    dense = episode("pp", rewards=np.array([-0.3, -0.1], np.float32))
+    uncounted = episode("hh", "success", "demo"), episode("ph", "success"), episode("pp")
+    for item in (episode("pp", "success"), dense, *uncounted):
+        add(replay, item, 0, 1)
+    assert replay.rewarded_fraction == 2 / 20
+    for end in ["abort"] * 20 + ["timeout"] * 17:
+        add(replay, episode("pp", end), 0, 1)
+    assert replay.rewarded_fraction == 1 / 20
+
+
 def test_rows_are_whole_while_two_actors_insert_and_one_samples():
     replay = ReplayBuffer(50)
 
