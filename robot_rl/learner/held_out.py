@@ -48,6 +48,11 @@ class HeldOutScore(NamedTuple):
             text += f", and places the goal to {self.goal_error_m * 1e3:.1f} mm"
         if self.held_out >= _GOOD:
             return f"{text}. That is enough to start from."
+        if self.goal_error_m is not None:
+            return (
+                f"{text}. That is enough only if the tool can head straight for the goal. If the "
+                f"task has a detour, it is poor: {self._advice()}"
+            )
         return f"{text}. That is poor: {self._advice()}"
 
     def _advice(self) -> str:

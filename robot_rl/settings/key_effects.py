@@ -76,6 +76,7 @@ def _keys(names: tuple[str, ...]) -> tuple[str, ...]:
 def _unused_in_gym(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if settings.agent.method == "residual":
         yield _keys(_OF_SAC), "it is a key of agent=sac"
+        yield ("agent.base_policy.goal_pull",), "task=gym has no goal-pose regressor"
     else:
         others = *_OF_BASE_POLICY, "n_step", "pretrain_updates", "residual_penalty"
         yield _keys(others), "it is a key of agent=residual"
@@ -101,7 +102,8 @@ def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         of_updates = "batch_size", "learning_rate", "replay_steps"
         yield _keys(of_updates), f"agent={agent.method} has only the base policy"
     if not agent.use_cameras:
-        yield ("agent.encoder", "agent.base_policy.keypoints"), "agent.use_cameras is false"
+        of_vision = "encoder", "base_policy.keypoints", "base_policy.goal_pull"
+        yield _keys(of_vision), "agent.use_cameras is false"
     if not agent.use_cameras or agent.vision == "pooling":
         of_regressor = "agent.keypoints.", "agent.gripper.focus", "agent.gripper.readings"
         yield (*of_regressor, "agent.gripper.guidance_"), "this agent has no goal-pose regressor"

@@ -85,6 +85,9 @@ def test_demonstrations_that_cannot_be_predicted_get_advice(count, advice):
     rng = np.random.default_rng(0)
     policy = fitted([demo(rng, lambda seen: rng.uniform(-1, 1, seen.shape)) for _ in range(count)])
     assert policy.score.held_out < 0.1 and advice in policy.report
+    assert "That is poor" in policy.report
+    with_goal = policy.score._replace(goal_error_m=0.002).message()
+    assert "enough only if the tool can head straight" in with_goal and advice in with_goal
 
 
 def test_the_gripper_is_commanded_where_the_operator_did_it_and_never_while_it_moves():

@@ -47,6 +47,7 @@ def test_redq_has_no_imitation_or_guidance():
         ("agent=bc agent.discount=0.5", "since agent=bc has no critic"),
         ("agent=hil_serl agent.keypoints.per_camera=4", "no goal-pose regressor"),
         ("agent.use_cameras=false agent.guidance_weight=1", "agent.use_cameras is false"),
+        ("agent.use_cameras=false agent.base_policy.goal_pull=0.1", "agent.use_cameras is false"),
         ("agent.warm_up_steps=5", "there is no init="),
         ("guide.share=0.5", "guide.policy is null"),
         ("agent=bc agent.pretrain_updates=0", "learns nothing"),
