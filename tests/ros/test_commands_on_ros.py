@@ -55,7 +55,7 @@ def test_training_goes_on_through_faults_and_loses_no_episode(cell, classified_r
     cell.start(*PATIENT_CAMERAS, "rig.ros.franka.recoveries_per_minute=100")
     run, keys = classified_run, [*cell.keys, "operator=none", "rig.bridge.wait_s=1000"]
     # Under `train` the learner would give way, and two workcells leave it no time at all.
-    cell.run(*COMMAND, "learner", f"run={run}", "steps=100000").says("place the goal")
+    cell.run(*COMMAND, "learner", f"run={run}", "steps=100000").says("Cloning predicts")
     actor = cell.run(*COMMAND, "actor", f"run={run}", *keys)
 
     def ends_an_episode(cause, inject, recover_run=lambda: None):
