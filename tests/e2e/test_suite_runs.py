@@ -37,7 +37,7 @@ def test_a_reset_free_run_trains_two_policies_and_resumes_exactly(tmp_path):
     for direction, checkpoint in uninterrupted.items():
         own = [e.steps for e in episodes if (e.kind, e.direction) == ("online", direction)]
         assert checkpoint.learned_steps == sum(own) > 0
-        assert checkpoint.agent["residual/bias2"].any()
+        assert checkpoint.agent["critics/bias2"].any()
 
     for newer in checkpoint_files(folder)[1:]:
         newer.unlink()
