@@ -98,7 +98,8 @@ class TrainableBasePolicy(BasePolicyEncoder):
 
         squares = (errors**2).mean(axis=(0, 2))
         delay = int(np.argmax(squares <= _CLEAR_GAIN * squares.min()))
-        delay *= len(held_out) >= _MIN_HELD_OUT
+        # A Gymnasium environment waits for each action, and acting early there is ruinous.
+        delay *= len(held_out) >= _MIN_HELD_OUT and isinstance(self._task, TaskSettings)
         self.statistics["reaction_steps"][0] = delay
         noise = _NOISE_PER_ERROR * np.abs(errors[:, delay]).mean(axis=0)
         self.statistics["noise"] = np.maximum(noise, _MIN_NOISE)

@@ -8,12 +8,14 @@ import pytest
 from builders import episode, settings
 from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
 from robot_rl.agents.base_policy.examples import TARGETS, Examples, labels
+from robot_rl.agents.config import for_robot
 from robot_rl.agents.goal import regressor
 from robot_rl.agents.goal.encoder import GoalEncoder
 from robot_rl.agents.plugins import NO_PLUGINS
 from robot_rl.core.actions import CLOSE, OPEN, ActionLayout
 from robot_rl.core.episode import GRIPPER_FIELDS, STATE_FIELDS
 from robot_rl.core.state_dict import prefixed
+from robot_rl.learner.base_fitting import TrainableBasePolicy
 from robot_rl.learner.robot_trainers import base_policy
 
 STEPS = 30
@@ -76,6 +78,16 @@ def test_the_reaction_time_comes_from_the_demonstrations(delay):
     new = demo(rng, lambda seen: seen)
     actions = policy.encode(new, np.empty((STEPS + 1, 0)))[:-1, -6:]
     assert np.abs(actions - new.actions).mean() < 0.04
+
+
+def test_a_gymnasium_policy_never_acts_ahead_of_its_demonstrations():
+    rng = np.random.default_rng(0)
+    demos = [demo(rng, lambda seen: np.roll(seen, 3, axis=0)) for _ in range(15)]
+    config = for_robot(settings("agent.use_cameras=false", "agent.pretrain_updates=750"))
+    source = types.SimpleNamespace(get=lambda item, copy=0: np.empty((item.steps + 1, 0)))
+    policy = TrainableBasePolicy({"force_n": 3}, config, source, 0, {})
+    policy.fit(lambda: demos)
+    assert policy.statistics["reaction_steps"] == 0
 
 
 @pytest.mark.parametrize(
