@@ -17,8 +17,6 @@ from pathlib import Path
 
 from learning import robot_rl
 
-from robot_rl.settings.compose import compose
-
 AGENTS = ("rl", "bc", "hg_dagger", "plain_rlpd", "blind")
 
 
@@ -29,8 +27,7 @@ class Trial:
         if not (done := self._folder / "recorded").exists():
             run = f"run={self._recording}"
             robot_rl("record", run, f"task={task}", f"seed={seed}", "record.check=false", *keys)
-            if compose({"task": task}).task.reward.classifier:
-                robot_rl("classifier", run)
+            robot_rl("classifier", run)
             done.touch()
 
     def rl(self, budgets: list[float]) -> dict:
@@ -73,7 +70,8 @@ class Trial:
     def _measured(self, agent: str, minutes: float, *keys: str) -> dict:
         if not (file := self._folder / f"{agent}-{minutes:g}.json").exists():
             train = robot_rl("train", self._run(agent), f"robot_minutes={minutes}", *keys)
-            trials = robot_rl("eval", self._run(agent), f"episodes={self._episodes}")
+            how = f"episodes={self._episodes}", "ended_by=classifier"
+            trials = robot_rl("eval", self._run(agent), *how)
             names = {"task": self._task, "seed": self._seed, "agent": agent}
             file.write_text(json.dumps(names | {"eval": trials, "train": train}))
         print(file.read_text(), flush=True)

@@ -27,9 +27,15 @@ vision:
   trunk: null          # Your own backbone, as {_target_: my_module.MyBackbone}.
 
 classifier:
-  updates: 600
+  updates: 400       # For each of the ensemble's four members.
   confirm_frames: 2  # Frames in a row above the threshold, before a success counts.
   condition: null    # Such as {field: tool_position_m, axis: z, high: 0.06}.
+
+verdicts:  # In training, the operator is asked whether the classifier was right.
+  first: 10              # On this many successes at the start,
+  random_fraction: 0.05  # then on this fraction of the episodes, and on doubtful ones,
+  max_count: 30          # up to this many in a run.
+  retrain: true          # Whether the learner retrains the classifier on them.
 
 guide:  # A policy of yours that helps in training, and never in eval.
   policy: null     # {_target_: my_module.MyGuide}

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from robot_rl.core.episode import Episode
 from robot_rl.settings.schema.reward import Condition, Criterion
 
-_OVERLAP_MARGIN = 1e-3
+_THRESHOLDS = np.arange(0, 4.5, 0.5)  # Logits. Never under a probability of 0.5.
+_USUAL_THRESHOLD = 2.5
+_FALSE_SUCCESS_COST = 2.5  # RL exploits a false reward, and is only slowed by a missed one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +20,11 @@ class Scored:
 
     scores: np.ndarray
     labels: np.ndarray
+
+    @property
+    def decisive(self) -> float:
+        """The best score among its frames of success or, in a failure, among all its frames."""
+        return float(self.scores[self.labels if self.labels.any() else slice(None)].max())
 
 
 def confirmed_scores(logits: np.ndarray, confirm_frames: int) -> np.ndarray:
@@ -44,15 +52,19 @@ def episode_scores(
 
 
 def calibrated_threshold(episodes: Sequence[Scored]) -> float:
-    """The logit midway between the best non-success and the weakest success.
+    """The logit at which the errors cost least. A tie goes to the usual threshold."""
 
-    Where the two overlap it goes above the non-success, because RL exploits a false reward and
-    is only slowed by a missed one. For the same reason it is never below probability 0.5.
-    """
-    worst_false = max(e.scores[~e.labels].max(initial=-np.inf) for e in episodes)
-    bests = [e.scores[e.labels].max() for e in episodes if e.labels.any()]
-    midway = (worst_false + min(bests, default=-np.inf)) / 2
-    return float(max(midway, worst_false + _OVERLAP_MARGIN, 0.0))
+    def cost(threshold: float) -> tuple[float, float]:
+        errors = count_errors(episodes, threshold)
+        total = _FALSE_SUCCESS_COST * errors["false_successes"] + errors["missed_successes"]
+        return total, abs(threshold - _USUAL_THRESHOLD)
+
+    return float(min(_THRESHOLDS, key=cost))
+
+
+def brier_score(episodes: Sequence[Scored]) -> float:
+    """The mean squared error of the probability of each outcome. A wrong label costs at most 1."""
+    return float(np.mean([(expit(e.decisive) - e.labels.any()) ** 2 for e in episodes]))
 
 
 def count_errors(episodes: Sequence[Scored], threshold: float) -> dict[str, int]:

@@ -1,54 +1,59 @@
-"""A small network that reads success from the frozen backbone's features."""
+"""The classifier of one direction: an ensemble of spatial heads, its threshold and condition."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import nn
 
-from robot_rl.core.state_dict import Arrays, StateDict
+from robot_rl.core.state_dict import Arrays, StateDict, prefixed, under
+from robot_rl.reward_classifiers import format_1
+from robot_rl.reward_classifiers.network import SpatialHead
 from robot_rl.settings.schema.reward import Condition
 
-_MAPS, _GRID, _HIDDEN = 16, 8, 64
+MEMBERS = 4
 
 
-class SuccessNet(nn.Module):
-    def __init__(self, cameras: int, channels: int) -> None:
-        super().__init__()
-        self.mix = nn.Linear(channels, _MAPS)
-        self.judge = nn.Sequential(  # Stored weights have this name.
-            nn.Dropout(0.1),
-            nn.Linear(cameras * _MAPS * _GRID**2, _HIDDEN),
-            nn.LayerNorm(_HIDDEN),
-            nn.ReLU(),
-            nn.Linear(_HIDDEN, 1),
-        )
+def positions_m(tool_poses: np.ndarray) -> np.ndarray:
+    """From rows of xyz and xyzw for each arm, to rows of xyz for each arm."""
+    return tool_poses.reshape(len(tool_poses), -1, 7)[..., :3].reshape(len(tool_poses), -1)
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        """(N, cameras, height, width, channels) to N logits."""
-        maps = self.mix(features.float()).relu().flatten(0, 1).permute(0, 3, 1, 2)
-        pooled = nn.functional.adaptive_avg_pool2d(maps, _GRID)
-        return self.judge(pooled.reshape(len(features), -1)).squeeze(1)
 
-    @torch.inference_mode()
-    def logits(self, features: np.ndarray) -> np.ndarray:
-        return self(torch.from_numpy(features)).numpy()
+def pose_errors(tool_poses: np.ndarray, successes: Arrays) -> torch.Tensor:
+    """How far each tool is from where successes end, in units of their own spread."""
+    errors = np.abs(positions_m(tool_poses) - successes["mean_m"]) / successes["spread_m"]
+    return torch.tensor(np.log1p(errors), dtype=torch.float32)
 
-    def to_arrays(self) -> Arrays:
-        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "SuccessNet":
-        cameras = arrays["judge.1.weight"].shape[1] // (_MAPS * _GRID**2)
-        net = cls(cameras, channels=arrays["mix.weight"].shape[1])
-        net.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-        return net.eval()
+def as_arrays(heads: Sequence[SpatialHead], successes: Arrays) -> Arrays:
+    arrays = prefixed("successes", successes)
+    for member, head in enumerate(heads):
+        arrays |= prefixed(f"head{member}", head.state_dict())
+    return arrays
 
 
 class Classifier:
-    """The network of one direction, with its calibrated threshold and its condition."""
-
     def __init__(self, state_dict: StateDict) -> None:
-        metadata = state_dict.metadata
-        self.net = SuccessNet.from_arrays(state_dict.arrays)
+        self._arrays, metadata = state_dict.arrays, state_dict.metadata
         self.threshold_logit: float = metadata["threshold_logit"]
         self.confirm_frames: int = metadata["confirm_frames"]
         self.condition = Condition(**metadata["condition"]) if metadata["condition"] else None
+        self._reads_pose = bool(metadata.get("reads_pose"))
+        self._successes, self._heads = under("successes", self._arrays), []
+        for member in range(MEMBERS if self._successes else 0):
+            weights = under(f"head{member}", self._arrays)
+            channels, coordinates = weights["detectors.weight"].shape[1], self._successes["mean_m"]
+            head = SpatialHead(metadata["cameras"], channels, len(coordinates))
+            head.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            self._heads.append(head.eval())
+
+    @torch.inference_mode()
+    def member_logits(self, features: np.ndarray, tool_poses: np.ndarray) -> np.ndarray:
+        """A row for each frame, and a column for each member of the ensemble."""
+        maps = torch.from_numpy(features).float()
+        if not self._heads:
+            return format_1.logits(self._arrays, maps).expand(-1, MEMBERS).numpy()
+        errors, output = pose_errors(tool_poses, self._successes), int(self._reads_pose)
+        return torch.stack([head(maps, errors)[:, output] for head in self._heads], 1).numpy()
+
+    def logits(self, features: np.ndarray, tool_poses: np.ndarray) -> np.ndarray:
+        return self.member_logits(features, tool_poses).mean(axis=1)

@@ -1,25 +1,27 @@
-"""`classifier`: trains on demonstrations and reviews, then relabels the online episodes."""
+"""Trains a run's classifier on its labels, relabels its online episodes, and stores both."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import write_checksummed_json
 from robot_rl.core.progress import Progress
 from robot_rl.core.seeds import stream
-from robot_rl.core.state_dict import joined
-from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.external.adapt import classifier_frames, task_store
+from robot_rl.core.state_dict import StateDict, by_direction, joined
+from robot_rl.data.external.adapt import task_store
 from robot_rl.data.labels import Review, load_reviews, save_scores
 from robot_rl.data.model_files import replacing_models, restore_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
+from robot_rl.reward_classifiers import diagnosis
+from robot_rl.reward_classifiers.confirmed import confirmed_successes
+from robot_rl.reward_classifiers.labelled import Labelled, labelled_frames
+from robot_rl.reward_classifiers.model import MEMBERS
 from robot_rl.reward_classifiers.relabel import relabel
-from robot_rl.reward_classifiers.training import MIN_SUCCESSES, Labelled, train_classifier
+from robot_rl.reward_classifiers.training import MIN_SUCCESSES, error_on_verdicts, train_classifier
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import FeatureCache, fit_features
@@ -27,9 +29,8 @@ from robot_rl.vision.pretrained import load_backbone, require_same_backbone
 
 
 def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
-    """Trains and stores the classifier. It can run beside `train` unless it changes a setting."""
+    """The `classifier` command. It can run beside `train` unless it changes a setting."""
     pretrained, is_changed = load_backbone(settings.vision), not run.remembers(settings)
-    task = settings.task
     with (
         run.writing() if is_changed else contextlib.nullcontext(),
         run.writing(run.classifier_file.parent),
@@ -37,45 +38,101 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         if run.has_checkpoints() or run.has_had(run.encoder_file):  # Otherwise it is fitted below.
             restore_models(run, run.encoder_file)
         store, reviews = task_store(run, settings), load_reviews(run)
-        episodes = store.without_images(task)
-        labelled = [
-            (episode, labels, frames)
-            for episode, labels in _labelled(episodes, store, reviews, settings.record.hold_frames)
-            if (frames := classifier_frames(episode, labels, settings.record)) is not None
-        ]
-        demos = [episode for episode, *_ in labelled if episode.kind == "demo"]
+        episodes = store.without_images(settings.task)
+        labelled = list(labelled_frames(episodes, store, reviews, settings.record))
         _require_successes(run, settings, labelled, any(e.is_imported for e in episodes))
         if run.encoder_file.exists():
             require_same_backbone(pretrained, load_state_dict(run.encoder_file))
         else:
             run.classifier_file.unlink(missing_ok=True)  # It needed the lost encoder.
-            fit_features(run, settings, store, demos)
-        cache = FeatureCache(run, settings, store)
-        recording = []
-        with Progress("encode", len(labelled)) as progress:
-            for episode, success, frames in labelled:
-                copies = [features[frames] for features in cache.copies(episode)]
-                recording.append(Labelled(episode.at(frames), success[frames], copies))
-                progress.update(len(recording), f"{len(recording)}/{len(labelled)} episodes")
+            fit_features(run, settings, store, [e for e, *_ in labelled if e.kind == "demo"])
+        candidate = _Candidate(settings, FeatureCache(run, settings, store), episodes, reviews)
+        candidate.train(shows_progress=True)
+        candidate.save(run, before=lambda: run.remember(settings) if is_changed else None)
+    return candidate.report
+
+
+def retrain_if_better(
+    run: RunDirectory,
+    settings: Settings,
+    cache: FeatureCache,
+    episodes: Sequence[Episode],
+    reviews: Mapping[str, Review],
+) -> tuple[bool, list[str]]:
+    """Returns whether held-out verdicts favoured a new classifier, and any warnings."""
+    with run.writing(run.classifier_file.parent):
+        candidate = _Candidate(settings, cache, episodes, reviews)
+        _require_successes(run, settings, candidate.labelled, has_imports=False)
+        candidate.train(shows_progress=False)
+        old, new = map(candidate.error, (load_state_dict(run.classifier_file), candidate.model))
+        if new < old:
+            candidate.save(run)
+        return new < old, candidate.report["warnings"]
+
+
+class _Candidate:
+    def __init__(
+        self,
+        settings: Settings,
+        cache: FeatureCache,
+        episodes: Sequence[Episode],
+        reviews: Mapping[str, Review],
+    ) -> None:
+        self._settings, self._cache, self._episodes = settings, cache, episodes
+        self.labelled = list(labelled_frames(episodes, cache.store, reviews, settings.record))
+        self._verdicts = {e.id: reviews[e.id].verdict for e, *_ in self.labelled if e.id in reviews}
+
+    def train(self, shows_progress: bool) -> None:
+        settings, recording, directions = self._settings, [], self._settings.task.directions
+        with _counting("encode", len(self.labelled), shows_progress) as tick:
+            for episode, labels, frames in self.labelled:
+                is_demo = episode.kind == "demo"
+                copies = self._cache.copies(episode) if is_demo else [self._cache.get(episode)]
+                copies = [features[frames] for features in copies]
+                recording.append(Labelled(episode.at(frames), labels[frames], copies))
+                tick()
+        self._each = {d: [i for i in recording if i.episode.direction == d] for d in directions}
         models, reports, rng = {}, {}, stream(settings.seed, "classifier")
-        for direction in task.directions:
-            own = [item for item in recording if item.episode.direction == direction]
-            with Progress("classifier", settings.classifier.updates) as progress:
-                models[direction], reports[direction] = train_classifier(
-                    own, settings.classifier, rng, progress.update, task.reward
+        updates = len(directions) * MEMBERS * settings.classifier.updates
+        with _counting("classifier", updates, shows_progress) as tick:
+            for direction, own in self._each.items():
+                models[direction], reports[str(direction)] = train_classifier(
+                    own, settings.classifier, rng, tick, settings.task.reward
                 )
-        model, report = joined(models), reports.pop("forward")
-        report |= {str(direction): other for direction, other in reports.items()}
-        scores = relabel(model, episodes, cache.get, task.reward)
-        if is_changed:
-            run.remember(settings)
+        disputed = {name for report in reports.values() for name in report["disputed"]}
+        numbers = [n for n, name in enumerate([*self._cache.store.paths]) if name in disputed]
+        more = {"warnings": diagnosis.warnings(recording, numbers), "verdicts": self._verdicts}
+        self.model = joined(models)
+        self.report: dict[str, Any] = reports.pop("forward") | reports | more
+
+    def error(self, model: StateDict) -> float:
+        return sum(
+            error_on_verdicts(own, self._each[direction])
+            for direction, own in by_direction(model).items()
+            if any(item.is_verdict for item in self._each[direction])
+        )
+
+    def save(self, run: RunDirectory, before: Callable[[], None] = lambda: None) -> None:
+        features, reward = self._cache.get, self._settings.task.reward
+        confirmed = confirmed_successes(self.labelled, features)
+        scores = relabel(self.model, self._episodes, features, reward, confirmed)
+        before()
         with replacing_models(
             run, run.scores_file, run.classifier_file, run.classifier_report_file
         ):
             save_scores(run, *scores)
-            save_state_dict(run.classifier_file, model)
-            write_checksummed_json(run.classifier_report_file, report, FORMAT_VERSION)
-    return report
+            save_state_dict(run.classifier_file, self.model)
+            write_checksummed_json(run.classifier_report_file, self.report, FORMAT_VERSION)
+
+
+@contextlib.contextmanager
+def _counting(name: str, total: int, is_shown: bool) -> Iterator[Callable[[], None]]:
+    if not is_shown:  # Training has a bar of its own.
+        yield lambda: None
+        return
+    done = itertools.count(1)
+    with Progress(name, total) as progress:
+        yield lambda: progress.update(next(done))
 
 
 def _require_successes(
@@ -92,21 +149,3 @@ def _require_successes(
             + " An imported one counts only if it has a frame of success."
             * has_imports
         )
-
-
-def _labelled(
-    episodes: Sequence[Episode], store: EpisodeStore, reviews: dict[str, Review], hold_frames: int
-) -> Iterator[tuple[Episode, np.ndarray]]:
-    """Yields each episode that has labels, and for each frame whether it shows success."""
-    for episode in episodes:
-        review = reviews.get(episode.id, Review())
-        if review.dropped:
-            continue
-        if review.success_frame:  # The label says nothing about frames long after it.
-            first = min(review.success_frame, episode.steps)
-            episode = episode.until(first + hold_frames - 1)
-            yield episode, np.arange(episode.steps + 1) >= first
-        elif review.verdict:
-            yield episode, np.zeros(episode.steps + 1, bool)
-        elif episode.kind == "demo":
-            yield episode, store.load_labels(episode)

@@ -33,6 +33,7 @@ class ClassifierReward:
     def begin_episode(self) -> None:
         self._frames_in_a_row = 0
         self.probabilities: list[float] = []  # One a step.
+        self.is_unsure = False  # Whether the ensemble's members disagree about the latest frame.
 
     def succeeded(self, observation: Observation) -> bool:
         logit, passes = self._classify(observation)
@@ -52,6 +53,8 @@ class ClassifierReward:
     def _classify(self, observation: Observation) -> tuple[float, bool]:
         self._direction = observation.direction
         own = self._classifiers[self._direction]
-        logit = own.net.logits(self._features(observation)[None])[0]
+        poses = np.ravel([pose.as_array() for pose in observation.tool_poses])
+        logits = own.member_logits(self._features(observation)[None], poses[None])[0]
+        logit, self.is_unsure = logits.mean(), bool(logits.min() < 0 < logits.max())
         is_allowed = own.condition is None or own.condition.holds(observation)
         return logit, bool(logit > own.threshold_logit and is_allowed)

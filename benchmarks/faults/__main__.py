@@ -30,6 +30,7 @@ SMALL = """task.image_size_px=32 task.max_steps=50 vision.channels=8 vision.augm
 classifier.updates=100 agent.hidden_sizes=[32] agent.batch_size=32 agent.keypoints.per_camera=8
 agent.keypoints.first_updates=50 agent.keypoints.refit_updates=20
 agent.pretrain_updates=50 agent.base_policy.refit_updates=20"""
+_CLONING_UPDATES = 50
 _INSIDE = "ROBOT_RL_CAMPAIGN_INSIDE"
 
 
@@ -88,7 +89,7 @@ def audit(stage: Stage) -> dict:
         (e.actions.tobytes(), *(t.tobytes() for t in e.image_times_s.values())) for e in stored
     }
     online_steps = sum(episode.steps for episode in stored if episode.kind == "online")
-    if info["updates"] < online_steps or "Traceback" in said:
+    if info["updates"] < _CLONING_UPDATES + online_steps or "Traceback" in said:
         raise Broken(f"updates are missing, or a command crashed: see {stage.folder}")
     return {
         "finished_episodes": len(finished),

@@ -4,9 +4,6 @@ defaults: [peg_insert, _self_]
 name: push_puck
 max_steps: 120
 
-# The operator labels each success. The classifier mistakes the tool's pose for one.
-reward: {classifier: false, key: true}
-
 reset:
   position_m: [0.5, 0.0, 0.12]
   spread_m: [0.02, 0.02, 0.01]

@@ -5,7 +5,8 @@ from collections import deque
 import numpy as np
 
 from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, state_key
-from robot_rl.core.episode import GRIPPER_FIELDS, Observation, Source
+from robot_rl.core.episode import GRIPPER_FIELDS, Episode, Observation, Source
+from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import GripperState, OperatorInput
 from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.scripted.skill import Move
@@ -87,6 +88,10 @@ class Demonstrator:
 
 class NearMisser(Demonstrator):
     """Demonstrates near misses, as negative examples for the reward classifier."""
+
+    def disturb(self, demo: Episode) -> None:
+        """Gives it a successful demonstration, for a skill that has no near misses of its own."""
+        self._skill.demonstrated = [Pose.from_array(poses[:7]) for poses in demo.tool_poses]
 
     def begin_episode(self) -> None:
         super().begin_episode()

@@ -41,6 +41,7 @@ class LearnerClient:
         self._learned_steps = -1
         self._heard_at_s, self._is_silent = time.monotonic(), False
         self._paused: str | None = None
+        self.verdicts = 0  # In the learner's run.
         self.direction: Direction = "forward"  # Of the next episode, going by the stored ones.
 
     @property
@@ -76,10 +77,13 @@ class LearnerClient:
         self._wait_until(lambda: not self._paused)
         return must_wait
 
-    def upload(self, episode: Episode, features: np.ndarray) -> None:
+    def upload(self, episode: Episode, features: np.ndarray, review: dict | None = None) -> None:
         self._last_episode_steps = episode.steps
-        self._disk.insist(lambda: self._uploads.add(episode, features), self._stop)
+        self._disk.insist(lambda: self._uploads.add(episode, features, review), self._stop)
         self._uploads.send_due()
+
+    def write_label_ahead(self, episode_id: str, changes: dict) -> None:
+        self._uploads.outbox.write_ahead(episode_id, changes)
 
     def update_label(self, episode_id: str, changes: dict) -> None:
         self._disk.insist(lambda: self._uploads.update_label(episode_id, changes), self._stop)
@@ -154,6 +158,7 @@ class LearnerClient:
             case Status(is_known=True) | Ack():
                 self._stored_steps = message.stored_steps
                 self.direction = "backward" if message.direction == "backward" else "forward"
+                self.verdicts = message.verdicts if isinstance(message, Status) else self.verdicts
                 self._note_pause(message.paused if isinstance(message, Status) else None)
             case ModelUpdate():
                 self._accept(message)
@@ -175,6 +180,6 @@ class LearnerClient:
         address = self._link.address
         if hasattr(self, "models") and models.encoder.sha256() != self.models.encoder.sha256():
             raise InputError(f"the learner at {address} now serves another run.")
-        if not (models.encoder.is_finite() and models.classifier.is_finite()):
+        if not all(m.is_finite() for m in (models.encoder, models.classifier, models.confirmed)):
             raise InputError(f"the learner at {address} sent models that are not finite.")
         self.models = models

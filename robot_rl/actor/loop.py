@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from robot_rl.actor.client import LearnerClient
+from robot_rl.actor.questions import reason_to_ask
 from robot_rl.agents.plugins import AgentPlugins
-from robot_rl.core.episode import Judge
+from robot_rl.core.episode import Episode, Judge
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Operator
 from robot_rl.core.seeds import stream
@@ -17,6 +18,7 @@ from robot_rl.core.stopping import has_launcher
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.devices.page_link import PageLink
 from robot_rl.policy import Policy
+from robot_rl.reward_classifiers.confirmed import unlike_confirmed
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.task_reward import TaskReward
 from robot_rl.rollout.guide import Guided
@@ -41,6 +43,7 @@ class Actor(SessionListener):
         self._client = LearnerClient(link, run, settings, self._waiting, self._backbone.sha256())
         self._reward: TaskReward | None = None  # Once the learner has sent its models.
         self._episodes = self._steps = 0
+        self._judged: set[str] = set()  # The episodes with a verdict from this process.
 
     def run(self, page: PageLink | None) -> dict[str, Any]:
         settings, client = self._settings, self._client
@@ -61,8 +64,13 @@ class Actor(SessionListener):
                 client.flush()
         return self._summary()
 
+    def note_label(self, episode_id: str, changes: dict[str, Any]) -> None:
+        self._client.write_label_ahead(episode_id, changes)
+
     def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         self._client.update_label(episode_id, changes)
+        if changes.get("verdict"):
+            self._judged.add(episode_id)
 
     def while_still(self) -> None:
         if self._settings.realtime:
@@ -86,6 +94,10 @@ class Actor(SessionListener):
             stream(settings.seed, purpose, client.steps_done, models.actor_number)
             for purpose in ("online scenes", "exploration", "online operator", "guide")
         )
+        self._verdict_rng = stream(
+            settings.seed, "verdicts", client.steps_done, models.actor_number
+        )
+        self._verdicts_before = client.verdicts
         whole_backbone = functools.partial(load_backbone, settings.vision, stages=4)
         features = LiveFeatures(task.cameras, self._backbone, models.encoder, whole_backbone)
         classifier = (
@@ -136,11 +148,31 @@ class Actor(SessionListener):
                 actor=models.actor_name,
                 classifier_sha256=models.classifier.sha256() if classifier else None,
             )
-            client.upload(episode, features.take()[: steps + 1])
+            seen, review = features.take()[: steps + 1], {}
+            if classifier and not task.reward.key:  # With the key, the operator judges them all.
+                review = self._check(episode, seen[-1], classifier.is_unsure)
+            review |= session.labeller.take_updates(episode.id)
+            self._judged |= {episode.id} if review.get("verdict") else set()
+            client.upload(episode, seen, review)
             self._episodes += 1
             self._steps += episode.steps
         # The learner waits link.timeout_s for an actor, once the budget is spent.
         session.await_corrections(min(CORRECTION_S, settings.link.timeout_s / 2))
+
+    def _check(self, episode: Episode, last_features: np.ndarray, is_unsure: bool) -> dict:
+        """Asks for a verdict if one is due. Returns the review of a success that must await one."""
+        client, settings, pending = self._client, self._settings, None
+        if (episode.end, episode.judge) == ("success", "classifier"):
+            pending = unlike_confirmed(episode, last_features, client.models.confirmed)
+        given = max(client.verdicts, self._verdicts_before + len(self._judged))
+        fraction, rng = client.steps_done / client.models.budget_steps, self._verdict_rng
+        is_doubtful = is_unsure or bool(pending)
+        if reason := reason_to_ask(episode, is_doubtful, given, fraction, settings.verdicts, rng):
+            self._session.ask_for_verdict(reason, episode)
+            if (scripted := settings.operator.scripted) and episode.simulator_success is not None:
+                says_success = episode.simulator_success != (rng.random() < scripted.wrong_verdicts)
+                self._session.labeller.label("success" if says_success else "failure")
+        return {"pending": pending} if pending else {}
 
     def _summary(self) -> dict[str, Any]:
         periods_s, periods_ms = np.array(self._session.periods_s), None

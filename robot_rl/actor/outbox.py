@@ -1,6 +1,7 @@
 """The actor's files: episodes and labels that await an ack, and copies of the last ones sent."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ class Outbox:
         self._number = next_number([*self._paths.values(), *episode_files(self._sent).values()])
         self.steps: dict[str, int] = {}  # Of each episode that waits, oldest first.
         self.reviews: dict[str, dict[str, Any]] = {}
+        self._ahead: dict[str, dict[str, Any]] = {}  # Written, and not yet given to `update_label`.
+        self._writer = ThreadPoolExecutor(max_workers=1)
         for path in [*self._paths.values(), *self._directory.glob("[0-9a-f]*.json")]:
             try:
                 if path.suffix == ".json":
@@ -39,10 +42,16 @@ class Outbox:
         self._paths[episode_id], self.steps[episode_id] = path, steps
         self._number += 1
 
+    def write_ahead(self, episode_id: str, changes: dict[str, Any]) -> None:
+        """Saves a label without waiting for the disk, so that it outlives a kill in mid-motion."""
+        self._ahead[episode_id] = ahead = self._ahead.get(episode_id, {}) | changes
+        self._writer.submit(self._write, episode_id, self.reviews.get(episode_id, {}) | ahead)
+
     def update_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         changes = self.reviews.get(episode_id, {}) | changes
-        write_json(self._review_path(episode_id), {"format_version": FORMAT_VERSION} | changes)
+        self._writer.submit(self._write, episode_id, changes).result()
         self.reviews[episode_id] = changes
+        self._ahead.pop(episode_id, None)
 
     def content(self, episode_id: str) -> bytes | None:
         """The file of a pending episode, or of a kept copy."""
@@ -62,7 +71,8 @@ class Outbox:
     def acknowledge_review(self, episode_id: str, changes: dict[str, Any]) -> None:
         if self.reviews.get(episode_id) == changes:  # Otherwise a later change is still to be sent.
             del self.reviews[episode_id]
-            self._review_path(episode_id).unlink(missing_ok=True)
+            if episode_id not in self._ahead:
+                self._review_path(episode_id).unlink(missing_ok=True)
 
     def reject(self, episode_id: str, is_review: bool, reason: str) -> None:
         if (self.reviews if is_review else self.steps).pop(episode_id, None) is None:
@@ -74,6 +84,9 @@ class Outbox:
     def keep_copies(self, count: int) -> None:
         for old in [*reversed(episode_files(self._sent).values())][count:]:
             old.unlink(missing_ok=True)
+
+    def _write(self, episode_id: str, changes: dict[str, Any]) -> None:
+        write_json(self._review_path(episode_id), {"format_version": FORMAT_VERSION} | changes)
 
     def _review_path(self, episode_id: str) -> Path:
         return self._directory / f"{episode_id}.json"

@@ -66,7 +66,9 @@ class UploadQueue:
         """Whether the learner has everything that it wants from this actor."""
         return self._is_known and not self.has_pending and not set(self._wanted) - self._unavailable
 
-    def add(self, episode: Episode, features: np.ndarray) -> None:
+    def add(self, episode: Episode, features: np.ndarray, review: dict | None = None) -> None:
+        if review:  # First, so that no kill leaves the episode without it.
+            self.outbox.update_label(episode.id, review)
         content, self._features = encode_episode(episode), {episode.id: features}
         try:
             self.outbox.add(episode.id, content, episode.steps)
@@ -124,8 +126,9 @@ class UploadQueue:
     def _upload(self, name: str) -> Upload | None:
         if (content := self.outbox.content(name)) is not None:
             features, room = self._features.get(name), MAX_MESSAGE_BYTES - _ENVELOPE_BYTES
+            reviews = self.outbox.reviews
             fits = features is not None and len(content) + features.nbytes < room
-            return Upload(name, content, features if fits else None)
+            return Upload(name, content, features if fits else None, None, reviews.get(name))
         with contextlib.suppress(KeyError, OSError):  # Else it is a demonstration, or not here.
             content, file = self._store.paths[name].read_bytes(), self._run.review_file(name)
             try:

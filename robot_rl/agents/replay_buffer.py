@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_rl.core.actions import ActionLayout
-from robot_rl.core.episode import Episode
+from robot_rl.core.episode import RECENT_EPISODES, Episode
 
 _REACTION_STEPS = 2
-_RECENT_EPISODES = 20
 
 
 class Batch(NamedTuple):
@@ -107,12 +106,12 @@ class ReplayBuffer:
         self._lock = threading.Lock()
         self.online = RingBuffer(capacity)
         self.demo = RingBuffer(capacity)
-        self._was_rewarded = deque[bool](maxlen=_RECENT_EPISODES)
+        self._was_rewarded = deque[bool](maxlen=RECENT_EPISODES)
 
     @property
     def rewarded_fraction(self) -> float:
         """Of the last 20 online episodes, those that got a reward with no intervention."""
-        return sum(self._was_rewarded) / _RECENT_EPISODES
+        return sum(self._was_rewarded) / RECENT_EPISODES
 
     @property
     def is_empty(self) -> bool:

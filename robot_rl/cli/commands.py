@@ -115,6 +115,11 @@ COMMANDS: dict[str, Command] = {
             "judge": Option(
                 None, Judge, "simulator, operator (on a real rig), classifier, pose or custom"
             ),
+            "ended_by": Option(
+                None,
+                Literal["classifier"],
+                "classifier: it ends each trial, as on a robot, and the simulator scores it",
+            ),
             "checkpoint": Option("latest", _CHECKPOINT, "latest, or the best in online training"),
         },
         _ROBOT_KEYS,

@@ -46,7 +46,8 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
     if settings.task.reward.classifier and not run.classifier_file.exists():
         log(classifier(run, settings, {}).text)
     log(train(run, settings, {}).text)
-    result = evaluate(run, settings, options | {"judge": None, "checkpoint": "latest"})
+    how = {"judge": None, "ended_by": settings.trials_ended_by, "checkpoint": "latest"}
+    result = evaluate(run, settings, options | how)
     whole = f"Run: {run.path} ({(time.monotonic() - started_s) / 60:.1f} minutes in all)"
     return result._replace(files="\n".join(filter(None, [result.files, _curve_line(run), whole])))
 
@@ -138,7 +139,8 @@ def evaluate(run: RunDirectory, settings: AnySettings, options: Options) -> Comm
     from robot_rl.commands.trials import make_trials
 
     count, best = options["episodes"], options["checkpoint"] == "best"
-    trials = make_trials(run, settings, "evaluation", count, options["judge"], best)
+    ended_by = options["ended_by"]
+    trials = make_trials(run, settings, "evaluation", count, options["judge"], best, ended_by)
     with _open_page("eval", run, settings) as page:
         result, assisted, video, exit_code = evaluate(trials, page)
     is_gym = isinstance(settings, GymSettings)

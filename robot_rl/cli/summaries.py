@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robot_rl.core.episode import Direction
+from robot_rl.data.verdicts import described
 from robot_rl.settings.schema.gym import GymTaskSettings
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
@@ -38,9 +39,10 @@ def classifier(report: Result) -> str:
         ways = {"The forward classifier": report, "The backward classifier": report["backward"]}
     return "\n".join(
         f"{name} needs {own['confirm_frames']} frames in a row above {own['threshold']:.3f}.\n"
-        f"On held-out episodes: {_errors(own['test'])}."
+        f"On held-out episodes: {_errors(own['test'])}.\n"
+        f"In cross-validation: {_errors(own['cross_validation'])}."
         for name, own in ways.items()
-    )
+    ) + "".join(f"\n{warning}" for warning in report["warnings"])
 
 
 def training(result: Result) -> str:
@@ -50,10 +52,13 @@ def training(result: Result) -> str:
     lines = [
         f"Trained for {result['robot_minutes']:.1f} robot minutes and {result['updates']} updates.",
         f"Of {result['episodes']} episodes, {result['unaided_successes']} succeeded autonomously "
-        f"and {result['assisted_successes']} with intervention.{_helped_resets(result)}",
+        f"and {result['assisted_successes']} with intervention, judged by the "
+        f"{_judge(result)}.{_helped_resets(result)}",
     ]
-    if errors["episodes"]:
-        lines.append(f"The classifier, by the simulator: {_errors(errors)}.")
+    if result["judge"] == "classifier":
+        lines.append(described(result["verdicts"]))
+    if (true := result["true_unaided_successes"]) is not None:
+        lines.append(f"By the simulator, {true} succeeded autonomously: {_errors(errors)}.")
     lines += _actors(result)
     if result["damaged_episodes"]:
         lines.append(f"Damaged episodes in quarantine: {result['damaged_episodes']}.")
@@ -67,13 +72,19 @@ def evaluation(result: Result, assisted: int) -> str:
         for way in ("forward", "backward")
         if way in result
     )
-    judge = "custom reward" if result["judge"] == "custom" else result["judge"]
+    judge, more = _judge(result), ""
+    if "ended_by" in result:
+        judge += f" and ended by the {result['ended_by']}"
+    if "classifier" in result:
+        more += f"\nThe classifier, by the simulator: {_errors(result['classifier'])}."
+    if "verdicts" in result:
+        more += f"\nFrom training: {described(result['verdicts'])}"
     cycle = f"Mean cycle {result['mean_cycle_s']:.1f} s. " if result["successes"] else ""
     return (
         f"{result['successes']} of {result['episodes']} autonomous trials succeeded (95% interval "
         f"{low:.0%} to {high:.0%})\nafter {result['robot_minutes']:.1f} robot minutes, judged by "
         f"the {judge}.\n{cycle}Peak force {result['peak_force_n']:.0f} N."
-        f"{ways}{_helped_resets(result)}"
+        f"{ways}{_helped_resets(result)}{more}"
     ) + (f"\nThe operator intervened in {assisted}, which count as failures." if assisted else "")
 
 
@@ -195,6 +206,10 @@ def _actors(result: Result) -> list[str]:
         for name, own in result["actors"].items()
         if len(result["actors"]) > 1
     ]
+
+
+def _judge(result: Result) -> str:
+    return "custom reward" if result["judge"] == "custom" else result["judge"]
 
 
 def _helped_resets(result: Result) -> str:

@@ -64,7 +64,7 @@ def record(
             disk.wait_for_space(session.waiting)
             session.reset(recorder.env)
             tally.direction = recorder.env.direction
-            if take := recorder.take(tally.is_miss_due):
+            if take := recorder.take(tally.is_miss_due, tally.last_success):
                 episode, labels = take
                 disk.insist(functools.partial(keep, episode, labels), session.waiting)
                 demos.append(episode.without_images())
@@ -103,8 +103,9 @@ class _Tally(SessionListener):
     def begin(self, episodes: list[Episode]) -> None:
         self.demos = [episode for episode in episodes if episode.kind == "demo"]
         for last in episodes[-1:]:
-            outcome = self._index.labels.outcome(last.id, last.end, last.steps)
-            self.first_direction = self._task.direction_after(last.ended(*outcome))
+            is_success = self._index.labels.leaves_success(last)
+            ended = last.ended("success" if is_success else "failure")
+            self.first_direction = self._task.direction_after(ended)
 
     def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         update_review(self._run, episode_id, changes)
@@ -118,6 +119,7 @@ class _Tally(SessionListener):
             self._index.read_labels()
         labels = self._index.labels
         kept = [labels.effective(e) for e in self.demos if not labels.review(e.id).dropped]
+        self.last_success = next((e for e in reversed(kept) if e.end == "success"), None)
         self.successes = Counter(e.direction for e in kept if e.end == "success")
         self.near_misses = Counter(e.direction for e in kept if e.end != "success")
         return min(self.successes[direction] for direction in self._task.directions)
@@ -134,6 +136,8 @@ class _Tally(SessionListener):
             "tally": f"{self.successes.total()}/{wanted} demonstrations, "
             f"{self.near_misses.total()} near misses{way}",
             "wants_near_miss": self.is_miss_due,
+            # The two kinds take turns.
+            "wants_final_pose": self.near_misses[self.direction] % 2 == 0,
         }
 
 
@@ -144,7 +148,7 @@ class _ByPerson:
         self._settings, self._session = settings.record, session
         self.env = session.env(NoReward())
 
-    def take(self, near_miss: bool) -> Take | None:
+    def take(self, near_miss: bool, last_success: Episode | None) -> Take | None:
         session, truth = self._session, self._session.rig.truth
         session.wait_for_touch(self.env)
         if (episode := session.run(self.env, "demo", "operator", None, session.person)) is None:
@@ -173,7 +177,7 @@ class _ByScript:
         self._tries = 0
         self.env = session.env(self._judge)
 
-    def take(self, near_miss: bool) -> Take | None:
+    def take(self, near_miss: bool, last_success: Episode | None) -> Take | None:
         from robot_rl.envs.sim.operators import Demonstrator, NearMisser
 
         settings, labels = self._settings, self._judge.labels
@@ -185,8 +189,13 @@ class _ByScript:
         assert settings.operator.scripted
         role = NearMisser if near_miss else Demonstrator
         script = role(self._truth, settings.task, settings.operator.scripted, self._rng)
+        if isinstance(script, NearMisser) and last_success:
+            script.disturb(last_success)
         if (episode := self._session.run(self.env, "demo", "simulator", None, script)) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1
         labels = labels[: episode.steps + 1]  # A frozen camera takes steps off its end.
+        if near_miss and episode.end == "abort" and any(labels[2:]):  # It stops just short.
+            episode = episode.until(labels.index(True, 2) - 1)
+            labels = labels[: episode.steps + 1]
         return dataclasses.replace(episode, simulator_success=labels[-1]), np.array(labels)

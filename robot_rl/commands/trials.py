@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import dataclasses
 import gc
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,9 +15,12 @@ from robot_rl.core.errors import InputError
 from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.seeds import stream
 from robot_rl.data.checkpoints import policy_weights, require_checkpoints, total_updates
-from robot_rl.data.metrics import is_autonomous_success
+from robot_rl.data.episode_file import EpisodeSummary, summary_of
+from robot_rl.data.index import EpisodeIndex
+from robot_rl.data.metrics import classifier_errors, is_autonomous_success
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
+from robot_rl.data.verdicts import verdict_figures
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.gym_adapter import open_gym
 from robot_rl.policy import Policy
@@ -84,11 +88,17 @@ def make_trials(
     count: int,
     judge: Judge | None,
     best: bool,
+    ended_by: Judge | None = None,
 ) -> Trials:
     if not isinstance(settings, GymSettings):
-        return RobotTrials(run, settings, purpose, count, chosen_judge(settings, judge), best)
-    if judge:
-        raise InputError("with task=gym, the environment judges. Leave judge= out.")
+        judge = chosen_judge(settings, judge)
+        if ended_by and judge != "simulator":
+            raise InputError(f"ended_by= needs the simulator as judge, and the judge is {judge}.")
+        ended_by = chosen_judge(settings, ended_by or judge)
+        return RobotTrials(run, settings, purpose, count, judge, best, ended_by)
+    if judge or ended_by:
+        key = "judge" if judge else "ended_by"
+        raise InputError(f"with task=gym, the environment judges. Leave {key}= out.")
     return GymTrials(run, settings, purpose, count, best)
 
 
@@ -103,9 +113,17 @@ class RobotTrials(Trials, SessionListener):
         count: int,
         judge: Judge,
         best: bool,
+        ended_by: Judge,
     ) -> None:
+        """`ended_by` is the judge, unless that is the simulator."""
         super().__init__(run, settings.seed, purpose, count, best)
-        self._settings, self._judge = settings, judge
+        self._settings, self._judge, self._ended_by = settings, judge, ended_by
+        self._as_ended: list[EpisodeSummary] = []  # Before the simulator scored them.
+        self._verdicts = None
+        if judge == "classifier":
+            index = EpisodeIndex.load(run)
+            online = [each for each in index.summaries.values() if each.kind == "online"]
+            self._verdicts = verdict_figures(online, index.labels)
         self._features = run_features(run, settings, settings.task.cameras)
         self._policy = self._make_policy(settings, settings.task, self._features)
         self._reward: Reward = NoReward()
@@ -133,7 +151,17 @@ class RobotTrials(Trials, SessionListener):
             self._env, "online", self._judge, self._policy, session.person, after_step
         )
         self._features.take()
-        return None if trial is None or trial.end == "abort" else trial  # Only a stop aborts.
+        if trial is None or trial.end == "abort":  # Only a stop aborts.
+            return None
+        if not (truth := session.rig.truth) or self._ended_by != "classifier":
+            return trial
+        trial = dataclasses.replace(trial, simulator_success=truth.succeeded())
+        self._as_ended.append(summary_of(trial))
+        if self._judge != "simulator" or trial.end not in ("success", "timeout"):
+            return trial
+        if trial.simulator_success:
+            return trial.ended("success")
+        return trial.ended("failure") if trial.end == "success" else trial
 
     def is_success(self, trial: Episode) -> bool:
         return is_autonomous_success(trial)
@@ -146,6 +174,12 @@ class RobotTrials(Trials, SessionListener):
             "robot_minutes": task.robot_minutes(self.learned_steps),
             "helped_resets": sum(trial.reset_helped for trial in trials),
         }
+        if self._ended_by != self._judge:
+            result["ended_by"] = self._ended_by
+        if self._as_ended:
+            result["classifier"] = classifier_errors(self._as_ended)
+        if self._verdicts:
+            result["verdicts"] = self._verdicts
         for way in task.directions if task.backward else ():
             own = [trial for trial in trials if trial.direction == way]
             result[way] = {"episodes": len(own), "successes": sum(map(self.is_success, own))}
@@ -174,7 +208,7 @@ class RobotTrials(Trials, SessionListener):
         from robot_rl.reward_classifiers.task_reward import TaskReward
 
         settings, truth = self._settings.task.reward, self._session.rig.truth
-        if self._judge == "classifier":
+        if self._ended_by == "classifier":
             classifier = ClassifierReward(load_state_dict(self.run.classifier_file), self._features)
             self._reward = TaskReward(settings, classifier)
         elif self._judge in ("pose", "custom"):
@@ -187,7 +221,7 @@ class RobotTrials(Trials, SessionListener):
             self.overview = SimCamera(
                 truth.model, truth.data, Canvas(truth.model), "overview", OVERVIEW_PX
             )
-            if self._judge == "simulator":
+            if self._ended_by == "simulator":
                 self._reward = SimulatorJudge(truth)
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from robot_rl.data import verdicts
 from robot_rl.data.index import IndexedEpisode
+from robot_rl.data.labels import Labels
 from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, rates
 from robot_rl.learner.stalls import stall_message
 
@@ -31,14 +33,20 @@ def progress(
     behind = now - max(values, default=0) / steps_per_minute if is_training else 0.0
     latest = finished[-RECENT_EPISODES:]
     hints = list(_hints(latest, now - rewarded_at, behind, [*values.values()], max_return))
-    stall = stall_message([episode.effective for episode in finished], has_operator=True)
+    effective = [episode.effective for episode in finished]
+    stall = stall_message(effective, has_operator=True)
+    recorded = [episode.recorded for episode in online]
+    checked = verdicts.verdict_figures(recorded, Labels({e.recorded.id: e.review for e in online}))
+    judge, parting = verdicts.judge_of(recorded), verdicts.parting_message(effective)
     return curves | {
+        "judge": judge,
+        "verdicts": verdicts.described(checked) if judge == "classifier" else "",
         "robot_minutes": now,
         "episodes": len(online),
         "window": RECENT_EPISODES,
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
-        "hints": hints or ([stall] if stall else []),
+        "hints": [hint for hint in (parting, *hints, None if hints else stall) if hint],
     }
 
 
@@ -76,7 +84,7 @@ def _hints(
     if corrected >= _CORRECTED_FRACTION * len(latest):
         yield (
             f"You corrected the classifier in {corrected} of the last {len(latest)} episodes. "
-            "Retrain it in Review."
+            "It retrains itself on those verdicts. If that does not help, record near misses."
         )
     if recent["faults"] >= _FAULT_FRACTION:
         yield (

@@ -37,6 +37,7 @@ def details(entry: IndexedEpisode, episode: Episode, store: EpisodeStore) -> dic
         "fault": episode.fault,
         "damage": None if label else damage,
         "verdict": label,
+        "pending": entry.review.pending if entry.review.is_pending else None,
         "success_frame": reward_frame if label else labelled_frame or reward_frame,
         "reward_frame": reward_frame,
         "period_s": episode.period_s,
@@ -57,6 +58,8 @@ def _doubt(entry: IndexedEpisode) -> dict[str, Any] | None:
     decisive = entry.outcome.reward_frame or entry.recorded.steps
     if entry.review.dropped:
         return None
+    if entry.review.is_pending:
+        return {"why": "pending", "frame": decisive, "rank": -3}
     if entry.is_corrected:
         return {"why": "corrected", "frame": decisive, "rank": -2}
     if entry.is_relabelled:

@@ -23,6 +23,7 @@ class Site:
     rig: str
     operator: str
     has_person: bool
+    is_simulated: bool
     control_hz: float
     max_return: float
     token: str
@@ -36,6 +37,7 @@ def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site
         rig=settings.rig.name,
         operator=settings.operator.name,
         has_person=settings.operator.person is not None,
+        is_simulated=not settings.rig.real,
         control_hz=settings.task.control_hz,
         max_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
         token=secrets.token_urlsafe(24),

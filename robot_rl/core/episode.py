@@ -30,6 +30,7 @@ STATE_FIELDS = (
 GRIPPER_FIELDS = ("gripper_opening", "gripper_closed", "gripper_moving")
 STAGES_FIELD = "stages_paid"
 NO_WEIGHTS = -1
+RECENT_EPISODES = 20  # The window of every rolling rate.
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Self
 
 import rich.console
 import rich.progress
+from rich.table import Column
 
 from robot_rl.core.log import log
 
@@ -22,7 +23,7 @@ class Progress:
             self._bar = rich.progress.Progress(
                 rich.progress.TextColumn(f"{title:<10}", style="bold"),
                 rich.progress.BarColumn(bar_width=10),
-                rich.progress.TextColumn("{task.description}", markup=False),
+                rich.progress.TextColumn("{task.description}", markup=False, table_column=Column()),
                 rich.progress.TimeElapsedColumn(),
                 console=rich.console.Console(stderr=True),
                 refresh_per_second=2,

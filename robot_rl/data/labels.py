@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from robot_rl.data.run_directory import RunDirectory
 
 FORMAT_VERSION = 1
 MAX_NOTE_CHARACTERS = 500
+Asked = Literal["first", "random", "doubtful"]
+Pending = Literal["short", "unfamiliar"]
 _E = TypeVar("_E", Episode, EpisodeSummary)
 
 
@@ -31,6 +33,13 @@ class Review:
     verdict: Literal["success", "failure"] | None = None  # None leaves the episode as it was.
     success_frame: int | None = None  # The first that shows success.
     note: str = ""
+    asked: Asked | None = None  # Why the verdict was asked for. None if it was volunteered.
+    pending: Pending | None = None  # How a success differs from all confirmed ones.
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether the success goes unrewarded, since it awaits a verdict."""
+        return bool(self.pending) and not (self.verdict or self.dropped)
 
     def __post_init__(self) -> None:
         frame = self.success_frame
@@ -40,6 +49,9 @@ class Review:
             raise ValueError("a success, and nothing else, needs a success_frame of 1 or more")
         if type(self.note) is not str or len(self.note) > MAX_NOTE_CHARACTERS:
             raise ValueError(f"a note is text of up to {MAX_NOTE_CHARACTERS} characters")
+        for name, kind in (("asked", Asked), ("pending", Pending)):
+            if getattr(self, name) not in (*get_args(kind), None):
+                raise ValueError(f"{name} is {', '.join(get_args(kind))} or null")
 
 
 class Outcome(NamedTuple):
@@ -64,6 +76,8 @@ class Labels:
         Dropping an episode does not change it, since the scene stays as the episode left it.
         """
         review = self.review(episode_id)
+        if review.pending and not review.verdict and end == "success":
+            return Outcome("timeout", None)
         frame = review.success_frame if review.verdict else self.relabelled.get(episode_id)
         if frame is not None:
             return Outcome("success", min(frame, steps))
@@ -73,6 +87,12 @@ class Labels:
             return Outcome("failure", None)
         # A false success only cut the episode short, so it bootstraps like a timeout.
         return Outcome("timeout", None) if episode_id in self.relabelled else Outcome(end, steps)
+
+    def leaves_success(self, episode: Episode | EpisodeSummary) -> bool:
+        """Whether the scene is taken to be in a success, even if that is not rewarded yet."""
+        review = self.review(episode.id)
+        end = self.outcome(episode.id, episode.end, episode.steps).end
+        return end == "success" or bool(review.pending and not review.verdict)
 
     def effective(self, episode: _E) -> _E:
         """The episode or summary with its effective end and rewards. If dropped, an `abort`."""

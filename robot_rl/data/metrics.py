@@ -6,10 +6,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from robot_rl.core.episode import Episode
+from robot_rl.core.episode import RECENT_EPISODES, Episode
 from robot_rl.data.episode_file import EpisodeSummary
-
-RECENT_EPISODES = 20  # The window of the rolling averages.
 
 
 def online_steps(episodes: Iterable[Episode | EpisodeSummary]) -> int:
@@ -20,6 +18,13 @@ def is_autonomous_success(episode: Episode | EpisodeSummary) -> bool:
     return episode.end == "success" and episode.human_steps == 0
 
 
+def true_successes(episodes: Sequence[Episode | EpisodeSummary]) -> int | None:
+    """The autonomous successes by the simulator's ground truth, or None without a simulator."""
+    if not episodes or any(episode.simulator_success is None for episode in episodes):
+        return None
+    return sum(bool(e.simulator_success) and not e.human_steps for e in episodes)
+
+
 def wilson_interval(successes: int, trials: int) -> list[float]:
     from scipy.stats import binomtest  # Slow to import.
 
@@ -28,8 +33,8 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
 
 def rates(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str, float]:
     """The rates of autonomous success, success with intervention, intervention and faults."""
-    counts = tally(episodes)
-    return {
+    counts, true = tally(episodes), true_successes(episodes)
+    return ({} if true is None else {"true_success": true / len(episodes)}) | {
         "unaided_success": counts["unaided_successes"] / len(episodes),
         "assisted_success": counts["assisted_successes"] / len(episodes),
         "operator_steps": counts["human_steps"] / counts["steps"],
@@ -53,6 +58,7 @@ def learning_curves(online: Sequence[EpisodeSummary]) -> dict[str, list]:
             name: [round(row[name], 3) for row in rows]
             for name in ("unaided_success", "assisted_success", "operator_steps")
         },
+        "true_success": [row.get("true_success") for row in rows],
     }
 
 

@@ -63,7 +63,7 @@ class EpisodeIngest:
             last = next(own, None)
         if last is None:
             return "forward"
-        is_success = self.index.labels.outcome(last.id, last.end, last.steps).end == "success"
+        is_success = self.index.labels.leaves_success(last)
         return self._task.opposite(last.direction) if is_success else last.direction
 
     def store_upload(self, upload: Upload) -> None:
@@ -75,6 +75,8 @@ class EpisodeIngest:
         is_restored = episode.id in self.store.lost
         if episode.kind == "demo" and not is_restored:
             self._keep_labels(episode, upload)
+        if upload.review and not is_restored:  # First, so that the episode is never read without.
+            self._update_review(episode.id, upload.review)
         if self.cache and upload.features is not None:
             with contextlib.suppress(OSError):  # Features can be computed again.
                 self.cache.offer(episode, upload.features)
@@ -89,10 +91,14 @@ class EpisodeIngest:
     def update_label(self, label_update: LabelUpdate) -> None:
         """Applies an actor's label update to a stored episode."""
         if label_update.episode_id in self.store or label_update.episode_id in self.store.lost:
-            try:
-                update_review(self._run, label_update.episode_id, label_update.changes)
-            except ValueError as error:
-                raise InputError(str(error)) from None
+            self._update_review(label_update.episode_id, label_update.changes)
+
+    def verdicts(self) -> int:
+        """How many online episodes have a verdict."""
+        with self._lock:
+            reviews, summaries = self.index.labels.reviews.items(), self.index.summaries
+            judged = (summaries.get(name) for name, review in reviews if review.verdict)
+            return sum(each.kind == "online" for each in judged if each)
 
     def quarantine(self, error: Damaged) -> bool:
         """Takes a damaged episode out of the run. Returns False if the file is no episode's."""
@@ -110,6 +116,12 @@ class EpisodeIngest:
         log(f"Warning: {error} It is moved to {moved}. An actor with a copy will restore it.")
         return True
 
+    def _update_review(self, episode_id: str, changes: dict) -> None:
+        try:
+            update_review(self._run, episode_id, changes)
+        except ValueError as error:
+            raise InputError(f"its review cannot be read: {error!s:.100}.") from None
+
     def _as_task_episode(self, episode: Episode) -> Episode:
         try:
             return self.store.adapted(episode)
@@ -122,10 +134,8 @@ class EpisodeIngest:
             success = shows_success(labels, episode.steps)
             if labels["labelled_by"] not in ("simulator", "operator", "source"):
                 raise ValueError("labelled_by must be simulator, operator or source")
-            if upload.review:
-                update_review(self._run, episode.id, upload.review)
         except (TypeError, ValueError, LookupError) as error:
-            raise InputError(f"its labels or review cannot be read ({error!r:.100}).") from None
+            raise InputError(f"its labels cannot be read ({error!r:.100}).") from None
         self.store.save_labels(episode.id, success, labels["labelled_by"])
 
     def _require_usable(self, episode: Episode, upload: Upload) -> None:

@@ -14,7 +14,7 @@ from tensorboardX.summary import scalar
 from robot_rl.core.files import write_atomically
 from robot_rl.core.log import log
 from robot_rl.core.progress import Progress
-from robot_rl.data import metrics
+from robot_rl.data import metrics, verdicts
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.labels import Labels
 from robot_rl.data.run_directory import RunDirectory
@@ -74,6 +74,7 @@ class LearnerReport(Progress):
         super().__init__("train", settings.budget_steps)
         self._settings, self._loggers = settings, Loggers(run, settings)
         self._stalls = StallWatch()
+        self._warned_at = -metrics.RECENT_EPISODES
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__(*exception)
@@ -92,20 +93,36 @@ class LearnerReport(Progress):
             self._loggers.log(steps, {"learner": learning})
             return
         self._stalls.check(finished, len(online), self._settings.operator.name != "none")
+        is_due = len(online) >= self._warned_at + metrics.RECENT_EPISODES
+        if is_due and (message := verdicts.parting_message(finished)):
+            self._warned_at = len(online)
+            log(message)
         recent = metrics.rates(finished[-metrics.RECENT_EPISODES :])
         groups: dict[str, Mapping[str, float]] = {"learner": learning, "recent": recent}
         groups["classifier"] = metrics.classifier_errors(online)
+        checked = verdicts.verdict_figures(online, labels)
+        groups["verdicts"] = {k: v for k, v in checked.items() if k != "false_interval"}
         names = {episode.actor for episode in finished}
         for name in names if len(names) > 1 else ():
             own = [episode for episode in finished if episode.actor == name]
             groups[f"actor_{name}"] = metrics.rates(own[-metrics.RECENT_EPISODES :])
         self._loggers.log(steps, groups)
-        self.update(
-            steps,
-            f"{self._settings.task.robot_minutes(steps):.1f} min  "
-            f"autonomous {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}"
-            + (f"  value {learning['value']:.2f}" if "value" in learning else ""),  # BC has none.
-        )
+        minutes = self._settings.task.robot_minutes(steps)
+        self.update(steps, f"{minutes:.1f} min  {_status(recent, online, checked)}")
+
+
+def _status(recent: dict[str, float], online: Sequence[EpisodeSummary], checked: dict) -> str:
+    notes = [f"by the {verdicts.judge_of(online)}"]
+    if "true_success" in recent:
+        notes.append(f"truly {recent['true_success']:.0%}")
+    if checked["sampled"]:
+        notes.append(f"{checked['sampled_false']}/{checked['sampled']} checked were false")
+    if checked["pending"]:
+        notes.append(f"{checked['pending']} in Review")
+    return (
+        f"autonomous {recent['unaided_success']:.0%}  assisted {recent['assisted_success']:.0%}  "
+        f"({', '.join(notes)})"
+    )
 
 
 def _start_wandb(run: RunDirectory, settings: AnySettings) -> Any:

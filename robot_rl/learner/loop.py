@@ -10,7 +10,7 @@ from robot_rl.core.errors import Damaged, InputError, RobotRlError
 from robot_rl.core.files import stamp
 from robot_rl.core.log import log
 from robot_rl.core.state_dict import StateDict
-from robot_rl.data import metrics
+from robot_rl.data import metrics, verdicts
 from robot_rl.data.checkpoints import (
     CHECKPOINT_EVERY_S,
     Checkpoints,
@@ -32,8 +32,9 @@ from robot_rl.learner.ingest import EpisodeIngest
 from robot_rl.learner.logging import LearnerReport
 from robot_rl.learner.plots import draw_learning_curve
 from robot_rl.learner.priority import lower_priority
+from robot_rl.learner.retraining import Retrainer
 from robot_rl.learner.robot_trainers import TrainerPair
-from robot_rl.learner.server import LearnerServer
+from robot_rl.learner.server import LearnerServer, Models
 from robot_rl.learner.warm_start import copy_prior
 from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.messages import Weights
@@ -82,7 +83,10 @@ class LearnerLoop:
         return metrics.tally(labelled) | {
             "robot_minutes": self._settings.task.robot_minutes(self._ingest.stored_steps),
             "updates": self._trainers.updates,
+            "judge": verdicts.judge_of(online),
+            "true_unaided_successes": metrics.true_successes(online),
             "classifier": metrics.classifier_errors(online),
+            "verdicts": verdicts.verdict_figures(online, self._ingest.index.labels),
             "actors": metrics.by_actor(labelled),
             "damaged_episodes": len(self._ingest.store.lost),
             "learner_busy_s": round(self._busy_s, 1),
@@ -151,7 +155,7 @@ class LearnerLoop:
         ingest.cache = cache = FeatureCache(run, settings, ingest.store)
         self._stamps = self._take_stamps()
         ingest.index.read_labels()
-        models = cache.encoder, self._load_classifier()
+        classifier, self._retrainer = self._load_classifier(), Retrainer(run, settings, cache)
         # Cloning is fitted anew each time, since the demonstrations may have changed.
         resumes = settings.agent.method != "bc" and not is_new
         checkpoints = load_latest_checkpoints(run.checkpoints_dir) if resumes else None
@@ -170,7 +174,8 @@ class LearnerLoop:
         self._save()
         if settings.realtime:  # Only now, since the arm waits for the first weights.
             lower_priority()
-        self._server.models = models
+        self._models = Models(cache.encoder, classifier, self._retrainer.confirmed)
+        self._follow_verdicts()
         self._publish()
 
     def _serve(self, report: LearnerReport) -> None:
@@ -180,12 +185,15 @@ class LearnerLoop:
             if (now_s := time.monotonic()) - followed_s > _FOLLOW_EVERY_S:
                 self._disk.wait_for_space(self.stop.is_set)
                 self._follow_run()
+                if not trainers.has_work:
+                    self._follow_verdicts()
                 followed_s = now_s
             is_spent = ingest.stored_steps >= settings.budget_steps
             was_alone = self._server.is_empty
             while ingest.arrivals:
                 self._most_steps_behind = max(self._most_steps_behind, trainers.steps_behind)
                 episode = ingest.arrivals.popleft()
+                self._follow_run()  # A review may have come with it.
                 trainers.each[episode.direction].add(episode)
             if trainers.has_work:
                 self._train_step(report)
@@ -201,6 +209,7 @@ class LearnerLoop:
         trainers = self._trainers
         if not trainers.train_step():
             return
+        self._follow_verdicts()
         self._publish()
         learning = trainers.turns[0].metrics | {"steps_behind": trainers.steps_behind}
         report.show(trainers.learned_steps, learning, self._online(), self._ingest.index.labels)
@@ -210,8 +219,18 @@ class LearnerLoop:
     def _finish(self) -> None:
         self._save()
         self._follow_run()
-        if online := [self._ingest.index.labels.effective(episode) for episode in self._online()]:
-            draw_learning_curve(self._settings.task.name, online, self._run.curve_file)
+        if online := self._online():
+            name, labels = self._settings.task.name, self._ingest.index.labels
+            draw_learning_curve(name, online, labels, self._run.curve_file)
+
+    def _follow_verdicts(self) -> None:
+        """Only episodes that have had their updates count, so that a fast run is repeatable."""
+        learned = {episode.id for trainer in self._trainers.turns for episode in trainer.episodes}
+        episodes = [episode for episode in self._ingest.summaries() if episode.id in learned]
+        self._retrainer.follow(episodes, self._ingest.index.labels)
+        if self._retrainer.confirmed is not self._models.confirmed:
+            self._models = self._models._replace(confirmed=self._retrainer.confirmed)
+        self._follow_run()
 
     def _follow_run(self) -> None:
         """Loads new labels and a retrained classifier, which other processes write."""
@@ -220,10 +239,11 @@ class LearnerLoop:
             if old != self._stamps:
                 restore_models(self._run)
                 self._ingest.index.read_labels()
-            if old[1] != self._stamps[1] and self._server.models:
-                self._server.models = self._server.models[0], self._load_classifier()
+            if old[1] != self._stamps[1]:
+                self._models = self._models._replace(classifier=self._load_classifier())
         except InputError as error:  # A mistake in a file is no reason to stop a robot.
             log(f"Training goes on without this change: {error}")
+        self._server.models = self._models
         for trainer in self._trainers.turns:
             trainer.relabel(self._ingest.index.labels)
 

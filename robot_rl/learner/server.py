@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import time
 from collections import deque
+from typing import NamedTuple
 
 from robot_rl.core.episode import is_actor_name, is_episode_id
 from robot_rl.core.errors import InputError
@@ -34,6 +35,12 @@ _POLL_S, _STATUS_EVERY_S = 0.02, 1.0
 _MAX_ACTORS = 64
 
 
+class Models(NamedTuple):
+    encoder: StateDict
+    classifier: StateDict
+    confirmed: StateDict
+
+
 @dataclasses.dataclass
 class ActorConnection:
     registration: Register
@@ -41,7 +48,7 @@ class ActorConnection:
     number: int
     demos: list[str]
     has_uploaded_all: bool = False
-    models: tuple[StateDict, StateDict] | None = None  # This and `weights` are the last ones sent.
+    models: Models | None = None  # This and `weights` are the last ones sent.
     weights: Weights | None = None
 
 
@@ -60,7 +67,7 @@ class LearnerServer:
         self._weights: Weights | None = None
         self._status_due_s = 0.0
         # The training thread sets these two.
-        self.models: tuple[StateDict, StateDict] | None = None  # The encoder and the classifier.
+        self.models: Models | None = None
         self.publications: deque[Weights] = deque()
 
     @property
@@ -158,7 +165,7 @@ class LearnerServer:
             return Status(ping, is_known=False)
         ingest, paused = self._ingest, self._disk.trouble()
         direction, wanted = ingest.direction_for(actor.name), ingest.ids_to_upload(actor.demos)
-        return Status(ping, True, ingest.stored_steps, direction, wanted, paused)
+        return Status(ping, True, ingest.stored_steps, direction, wanted, paused, ingest.verdicts())
 
     def _bring_up_to_date(self) -> None:
         models, weights, budget = self.models, self._weights, self._settings.budget_steps

@@ -31,7 +31,7 @@ def stall_message(finished: Sequence[EpisodeSummary], has_operator: bool) -> str
         now["unaided_success"] - before["unaided_success"],
         before["operator_steps"] - now["operator_steps"],
     )
-    if now["unaided_success"] >= _LOW_SUCCESS or gain >= _MIN_GAIN:
+    if now["unaided_success"] >= _LOW_SUCCESS or round(gain, 6) >= _MIN_GAIN:
         return None
     return (
         f"Training has stalled: {now['unaided_success']:.0%} of the last {RECENT_EPISODES} "

@@ -79,10 +79,10 @@ class Trainer:
         present, inserted = {episode.id: episode for episode in episodes}, checkpoint.episodes
         names = list(present)[:inserted] if isinstance(inserted, int) else inserted
         self._inserted = {name: present.get(name) for name in names}
-        if missing := len(names) - len(self._episodes):
+        if missing := len(names) - len(self.episodes):
             log(f"Warning: {missing} of the episodes that the checkpoint learned from are missing.")
         self.learned_steps, pending_steps = checkpoint.learned_steps, checkpoint.owed_steps
-        unlearned_steps = max(0, online_steps(self._episodes) - self.learned_steps)
+        unlearned_steps = max(0, online_steps(self.episodes) - self.learned_steps)
         self._pending_steps = unlearned_steps if pending_steps is None else pending_steps
         self.updates = checkpoint.updates
         self.encoder.fitted_at_steps = checkpoint.head_fitted_at_steps
@@ -120,7 +120,7 @@ class Trainer:
     def relabel(self, labels: Labels) -> None:
         """Rewards in the replay buffer change at once, and dropped episodes leave it."""
         old, self._labels = self._labels, labels
-        if old is not labels and any(_label(old, e) != _label(labels, e) for e in self._episodes):
+        if old is not labels and any(_label(old, e) != _label(labels, e) for e in self.episodes):
             self._rebuild_replay()
 
     def train_step(self) -> None:
@@ -146,7 +146,7 @@ class Trainer:
         )
 
     def checkpoint(self) -> Checkpoint:
-        online = (self._labels.effective(e) for e in self._episodes[::-1] if e.kind == "online")
+        online = (self._labels.effective(e) for e in self.episodes[::-1] if e.kind == "online")
         recent = itertools.islice((e for e in online if e.end != "abort"), RECENT_EPISODES)
         return Checkpoint(
             agent=self._agent.to_arrays(),
@@ -161,7 +161,7 @@ class Trainer:
         )
 
     @property
-    def _episodes(self) -> list[EpisodeSummary]:
+    def episodes(self) -> list[EpisodeSummary]:
         return [episode for episode in self._inserted.values() if episode]
 
     def _build(self, episodes: list[EpisodeSummary]) -> None:
@@ -178,10 +178,10 @@ class Trainer:
 
     def _examples(self) -> list[Episode]:
         """Every successful demonstration of this run, and the latest imported and online ones."""
-        found = [e for e in self._episodes if self._is_success(self._labels.effective(e))]
+        found = [e for e in self.episodes if self._is_success(self._labels.effective(e))]
         online = [episode for episode in found if episode.kind == "online"][-RECENT_SUCCESSES:]
         if self.encoder.learns_from_interventions:
-            assisted = [e for e in self._episodes if e.kind == "online" and e.human_steps]
+            assisted = [e for e in self.episodes if e.kind == "online" and e.human_steps]
             recent = {episode.id for episode in online}
             online = [e for e in assisted[-_RECENT_ASSISTED:] if e.id not in recent] + online
         imported = [episode for episode in found if episode.is_imported][-RECENT_SUCCESSES:]
@@ -196,7 +196,7 @@ class Trainer:
         self.replay = ReplayBuffer(self._config.replay_steps)
         for episode in self._prior:
             self.replay.demo.add(self._transitions(episode))
-        self._insert(self._episodes)
+        self._insert(self.episodes)
 
     def _insert(self, episodes: list[EpisodeSummary]) -> None:
         config = self._config

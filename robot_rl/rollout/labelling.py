@@ -7,6 +7,7 @@ from typing import Any
 from robot_rl.core.episode import End, Episode, Judge, Observation, Source
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Operator, OperatorInput
+from robot_rl.data.labels import Asked
 from robot_rl.settings.schema.task import TaskSettings
 
 CALLS = ("success", "failure", "discard", "overrule")
@@ -58,6 +59,13 @@ class EpisodeLabeller:
         self.is_final = False  # Whether `last` has been exported, and so cannot be relabelled.
         self.as_it_ended: Episode | None = None  # As `last`, but ignoring a late discard.
         self.label_updates: list[tuple[str, dict[str, Any]]] = []  # By episode id, not yet saved.
+        self.question: Asked | None = None  # Why a verdict on `last` is wanted, while it is.
+
+    def take_updates(self, episode_id: str) -> dict[str, Any]:
+        """Removes that episode's label updates, and returns them as one."""
+        own = [changes for name, changes in self.label_updates if name == episode_id]
+        self.label_updates = [each for each in self.label_updates if each[0] != episode_id]
+        return {key: value for changes in own for key, value in changes.items()}
 
     def wrap(self, operator: Operator | None) -> "EpisodeLabeller":
         """Sets who may intervene in the next episode."""
@@ -68,7 +76,7 @@ class EpisodeLabeller:
     def label(self, call: str, allows_success: bool = True) -> None:
         if call not in self.calls:
             log(f"This command does not take the {call} key.")
-        elif not self.is_open or call == "overrule":
+        elif not self.is_open or call == "overrule" or (self.question and call != "discard"):
             self._relabel_last(call)
         elif self.last and self._steps < self._guard_steps:
             log("Not taken: this episode has only just begun.")
@@ -85,6 +93,8 @@ class EpisodeLabeller:
 
     def act(self, observation: Observation) -> OperatorInput:
         self._steps += 1
+        if self._steps >= self._guard_steps:  # From here on, the keys are for this episode.
+            self.question = None
         if self.call == "success" and self._held_steps < self._hold_steps:
             self._held_steps += 1  # Only `record` holds, where no input means standing still.
             return OperatorInput()
@@ -99,6 +109,7 @@ class EpisodeLabeller:
     def close(self, episode: Episode | None, judge: Judge | None) -> Episode | None:
         """Applies the operator's label to the finished episode. With none, `judge` decided it."""
         call, self.call, self.is_open = self.call, None, False
+        self.question = None
         if episode is None:
             return None
         if call and episode.end != "fault":  # A stop or the time limit may have come in between.
@@ -125,15 +136,20 @@ class EpisodeLabeller:
             log("The last episode was cut short, so only Review can label it.")
         elif call != "overrule" and last.judge == "operator":  # It may be for the next one.
             log("You have labelled the last episode. Overrule changes that.")
-        elif call != last.end:
+        else:
             opposite = "failure" if last.end == "success" else "success"
             verdict = opposite if call == "overrule" else call
             self._update_label(last, verdict)
-            log(f"The last episode is now a {verdict}.")
+            if (verdict == "success") != (last.end == "success"):
+                log(f"The last episode is now a {verdict}.")
 
     def _update_label(self, episode: Episode, call: str) -> None:
         frame = episode.settled_frame(self._settled_m) if call == "success" else None
+        if call == episode.end == "success" and episode.judge != "operator":  # A confirmation.
+            frame = episode.steps
         verdict = {"verdict": call, "success_frame": frame, "dropped": False}
+        verdict |= {"asked": self.question} if self.question else {}
+        self.question = None
         self.label_updates.append((episode.id, {"dropped": True} if call == "discard" else verdict))
         self.last = as_labelled(episode, call)
         if call != "discard":

@@ -11,6 +11,9 @@ class SessionListener:
 
     first_direction: Direction = "forward"  # Of a reset-free task. A resumed run sets it.
 
+    def note_label(self, episode_id: str, changes: dict[str, Any]) -> None:
+        """Gets a change at once, ahead of `save_label`. The arm may move, so it must not wait."""
+
     def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         """Stores a change to an episode's review. The arm holds meanwhile, so it may be slow."""
 

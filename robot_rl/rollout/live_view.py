@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.episode import Observation, largest_force_n
 from robot_rl.core.errors import Interrupted
-from robot_rl.core.images import compressed
+from robot_rl.core.images import compressed, side_by_side
 from robot_rl.core.log import recent_messages
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
@@ -22,6 +22,7 @@ from robot_rl.settings.schema.root import Settings
 _MIN_GAP_S = 0.07  # Every step is shown at 10 Hz, but not when the simulator runs flat out.
 _NOTICE_S = 6.0
 _RATE_CYCLES = 20
+_LAST_FRAME = "(last frame)"  # In place of a camera's name.
 Link = tuple[bool, str]  # Whether a connection is healthy, and its state in words.
 
 
@@ -48,6 +49,11 @@ class LiveView:
         if self._cycles_s and now_s - self._cycles_s[-1] > 3 * self._settings.task.period_s:
             self._cycles_s.clear()  # The loop was not running.
         self._cycles_s.append(now_s)
+
+    def keep_last_frame(self, images: Sequence[np.ndarray]) -> None:
+        """The end of an episode, to show while the operator is asked about it."""
+        if self.is_watched:
+            self._last_frame = compressed(side_by_side(images), lossy=True)
 
     def show_step(self, status: Mapping[str, Any], seen: Observation) -> None:
         pictures = {name: compressed(pixels, lossy=True) for name, pixels in seen.images.items()}
@@ -98,5 +104,7 @@ class LiveView:
             "links": links,
             "notices": [text for at_s, text in recent_messages if now_s - at_s < _NOTICE_S],
         }
+        if status.get("question"):
+            pictures = {**pictures, _LAST_FRAME: self._last_frame}
         self._page.show({**common, **status}, pictures)
         self._shown_at_s = now_s

@@ -14,6 +14,7 @@ from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.log import log
 from robot_rl.core.protocols import ActionSource, Gripping, Operator, Reward
 from robot_rl.core.stopping import StopRequest
+from robot_rl.data.labels import Asked
 from robot_rl.devices.page_link import PageLink
 from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.envs.factory import open_rig
@@ -168,6 +169,11 @@ class RobotSession:
             self.view.show_step(self._status(), env.observation)
         return episode
 
+    def ask_for_verdict(self, reason: Asked, episode: Episode) -> None:
+        """Shows the question about the last episode. Nothing waits for its answer."""
+        self.labeller.question = reason
+        self.view.keep_last_frame([frames[-1] for frames in episode.images.values()])
+
     def await_corrections(
         self, wait_s: float = CORRECTION_S, until: Callable[[], bool] = lambda: False
     ) -> None:
@@ -255,7 +261,10 @@ class RobotSession:
     def _poll_input(self) -> None:
         for command in self.controls.poll():
             if command["do"] in CALLS:
+                earlier = len(self.labeller.label_updates)
                 self.labeller.label(command["do"], self._listener.allows_success())
+                for update in self.labeller.label_updates[earlier:]:
+                    self._listener.note_label(*update)
             elif command["do"] == "gripper":
                 self._toggle_gripper()
             elif command["do"] == "switch_arm":
@@ -329,5 +338,6 @@ class RobotSession:
             "mouse_buttons": controls.mouse_buttons,
             "calls": list(labeller.calls),
             "call": labeller.call,
+            "question": labeller.question,
             "last": last and {"end": last.end, "judge": last.judge, "fault": last.fault},
         } | self._listener.status()

@@ -123,7 +123,7 @@ def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if settings.vision.trunk:
         yield ("vision.weights",), "vision.trunk replaces the pretrained backbone"
     if not settings.task.reward.classifier:
-        yield ("classifier.condition",), "task.reward.classifier is false"
+        yield ("classifier.condition", "verdicts."), "task.reward.classifier is false"
     if not settings.rig.cell:
         yield ("rig.cameras.",), "the simulator's cameras are in its scene"
 

@@ -41,14 +41,16 @@ class Status:
     direction: str = "forward"  # Of this actor's next episode.
     wanted: list | None = None  # Ids: demonstrations that the run lacks, and damaged episodes.
     paused: str | None = None  # Why the learner stores nothing now.
+    verdicts: int = 0  # Online episodes of the run that the operator has judged.
 
 
 @dataclass(frozen=True)
 class ModelUpdate:
-    """Sent once the learner has weights, and again when the classifier has been retrained."""
+    """Sent once the learner has weights, and again when a verdict or a retraining changes it."""
 
     encoder: StateDict
     classifier: StateDict  # Empty if the reward needs none.
+    confirmed: StateDict  # What the confirmed successes are like.
     actor_name: str
     actor_number: int
     budget_steps: int
@@ -68,7 +70,7 @@ class Upload:
     episode_id: str
     episode: bytes
     features: np.ndarray | None = None
-    labels: dict | None = None  # This and `review` come with a demonstration.
+    labels: dict | None = None  # Of a demonstration.
     review: dict | None = None
 
 

@@ -20,7 +20,7 @@ from robot_rl.data.episode_store import EpisodeStore, episode_files
 from robot_rl.data.labels import Review, load_labels, update_review
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.learner.ingest import EpisodeIngest
-from robot_rl.learner.server import LearnerServer
+from robot_rl.learner.server import LearnerServer, Models
 from robot_rl.settings.compatibility import specs
 from robot_rl.transport.link import ActorEnd, LearnerEnd
 from robot_rl.transport.messages import (
@@ -57,7 +57,7 @@ class Lab(contextlib.ExitStack):
         self.link = self.enter_context(LearnerEnd(self.address))
         self.ingest, self.disk = EpisodeIngest(self.run, settings(*SMALL)), Disk(self.run.path, 0)
         self.server = LearnerServer(self.link, settings(*SMALL), self.ingest, self.disk, BACKBONE)
-        self.server.models = NOTHING, NOTHING
+        self.server.models = Models(NOTHING, NOTHING, NOTHING)
         self.server.publications.append(Weights(NOTHING, 1, 0))
 
     def turn(self):
@@ -91,6 +91,28 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.setattr(upload_queue, "_PING_EVERY_S", 0.05)
     with Lab(tmp_path) as lab:
         yield lab
+
+
+def test_a_review_that_comes_with_an_episode_is_stored_before_it(lab, monkeypatch):
+    lab.start_learner()
+    client, item, add, seen = lab.joined(), online_episode(), lab.ingest.store.add, []
+    monkeypatch.setattr(
+        lab.ingest.store, "add", lambda *given: (seen.append(load_labels(lab.run)), add(*given))
+    )
+    client.upload(item, NO_FEATURES, {"pending": "short"})
+    lab.until(client, lambda: seen)
+    assert seen[0].review(item.id).is_pending
+
+
+def test_a_verdict_given_in_mid_motion_outlives_the_actor(lab):
+    lab.start_learner()
+    client, item = lab.joined(), online_episode()
+    client.upload(item, NO_FEATURES, {"pending": "short"})
+    client.write_label_ahead(item.id, {"verdict": "failure"})
+    lab.until(client, lambda: not client._uploads.has_pending)  # The earlier review's ack.
+    wait_for(lambda: b"failure" in (lab.robot.outbox_dir / f"{item.id}.json").read_bytes())
+    lab.joined()
+    assert load_labels(lab.run).review(item.id) == Review(verdict="failure", pending="short")
 
 
 def test_a_backlog_and_its_reviews_outlive_the_actor_and_arrive_in_order(lab):

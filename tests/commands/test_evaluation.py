@@ -47,13 +47,33 @@ def test_the_classifier_rewards_training_but_the_simulator_judges(classified_run
     classifier.metadata["threshold_logit"] = -1e9
     with replacing_models(RunDirectory(classified_run), file):
         save_state_dict(file, classifier)
-    report = robot_rl("train", run, "steps=6")
+    report = robot_rl(
+        "train", run, "steps=6", "verdicts.max_count=2", "operator.scripted.wrong_verdicts=0"
+    )
     assert report["classifier"] == {"episodes": 3, "false_successes": 3, "missed_successes": 0}
+    assert (report["judge"], report["unaided_successes"], report["true_unaided_successes"]) == (
+        "classifier",
+        0,
+        0,
+    )
+    checked = report["verdicts"]  # The third is not asked about, and is far too short to be paid.
+    assert (checked["given"], checked["sampled_false"], checked["pending"]) == (2, 2, 1)
     last = EpisodeStore(classified_run / "episodes").without_images()[-1]
     assert last.rewards.tolist() == [0, 1]
     result = in_process("eval", run, "episodes=1")
     (trial,) = json.loads((classified_run / "eval/000/result.json").read_text())["trials"]
     assert result["judge"] == "simulator" and trial["steps"] > 10  # The classifier would say 2.
+    result = in_process("eval", run, "episodes=2", "ended_by=classifier")
+    assert (result["successes"], result["classifier"]["false_successes"]) == (0, 2)
+    assert (result["judge"], result["ended_by"], result["mean_return"]) == (
+        "simulator",
+        "classifier",
+        0,
+    )
+    result = in_process("eval", run, "episodes=1", "judge=classifier")
+    assert (result["successes"], result["verdicts"]["sampled_false"]) == (1, 2)
+    with pytest.raises(InputError, match="needs the simulator as judge"):
+        in_process("eval", run, "judge=classifier", "ended_by=classifier")
 
 
 def test_an_evaluation_repeats_keeps_earlier_ones_and_has_a_video(trained_run):

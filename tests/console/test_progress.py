@@ -63,6 +63,22 @@ def test_a_hint_comes_only_with_its_own_cause(run, sources, end, review, values,
     assert [hint in each for each in hints] == ([True] if hint else [])
 
 
+def test_the_rates_name_their_judge_its_error_and_the_truth_when_that_differs(run):
+    fired = {"judge": "classifier", "simulator_success": False}
+    add(run, "pp", "success", times=9, **fired)
+    add(run, "pp", "success", review={"verdict": "failure", "asked": "first"}, **fired)
+    add(run, "pp", "success", review={"verdict": "failure", "asked": "doubtful"}, **fired)
+    confirmed = {"verdict": "success", "success_frame": 2, "asked": "random"}
+    add(run, "pp", "success", review=confirmed, judge="classifier", simulator_success=True)
+    add(run, "pp", "success", review={"pending": "unfamiliar"}, **fired)
+    shown = progress(indexed(run), {}, 10, False)
+    assert (shown["judge"], shown["true_success"][-1]) == ("classifier", 1 / 13)
+    assert "rejected 1 of 2 sampled successes, so 9% to 91%" in shown["verdicts"]
+    assert "found 2 false" in shown["verdicts"] and "wait in Review: 1" in shown["verdicts"]
+    assert "77% of the last 13" in shown["hints"][0] and "but 8%" in shown["hints"][0]
+    assert row(indexed(run)[-1])["doubt"]["why"] == "pending"
+
+
 def test_corrected_then_relabelled_then_unsure_frames_come_first(run):
     def scored(*probabilities, **options):
         scores = np.array(probabilities, np.float32)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from builders import episode
@@ -18,6 +20,8 @@ UNSEEN = object()
         ("success", Review(), None, "timeout", [0, 0, 0], False),
         ("timeout", SUCCESS, UNSEEN, "success", [0, 1], True),
         ("timeout", Review(), 1, "success", [1], True),
+        ("success", Review(pending="short"), UNSEEN, "timeout", [0, 0, 0], False),
+        ("success", replace(SUCCESS, pending="short"), UNSEEN, "success", [0, 1], True),
         ("timeout", FAILURE, 1, "timeout", [0, 0, 0], False),
     ],
 )

@@ -150,13 +150,45 @@ def test_a_spacemouse_that_reads_zeros_or_drifts_or_is_lost_moves_nothing(tmp_pa
 def test_a_label_between_episodes_relabels_the_last_one(desk):
     episode = desk.episode(None, lambda: setattr(desk, "is_success", True), None)
     assert (episode.end, episode.judge, episode.steps) == ("success", "classifier", 2)
-    desk.tap("Digit1", "Digit2")
+    desk.tap("Digit2")
     desk.session.reset(desk.env)
     desk.episode(lambda: desk.tap("Digit4"), None)
     assert len(desk.reviews) == 1  # Nothing is written while the arm moves.
     desk.session.flush_label_updates()
     verdicts = [(name, changes["verdict"]) for name, changes in desk.reviews]
     assert verdicts == [(episode.id, "failure"), (episode.id, "success")]
+
+
+@pytest.mark.parametrize(
+    ("key", "cycle", "verdict"),
+    [("Digit1", None, "success"), ("Digit2", None, "failure"), ("Digit2", 1, "failure")],
+)
+def test_one_key_answers_the_question_during_the_reset_or_just_after(desk, key, cycle, verdict):
+    session, noted = desk.session, []
+    session.labeller, desk.note_label = (
+        EpisodeLabeller(0.002, guard_steps=3),
+        lambda *each: noted.append(each),
+    )
+    asked = desk.episode(None, None, lambda: setattr(desk, "is_success", True), None)
+    session.ask_for_verdict("first", asked)
+    desk.tap(*[key] * (cycle is None))
+    session.reset(desk.env)
+    following = desk.episode(None, lambda: desk.tap(*[key] * (cycle == 1)), None, None, None)
+    assert (following.end, following.steps, len(noted)) == ("abort", 5, 1)
+    session.flush_label_updates()
+    frame = asked.steps if verdict == "success" else None
+    changes = {"verdict": verdict, "success_frame": frame, "dropped": False, "asked": "first"}
+    assert desk.reviews == noted == [(asked.id, changes)]
+
+
+def test_an_unanswered_question_lapses_and_holds_nothing_up(desk):
+    session = desk.session
+    session.labeller = EpisodeLabeller(0.002, guard_steps=2)
+    session.ask_for_verdict("random", desk.episode(lambda: setattr(desk, "is_success", True), None))
+    session.reset(desk.env)
+    following = desk.episode(None, None, None, lambda: desk.tap("Digit2"), None)
+    session.flush_label_updates()
+    assert [(name, "asked" in changes) for name, changes in desk.reviews] == [(following.id, False)]
 
 
 def test_a_label_that_comes_just_after_the_next_episode_began_rewards_neither(desk):

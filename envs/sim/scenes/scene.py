@@ -1,6 +1,7 @@
 """The base class of simulated scenes. Poses are in the world frame, the first arm's base."""
 
 import abc
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import mujoco
@@ -72,6 +73,10 @@ class Scene(abc.ABC):
     def next_pose(self) -> Pose:
         """In a user's scene, where the scripted operator should take the tool from here."""
         raise NotImplementedError
+
+    def near_miss(self, rng: np.random.Generator) -> Iterable[Pose] | None:
+        """A pose for each step of an attempt that just fails. None disturbs a demonstration."""
+        return None
 
     def slip(self) -> bool:
         """Moves the fixture by `slip_m` if the moment has come, and says whether it did."""

@@ -1,5 +1,6 @@
 """For `push_puck` and a user's scene: head for its `next_pose`."""
 
+import itertools
 from collections import deque
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.envs.sim.scripted.skill import METRES_PER_RAD, Move, Skill, shifted
 
 _MISS_M = (0.015, 0.03)
+_VEERS, _VEER_S, _ON_COURSE_S, _REST_S = 4, (0.3, 0.8), (0.6, 1.4), 0.6
 _MEMORY_S = 3.0
 
 
@@ -34,10 +36,26 @@ class FollowingSkill(Skill):
         return Move((self._aim,), to_go_m=self._strayed_m - self._progress_m)
 
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
-        """Follows the same path, displaced to one side."""
-        aside = rng.normal(size=2)
-        aside_m = rng.uniform(*_MISS_M) * aside / np.linalg.norm(aside)
-        return (Move((shifted(self.scene.next_pose(), *aside_m),)) for _ in self._lasting(3.0))
+        """The scene's own, or else a disturbed demonstration. It ends if it succeeds after all."""
+        poses = self.scene.near_miss(rng)
+        if poses is None:
+            poses = itertools.chain(self._replayed(), self._veering(rng))
+        unsuccessful = itertools.takewhile(lambda _: not self.scene.succeeded(), poses)
+        return (Move((pose,)) for pose in unsuccessful)
+
+    def _replayed(self) -> list[Pose]:
+        """A demonstration's path in another layout: its final pose, without its success."""
+        return self.demonstrated + self.demonstrated[-1:] * len(self._lasting(_REST_S))
+
+    def _veering(self, rng: np.random.Generator) -> Iterator[Pose]:
+        """Tries the task, and is pushed to one side every so often."""
+        for _ in range(_VEERS):
+            aside = rng.normal(size=2)
+            aside_m = rng.uniform(*_MISS_M) * aside / np.linalg.norm(aside)
+            for _ in self._lasting(rng.uniform(*_VEER_S)):
+                yield shifted(self.scene.next_pose(), *aside_m)
+            for _ in self._lasting(rng.uniform(*_ON_COURSE_S)):
+                yield self.scene.next_pose()
 
 
 def _distance_m(pose: Pose, aim: Pose) -> float:

@@ -27,6 +27,7 @@ class Skill(abc.ABC):
     def __init__(self, scene: Any, control_hz: float) -> None:
         self.scene, self._control_hz = scene, control_hz
         self.hands: list[GripperState] = []  # Kept current by the operator.
+        self.demonstrated: list[Pose] = []  # The tool's path in an earlier success.
 
     @abc.abstractmethod
     def move(self) -> Move: ...

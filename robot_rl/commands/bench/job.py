@@ -62,7 +62,8 @@ class Job:
                 _link_folder(self._recording(), run)
             train = _command("train", run, *self._words(self.keys), f"robot_minutes={minutes}")
             del train["actors"]
-            trials = _command("eval", run, f"episodes={self.trials}", "pace=fast")
+            ending = [f"ended_by={by}"] if (by := self.settings.trials_ended_by) else []
+            trials = _command("eval", run, f"episodes={self.trials}", "pace=fast", *ending)
             evaluations[minutes] = {"robot_minutes": minutes, "eval": trials, "train": train}
             self._save(RunDirectory(run), evaluations)
 

@@ -54,18 +54,25 @@ export class Banner {
     return ["paused", "Paused", `${sentence(view.paused)} Press ${this.key.resume} to go on.${noted}`];
   }
 
+  #answers() {
+    return `Press ${this.key.success} for yes, or ${this.key.failure} for no.`;
+  }
+
   #closing(view) {
     const { overrule, discard, resume } = this.key;
     const more = view.calls.includes("discard") ? ` or ${discard} to discard it` : "";
     const left = `${resume} finishes now; otherwise in ${Math.ceil(view.closes_in_s)} s.`;
+    if (view.question) return ["human", "Last episode done", `Was it a success? ${this.#answers()} ${left}`];
     return ["human", "Last episode done", `Press ${overrule} to change its label${more}. ${left}`];
   }
 
   #motion(view) {
     const { success, failure } = this.key;
-    const goal = view.wants_near_miss
-      ? `Show a near miss: get close without succeeding, then press ${failure}.`
-      : `Do the task, then press ${success}.`;
+    const miss = view.wants_final_pose
+      ? "put the tool where a success ends, but with the object left out of place"
+      : "get close without succeeding";
+    const goal = view.wants_near_miss ? `Show a near miss: ${miss}, then press ${failure}.` : `Do the task, then press ${success}.`;
+    if (view.question && view.phase !== "episode") return ["human", "Was that a success?", `${this.#answers()} The arm goes on meanwhile.`];
     switch (view.phase) {
       case "waiting": return ["human", "Your turn", `${goal} Recording starts when you move.`];
       case "verdict": return ["human", "Label the episode", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];

@@ -3,7 +3,8 @@
 import { $, drawPicture, el, fill, setText } from "./dom.js";
 import { LABELS, KeyHelp, nameMouseButton } from "./keys.js";
 
-const RATE_VIEWS = 20;
+const RATE_VIEWS = 20, LAST_FRAME = "(last frame)";
+const WHY_ASKED = { first: "The first successes are all checked.", random: "This one is checked at random.", doubtful: "This one is doubtful." };
 
 export class LiveTab {
   #figures = new Map();
@@ -20,7 +21,8 @@ export class LiveTab {
 
   show(view) {
     this.#viewsMs = [...this.#viewsMs.slice(1 - RATE_VIEWS), performance.now()];
-    this.#showCameras(view.pictures);
+    this.#showCameras(new Map([...view.pictures].filter(([name]) => name !== LAST_FRAME)));
+    this.#showQuestion(view);
     this.keys.show(view);
     const load = view.force_n / view.force_limit_n;
     meter("force", load, `${view.force_n.toFixed(0)} of ${view.force_limit_n} N`, load > 0.8 ? "unwell" : "");
@@ -39,6 +41,13 @@ export class LiveTab {
     const { end, judge, fault } = view.last ?? {};
     const isLabel = ["success", "failure"].includes(end);
     setText($("last"), end ? `Last: ${fault ?? end}${isLabel ? `, by the ${judge}` : ""}` : "");
+  }
+
+  #showQuestion({ question, pictures }) {
+    $("question").hidden = !question;
+    if (!question) return;
+    setText($("question").querySelector("p"), `The last episode ended like this. ${WHY_ASKED[question]}`);
+    createImageBitmap(pictures.get(LAST_FRAME)).then((bitmap) => drawPicture($("question").firstChild, bitmap));
   }
 
   #rates({ loop_hz, control_hz }) {

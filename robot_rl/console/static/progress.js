@@ -1,13 +1,14 @@
 // The Progress tab.
 
 import { get } from "./api.js";
-import { $, el, fill, percent, tableRow } from "./dom.js";
+import { $, el, fill, percent, setText, tableRow } from "./dom.js";
 import { axis, colour, plot } from "./plot.js";
 
 const seconds = (value) => `${value.toFixed(1)} s`;
 const PLOTS = [
   { title: "Success", x: "minutes", format: percent, range: [0, 1.02],
-    series: [["unaided_success", "autonomous", "policy"], ["assisted_success", "with intervention", "human"]] },
+    series: [["unaided_success", "autonomous", "policy"], ["assisted_success", "with intervention", "human"],
+      ["true_success", "autonomous, by the simulator", "text"]] },
   { title: "Intervention rate", x: "minutes", format: percent, range: [0, 1.02],
     series: [["operator_steps", "of steps", "human"]] },
   { title: "Cycle time of autonomous successes", x: "minutes", format: seconds, isDots: true,
@@ -26,9 +27,10 @@ export class ProgressTab {
   async refresh() {
     const data = await get("progress");
     this.#minutes = data.robot_minutes;
-    this.charts ??= PLOTS.map((spec) => this.#chart(spec));
+    this.plots ??= PLOTS.map((spec) => ({ ...spec, series: spec.series.filter(([key]) => key !== "true_success" || this.about.is_simulated) }));
+    this.charts ??= this.plots.map((spec) => this.#chart(spec));
     if (this.drawn !== (this.drawn = JSON.stringify(data))) {
-      PLOTS.forEach(({ x, series }, index) => this.charts[index].setData([data[x], ...series.map(([key]) => data[key])]));
+      this.plots.forEach(({ x, series }, index) => this.charts[index].setData([data[x], ...series.map(([key]) => data[key])]));
     }
     const empty = this.about.command === "actor"
       ? "No online episodes are stored here. If the learner is on another machine, run robot-rl console there."
@@ -36,6 +38,7 @@ export class ProgressTab {
     fill($("hints"), data.episodes ? data.hints : [empty], (hints) => hints.map((hint) => el("p", { className: "hint" }, hint)));
     fill($("figures"), figures(data), (all) => all.map(([value, label]) =>
       el("div", { className: "card" }, el("strong", {}, value), el("span", { className: "quiet" }, label))));
+    setText($("verdicts"), data.episodes ? data.verdicts : "");
     $("evaluations-card").hidden = !data.evaluations.length;
     fill($("evaluations"), data.evaluations, evaluationRows);
   }
@@ -63,7 +66,8 @@ function figures(data) {
   const window = `last ${Math.min(data.window, data.minutes.length)} episodes`;
   const cycles = data.cycle_s.slice(-data.window).filter((value) => value != null);
   return [
-    [latest("unaided_success"), `autonomous success, ${window}`],
+    [latest("unaided_success"), `autonomous success, ${window}, by the ${data.judge}`],
+    ...(data.true_success.at(-1) == null ? [] : [[latest("true_success"), "the same, by the simulator"]]),
     [latest("operator_steps"), `intervention rate, ${window}`],
     [cycles.length ? seconds(cycles.reduce((a, b) => a + b) / cycles.length) : "–", "mean autonomous cycle"],
     [data.robot_minutes.toFixed(1), `robot minutes, in ${data.episodes} episodes`],
@@ -74,7 +78,7 @@ function evaluationRows(results) {
   const heads = ["eval", "autonomous successes", "95% interval", "with intervention", "success source", "mean cycle", "peak force", "robot minutes"];
   return [tableRow(heads, "th"), ...results.toReversed().map((result) => tableRow([
     result.name, `${result.successes} of ${result.episodes}`, result.interval.map(percent).join(" to "),
-    String(result.assisted), result.judge, result.mean_cycle_s == null ? "–" : seconds(result.mean_cycle_s),
+    String(result.assisted), result.ended_by ? `${result.judge}, ended by the ${result.ended_by}` : result.judge, result.mean_cycle_s == null ? "–" : seconds(result.mean_cycle_s),
     `${result.peak_force_n.toFixed(0)} N`, result.robot_minutes.toFixed(1),
   ]))];
 }

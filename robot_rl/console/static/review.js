@@ -75,7 +75,8 @@ export class ReviewTab {
   #showClassifier({ state, text, report }) {
     const test = report?.test;
     const held = test ? `On ${test.episodes} held-out episodes: ${test.false_successes} false successes, ${test.missed_successes} missed.` : "There is none yet.";
-    const texts = { idle: held, running: "Training…", done: `Trained. ${held}`, failed: `Not trained: ${text}` };
+    const found = [held, ...(report?.warnings ?? [])].join("\n");
+    const texts = { idle: found, running: "Training…", done: `Trained. ${found}`, failed: `Not trained: ${text}` };
     setText($("classifier"), texts[state]);
     setText($("retrain"), report ? "Retrain" : "Train");
     $("retrain").disabled = state === "running";

@@ -114,8 +114,9 @@ export class Viewer {
   }
 }
 
-function describeOutcome({ end, recorded_end, verdict, judge, fault, success_frame, damage }) {
+function describeOutcome({ end, recorded_end, verdict, judge, fault, success_frame, damage, pending }) {
   if (damage) return damage;
+  if (pending) return `${pending === "short" ? "Far shorter than" : "Looks unlike"} every confirmed success: no reward until you judge it`;
   const by = verdict ? "operator" : end === recorded_end ? judge : "retrained classifier";
   const was = end === recorded_end ? "" : `; recorded as ${recorded_end}`;
   if (end === "success") return `From frame ${success_frame}${by ? `, by the ${by}` : ""}${was}`;

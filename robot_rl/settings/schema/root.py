@@ -27,6 +27,7 @@ class ScriptedSettings:
     patience_s: t.Positive
     max_takeover_s: t.Positive
     sloppy: t.Flag = t.DEFAULT
+    wrong_verdicts: t.Fraction = t.DEFAULT
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,15 @@ class ClassifierSettings:
 
 
 @dataclass(frozen=True)
+@t.defaults_from("config.yaml", "verdicts")
+class VerdictSettings:
+    first: t.Count = t.DEFAULT
+    random_fraction: t.Fraction = t.DEFAULT
+    max_count: Annotated[t.Count, "the most verdicts that a run asks for"] = t.DEFAULT
+    retrain: t.Flag = t.DEFAULT
+
+
+@dataclass(frozen=True)
 @t.defaults_from("config.yaml", "link")
 class LinkSettings:
     address: Annotated[t.Text | None, "tcp://HOST:PORT (on loopback, derived from the run's path)"]
@@ -127,6 +137,7 @@ class Settings:
     init: Annotated[t.Text | None, "an earlier run, whose weights to start from"] = None
     reuse: Annotated[t.Items[t.Text] | None, "[RUN,...]: earlier runs to learn from too"] = None
     imported: ImportedSettings = field(default_factory=ImportedSettings)
+    verdicts: VerdictSettings = VerdictSettings()
     guide: GuideSettings = GuideSettings()
     wandb: WandbSettings = field(default_factory=WandbSettings)
     code: t.Items[t.Text] | None = None
@@ -166,6 +177,11 @@ class Settings:
     @property
     def checks_demos(self) -> bool:
         return self.record.check and self.agent.vision == "cloned"
+
+    @property
+    def trials_ended_by(self) -> Literal["classifier"] | None:
+        """For `demo` and benchmarks: in the simulator, trials end as they would on a robot."""
+        return "classifier" if self.task.reward.classifier and not self.rig.real else None
 
     @property
     def has_console(self) -> bool:

@@ -1,0 +1,58 @@
+"""Compares a success with the confirmed ones: the demonstrations, and the operator's verdicts."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from robot_rl.core.episode import Direction, Episode
+from robot_rl.core.state_dict import Arrays, StateDict, prefixed, under
+from robot_rl.data.labels import Pending
+
+_KEPT, _GRID = 100, 4
+_SHORT_FRACTION = 1 / 3  # Of the shortest confirmed success.
+_FAR_RATIO = 1.5  # To the largest distance from a confirmed success to its nearest neighbour.
+
+
+def confirmed_successes(
+    labelled: Iterable[tuple[Episode, np.ndarray, np.ndarray]],
+    features: Callable[[Episode], np.ndarray],
+) -> StateDict:
+    """The lengths and last looks of the latest successes in `labelled`, for each direction."""
+    found: dict[Direction, list[Episode]] = {}
+    for episode, labels, _ in labelled:
+        if labels.any() and not (episode.origin and episode.origin.labelled):
+            until_success = episode.until(max(1, int(labels.argmax())))
+            found.setdefault(episode.direction, []).append(until_success)
+    arrays: Arrays = {}
+    for direction, episodes in found.items():
+        looks = [_look(features(episode)[-1]) for episode in episodes[-_KEPT:]]
+        steps = [_moving_steps(episode) for episode in episodes]
+        arrays |= prefixed(direction, {"looks": looks, "steps": steps})
+    return StateDict(arrays, {})
+
+
+def unlike_confirmed(
+    episode: Episode, last_features: np.ndarray, confirmed: StateDict
+) -> Pending | None:
+    """Says in which way an episode that ends in a success differs from all confirmed ones."""
+    own = under(episode.direction, confirmed.arrays)
+    if len(own.get("looks", ())) < 2:
+        return None
+    if episode.steps < _SHORT_FRACTION * own["steps"].min():
+        return "short"
+    neighbours = np.sort(cdist(own["looks"], own["looks"]), axis=1)[:, 1]
+    distance = cdist(_look(last_features)[None], own["looks"]).min()
+    return "unfamiliar" if distance > _FAR_RATIO * neighbours.max() else None
+
+
+def _moving_steps(episode: Episode) -> int:
+    """People pause, and a policy does not."""
+    return int(episode.actions.any(axis=1).sum())
+
+
+def _look(features: np.ndarray) -> np.ndarray:
+    """One frame's feature maps, averaged over a coarse grid."""
+    rows = np.array_split(features.astype(np.float32), min(_GRID, features.shape[1]), axis=1)
+    cells = [cell for row in rows for cell in np.array_split(row, min(_GRID, row.shape[2]), axis=2)]
+    return np.ravel([cell.mean(axis=(1, 2)) for cell in cells])

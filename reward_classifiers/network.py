@@ -1,0 +1,41 @@
+"""The classifier's network: a spatial head on the frozen backbone's feature maps."""
+
+import torch
+from torch import nn
+
+_KEYPOINTS, _LOCAL, _HIDDEN = 4, 12, 64
+_GAIN = 4.0  # Brings keypoints and mean responses to about the size of the other inputs.
+
+
+class SpatialHead(nn.Module):
+    """Reads where a few things are, and whether a few local patterns occur anywhere.
+
+    Pooling over the whole image makes a pattern count the same wherever the object lies.
+    """
+
+    def __init__(self, cameras: int, channels: int, coordinates: int) -> None:
+        super().__init__()
+        self.detectors = nn.Linear(channels, _KEYPOINTS + _LOCAL)
+        self.patterns = nn.Conv1d(_LOCAL, _LOCAL, 1)
+        size = cameras * (3 * _KEYPOINTS + 2 * _LOCAL)
+        self.by_vision, self.with_pose = _mlp(size), _mlp(size + coordinates)
+
+    def forward(self, features: torch.Tensor, pose_errors: torch.Tensor) -> torch.Tensor:
+        """(N, cameras, height, width, channels) to (N, 2) logits: without the pose, and with."""
+        count, _, height, width, _ = features.shape
+        maps = self.detectors(features.flatten(0, 1).flatten(1, 2)).mT.contiguous()
+        heat, local = maps.split([_KEYPOINTS, _LOCAL], dim=1)
+        grid = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
+        keypoints = heat.softmax(-1) @ grid.to(heat)
+        presence = heat.logsumexp(-1) - torch.tensor(height * width).log()
+        local = self.patterns(local.relu())
+        parts = _GAIN * keypoints, presence, local.max(-1).values, _GAIN * local.relu().mean(-1)
+        seen = torch.hstack([part.reshape(count, -1) for part in parts])
+        return torch.hstack(
+            [self.by_vision(seen), self.with_pose(torch.hstack([seen, pose_errors]))]
+        )
+
+
+def _mlp(size: int) -> nn.Module:
+    layers = nn.Linear(size, _HIDDEN), nn.LayerNorm(_HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, 1)
+    return nn.Sequential(nn.Dropout(0.1), *layers)

@@ -1,0 +1,38 @@
+"""The near misses of a scene that only gives `next_pose`."""
+
+import dataclasses
+
+import numpy as np
+
+from builders import settings
+from robot_rl.envs.sim.operators import Demonstrator, NearMisser
+from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.rollout.loop import run_episode
+
+PUCK = settings("task=push_puck")
+
+
+def take(twin, role, seed, demo=None):
+    env = twin.env(judge := SimulatorJudge(twin.scene, 5))
+    env.reset(seed=seed)
+    script = role(twin.scene, PUCK.task, PUCK.operator.scripted, np.random.default_rng(seed))
+    if demo:
+        script.disturb(demo)
+    return run_episode(env, "demo", None, script), np.array(judge.labels)
+
+
+def test_by_default_they_reach_a_demonstrations_final_pose_without_its_success():
+    twin = SimRig(dataclasses.replace(PUCK.task, cameras=()), PUCK.rig)
+    demo, _ = take(twin, Demonstrator, 0)
+    for seed in (1, 2):
+        miss, labels = take(twin, NearMisser, seed, demo)
+        distances_m = np.linalg.norm(miss.tool_poses[:, :3] - demo.tool_poses[-1, :3], axis=1)
+        assert (demo.end, miss.end) == ("success", "abort") and distances_m[~labels].min() < 0.003
+
+
+def test_a_scene_can_script_its_own():
+    twin = SimRig(dataclasses.replace(PUCK.task, cameras=()), PUCK.rig)
+    aside = PUCK.task.reset.start.moved(np.eye(6)[0] * 0.05)
+    twin.scene.near_miss = lambda rng: [aside] * 25
+    miss, _ = take(twin, NearMisser, 0)
+    assert miss.steps == 25 and np.linalg.norm(miss.tool_poses[-1, :3] - aside.position_m) < 0.003
