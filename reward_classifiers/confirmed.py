@@ -11,14 +11,16 @@ from robot_rl.data.labels import Pending
 
 _KEPT, _GRID = 100, 4
 _SHORT_FRACTION = 1 / 3  # Of the shortest confirmed success.
-_FAR_RATIO = 1.5  # To the largest distance from a confirmed success to its nearest neighbour.
+# A look is unfamiliar if it is further from all confirmed ones than both of these allow.
+_NEIGHBOUR_RATIO = 1.5  # To the largest distance from a confirmed success to its nearest other.
+_START_RATIO = 0.75  # To the usual distance from an episode's first frame.
 
 
 def confirmed_successes(
     labelled: Iterable[tuple[Episode, np.ndarray, np.ndarray]],
     features: Callable[[Episode], np.ndarray],
 ) -> StateDict:
-    """The lengths and last looks of the latest successes in `labelled`, for each direction."""
+    """For each direction: how the latest successes in `labelled` look, and the shortest one."""
     found: dict[Direction, list[Episode]] = {}
     for episode, labels, _ in labelled:
         if labels.any() and not (episode.origin and episode.origin.labelled):
@@ -26,9 +28,15 @@ def confirmed_successes(
             found.setdefault(episode.direction, []).append(until_success)
     arrays: Arrays = {}
     for direction, episodes in found.items():
-        looks = [_look(features(episode)[-1]) for episode in episodes[-_KEPT:]]
+        if len(episodes) < 2:
+            continue
+        ends = (features(episode)[[0, -1]] for episode in episodes[-_KEPT:])
+        starts, looks = np.stack([[*map(_look, both)] for both in ends], axis=1)
+        neighbours = np.sort(cdist(looks, looks), axis=1)[:, 1]
+        from_start = np.median(cdist(starts, looks).min(axis=1))
+        far = max(_NEIGHBOUR_RATIO * neighbours.max(), _START_RATIO * from_start)
         steps = [_moving_steps(episode) for episode in episodes]
-        arrays |= prefixed(direction, {"looks": looks, "steps": steps})
+        arrays |= prefixed(direction, {"looks": looks, "far": [far], "steps": steps})
     return StateDict(arrays, {})
 
 
@@ -36,14 +44,12 @@ def unlike_confirmed(
     episode: Episode, last_features: np.ndarray, confirmed: StateDict
 ) -> Pending | None:
     """Says in which way an episode that ends in a success differs from all confirmed ones."""
-    own = under(episode.direction, confirmed.arrays)
-    if len(own.get("looks", ())) < 2:
+    if not (own := under(episode.direction, confirmed.arrays)):
         return None
     if episode.steps < _SHORT_FRACTION * own["steps"].min():
         return "short"
-    neighbours = np.sort(cdist(own["looks"], own["looks"]), axis=1)[:, 1]
     distance = cdist(_look(last_features)[None], own["looks"]).min()
-    return "unfamiliar" if distance > _FAR_RATIO * neighbours.max() else None
+    return "unfamiliar" if distance > own["far"][0] else None
 
 
 def _moving_steps(episode: Episode) -> int:

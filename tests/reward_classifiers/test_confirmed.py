@@ -9,11 +9,13 @@ def look(seed, lit=0.0):
     return np.random.default_rng(seed).normal(lit, 1, (1, 8, 8, 4))
 
 
-def confirmed(pause_steps=0):
+def confirmed(pause_steps=0, start_lit=0):
     demos = [episode("h" * (30 + pause_steps), "success", "demo") for _ in range(5)]
     for demo in demos:
         demo.actions[:pause_steps] = 0
-    looks = {demo.id: look(seed)[None] for seed, demo in enumerate(demos)}
+    looks = {
+        demo.id: np.stack([look(seed, start_lit), look(seed)]) for seed, demo in enumerate(demos)
+    }
     labelled = [(demo, np.arange(demo.steps + 1) == demo.steps, None) for demo in demos]
     return confirmed_successes(labelled, lambda demo: looks[demo.id])
 
@@ -23,6 +25,10 @@ def confirmed(pause_steps=0):
 )
 def test_only_a_far_shorter_or_unfamiliar_success_is_unlike_the_confirmed_ones(steps, lit, how):
     assert unlike_confirmed(episode("p" * steps), look(9, lit), confirmed()) == how
+
+
+def test_a_look_far_nearer_to_the_successes_than_to_the_start_is_familiar():
+    assert unlike_confirmed(episode("p" * 30), look(9, 2), confirmed(start_lit=6)) is None
 
 
 def test_a_policy_is_not_held_to_a_persons_pauses():
