@@ -211,7 +211,10 @@ def train(visitor, run):
     expect(page.locator("#last")).to_have_text("Last: success, by the classifier")
     page.keyboard.press("Space")
     state_is(page, "Paused")
-    page.click("#call-overrule")
+    expect(page.locator("#question")).to_contain_text("Was it a success?")
+    page.screenshot(path=run.path.parent / "question.png")
+    page.keyboard.press("2")
+    expect(page.locator("#question")).to_be_hidden()
     expect(page.locator("#last")).to_have_text("Last: failure, by the operator")
     wrong, *_ = wait_for(
         lambda: [
@@ -226,13 +229,14 @@ def train(visitor, run):
     page.click("#tab-review")
     for episode in (corrected, wrong):
         expect(page.locator(f"tr[data-id='{episode.id}'] .corrected")).to_be_visible()
-    expect(page.locator("#doubts .tag").first).to_have_text("corrected")
+    expect(page.locator("#doubts .tag").first).to_have_text(re.compile("pending|corrected"))
+    assert load_labels(run).review(wrong.id).asked == "first"
     choose(page, corrected)  # It was no true success.
     page.click("#drop")
     expect(page.locator("#drop")).to_have_text("Restore")
     page.click("#retrain")
     expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
-    assert wrong.id in json.loads(run.classifier_report_file.read_text())["split"]["fit"]
+    assert wrong.id in json.loads(run.classifier_report_file.read_text())["split"]["calibration"]
     page.click("#stop")
     state_is(page, "Stopped")
     assert command.popen.wait() == 130
@@ -272,3 +276,5 @@ def evaluate_and_read(visitor, run):
     expect(cells.nth(4)).to_have_text("operator")
     expect(page.locator("#plots canvas")).to_have_count(4)
     expect(page.locator("#figures")).to_contain_text(f"in {len(stored(run, 'online'))} episodes")
+    expect(page.locator("#verdicts")).to_contain_text("rejected 1 of 1 sampled successes")
+    page.screenshot(path=run.path.parent / "progress.png")

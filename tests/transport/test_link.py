@@ -30,7 +30,7 @@ STATE_DICT = StateDict({"w": np.arange(6, dtype="f4").reshape(2, 3).T}, {"thresh
 MESSAGES = [
     Register({"name": "peg"}, "arm", "1", ["abcdef12"]),
     Status(1, True, 10, "forward", ["abcdef12"], "full"),
-    ModelUpdate(STATE_DICT, STATE_DICT, "arm", 0, 600),
+    ModelUpdate(STATE_DICT, STATE_DICT, STATE_DICT, "arm", 0, 600),
     HandshakeError("no"),
     Upload("abcdef12", b"episode", np.ones((2, 3), np.float16)),
     Upload("abcdef12", b"episode", None, {"success_frames": [1]}),

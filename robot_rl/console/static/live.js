@@ -46,7 +46,7 @@ export class LiveTab {
   #showQuestion({ question, pictures }) {
     $("question").hidden = !question;
     if (!question) return;
-    setText($("question").querySelector("p"), `The last episode ended like this. ${WHY_ASKED[question]}`);
+    setText($("question").querySelector("p"), `The last episode ended like this. Was it a success? ${WHY_ASKED[question]}`);
     createImageBitmap(pictures.get(LAST_FRAME)).then((bitmap) => drawPicture($("question").firstChild, bitmap));
   }
 
