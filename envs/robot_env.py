@@ -26,8 +26,8 @@ _GRIP_THRESHOLD = 0.5
 
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
-    """A robot task. For each arm, six action values in [-1, 1] move the target from the measured
-    pose, along the tool's axes. A seventh closes its gripper below -0.5 and opens it above 0.5.
+    """A robot task. For each arm, a value in [-1, 1] for each of `task.axes` moves the target from
+    the measured pose. One more closes its gripper below -0.5 and opens it above 0.5.
 
     The reward is 1 on success, which ends the episode, plus any stage rewards. `info["end"]` says
     how it ended. A step whose readings cannot be trusted raises `Interrupted`.
@@ -47,7 +47,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
     ) -> None:
         self.task, self.layout = task, task.layout
         self.name, self.period_s, self.action_size = task.name, task.period_s, task.layout.size
-        self.render_mode = render_mode
+        self.render_mode, self._is_free = render_mode, task.layout.is_free
         self.metadata = {**self.metadata, "render_fps": task.control_hz}
         pairs = zip(rig_arms, task.arms, strict=True)
         self.arms = SafeArms([SafeArm(a, own.limits, own.reset.start.rotation) for a, own in pairs])
@@ -95,6 +95,7 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
         return replace(
             episode,
             crops=dict(self.task.crops),
+            axes=self.task.axes,
             direction=self.direction,
             stage_rewards=episode.rewards if self.task.reward.stages else None,
             reset_helped=self.reset_helped,
@@ -127,12 +128,13 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
             raise RobotRlError(
                 f"an action must be {self.layout.size} finite numbers, not {action}."
             )
-        motions = np.clip(action, -1, 1)[self.layout.motion_columns].reshape(-1, MOTION_SIZE)
+        action = np.clip(action, -1, 1)
+        offsets = self._offsets(action)
         self.wait_for_cycle()
         self._is_cycle_due = False
-        self.arms.move_by(motions * np.array(self.task.action_scale))
+        self.arms.move_by(offsets)
         self.commanded_at_s = time.monotonic()
-        self.executed = self.layout.joined(motions, self._grip(np.asarray(action)))
+        self.executed = self.layout.joined(action[self.layout.motion_columns], self._grip(action))
         try:
             self._clock.wait_for_sensors()
             self._observe(self.observation.tool_poses)
@@ -190,6 +192,12 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
                 found.append(error)
         return found
 
+    def _offsets(self, action: np.ndarray) -> np.ndarray:
+        """Each arm's step. A zero step would let the other axes drift, so they are pulled back."""
+        steps = self.layout.on_all_axes(action).reshape(-1, MOTION_SIZE) * self.task.action_scale
+        each = zip(self.observation.tool_poses, steps, self._anchors, strict=True)
+        return np.array([pose.constrained(step, to, self._is_free) for pose, step, to in each])
+
     def _grip(self, action: np.ndarray) -> np.ndarray:
         """Sends and returns the gripper commands. One that is moving or in place gets none."""
         grips, state = [], self.observation.state
@@ -243,6 +251,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
 
     def _begin_episode(self) -> None:
         self._starts, self._stages_paid = [arm.pose for arm in self.arms.read()], 0
+        pairs = zip(self._starts, self.task.arms, strict=True)
+        self._anchors = [Pose(start.position_m, arm.reset.start.rotation) for start, arm in pairs]
         self._reward.begin_episode()
         self._observe()
         self._steps, self._is_cycle_due = 0, False

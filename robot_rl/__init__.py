@@ -10,6 +10,8 @@ _HOMES = {
     "load_policy": "policy",
     "check_arm": "controllers.conformance",
     "Scene": "envs.sim.scenes.scene",
+    "Move": "scripting",
+    "make_env": "commands.make_env",
     "Observation": "core.episode",
     **dict.fromkeys(("Arm", "ArmState", "Fault", "GripperState"), "core.protocols"),
     **dict.fromkeys(("Pose", "Twist", "Wrench"), "core.geometry"),

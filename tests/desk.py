@@ -15,6 +15,7 @@ from robot_rl.rollout.labelling import EpisodeLabeller
 from robot_rl.rollout.listener import SessionListener
 from robot_rl.rollout.live_view import LiveView
 from robot_rl.rollout.session import RobotSession
+from robot_rl.rollout.teleop import input_axes
 
 PROPOSAL = np.full(6, 0.01, np.float32)
 _PATIENT = "operator.person.expiry_s=30", "operator.person.lost_s=60"
@@ -33,7 +34,8 @@ class Desk(SessionListener):
         self.settings = settings(f"operator={operator}", "task.image_size_px=32", *patient, *keys)
         task, link = self.settings.task, PageLink()
         self.seat = ControlOwner(new_site("train", None, self.settings), link)
-        self.controls = Controls(self.settings.operator.person, link, mouse)
+        person = self.settings.operator.person
+        self.controls = Controls(person, link, mouse, person and input_axes(person, task))
         self.arms = [FakeArm(arm.reset.start, has_gripper=arm.gripper) for arm in task.arms]
         self.arm = self.arms[0]
         self.arm.pose = Pose.from_array([0.5, 0, 0.12, 1, 0, 0, 0])
@@ -84,7 +86,8 @@ class Desk(SessionListener):
         return Frame(np.zeros((32, 32, 3), np.uint8), 0.0)
 
     def act(self, observation):
-        return self.env.layout.joined([PROPOSAL] * len(self.arms))
+        layout = self.env.layout
+        return layout.joined([layout.chosen(PROPOSAL)] * len(self.arms))
 
     def succeeded(self, observation):
         return self.is_success

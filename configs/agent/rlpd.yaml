@@ -12,7 +12,7 @@ n_step: 3
 learning_rate: 5.0e-4
 target_rate: 0.01    # Tau, the rate at which the target critics follow.
 initial_temperature: 0.01
-target_entropy: -1   # For each arm. The action noise finds a hole that the cameras just miss.
+target_entropy: -1   # For six axes. The action noise finds a hole that the cameras just miss.
 entropy_backup: false  # true adds the entropy term to the critics' target.
 actor_follows: mean    # The policy maximises the mean of the critics, or the least of them.
 # Two auxiliary actor losses. With both at 0 the actor's loss is plain RLPD's.

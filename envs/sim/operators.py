@@ -6,12 +6,13 @@ import numpy as np
 
 from robot_rl.core.actions import CLOSE, MOTION_SIZE, OPEN, state_key
 from robot_rl.core.episode import GRIPPER_FIELDS, Episode, Observation, Source
-from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import GripperState, OperatorInput
+from robot_rl.envs.sim.near_misses import disturbed
+from robot_rl.envs.sim.progress import ProgressByAims
+from robot_rl.envs.sim.scene_errors import require_fitting_move
 from robot_rl.envs.sim.scenes.scene import Scene
-from robot_rl.envs.sim.scripted.skill import Move
 from robot_rl.envs.sim.sloppiness import Sloppiness
-from robot_rl.envs.sim.suite import skill_for
+from robot_rl.scripting import Move
 from robot_rl.settings.schema.root import ScriptedSettings
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -33,7 +34,8 @@ class Demonstrator:
         rng: np.random.Generator,
     ) -> None:
         self._scene, self._task, self._settings, self._rng = scene, task, settings, rng
-        self._skill, self._layout = skill_for(task.scene)(scene, task.control_hz), task.layout
+        self._layout, scene.control_hz = task.layout, task.control_hz
+        self._progress = ProgressByAims(task.control_hz)
         delay_steps = self._steps(settings.reaction_s)
         self._seen: deque[tuple[Move, np.ndarray]] = deque(maxlen=1 + delay_steps)
         self._tremor = np.zeros((len(task.arms), MOTION_SIZE))
@@ -47,16 +49,28 @@ class Demonstrator:
 
     def act(self, observation: Observation) -> OperatorInput:
         self._read_grippers(observation)
-        move, offsets = self._delayed(self._skill.move())
+        move, offsets = self._delayed(self._next_move())
         if self._sloppiness:
             offsets = offsets + self._sloppiness.detour()
         return OperatorInput(self._steer(move, offsets))
+
+    @property
+    def move(self) -> Move:
+        """The scene's latest."""
+        return self._seen[-1][0]
+
+    def _next_move(self) -> Move:
+        move = require_fitting_move(self._scene.next_move(), self._scene, self._layout)
+        if move.to_go_m is not None:
+            return move
+        tools = [self._scene.tool(arm) for arm in self._layout.arms]
+        return move._replace(to_go_m=self._progress.to_go_m(tools, move.each_aim))
 
     def _steps(self, duration_s: float) -> int:
         return round(duration_s * self._task.control_hz)
 
     def _read_grippers(self, observation: Observation) -> None:
-        self._skill.hands = [
+        self._scene.grippers = [
             GripperState(*(observation.state[state_key(arm, name)][0] for name in GRIPPER_FIELDS))
             for arm in self._layout.gripper_arms
         ]
@@ -65,14 +79,14 @@ class Demonstrator:
         """Returns the move of one reaction time ago, and each tool's offset to its aim then."""
         offsets = [
             self._scene.tool(arm).offset_to(aim) if aim else np.zeros(MOTION_SIZE)
-            for arm, aim in enumerate(move.aims)
+            for arm, aim in enumerate(move.each_aim)
         ]
         self._seen.append((move, np.array(offsets)))
         return self._seen[0]
 
     def _steer(self, move: Move, offsets: np.ndarray) -> np.ndarray:
         wanted = _GAIN * offsets + _NUDGE * np.tanh(2 * offsets / _NUDGE)
-        wanted /= self._task.action_scale
+        wanted *= self._layout.is_free / self._task.action_scale
         fresh = np.sqrt(1 - _TREMOR_MEMORY**2) * self._rng.normal(size=wanted.shape)
         self._tremor = _TREMOR_MEMORY * self._tremor + fresh
         # As on a SpaceMouse, a hard push along one axis leaks into all the others.
@@ -83,24 +97,25 @@ class Demonstrator:
                 return np.zeros(self._layout.size, np.float32)
             wanted = self._sloppiness.pushed(wanted, effort)
         grips = np.where(move.closed, CLOSE, OPEN)
-        return self._layout.joined(np.clip(wanted + noise, -1, 1), grips)
+        return self._layout.joined(self._layout.chosen(np.clip(wanted + noise, -1, 1)), grips)
 
 
 class NearMisser(Demonstrator):
     """Demonstrates near misses, as negative examples for the reward classifier."""
 
-    def disturb(self, demo: Episode) -> None:
-        """Gives it a successful demonstration, for a skill that has no near misses of its own."""
-        self._skill.demonstrated = [Pose.from_array(poses[:7]) for poses in demo.tool_poses]
+    demo: Episode | None = None  # A success to disturb, if the scene has no near misses of its own.
 
     def begin_episode(self) -> None:
         super().begin_episode()
-        self._moves = self._skill.near_miss(self._rng)
+        if (own := self._scene.near_miss(self._rng)) is None:
+            own = disturbed(self._scene, self._next_move, self.demo, self._rng)
+        self._moves = iter(own)
 
     def act(self, observation: Observation) -> OperatorInput:
         self._read_grippers(observation)
         if (move := next(self._moves, None)) is None:
             return OperatorInput(end="abort")
+        move = require_fitting_move(move, self._scene, self._layout)
         return OperatorInput(self._steer(*self._delayed(move)))
 
 
@@ -120,9 +135,9 @@ class Supervisor(Demonstrator):
         if self._scene.is_lost():
             return OperatorInput(end="failure")
         self._read_grippers(observation)
-        move, offsets = self._delayed(self._skill.move())
+        move, offsets = self._delayed(self._next_move())
         if not self._intervention_steps_left:
-            if not self._in_trouble(move.to_go_m):
+            if not self._in_trouble(move.to_go_m or 0):
                 return OperatorInput()
             self._intervention_steps_left = max(1, self._steps(self._settings.max_takeover_s))
             if self._sloppiness and (wrong_steps := self._sloppiness.begin_intervention()):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from robot_rl.agents import gripper_dqn, sac
 from robot_rl.agents.plugins import NO_PLUGINS, AgentPlugins
-from robot_rl.core.actions import ActionLayout
+from robot_rl.core.actions import MOTION_SIZE, ActionLayout
 from robot_rl.settings.schema.agent import BasePolicySettings
 from robot_rl.settings.schema.gym import GymSettings
 from robot_rl.settings.schema.root import Settings
@@ -62,7 +62,7 @@ def for_robot(settings: Settings) -> AgentConfig:
     return _config(
         vars(agent)
         | {
-            "target_entropy": own.target_entropy * len(layout.arms),
+            "target_entropy": own.target_entropy * len(layout.motion_columns) / MOTION_SIZE,
             "imitation_weight": own.imitation_weight,
             # Over a long task the critic is too flat to narrow the policy by itself.
             "regularise_samples": has_gripper,

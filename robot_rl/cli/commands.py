@@ -55,6 +55,18 @@ COMMANDS: dict[str, Command] = {
         needs_run=False,
         creates_run=True,
     ),
+    "preview": Command(
+        handlers.preview,
+        "show a task in the simulator, and how often its scripted operator succeeds",
+        "task=my_task.yaml",
+        {
+            "to": Option(None, str, "write pictures to this folder (with no display: preview)"),
+            "episodes": Option(10, t.Count, "attempts by the scripted operator"),
+        },
+        ("task", "seed"),
+        needs=Need.RIG | Need.SIMULATOR,
+        needs_run=False,
+    ),
     "teach": Command(
         handlers.teach,
         "set up a task by jogging the arm from the browser, and save it as a file",

@@ -52,6 +52,22 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
     return result._replace(files="\n".join(filter(None, [result.files, _curve_line(run), whole])))
 
 
+def preview(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
+    from robot_rl.envs.sim.gl import choose_gl_backend
+
+    choose_gl_backend()
+    from robot_rl.commands.preview import show_in_viewer, write_pictures
+
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if has_display and options["to"] is None:
+        result = show_in_viewer(settings, options["episodes"])
+    else:
+        folder = Path(options["to"] or "preview").expanduser()
+        Disk(folder, min_free_mb=0).require_writable()
+        result = write_pictures(settings, folder, options["episodes"])
+    return CommandResult(result, summaries.preview(result), "\n".join(result["files"]))
+
+
 def teach(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
     from robot_rl.commands import teach as teaching
 
@@ -67,6 +83,10 @@ def record(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
     _check_disk(run, settings, run.episodes_dir, run.reviews_dir)
     from robot_rl.commands import record as recording
 
+    if settings.task.scene.custom and not settings.rig.real:
+        from robot_rl.commands.rehearsal import require_working_scene
+
+        require_working_scene(settings)
     with _open_page("record", run, settings) as page:
         result = recording.record(run, settings, options["episodes"], page)
     if settings.link.address and not options.get("is_local"):

@@ -21,6 +21,16 @@ def teaching(file: Path, settings: Settings) -> str:
     return f"Saved {file}. Next: robot-rl record {shlex.join(keys)}{rig}"
 
 
+def preview(result: Result) -> str:
+    if not result["episodes"]:
+        return "The scripted operator was not tried."
+    lines = [f"The scripted operator succeeded in {result['successes']} of {result['episodes']}."]
+    for each in result["failures"]:
+        example = f" (for example: {each['example']})" if each["example"] else ""
+        lines.append(f"In {each['count']}, {each['cause']}{example}.")
+    return "\n".join(lines)
+
+
 def recording(result: Result) -> str:
     return (
         f"The run holds {result['successes']} successful demonstrations and "

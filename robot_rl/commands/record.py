@@ -189,8 +189,8 @@ class _ByScript:
         assert settings.operator.scripted
         role = NearMisser if near_miss else Demonstrator
         script = role(self._truth, settings.task, settings.operator.scripted, self._rng)
-        if isinstance(script, NearMisser) and last_success:
-            script.disturb(last_success)
+        if isinstance(script, NearMisser):
+            script.demo = last_success
         if (episode := self._session.run(self.env, "demo", "simulator", None, script)) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1

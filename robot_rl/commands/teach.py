@@ -12,6 +12,7 @@ from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
 from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.envs.reset import ResetScript, Surroundings
@@ -65,6 +66,7 @@ class Lesson(SessionListener):
         self._task, self._heading_rad = settings.task, settings.operator.person.heading_rad
         self._draft = draft
         self._wants_preview = self._is_moving = self._is_open = False
+        self._anchor: tuple[Pose, int] | None = None  # For the axes that the task does not have.
 
     def status(self) -> dict[str, Any]:
         return {"teach": self._draft.status()} if self._is_open else {}
@@ -105,7 +107,11 @@ class Lesson(SessionListener):
             controls.pause(self._arm.fault.reason)
         else:
             action = along_tool_axes(teleop_action, self._heading_rad, pose)
-            self._arm.move_by(action * self._task.action_scale)
+            if self._anchor is None or self._anchor[1] != self._session.pauses:
+                self._anchor = pose, self._session.pauses  # It may have been guided by hand.
+            is_free = self._task.layout.is_free
+            step = action * is_free * self._task.action_scale
+            self._arm.move_by(pose.constrained(step, self._anchor[0], is_free))
 
     def _engage(self) -> None:
         self._session.go_ahead()
@@ -114,7 +120,7 @@ class Lesson(SessionListener):
 
     def _preview(self) -> None:
         session, rig = self._session, self._session.rig
-        self._wants_preview, self._pauses = False, session.pauses
+        self._wants_preview, self._pauses, self._anchor = False, session.pauses, None
         try:
             task = self._draft.task()
             arm = SafeArm(rig.arm, task.limits, task.reset.start.rotation)

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from robot_rl.core.actions import AXES, Axis
 from robot_rl.core.geometry import Pose
 
 Crop = tuple[float, float, float, float]  # Left, top, width and height, as fractions of the frame.
@@ -93,6 +94,7 @@ class Episode:
     actor: str | None = None  # The name of the actor that ran it.
     classifier_sha256: str | None = None  # Of the classifier that judged it live.
     origin: Origin | None = None
+    axes: tuple[Axis, ...] = AXES  # Of a robot's actions.
 
     def __post_init__(self) -> None:
         if not is_episode_id(self.id):
@@ -101,6 +103,8 @@ class Episode:
             raise ValueError(f"unknown kind {self.kind!r} or end {self.end!r}")
         if self.direction not in get_args(Direction):
             raise ValueError(f"unknown direction {self.direction!r}")
+        if not set(self.axes) <= set(AXES):
+            raise ValueError(f"unknown axes among {self.axes}")
         if not set(self.sources) <= set(get_args(Source)):
             raise ValueError(f"unknown sources among {set(self.sources)}")
         per_step = [self.proposals, self.sources, self.weights_versions, self.rewards]

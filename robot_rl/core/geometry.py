@@ -49,6 +49,12 @@ class Pose:
         offset = self.offset_to(other)
         return float(np.linalg.norm(offset[:3])), float(np.linalg.norm(offset[3:]))
 
+    def constrained(self, offset: np.ndarray, anchor: Pose, is_free: np.ndarray) -> np.ndarray:
+        """`offset`, changed to end level with `anchor` on each of its axes that is not free."""
+        if is_free.all():
+            return offset
+        return self.offset_to(anchor.moved(anchor.offset_to(self.moved(offset)) * is_free))
+
     def towards(self, other: Pose, max_m: float, max_rad: float) -> Pose:
         """`other`, or the pose on the straight way there that is within the given reach."""
         offset = self.offset_to(other)

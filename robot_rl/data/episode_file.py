@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from robot_rl.core.actions import AXES
 from robot_rl.core.episode import Direction, End, Episode, Judge, Kind, Origin
 from robot_rl.core.errors import Damaged, InputError, require_known_format
 from robot_rl.core.files import json_crc32
@@ -73,6 +74,8 @@ def write_episode(file: BinaryIO, episode: Episode) -> None:
     metadata = {name: getattr(episode, name) for name in (*_METADATA, "crops")}
     if episode.origin:
         metadata["origin"] = vars(episode.origin)
+    if episode.axes != AXES:
+        metadata["axes"] = episode.axes
     arrays = {
         "facts": np.array(json.dumps({"format_version": FORMAT_VERSION} | metadata)),
         **{name: getattr(episode, name) for name in _ARRAYS},
@@ -124,6 +127,7 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
             crops={name: tuple(crop) for name, crop in dict(metadata["crops"]).items()},
             uncropped=under("uncropped", file) if images else {},
             origin=Origin(**metadata["origin"]) if "origin" in metadata else None,
+            axes=tuple(metadata.get("axes", AXES)),
         )
 
 

@@ -153,6 +153,8 @@ def shows_success(labels: dict[str, Any], steps: int) -> np.ndarray:
 
 def layout_mismatch(episode: Episode, task: TaskSettings) -> str | None:
     """Says how the episode's actions, state or arms differ from the task's, or returns None."""
+    if episode.axes != task.axes:
+        return f"has the axes [{', '.join(episode.axes)}], not task.axes [{', '.join(task.axes)}]"
     if episode.actions.shape[1:] != (task.layout.size,):
         return (
             f"has actions of {np.prod(episode.actions.shape[1:])} numbers, and task.gripper and "

@@ -47,8 +47,8 @@ def described(figures: dict[str, Any]) -> str:
         text = "No verdicts on sampled successes, so the classifier's error is unknown."
     if figures["false_successes"] or figures["missed_successes"]:
         text += (
-            f" Verdicts in all: {figures['given']}, which found {figures['false_successes']} false "
-            f"successes and {figures['missed_successes']} missed ones."
+            f" Of all {figures['given']} verdicts, {figures['false_successes']} found a false "
+            f"success and {figures['missed_successes']} a missed one."
         )
     if figures["pending"]:
         text += f" Successes that wait in Review: {figures['pending']}."

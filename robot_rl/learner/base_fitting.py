@@ -197,8 +197,8 @@ class TrainableBasePolicy(BasePolicyEncoder):
         return parts
 
     def _closing_directions(self, episode: Episode, states: np.ndarray) -> np.ndarray:
-        assert self.goal
-        offsets, gain = self.goal.offsets(states), self.statistics["magnification"][0]
+        size = self._config.action_size
+        offsets, gain = states[:, -2 * size : -size], self.statistics["magnification"][0]
         return feedback.closing_directions(offsets, gripper_states(episode.state), gain)
 
     def _errors(self, parts: Sequence[Part]) -> np.ndarray:

@@ -117,7 +117,8 @@ class TrainableGoalEncoder(GoalEncoder):
             waits = fingers_move(batches.observations, self._grippers)[..., None]
             actions = guidance.towards_goal(offsets, own.guidance_gain) * ~waits
             weights = np.where(waits, 1, guidance.guidance_weights(offsets, own.guidance_reach_m))
-        return batches._replace(guide_actions=actions, guide_weights=weights)
+        chosen = self._layout.chosen
+        return batches._replace(guide_actions=chosen(actions), guide_weights=chosen(weights))
 
     def fit_further(self, successes: Sequence[Episode], rng: np.random.Generator) -> None:
         if not successes:

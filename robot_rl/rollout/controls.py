@@ -19,14 +19,20 @@ class Controls:
     """With a human operator it starts paused, and only their `resume` ends a pause."""
 
     def __init__(
-        self, person: TeleopSettings | None, page: PageLink | None, mouse: SpaceMouse | None
+        self,
+        person: TeleopSettings | None,
+        page: PageLink | None,
+        mouse: SpaceMouse | None,
+        is_used: np.ndarray | None = None,
     ) -> None:
+        """`is_used` marks the device's axes that move the arm. The others are ignored."""
+        self.is_used = np.ones(MOTION_SIZE, bool) if is_used is None else is_used
         self._person, self._page, self._mouse = person, page, mouse
         self.paused: str | None = _NOT_STARTED if person else None  # The reason.
         self.stopped = False
         self.is_ready = True  # Until then a start is refused: motion must follow it at once.
         self.trouble: str | None = None
-        self.unchecked = np.full(MOTION_SIZE, person is not None)
+        self.unchecked = self.is_used & (person is not None)
         self.axes = np.zeros(MOTION_SIZE)  # Past the dead zone, each within ±1.
         self._tapped = np.zeros(MOTION_SIZE)
         self._given = PageInput()
@@ -112,11 +118,12 @@ class Controls:
         if self.trouble or (silent_s > person.expiry_s and not self._mouse):
             live = np.zeros(MOTION_SIZE)
             self.forget_taps()
+        live, self._tapped = live * self.is_used, self._tapped * self.is_used
         self._is_pushed = bool(np.any(np.abs(live) > person.dead_zone))
         travel = np.where(live != 0, live, self._tapped)
         # A device can open, or come back, and still read only zeros.
         self.unchecked &= np.abs(travel) < _CHECKED_TRAVEL
-        self.unchecked |= bool(device_trouble)
+        self.unchecked |= self.is_used & bool(device_trouble)
         beyond = np.maximum(np.abs(travel) - person.dead_zone, 0)
         self.axes = np.sign(travel) * beyond / (1 - person.dead_zone)
         return [{"do": name} for name in pressed]

@@ -25,7 +25,7 @@ from robot_rl.rollout.labelling import CALLS, EpisodeLabeller
 from robot_rl.rollout.listener import SessionListener
 from robot_rl.rollout.live_view import LiveView
 from robot_rl.rollout.loop import run_episode
-from robot_rl.rollout.teleop import Teleoperator
+from robot_rl.rollout.teleop import Teleoperator, input_axes
 from robot_rl.settings.schema.root import Settings
 
 CORRECTION_S = 15.0
@@ -46,7 +46,8 @@ def open_session(
         stop, mouse = stack.enter_context(StopRequest()), None
         if person and settings.operator.name == "spacemouse":
             mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
-        controls, view = Controls(person, page, mouse), LiveView(page, settings)
+        is_used = input_axes(person, settings.task) if person else None
+        controls, view = Controls(person, page, mouse, is_used), LiveView(page, settings)
         labeller, listener = labeller or EpisodeLabeller(calls=()), listener or SessionListener()
         session = RobotSession(settings, controls, view, stop, labeller, listener)
         opening = open_rig(settings, session.waiting, keeps_uncropped, session.sleep)
@@ -334,6 +335,7 @@ class RobotSession:
             "is_ready": controls.is_ready,
             "trouble": controls.trouble,
             "unchecked": controls.unchecked.tolist(),
+            "used_axes": controls.is_used.tolist(),
             "axes": controls.axes.tolist(),
             "mouse_buttons": controls.mouse_buttons,
             "calls": list(labeller.calls),

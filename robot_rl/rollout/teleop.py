@@ -11,6 +11,8 @@ from robot_rl.rollout.controls import Controls
 from robot_rl.settings.schema.root import TeleopSettings
 from robot_rl.settings.schema.task import TaskSettings
 
+_PUSHES, _MIN_EFFECT = np.eye(MOTION_SIZE), 0.1
+
 
 class Teleoperator:
     """An `Operator` who drives one arm at a time. The other arm rests during an intervention."""
@@ -46,13 +48,26 @@ class Teleoperator:
         heading_rad, tool = self._headings_rad[self.arm], observation.tool_poses[self.arm]
         motions[self.arm] = along_tool_axes(teleop_action, heading_rad, tool)
         grips = [self._grip(arm, observation) for arm in self._layout.gripper_arms]
-        return OperatorInput(self._layout.joined(motions, np.array(grips)))
+        return OperatorInput(self._layout.joined(self._layout.chosen(motions), np.array(grips)))
 
     def _grip(self, arm: int, observation: Observation) -> float:
         if arm not in self._toggles or observation.state[state_key(arm, "gripper_moving")]:
             return STAY
         self._toggles.remove(arm)
         return OPEN if observation.state[state_key(arm, "gripper_closed")] else CLOSE
+
+
+def input_axes(settings: TeleopSettings, task: TaskSettings) -> np.ndarray:
+    """For each of the device's axes, whether it moves a tool at its start along `task.axes`."""
+    headings_rad = settings.heading_rad, settings.heading_rad - settings.second_base_rad
+    effects = [
+        [
+            task.layout.chosen(along_tool_axes(push, heading_rad, arm.reset.start))
+            for push in _PUSHES
+        ]
+        for arm, heading_rad in zip(task.arms, headings_rad, strict=False)
+    ]
+    return np.abs(effects).max(axis=(0, 2)) > _MIN_EFFECT
 
 
 def along_tool_axes(teleop_action: np.ndarray, heading_rad: float, tool: Pose) -> np.ndarray:

@@ -74,7 +74,7 @@ def test_the_rates_name_their_judge_its_error_and_the_truth_when_that_differs(ru
     shown = progress(indexed(run), {}, 10, False)
     assert (shown["judge"], shown["true_success"][-1]) == ("classifier", 1 / 13)
     assert "rejected 1 of 2 sampled successes, so 9% to 91%" in shown["verdicts"]
-    assert "found 2 false" in shown["verdicts"] and "wait in Review: 1" in shown["verdicts"]
+    assert "2 found a false" in shown["verdicts"] and "wait in Review: 1" in shown["verdicts"]
     assert "77% of the last 13" in shown["hints"][0] and "but 8%" in shown["hints"][0]
     assert row(indexed(run)[-1])["doubt"]["why"] == "pending"
 

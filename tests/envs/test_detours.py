@@ -8,7 +8,7 @@ import numpy as np
 
 from builders import settings
 from robot_rl.envs.sim.operators import Demonstrator, Supervisor
-from robot_rl.envs.sim.scripted.following import FollowingSkill
+from robot_rl.envs.sim.progress import ProgressByAims
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 
@@ -38,12 +38,10 @@ def test_a_policy_that_goes_round_the_puck_is_left_alone():
 
 def test_a_new_waypoint_is_no_setback_and_dithering_between_two_is_no_progress():
     start = PUCK.task.reset.start
-    scene = types.SimpleNamespace(x_m=0.0, aim_m=0.01)
-    scene.tool = lambda: start.moved(np.eye(6)[0] * scene.x_m)
-    scene.next_pose = lambda: start.moved(np.eye(6)[0] * scene.aim_m)
-    skill, to_go_m = FollowingSkill(scene, 10), []
-    for scene.x_m, scene.aim_m in [(0, 0.01), *[(0.005, -0.05), (0, 0.05)] * 10]:
-        to_go_m.append(skill.move().to_go_m)
+    progress, to_go_m = ProgressByAims(10), []
+    for both_m in [(0, 0.01), *[(0.005, -0.05), (0, 0.05)] * 10]:
+        tool, aim = (start.moved(np.eye(6)[0] * x_m) for x_m in both_m)
+        to_go_m.append(progress.to_go_m([tool], [aim]))
     assert to_go_m[1] < to_go_m[0]
     assert np.ptp(to_go_m[1:]) < 1e-9
 

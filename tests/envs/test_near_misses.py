@@ -16,8 +16,7 @@ def take(twin, role, seed, demo=None):
     env = twin.env(judge := SimulatorJudge(twin.scene, 5))
     env.reset(seed=seed)
     script = role(twin.scene, PUCK.task, PUCK.operator.scripted, np.random.default_rng(seed))
-    if demo:
-        script.disturb(demo)
+    script.demo = demo
     return run_episode(env, "demo", None, script), np.array(judge.labels)
 
 

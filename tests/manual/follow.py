@@ -28,7 +28,7 @@ from external import as_hil_serl, dump
 from franka_server import FrankaServer
 from robot_rl.data.episode_store import EpisodeStore
 
-# Only these differ from the manual. The quick start and the example train in full.
+# Only these differ from the manual. The quick start and the examples train in full.
 FEW_UPDATES = "agent.keypoints.first_updates=100 agent.pretrain_updates=100"
 SHORTER = {
     "run=runs/peg episodes=40": "run=runs/peg episodes=20",
@@ -90,7 +90,8 @@ def bring_pickles():
 
 def main():
     FOLDER.mkdir()
-    shutil.copytree(ROOT / "examples/press_button", FOLDER / "press_button")
+    for example in ("press_button", "pick_and_place"):
+        shutil.copytree(ROOT / "examples" / example, FOLDER / example)
     cell = FOLDER / "press_button/cell.yaml"  # A busy machine must not make its cameras stale.
     cell.write_text(cell.read_text().replace("driver: custom", "stale_s: 30, driver: custom"))
     run("python", "-c", "import robot_rl.console as c; open(c.__path__[0] + '/static/index.html')")
@@ -98,6 +99,7 @@ def main():
     run("bash", "-c", first)  # While the wheel has no extra.
     follow("quick-start.md")
     follow("new-task.md")
+    follow("scenes.md")
     follow("export.md")
     follow("python.md")
     follow("gymnasium.md")
@@ -110,9 +112,9 @@ def main():
         shutil.copy(FOLDER / "press_button/cell_parts.py", FOLDER)
         url = f'"{server.url}", timeout_s: 30'
         follow("migrating.md", {r'"http://127\.0\.0\.1:5000"': url, r'source: "\d+"': CAMERA})
-    peg, button = successes("peg"), successes("button")
-    print(f"Autonomous success: {peg:.0%} on the peg, {button:.0%} on the button.")
-    if min(peg, button) < 0.8:
+    rates = {name: successes(name) for name in ("peg", "button", "pick")}
+    print(f"Autonomous success: {rates}")
+    if min(rates.values()) < 0.8:
         sys.exit("Each must learn its task, to 80%.")
 
 

@@ -1,10 +1,20 @@
 """`object_relocate`: a cube and two bins. Forward is from the green bin to the blue one."""
 
+from collections.abc import Iterator
+
 import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
 from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, RELEASED_OPENING, Scene, add_board
+from robot_rl.scripting import (
+    Move,
+    descend,
+    level,
+    pick,
+    shifted,
+    staged,
+)
 
 CUBE_HALF_M = 0.015
 WALL_M = 0.02  # Above the floor.
@@ -13,18 +23,21 @@ _INSIDE_HALF_M = np.array([0.06, 0.11])
 _CENTRES_M = {"green": np.array([0.41, 0, _FLOOR_M]), "blue": np.array([0.59, 0, _FLOOR_M])}
 _SIDEWAYS_SPREAD = 3  # Times the scene's. Lengthways, the bins would meet.
 _COLOURS = {"green": [0.25, 0.6, 0.3], "blue": [0.2, 0.4, 0.8]}
+_CARRY_M = WALL_M + 0.025
+_LET_GO_WITHIN_M = 0.012
+_GRASPING, _CARRYING, _DONE = range(3)
 
 
 class BinsScene(Scene):
     def shuffle(self, rng: np.random.Generator) -> None:
         """Moves the bins. A cube that lies in one goes along with it, as on a tray."""
         holder = next((name for name in _CENTRES_M if self._is_in(name)), None)
-        inside = self._body("cube").relative_to(self._body(holder or "green"))
+        inside = self.pose_of("cube").relative_to(self.pose_of(holder or "green"))
         fixtures = np.array([self.scattered(rng, centre_m) for centre_m in _CENTRES_M.values()])
         fixtures[:, 1] *= _SIDEWAYS_SPREAD
         self.place(fixtures)
         if holder:
-            cube = inside.placed_in(self._body(holder))
+            cube = inside.placed_in(self.pose_of(holder))
             self.set_loose(np.r_[cube.position_m, cube.rotation.as_quat(scalar_first=True)])
 
     def put_back(self, rng: np.random.Generator) -> None:
@@ -76,3 +89,43 @@ class BinsScene(Scene):
             for side in (-1, 1):
                 tray.add_geom(pos=[side * x_m, 0, z_m], size=[0.002, y_m, z_m], rgba=wall)
                 tray.add_geom(pos=[0, side * y_m, z_m], size=[x_m, 0.002, z_m], rgba=wall)
+
+    def next_move(self) -> Move:
+        """Grasp the cube, lift it over the walls, and let go in the other bin."""
+        return self._relocate(self.target())
+
+    def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
+        """Visits the other bin with an empty hand, then puts the cube down in the wrong place."""
+        spot = shifted(self.target(), *rng.uniform(-0.02, 0.02, 2), -CUBE_HALF_M - 0.005)
+        for _ in self.lasting(3.0):
+            yield Move((descend(self.tool(), spot, _CARRY_M, 0.02)[0],), (False,))
+        if rng.random() < 0.3:
+            between = level((self.source().position_m + self.target().position_m) / 2, 0)
+            wrong = shifted(between, 0, 0, -WALL_M)
+        else:
+            wrong = shifted(self.source(), *rng.uniform(-0.025, 0.025, 2))
+        yield from self.until_stage(_CARRYING)
+        while (move := self._relocate(wrong)).each_closed[0]:
+            yield move
+        yield from (Move((None,), (False,)) for _ in self.lasting(1.2))
+
+    def _relocate(self, floor: Pose) -> Move:
+        hand, tool = self.grippers[0], self.tool()
+        drop = shifted(level(floor.position_m, 0), 0, 0, -CUBE_HALF_M - 0.004)
+        if hand.is_holding:
+            aim, to_go_m = descend(tool, drop, _CARRY_M, 0.02)
+            is_there = tool.distance_to(drop)[0] < _LET_GO_WITHIN_M
+            return staged((aim,), (not is_there,), _CARRYING, to_go_m)
+        if self.is_in_target():
+            # Back to the cube, where the cameras see it as they did in the demonstrations.
+            aim, _ = descend(tool, shifted(self._grasp(), 0, 0, -0.005), _CARRY_M, 0.02)
+            return staged((aim,), (False,), _DONE, 0)
+        towards, closed, to_go_m = pick(tool, hand, self._grasp())
+        return staged((towards,), (closed,), _GRASPING, to_go_m)
+
+    def _grasp(self) -> Pose:
+        """Returns the grasp pose across whichever pair of faces needs the least turn."""
+        cube = self.cube()
+        edges = cube.rotation.as_matrix().T
+        x, y, _ = edges[np.abs(edges[:, 0]).argmax()]
+        return level(cube.position_m, float(np.arctan(y / x)))

@@ -1,12 +1,14 @@
 """`pcb_insert`: a four-pin header fixed in the hand, and a circuit board that flexes."""
 
 import itertools
+from collections.abc import Iterator
 
 import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import Scene
+from robot_rl.envs.sim.scenes.insertion import InsertionScene, random_bearing
+from robot_rl.scripting import Move
 
 PIN_WIDTH_M, HOLE_WIDTH_M = 0.0015, 0.002  # Round pins with round tips, in square holes.
 PIN_LENGTH_M = 0.006
@@ -21,7 +23,9 @@ _PRINTED = {"contype": 0, "conaffinity": 0, "mass": 0}
 _CHIPS_M = ((0.02, 0.02, 0.006, 0.008), (-0.022, -0.012, 0.005, 0.01), (0.024, -0.03, 0.008, 0.005))
 
 
-class PcbScene(Scene):
+class PcbScene(InsertionScene):
+    _mouth_m = 0.0015
+    _press_m, _funnel_slope = 0.003, 3.0
     held_width_m = 0.024
     overview_m = (0.7, -0.2, 0.21)
 
@@ -39,6 +43,15 @@ class PcbScene(Scene):
         x_m, y_m, depth_m = self.mouth().offset_to(self.tip())[:3]
         in_holes = max(abs(x_m), abs(y_m)) < HOLE_WIDTH_M
         return bool(in_holes and depth_m >= PIN_LENGTH_M - SEATED_WITHIN_M)
+
+    def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
+        """Stands the pins on the board in two places, then stops halfway in."""
+        far_m, near_m = random_bearing(rng) * rng.uniform(0.004, 0.02), random_bearing(rng) * 0.0025
+        askew_rad = rng.uniform(-1, 1, 3) * [0.03, 0.03, 0.15]
+        partway_m = rng.uniform(0.3, 0.6) * PIN_LENGTH_M
+        plan = [(1.8, [*far_m, -0.002, *askew_rad]), (0.8, [*far_m, 0.01, *askew_rad])]
+        plan += [(1.2, [*near_m, -0.002]), (0.7, [*near_m, 0.01]), (1.2, [0, 0, -0.002])]
+        return self._following([*plan, (1.6, [0, 0, partway_m])])
 
     def furnish(self, spec: mujoco.MjSpec) -> None:
         header = spec.body("tool").add_body(name="header", gravcomp=1)

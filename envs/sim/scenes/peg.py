@@ -1,10 +1,13 @@
 """`peg_insert`: a square peg fixed in the hand, and a socket on a table."""
 
+from collections.abc import Iterator
+
 import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import Scene
+from robot_rl.envs.sim.scenes.insertion import InsertionScene, random_bearing
+from robot_rl.scripting import Move
 
 PEG_WIDTH_M = 0.020
 PEG_REACH_M = 0.050  # From the tool frame to the peg's tip.
@@ -16,7 +19,7 @@ SOCKET_CENTRE_M = np.array([0.5, 0.0, 0.0])
 _SLIP_FROM_M, _SLIP_AT_M = 0.025, 0.02  # Heights of the tip over the socket.
 
 
-class PegScene(Scene):
+class PegScene(InsertionScene):
     held_width_m = PEG_WIDTH_M
     socket_width_m = 0.060
     _slip_m: np.ndarray | None = None  # Yet to come in this episode.
@@ -54,6 +57,20 @@ class PegScene(Scene):
             way = rng.normal(size=2)
             self._slip_m = self._settings.slip_m * way / np.linalg.norm(way)
             self._is_coming_down = False
+
+    def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
+        """Rests on the rim, then goes down beside the socket, or stops halfway in."""
+        outwards = random_bearing(rng)
+        rim_m = outwards * rng.uniform(0.002, 0.012)
+        beside_m = outwards / np.abs(outwards).max() * (self.socket_width_m / 2 + 0.015)
+        askew_rad = rng.uniform(-1, 1, 3) * [0.05, 0.05, 0.15]
+        plan = [(1.2, [*rim_m, -0.003, *askew_rad]), (0.8, [*rim_m, 0.01, *askew_rad])]
+        if rng.random() < 0.5:
+            plan += [(1.0, [*beside_m, -0.008]), (1.3, [*beside_m, 0.04])]
+        else:
+            partway_m = rng.uniform(0.4, 0.75) * HOLE_DEPTH_M
+            plan += [(0.4, [*rim_m, -0.004]), (1.2, [0, 0, 0.001]), (2.0, [0, 0, partway_m])]
+        return self._following(plan)
 
     def furnish(self, spec: mujoco.MjSpec) -> None:
         half_width_m, half_length_m = PEG_WIDTH_M / 2, 0.035

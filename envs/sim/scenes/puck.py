@@ -4,7 +4,8 @@ import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
-from robot_rl.envs.sim.scenes.scene import POINTING_DOWN, Scene
+from robot_rl.envs.sim.scenes.scene import Scene
+from robot_rl.scripting import POINTING_DOWN
 
 _ROD_LENGTH_M, _ROD_RADIUS_M = 0.06, 0.006
 _PUCK_RADIUS_M, _PUCK_HALF_HEIGHT_M = 0.018, 0.008

@@ -1,7 +1,7 @@
 """The base class of simulated scenes. Poses are in the world frame, the first arm's base."""
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import mujoco
@@ -11,13 +11,15 @@ from scipy.spatial.transform import Rotation
 
 from robot_rl.core.episode import Direction
 from robot_rl.core.geometry import Pose
+from robot_rl.core.protocols import GripperState
 from robot_rl.envs.sim.arm import HOME_RAD, SECOND, fr3_spec
 from robot_rl.envs.sim.hand import WIDEST_M, free_fingers
+from robot_rl.scripting import POINTING_DOWN, Move
 from robot_rl.settings.schema.task import SceneSettings
 
 BOARD_TOP_M = 0.03  # Loose things lie on a board, so the tool stays within a workcell's limits.
-POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
 RELEASED_OPENING = 0.6
+_HANDS = 2  # A contact bit of their own, so that two hands collide with each other.
 _WIDE_TILT_RAD, _WIDE_FOVY_DEG = 0.7, 75
 
 
@@ -32,11 +34,14 @@ class SensorFlaws(NamedTuple):
 class Scene(abc.ABC):
     """A task's objects. Only `shuffle`, `slip` and `put_back` set state; the rest is physics."""
 
-    arm_prefixes: tuple[str, ...] = ("",)
+    second_base: Pose | None = None  # Where a second arm stands.
     held_width_m: float | None = None  # Of an object fixed in the hand. None: the fingers move.
     flaws: SensorFlaws | None = None
     overview_m = (0.83, -0.33, 0.38)
     overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # The overview camera's right and up.
+    # The scripted operator sets these two.
+    grippers: Sequence[GripperState] = ()
+    control_hz = 10.0
 
     def __init__(self, settings: SceneSettings) -> None:
         self._settings = settings
@@ -48,11 +53,13 @@ class Scene(abc.ABC):
         spec.worldbody.add_camera(
             name="overview", pos=self.overview_m, xyaxes=self.overview_axes, fovy=42
         )
+        if self.second_base:
+            self._add_second_arm(spec, self.second_base)
         self.furnish(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.is_loose = np.ones(self.model.nq, bool)  # Marks the entries of qpos that are no arm's.
-        for prefix in self.arm_prefixes:
+        for prefix in ("", SECOND) if self.second_base else ("",):
             first = self.model.joint(f"{prefix}joint1").qposadr[0]
             self.data.qpos[first : first + 7] = HOME_RAD
             self.is_loose[first : first + (7 if self.held_width_m else 9)] = False
@@ -71,11 +78,15 @@ class Scene(abc.ABC):
         """Whether the task is done, by the simulator's exact state."""
 
     def next_pose(self) -> Pose:
-        """In a user's scene, where the scripted operator should take the tool from here."""
+        """With one arm and no gripper, where the scripted operator should take the tool."""
         raise NotImplementedError
 
-    def near_miss(self, rng: np.random.Generator) -> Iterable[Pose] | None:
-        """A pose for each step of an attempt that just fails. None disturbs a demonstration."""
+    def next_move(self) -> Move:
+        """What the scripted operator should do from here. It may be asked in any state."""
+        return Move(self.next_pose())
+
+    def near_miss(self, rng: np.random.Generator) -> Iterable[Move | Pose] | None:
+        """Each step of an attempt that just fails. None disturbs a demonstration."""
         return None
 
     def slip(self) -> bool:
@@ -83,8 +94,8 @@ class Scene(abc.ABC):
         return False
 
     def is_ready_to_start(self) -> bool:
-        """Whether the objects are where an episode may begin."""
-        return True
+        """Whether the objects are where an episode may begin. If not, `put_back` is called."""
+        return not self.succeeded()
 
     def is_lost(self) -> bool:
         """Whether the object is where no arm can get it back."""
@@ -128,6 +139,40 @@ class Scene(abc.ABC):
 
     def opening(self, arm: int = 0) -> float:
         return 2 * float(self.data.joint(f"{SECOND if arm else ''}left_finger").qpos[0]) / WIDEST_M
+
+    def pose_of(self, name: str) -> Pose:
+        """A body's pose."""
+        return self._body(name)
+
+    def lasting(self, duration_s: float) -> range:
+        """The control steps of that duration, for a near miss."""
+        return range(round(duration_s * self.control_hz))
+
+    def until_stage(self, stage: int) -> Iterator[Move]:
+        """Does the task up to that stage, for a near miss."""
+        while (move := self.next_move()).stage < stage:
+            yield move
+
+    @staticmethod
+    def add_camera(
+        spec: mujoco.MjSpec, name: str, at_m: ArrayLike, looks_at_m: ArrayLike, fovy_deg: float = 45
+    ) -> None:
+        """Adds a fixed, upright camera, which `task.cameras` can then name."""
+        ahead = np.subtract(looks_at_m, at_m)
+        right = np.cross(ahead, [0, 0, 1]) if np.any(ahead[:2]) else np.array([0, 1, 0])
+        axes = [*right, *np.cross(right, ahead)]
+        spec.worldbody.add_camera(name=name, pos=at_m, xyaxes=axes, fovy=fovy_deg)
+
+    def _add_second_arm(self, spec: mujoco.MjSpec, base: Pose) -> None:
+        second = self.robot_spec()
+        for one in (spec, second):
+            for geom in one.geoms:
+                if geom.contype and geom.parent.name != "world":
+                    geom.contype |= _HANDS if one is spec else 0
+                    geom.conaffinity |= _HANDS if one is second else 0
+        wxyz = base.rotation.as_quat(scalar_first=True)
+        frame = spec.worldbody.add_frame(pos=base.position_m, quat=wxyz)
+        spec.attach(second, prefix=SECOND, frame=frame)
 
     def _body(self, name: str) -> Pose:
         body = self.data.body(name)

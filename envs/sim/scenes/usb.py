@@ -1,10 +1,22 @@
 """`usb_pick_insert`: a loose USB-A stick on a board, and a hub that it enters sideways."""
 
+from collections.abc import Iterator
+
 import mujoco
 import numpy as np
 
 from robot_rl.core.geometry import Pose
 from robot_rl.envs.sim.scenes.scene import BOARD_TOP_M, Scene, add_board
+from robot_rl.scripting import (
+    METRES_PER_RAD,
+    Move,
+    carrying,
+    heading_rad,
+    level,
+    pick,
+    shifted,
+    staged,
+)
 
 _GRIP_HALF_M = np.array([0.02, 0.009, 0.005])
 _SHELL_HALF_M = np.array([0.006, 0.006, 0.00225])  # 12 x 4.5 mm,
@@ -16,6 +28,9 @@ _PLUG_M = np.array([0.45, -0.03, BOARD_TOP_M + _GRIP_HALF_M[2]])
 _MOUTH_M = np.array([0.56, 0.03, BOARD_TOP_M + 0.02])
 _HUB_HALF_M = (0.015, 0.02, 0.009)  # The last is how far it rises above the mouth.
 _BLUE, _STEEL = [0.15, 0.35, 0.8, 1], [0.75, 0.77, 0.8, 1]
+_ABOVE_MIDDLE_M = 0.006  # So that the fingertips just clear the board.
+_ENTERED_M = 0.0025
+_GRASPING, _CARRYING, _ENTERED = range(3)
 
 
 class UsbScene(Scene):
@@ -61,6 +76,40 @@ class UsbScene(Scene):
         plug.add_geom(size=_GRIP_HALF_M, density=2500, rgba=[0.85, 0.15, 0.12, 1])
         plug.add_geom(pos=[_TIP_M - _SHELL_HALF_M[0], 0, 0], size=_SHELL_HALF_M, rgba=_STEEL)
         _add_hub(spec.worldbody.add_body(name="hub", mocap=True, pos=_MOUTH_M))
+
+    def next_move(self) -> Move:
+        """Grasp the stick, line its tip up with the mouth, and push it in."""
+        hand = self.grippers[0]
+        if not hand.is_holding:
+            plug = self.plug()
+            grasp = shifted(level(plug.position_m, heading_rad(plug)), 0, 0, -_ABOVE_MIDDLE_M)
+            aim, closed, to_go_m = pick(self.tool(), hand, grasp)
+            return staged((aim,), (closed,), _GRASPING, to_go_m)
+        off = self.mouth().offset_to(self.tip())
+        depth_m, sideways_m = off[0], float(np.linalg.norm(off[1:3]))
+        mismatch_m = sideways_m + METRES_PER_RAD * np.linalg.norm(off[3:])
+        if depth_m > _ENTERED_M and sideways_m < 0.003:
+            return staged(self._tip_to(depth_m + 0.015), (True,), _ENTERED, -depth_m)
+        if depth_m > _ENTERED_M:  # Past the hub's face: straight back first.
+            aims = self._tip_to(-0.02, *off[1:3])
+        else:
+            aims = self._tip_to(max(0.007 - 3 * mismatch_m, -0.003 - mismatch_m / 4))
+        return staged(aims, (True,), _CARRYING, sideways_m + abs(depth_m))
+
+    def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
+        """Presses the tip on the hub's face, then passes over the hub, or stops halfway in."""
+        yield from self.until_stage(_CARRYING)
+        y_m, z_m = rng.choice([-1, 1], 2) * rng.uniform([0, 0.003], [0.008, 0.006])
+        plan = [(2.0, [-0.006, y_m, z_m]), (0.8, [0.006, y_m, z_m])]
+        if rng.random() < 0.4:
+            plan += [(1.0, [-0.008, y_m, -0.014]), (1.2, [DEPTH_M, y_m, -0.013])]
+        else:
+            plan += [(1.3, [-0.003]), (1.8, [rng.uniform(0.3, 0.6) * DEPTH_M])]
+        for span_s, aim in plan:
+            yield from (Move(self._tip_to(*aim), (True,)) for _ in self.lasting(span_s))
+
+    def _tip_to(self, *offset: float) -> tuple:
+        return (carrying(self.tool(), self.tip(), shifted(self.mouth(), *offset)),)
 
 
 def _add_hub(hub: mujoco.MjsBody) -> None:

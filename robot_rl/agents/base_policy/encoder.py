@@ -76,6 +76,7 @@ class BasePolicyEncoder(Encoder):
         columns += [state[STAGES_FIELD]] if task.reward.stages else []
         if self.goal:
             offsets = self.goal.offsets(self.goal.vectors(state, tool_poses, features))
+            offsets = task.layout.chosen(offsets)
             columns += [offsets, np.tanh(self.statistics["magnification"] * offsets)]
         return np.hstack(columns, dtype=np.float32)
 

@@ -32,7 +32,7 @@ class GoalEncoder(StateEncoder):
     def size(self) -> int:
         cameras, keypoints, _ = next(iter(self.heads.values()))["detectors"].shape
         shown = cameras * min(keypoints, SHOWN_KEYPOINTS)
-        return super().size + 2 * shown + 2 * len(self._layout.motion_columns)
+        return super().size + 2 * shown + 2 * MOTION_SIZE * len(self._layout.arms)
 
     def vectors(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
         view, names = self.view(state, tool_poses, features), gripper_states(state)
@@ -57,7 +57,7 @@ class GoalEncoder(StateEncoder):
         return View(features, rotations_rad, self.places(poses), motions, poses.astype("f4"))
 
     def offsets(self, vectors: np.ndarray) -> np.ndarray:
-        size = len(self._layout.motion_columns)
+        size = MOTION_SIZE * len(self._layout.arms)
         return vectors[..., -2 * size : -size]
 
     def gripper_inputs(self, vectors: np.ndarray) -> Inputs:

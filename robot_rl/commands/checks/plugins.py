@@ -1,5 +1,7 @@
 """Finds a wrong `_target_` before anything starts. A command imports only the plugins it uses."""
 
+import inspect
+
 from robot_rl.commands.checks.needs import OPERATOR, Need
 from robot_rl.core.errors import InputError
 from robot_rl.settings import plugins
@@ -44,18 +46,19 @@ def _require_scene(needs: Need, settings: Settings, trust: PluginTrust) -> None:
     from robot_rl.envs.sim.gl import choose_gl_backend
 
     choose_gl_backend()
+    from robot_rl.envs.sim.scene_errors import has_script
     from robot_rl.envs.sim.scenes.scene import Scene
 
     kind = plugins.plugin_class(task.scene.custom, key, plugins.SCENE, leading=1)
     if not issubclass(kind, Scene):
         raise InputError(f"{key} must be a subclass of robot_rl.Scene.")
-    if task.second_arm:
-        raise InputError(f"{key} has one arm, so task.second_arm must be null.")
-    if task.gripper and kind.held_width_m:
-        raise InputError(f"task.gripper needs fingers that move, and {key} sets held_width_m.")
-    can_lead = kind.next_pose is not Scene.next_pose and not task.gripper
-    if settings.operator.scripted and needs & OPERATOR and not can_lead:
+    file = inspect.getfile(kind)
+    if bool(task.second_arm) != bool(kind.second_base):
+        raise InputError(f"{file}: task.second_arm and the scene's second_base go together.")
+    if task.layout.gripper_arms and kind.held_width_m:
+        raise InputError(f"{file}: task.gripper needs fingers that move, and it sets held_width_m.")
+    if settings.operator.scripted and needs & OPERATOR and not has_script(kind, task):
         raise InputError(
-            f"the scripted operator needs a next_pose method in {key}, and cannot use a gripper "
-            "there. Use operator=keyboard, gamepad or spacemouse."
+            f"{file}: the scripted operator needs a next_pose method, or with a gripper or two "
+            "arms a next_move. Write one, or use operator=keyboard, gamepad or spacemouse."
         )

@@ -26,6 +26,7 @@ export class KeyHelp {
     for (const line of this.buttons) nameMouseButton(line, view);
     this.axes.forEach((line, index) => {
       const half = 50 * view.axes[index];
+      line.hidden = !view.used_axes[index];
       line.classList.toggle("unchecked", view.unchecked[index]);
       Object.assign(line.querySelector("i").style, { left: `${Math.min(49, 50 + half)}%`, width: `${Math.max(2, Math.abs(half))}%` });
     });

@@ -55,7 +55,7 @@ def steps_of(episode: Episode, actions: np.ndarray, settings: Settings) -> Steps
     assert episode.origin
     rows = slice(episode.steps - episode.origin.last_frame_missing)
     return Steps(
-        actions[rows, task.layout.motion_columns],
+        task.layout.on_all_axes(actions[rows]),
         np.hstack(motions)[rows],
         np.transpose(is_free)[rows],
         bool(np.ptp(episode.tool_poses, axis=0).max() > 1e-9),

@@ -97,6 +97,7 @@ def as_task_episode(episode: Episode, task: TaskSettings, rules: ImportedSetting
         },
         image_times_s={name: episode.image_times_s[source] for name, source in sources.items()},
         crops=dict(task.crops),
+        axes=task.axes,
         state=state,
         tool_poses=_tool_poses(episode, state, task),
         actions=actions,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robot_rl.core.actions import ARM_NAMES, ActionLayout, ArmName, state_key
+from robot_rl.core.actions import ARM_NAMES, AXES, ActionLayout, ArmName, Axis, state_key
 from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, STATE_FIELDS, Direction, Episode
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.geometry import Pose
@@ -137,6 +137,7 @@ class TaskSettings:
     limits: LimitSettings
     scene: SceneSettings
     crops: t.ByName[t.Crop] = field(default_factory=dict)
+    axes: tuple[Axis, ...] = AXES
     gripper: t.Flag = t.DEFAULT
     reward: RewardSettings = field(default_factory=RewardSettings)
     second_arm: SecondArmSettings | None = None
@@ -145,6 +146,9 @@ class TaskSettings:
     def __post_init__(self) -> None:
         if len(set(self.cameras)) != len(self.cameras):
             raise InputError("task.cameras names a camera twice.")
+        if not self.axes or len(set(self.axes)) != len(self.axes):
+            fault = "names an axis twice" if self.axes else "is empty"
+            raise InputError(f"task.axes {fault}. Give some of {', '.join(AXES)}, each once.")
         self._check_starts()
         self._check_script()
         self._check_reward()
@@ -168,7 +172,7 @@ class TaskSettings:
 
     @property
     def layout(self) -> ActionLayout:
-        return ActionLayout(tuple(arm.gripper for arm in self.arms))
+        return ActionLayout(tuple(arm.gripper for arm in self.arms), self.axes)
 
     @property
     def directions(self) -> tuple[Direction, ...]:

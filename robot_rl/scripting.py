@@ -1,50 +1,39 @@
-"""A scripted operator's skill at a task: where to move next, from any state."""
+"""What a scene's scripted operator is written with: its `Move`, and some pose arithmetic."""
 
-import abc
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import GripperState
-from robot_rl.envs.sim.scenes.scene import POINTING_DOWN
 
+POINTING_DOWN = Rotation.from_quat([1, 0, 0, 0])
 METRES_PER_RAD = 0.02  # To weigh a turn against a shift.
 _STAGE_M = 0.3  # More than any stage has to go, so that a later stage always counts as nearer.
 _GRASP_WITHIN_M, _HOVER_M, _FREE_PLAY_M = 0.004, 0.045, 0.01
 
 
 class Move(NamedTuple):
-    aims: tuple[Pose | None, ...]  # For each tool. None leaves it where it is.
-    closed: tuple[bool, ...] = ()  # For each gripper.
-    stage: int = 0
-    to_go_m: float = 0.0  # Falls with progress.
+    """What the scripted operator should do now. With two arms, give a pair of each."""
+
+    aims: Pose | Sequence[Pose | None] | None  # Where the tool should go. None leaves it there.
+    closed: bool | Sequence[bool] = ()  # Whether the gripper should be closed.
+    stage: int = 0  # An intervention ends when this rises.
+    to_go_m: float | None = None  # Falls with progress. None judges each step by its aim.
+
+    @property
+    def each_aim(self) -> Sequence[Pose | None]:
+        return self.aims if isinstance(self.aims, Sequence) else [self.aims]
+
+    @property
+    def each_closed(self) -> np.ndarray:
+        return np.atleast_1d(self.closed)
 
 
-class Skill(abc.ABC):
-    def __init__(self, scene: Any, control_hz: float) -> None:
-        self.scene, self._control_hz = scene, control_hz
-        self.hands: list[GripperState] = []  # Kept current by the operator.
-        self.demonstrated: list[Pose] = []  # The tool's path in an earlier success.
-
-    @abc.abstractmethod
-    def move(self) -> Move: ...
-
-    @abc.abstractmethod
-    def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
-        """Yields one move a step of an attempt that nearly succeeds."""
-
-    def _lasting(self, duration_s: float) -> range:
-        return range(round(duration_s * self._control_hz))
-
-    def _until(self, stage: int) -> Iterator[Move]:
-        while (move := self.move()).stage < stage:
-            yield move
-
-
-def staged(aims: tuple[Pose | None, ...], closed: tuple[bool, ...], stage: int, m: float) -> Move:
+def staged(aims: Sequence[Pose | None], closed: Sequence[bool], stage: int, m: float) -> Move:
+    """A move with `m` metres to go within its stage."""
     return Move(aims, closed, stage, m - stage * _STAGE_M)
 
 

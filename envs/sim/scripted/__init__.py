@@ -1,1 +1,0 @@
-"""Scripted operators, which play the teleoperator. They read the simulator's true state."""
