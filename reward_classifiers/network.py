@@ -1,5 +1,9 @@
 """The classifier's network: a spatial head on the frozen backbone's feature maps."""
 
+import functools
+import math
+
+import numpy as np
 import torch
 from torch import nn
 
@@ -16,7 +20,7 @@ class SpatialHead(nn.Module):
     def __init__(self, cameras: int, channels: int, coordinates: int) -> None:
         super().__init__()
         self.detectors = nn.Linear(channels, _KEYPOINTS + _LOCAL)
-        self.patterns = nn.Conv1d(_LOCAL, _LOCAL, 1)
+        self.patterns = nn.Linear(_LOCAL, _LOCAL)
         size = cameras * (3 * _KEYPOINTS + 2 * _LOCAL)
         self.by_vision, self.with_pose = _mlp(size), _mlp(size + coordinates)
 
@@ -25,15 +29,20 @@ class SpatialHead(nn.Module):
         count, _, height, width, _ = features.shape
         maps = self.detectors(features.flatten(0, 1).flatten(1, 2)).mT.contiguous()
         heat, local = maps.split([_KEYPOINTS, _LOCAL], dim=1)
-        grid = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
-        keypoints = heat.softmax(-1) @ grid.to(heat)
-        presence = heat.logsumexp(-1) - torch.tensor(height * width).log()
-        local = self.patterns(local.relu())
+        keypoints = heat.softmax(-1) @ torch.from_numpy(_grid(height, width)).to(heat)
+        presence = heat.logsumexp(-1) - math.log(height * width)
+        local = self.patterns.weight @ local.relu() + self.patterns.bias[:, None]
         parts = _GAIN * keypoints, presence, local.max(-1).values, _GAIN * local.relu().mean(-1)
         seen = torch.hstack([part.reshape(count, -1) for part in parts])
         return torch.hstack(
             [self.by_vision(seen), self.with_pose(torch.hstack([seen, pose_errors]))]
         )
+
+
+@functools.cache
+def _grid(height: int, width: int) -> np.ndarray:
+    rows, columns = (np.linspace(-1, 1, size, dtype=np.float32) for size in (height, width))
+    return np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
 def _mlp(size: int) -> nn.Module:

@@ -1,10 +1,12 @@
 """An overview of a scene, with each arm's workspace drawn in as a box."""
 
 import itertools
+from typing import Any
 
 import mujoco
 import numpy as np
 
+from robot_rl.core.errors import InputError
 from robot_rl.envs.sim.cameras import Canvas
 from robot_rl.envs.sim.scenes.scene import Scene
 from robot_rl.settings.schema.task import TaskSettings
@@ -18,25 +20,37 @@ class WorkspaceView:
         self._scene, self._task, self._canvas = scene, task, Canvas(scene.model)
         self._drawn = mujoco.MjvScene(scene.model, scene.model.ngeom + 16 + 2 * _EDGES)
         self._camera = mujoco.MjvCamera()
-        self.aim(self._camera, scene, task)
-
-    @staticmethod
-    def aim(camera: mujoco.MjvCamera, scene: Scene, task: TaskSettings) -> None:
-        corners_m = _corners_m(scene, task).reshape(-1, 3)
-        camera.lookat[:] = (corners_m.min(axis=0) + corners_m.max(axis=0)) / 2
-        camera.distance = _MARGIN_M + 1.3 * np.linalg.norm(np.ptp(corners_m, axis=0))
-        camera.azimuth, camera.elevation = _AZIMUTH_DEG, _ELEVATION_DEG
+        _aim(self._camera, scene, task)
 
     def read(self, size_px: int) -> np.ndarray:
         scene, everything = self._scene, mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             scene.model, scene.data, mujoco.MjvOption(), None, self._camera, everything, self._drawn
         )
-        draw_workspace(self._drawn, scene, self._task)
+        _draw_workspace(self._drawn, scene, self._task)
         return self._canvas.draw(self._drawn, size_px)
 
 
-def draw_workspace(drawn: mujoco.MjvScene, scene: Scene, task: TaskSettings) -> None:
+def open_viewer(scene: Scene, task: TaskSettings) -> Any:
+    """MuJoCo's passive viewer, which is a context manager."""
+    from mujoco import viewer
+
+    if not viewer.glfw.init():  # MuJoCo would end the process.
+        raise InputError("no window can be opened on this display. Give to=FOLDER, for pictures.")
+    window = viewer.launch_passive(scene.model, scene.data, show_left_ui=False, show_right_ui=False)
+    _draw_workspace(window.user_scn, scene, task)
+    _aim(window.cam, scene, task)
+    return window
+
+
+def _aim(camera: mujoco.MjvCamera, scene: Scene, task: TaskSettings) -> None:
+    corners_m = _corners_m(scene, task).reshape(-1, 3)
+    camera.lookat[:] = (corners_m.min(axis=0) + corners_m.max(axis=0)) / 2
+    camera.distance = _MARGIN_M + 1.3 * np.linalg.norm(np.ptp(corners_m, axis=0))
+    camera.azimuth, camera.elevation = _AZIMUTH_DEG, _ELEVATION_DEG
+
+
+def _draw_workspace(drawn: mujoco.MjvScene, scene: Scene, task: TaskSettings) -> None:
     capsule = mujoco.mjtGeom.mjGEOM_CAPSULE
     for corners_m in _corners_m(scene, task):
         for one, other in itertools.combinations(range(8), 2):

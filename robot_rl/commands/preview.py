@@ -13,7 +13,7 @@ from robot_rl.commands.video import OVERVIEW_PX, trial_frames, write_video
 from robot_rl.core.files import write_atomically
 from robot_rl.core.images import compressed
 from robot_rl.core.progress import Progress
-from robot_rl.envs.sim.workspace_view import WorkspaceView, draw_workspace
+from robot_rl.envs.sim.workspace_view import WorkspaceView, open_viewer
 from robot_rl.settings.schema.root import Settings
 
 _STARTS, _FILMED, _LARGE_PX, _TILE_PX = 6, 3, 512, 192
@@ -44,15 +44,10 @@ def write_pictures(settings: Settings, folder: Path, count: int) -> dict[str, An
 
 def show_in_viewer(settings: Settings, count: int) -> dict[str, Any]:
     """Runs the scripted operator in real time, and then waits until the window is closed."""
-    import mujoco.viewer
-
     rehearsal = Rehearsal(settings, has_cameras=False, realtime=True)
     outcomes: list[Failure | None] = []
-    scene = rehearsal.sim.scene
     rehearsal.reset()
-    with mujoco.viewer.launch_passive(scene.model, scene.data) as viewer:
-        draw_workspace(viewer.user_scn, scene, settings.task)
-        WorkspaceView.aim(viewer.cam, scene, settings.task)
+    with open_viewer(rehearsal.sim.scene, settings.task) as viewer:
 
         def is_closed(steps: int = 0) -> bool:
             viewer.sync()

@@ -7,7 +7,7 @@ from robot_rl.console import review
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import decompressed
 from robot_rl.data.episode_store import EpisodeStore, layout_mismatch
-from robot_rl.data.external.adapt import classifier_frames, for_task
+from robot_rl.data.external.adapt import action_mismatch, classifier_frames, for_task
 from robot_rl.data.external.mapping import as_experience
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.run_directory import RunDirectory
@@ -25,6 +25,19 @@ def brought(source, run):
 def demos(run):
     store = EpisodeStore(run / "episodes")
     return [store.load(e.id) for e in store.summaries() if e.kind == "demo"]
+
+
+def test_actions_with_only_a_translation_need_no_mapping_onto_those_axes(tiny_run, tmp_path):
+    ours = demos(tiny_run)[0]
+    rows = [row | {"actions": row["actions"][:3]} for row in as_hil_serl(ours, (1, 1), False)]
+    (stored,) = brought(dump(tmp_path / "demos.pkl", rows), tmp_path / "run")
+    chosen = settings(CAMERAS, "task.axes=[x,y,z]", ONE_CAMERA[1])
+    mapped = for_task(chosen)(stored)
+    assert mapped.actions == pytest.approx(ours.actions[:, :3], abs=1e-5)
+    assert layout_mismatch(mapped, chosen.task) is None
+    assert action_mismatch([stored] * 3, chosen) is None
+    reordered = settings(CAMERAS, "task.axes=[z,y,x]", ONE_CAMERA[1])
+    assert "disagree with the recorded translation" in action_mismatch([stored] * 3, reordered)
 
 
 @pytest.mark.parametrize("has_bug", [False, True])

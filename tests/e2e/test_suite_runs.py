@@ -101,6 +101,7 @@ def test_record_reports_on_held_out_demonstrations_and_fixes_no_vision_setting(t
 def test_rlpd_trains_its_dqn_on_a_task_with_a_gripper(tmp_path):
     run, small = f"run={tmp_path}", [key for key in TINY if "base_policy" not in key]
     keys = "task=usb_pick_insert", "agent=rlpd", "record.near_misses_per_success=0"
+    keys += ("task.axes=[x,y,z,rz]",)
     in_process("record", run, "episodes=3", *small, *keys)
     in_process("classifier", run)
     assert robot_rl("train", run, "steps=20")["updates"] == 100 + 2 * 20
