@@ -45,7 +45,8 @@ def fit_head(
             batch = torch.from_numpy(np.stack([frames[row] for row in rows]))
         else:
             batch = resident[rows]
-        logits = head(batch.float(), errors[rows])
+        seen = head(batch.float())
+        logits = torch.hstack([head.logits(seen), head.logits(seen, errors[rows])])
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets.to(device))
         optimiser.zero_grad()
         loss.backward()

@@ -52,8 +52,8 @@ class Classifier:
         maps = torch.from_numpy(features).float()
         if not self._heads:
             return format_1.logits(self._arrays, maps).expand(-1, MEMBERS).numpy()
-        errors, output = pose_errors(tool_poses, self._successes), int(self._reads_pose)
-        return torch.stack([head(maps, errors)[:, output] for head in self._heads], 1).numpy()
+        errors = pose_errors(tool_poses, self._successes) if self._reads_pose else None
+        return torch.hstack([head.logits(head(maps), errors) for head in self._heads]).numpy()
 
     def logits(self, features: np.ndarray, tool_poses: np.ndarray) -> np.ndarray:
         return self.member_logits(features, tool_poses).mean(axis=1)

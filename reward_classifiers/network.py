@@ -24,8 +24,8 @@ class SpatialHead(nn.Module):
         size = cameras * (3 * _KEYPOINTS + 2 * _LOCAL)
         self.by_vision, self.with_pose = _mlp(size), _mlp(size + coordinates)
 
-    def forward(self, features: torch.Tensor, pose_errors: torch.Tensor) -> torch.Tensor:
-        """(N, cameras, height, width, channels) to (N, 2) logits: without the pose, and with."""
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        """(N, cameras, height, width, channels) to a vector for each frame."""
         count, _, height, width, _ = features.shape
         maps = self.detectors(features.flatten(0, 1).flatten(1, 2)).mT.contiguous()
         heat, local = maps.split([_KEYPOINTS, _LOCAL], dim=1)
@@ -33,10 +33,13 @@ class SpatialHead(nn.Module):
         presence = heat.logsumexp(-1) - math.log(height * width)
         local = self.patterns.weight @ local.relu() + self.patterns.bias[:, None]
         parts = _GAIN * keypoints, presence, local.max(-1).values, _GAIN * local.relu().mean(-1)
-        seen = torch.hstack([part.reshape(count, -1) for part in parts])
-        return torch.hstack(
-            [self.by_vision(seen), self.with_pose(torch.hstack([seen, pose_errors]))]
-        )
+        return torch.hstack([part.reshape(count, -1) for part in parts])
+
+    def logits(self, seen: torch.Tensor, pose_errors: torch.Tensor | None = None) -> torch.Tensor:
+        """(N, 1), from what `forward` gives. There is a network with the pose, and one without."""
+        if pose_errors is None:
+            return self.by_vision(seen)
+        return self.with_pose(torch.hstack([seen, pose_errors]))
 
 
 @functools.cache

@@ -1,6 +1,9 @@
 """An overview of a scene, with each arm's workspace drawn in as a box."""
 
+import contextlib
 import itertools
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import mujoco
@@ -31,16 +34,24 @@ class WorkspaceView:
         return self._canvas.draw(self._drawn, size_px)
 
 
-def open_viewer(scene: Scene, task: TaskSettings) -> Any:
-    """MuJoCo's passive viewer, which is a context manager."""
+@contextlib.contextmanager
+def open_viewer(scene: Scene, task: TaskSettings) -> Iterator[Any]:
+    """MuJoCo's passive viewer."""
     from mujoco import viewer
 
     if not viewer.glfw.init():  # MuJoCo would end the process.
         raise InputError("no window can be opened on this display. Give to=FOLDER, for pictures.")
+    others = set(threading.enumerate())
     window = viewer.launch_passive(scene.model, scene.data, show_left_ui=False, show_right_ui=False)
-    _draw_workspace(window.user_scn, scene, task)
-    _aim(window.cam, scene, task)
-    return window
+    own = set(threading.enumerate()) - others
+    try:
+        _draw_workspace(window.user_scn, scene, task)
+        _aim(window.cam, scene, task)
+        yield window
+    finally:
+        window.close()
+        for thread in own:  # If Python exits while it still draws, the process crashes.
+            thread.join()
 
 
 def _aim(camera: mujoco.MjvCamera, scene: Scene, task: TaskSettings) -> None:
