@@ -72,7 +72,8 @@ def test_every_command_in_the_docs_and_the_help_is_accepted(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     for name, text in re.findall(r"```yaml\n# (\S+\.yaml)\n(.*?)```", DOCS, re.S):
         Path(name).write_text(text)
-    shutil.copytree(ROOT / "examples/press_button", "press_button")
+    for example in ("press_button", "pick_and_place"):
+        shutil.copytree(ROOT / "examples" / example, example)
     monkeypatch.setattr(plugins, "folders", [])
     monkeypatch.setattr(sys, "path", [*sys.path])
     first = parse(["record", "run=runs/peg"])

@@ -4,8 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from builders import settings
+from builders import in_process, settings
+from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.envs.sim.operators import Demonstrator, NearMisser
+from robot_rl.envs.sim.scenes.puck import PuckScene
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 
@@ -27,6 +29,19 @@ def test_by_default_they_reach_a_demonstrations_final_pose_without_its_success()
         miss, labels = take(twin, NearMisser, seed, demo)
         distances_m = np.linalg.norm(miss.tool_poses[:, :3] - demo.tool_poses[-1, :3], axis=1)
         assert (demo.end, miss.end) == ("success", "abort") and distances_m[~labels].min() < 0.003
+
+
+def test_one_that_succeeds_after_all_is_recorded_up_to_the_frame_before(tmp_path, monkeypatch):
+    def follow(scene, rng):
+        while not scene.succeeded():
+            yield scene.next_pose()
+
+    monkeypatch.setattr(PuckScene, "near_miss", follow)
+    keys = "task=push_puck", "task.image_size_px=32", "record.near_misses_per_success=1"
+    assert in_process("record", f"run={tmp_path}", "episodes=1", *keys)["near_misses"] == 1
+    store = EpisodeStore(tmp_path / "episodes")
+    miss, _ = store.without_images()
+    assert miss.end == "abort" and miss.steps > 10 and not store.load_labels(miss).any()
 
 
 def test_a_scene_can_script_its_own():

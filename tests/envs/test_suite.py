@@ -70,7 +70,7 @@ def test_a_scripted_success_is_reset_without_help_and_done_again(name, monkeypat
     assert directions == ["forward", "backward" if env.task.backward else "forward"]
 
 
-@each_task
+@pytest.mark.parametrize("name", sorted(set(SCENE_HANDS) - {"push_puck"}))  # It scripts none.
 def test_a_near_miss_fails(name):
     twin, env, operator = started(name, NearMisser)
     assert run_episode(env, "demo", None, operator).end == "abort"

@@ -17,7 +17,8 @@ from robot_rl.core.state_dict import under
 from robot_rl.data.checkpoints import checkpoint_files, load_latest_checkpoints, save_checkpoints
 from robot_rl.data.episode_file import summary_of
 from robot_rl.data.episode_store import EpisodeStore
-from robot_rl.data.labels import Labels, Review
+from robot_rl.data.labels import Labels, Review, load_labels
+from robot_rl.data.run_directory import RunDirectory
 from robot_rl.learner.robot_trainers import robot_trainer
 from robot_rl.learner.trainer import Trainer
 from robot_rl.policy import Policy
@@ -43,7 +44,7 @@ def opened(path):
 def test_resuming_in_a_new_process_past_damaged_files_gives_the_very_same_state(trained_run):
     checkpoints = trained_run / "checkpoints"
     uninterrupted = latest(checkpoints)
-    training = robot_trainer(*opened(trained_run), None, Labels())
+    training = robot_trainer(*opened(trained_run), None, load_labels(RunDirectory(trained_run)))
     while training.learned_steps < 205:
         training.train_step()
     assert training.checkpoint().head_fitted_at_steps > 0
