@@ -3,16 +3,14 @@
 import torch
 from torch import nn
 
-from robot_rl.core.state_dict import Arrays
-
 _GRID = 8
 
 
-def logits(arrays: Arrays, features: torch.Tensor) -> torch.Tensor:
+def logits(weights: dict[str, torch.Tensor], features: torch.Tensor) -> torch.Tensor:
     """(N, cameras, height, width, channels) to (N, 1)."""
 
     def layer(name: str) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.tensor(arrays[f"{name}.weight"]), torch.tensor(arrays[f"{name}.bias"])
+        return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
     maps = nn.functional.linear(features, *layer("mix")).relu().flatten(0, 1).permute(0, 3, 1, 2)
     pooled = nn.functional.adaptive_avg_pool2d(maps, _GRID).reshape(len(features), -1)

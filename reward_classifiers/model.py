@@ -31,27 +31,32 @@ def as_arrays(heads: Sequence[SpatialHead], successes: Arrays) -> Arrays:
     return arrays
 
 
+def _tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}
+
+
 class Classifier:
     def __init__(self, state_dict: StateDict) -> None:
-        self._arrays, metadata = state_dict.arrays, state_dict.metadata
+        arrays, metadata = state_dict.arrays, state_dict.metadata
         self.threshold_logit: float = metadata["threshold_logit"]
         self.confirm_frames: int = metadata["confirm_frames"]
         self.condition = Condition(**metadata["condition"]) if metadata["condition"] else None
         self._reads_pose = bool(metadata.get("reads_pose"))
-        self._successes, self._heads = under("successes", self._arrays), []
+        self._successes, self._heads = under("successes", arrays), []
+        self._format_1 = {} if self._successes else _tensors(arrays)
         for member in range(MEMBERS if self._successes else 0):
-            weights = under(f"head{member}", self._arrays)
+            weights = under(f"head{member}", arrays)
             channels, coordinates = weights["detectors.weight"].shape[1], self._successes["mean_m"]
             head = SpatialHead(metadata["cameras"], channels, len(coordinates))
-            head.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            head.load_state_dict(_tensors(weights))
             self._heads.append(head.eval())
 
     @torch.inference_mode()
     def member_logits(self, features: np.ndarray, tool_poses: np.ndarray) -> np.ndarray:
         """A row for each frame, and a column for each member of the ensemble."""
         maps = torch.from_numpy(features).float()
-        if not self._heads:
-            return format_1.logits(self._arrays, maps).expand(-1, MEMBERS).numpy()
+        if self._format_1:
+            return format_1.logits(self._format_1, maps).expand(-1, MEMBERS).numpy()
         errors = pose_errors(tool_poses, self._successes) if self._reads_pose else None
         return torch.hstack([head.logits(head(maps), errors) for head in self._heads]).numpy()
 

@@ -1,5 +1,6 @@
 """Progress on stderr: a bar on a terminal, and a line now and then in a log."""
 
+import itertools
 import sys
 import time
 from typing import Self
@@ -15,7 +16,7 @@ _LOG_EVERY_S = 10.0
 
 class Progress:
     def __init__(self, title: str, total: int) -> None:
-        self._title, self._total = title, total
+        self._title, self._total, self._count = title, total, itertools.count(1)
         self._logged_at_s = time.monotonic()
         self._unlogged: str | None = None
         self._bar = None
@@ -41,6 +42,9 @@ class Progress:
             self._bar.stop()
         elif self._unlogged:
             log(self._unlogged)
+
+    def advance(self) -> None:
+        self.update(next(self._count))
 
     def update(self, done: int, detail: str = "") -> None:
         detail = detail or f"{done}/{self._total}"

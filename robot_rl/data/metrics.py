@@ -18,6 +18,11 @@ def is_autonomous_success(episode: Episode | EpisodeSummary) -> bool:
     return episode.end == "success" and episode.human_steps == 0
 
 
+def reward_fired(episode: Episode | EpisodeSummary) -> bool:
+    """Whether the task's reward, and not the operator, ended it as a success."""
+    return episode.end == "success" and episode.judge != "operator"
+
+
 def true_successes(episodes: Sequence[Episode | EpisodeSummary]) -> int | None:
     """The autonomous successes by the simulator's ground truth, or None without a simulator."""
     if not episodes or any(episode.simulator_success is None for episode in episodes):
@@ -90,9 +95,7 @@ def classifier_errors(episodes: Sequence[Episode | EpisodeSummary]) -> dict[str,
     known = [episode for episode in episodes if episode.simulator_success is not None]
     return {
         "episodes": len(known),
-        "false_successes": sum(
-            e.end == "success" and e.judge != "operator" and not e.simulator_success for e in known
-        ),
+        "false_successes": sum(reward_fired(e) and not e.simulator_success for e in known),
         "missed_successes": sum(
             (e.end == "timeout" or e.judge == "operator") and bool(e.simulator_success)
             for e in known

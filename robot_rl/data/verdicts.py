@@ -6,7 +6,7 @@ from typing import Any
 
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.labels import Labels
-from robot_rl.data.metrics import RECENT_EPISODES, rates, wilson_interval
+from robot_rl.data.metrics import RECENT_EPISODES, rates, reward_fired, wilson_interval
 
 _MIN_EPISODES, _PARTED = 10, 0.2
 
@@ -21,14 +21,13 @@ def verdict_figures(online: Sequence[EpisodeSummary], labels: Labels) -> dict[st
     """`online` are as recorded. Verdicts on doubtful episodes would overstate the error rate."""
     reviewed = [(episode, labels.review(episode.id)) for episode in online]
     judged = [(episode, review) for episode, review in reviewed if review.verdict]
-    fired = [r for e, r in judged if e.end == "success" and e.judge != "operator"]
+    fired = [r for e, r in judged if reward_fired(e)]
     sampled = [review for review in fired if review.asked in ("first", "random")]
     rejected = sum(review.verdict == "failure" for review in sampled)
     return {
         "given": len(judged),
         "false_successes": sum(review.verdict == "failure" for review in fired),
-        "missed_successes": sum(r.verdict == "success" for _, r in judged)
-        - sum(review.verdict == "success" for review in fired),
+        "missed_successes": sum(r.verdict == "success" and not reward_fired(e) for e, r in judged),
         "sampled": len(sampled),
         "sampled_false": rejected,
         "false_interval": wilson_interval(rejected, len(sampled)) if sampled else None,

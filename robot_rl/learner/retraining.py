@@ -9,6 +9,7 @@ from robot_rl.core.log import log
 from robot_rl.core.state_dict import StateDict
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.labels import Labels, Review
+from robot_rl.data.metrics import reward_fired
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.reward_classifiers.confirmed import confirmed_successes
 from robot_rl.reward_classifiers.labelled import labelled_frames
@@ -57,8 +58,7 @@ class Retrainer:
                 and not review.dropped
                 and self._tried.get(episode.id) != review.verdict
             ):
-                has_fired = episode.end == "success" and episode.judge != "operator"
-                contradicts.append(has_fired != (review.verdict == "success"))
+                contradicts.append(reward_fired(episode) != (review.verdict == "success"))
         is_due = len(contradicts) >= (_MIN_NEW if any(contradicts) else _MAX_NEW)
         return is_due and self._settings.verdicts.retrain
 

@@ -8,6 +8,7 @@ from robot_rl.core.episode import End, Episode, Judge, Observation, Source
 from robot_rl.core.log import log
 from robot_rl.core.protocols import Operator, OperatorInput
 from robot_rl.data.labels import Asked
+from robot_rl.data.metrics import reward_fired
 from robot_rl.settings.schema.task import TaskSettings
 
 CALLS = ("success", "failure", "discard", "overrule")
@@ -145,7 +146,7 @@ class EpisodeLabeller:
 
     def _update_label(self, episode: Episode, call: str) -> None:
         frame = episode.settled_frame(self._settled_m) if call == "success" else None
-        if call == episode.end == "success" and episode.judge != "operator":  # A confirmation.
+        if call == "success" and reward_fired(episode):  # A confirmation.
             frame = episode.steps
         verdict = {"verdict": call, "success_frame": frame, "dropped": False}
         verdict |= {"asked": self.question} if self.question else {}
