@@ -34,6 +34,7 @@ def picture(task: str) -> np.ndarray:
     )
     moments = [shots[round(share * episode.steps)] for share in (0, 0.62, 1)]
     views = np.vstack([frames[-1] for frames in episode.images.values()])
+    views = cv2.resize(views, (256 // len(episode.images), 256))
     small = [cv2.resize(shot, (256, 256), interpolation=cv2.INTER_AREA) for shot in moments]
     return np.hstack([*small, views])
 

@@ -49,7 +49,10 @@ class RemoteArm(Guarded, AbstractContextManager["RemoteArm"]):
         # This rig's top speed may be lower than the bridge's.
         for name, leash in zip(("leash_m", "leash_rad"), rig.leash_at_top_speed(), strict=True):
             limits[name] = min(limits[name], leash)
-        self._request = Join(rig.agreed(), limits, reference_xyzw, own.gripper, of_bridge)
+        wrenches = None
+        if task.wrench:
+            wrenches = {"limits": vars(task.wrench), "axes": task.axes, "period_s": task.period_s}
+        self._request = Join(rig.agreed(), limits, reference_xyzw, own.gripper, of_bridge, wrenches)
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.state_is_fresh = self.gripper_moving = False
         self.gripper_error: str | None = None
@@ -83,6 +86,9 @@ class RemoteArm(Guarded, AbstractContextManager["RemoteArm"]):
 
     def move_by(self, offset: np.ndarray) -> None:
         self._send("move_by", np.asarray(offset, float))
+
+    def exert(self, wrench: np.ndarray) -> None:
+        self._send("exert", np.asarray(wrench, float))
 
     def hold(self) -> None:
         self._send("hold")

@@ -13,9 +13,10 @@ from scipy.spatial.transform import Rotation
 from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose, Twist
-from robot_rl.core.protocols import ArmState, Drive, Fault, Gripping
+from robot_rl.core.protocols import ArmState, Drive, Exerting, Fault, Gripping
 from robot_rl.settings.schema.rig import CellLimits
 from robot_rl.settings.schema.task import LimitSettings
+from robot_rl.settings.schema.wrench import WrenchLimits
 
 _HALF_TURN_FADE_RAD = 0.5
 _OVERSPEED = 2.0
@@ -71,6 +72,11 @@ class SafeArm:
         elif self.fault is None:
             self._arm.move_by(offset)
 
+    def exert(self, wrench: np.ndarray) -> None:
+        assert isinstance(self._arm, Exerting)
+        if self.fault is None:
+            self._arm.exert(wrench)
+
     def grip(self, closed: bool) -> None:
         assert isinstance(self._arm, Gripping)
         if self.fault is None:
@@ -120,11 +126,10 @@ class SafeArms(tuple[SafeArm, ...]):
 
     def move_by(self, offsets: np.ndarray) -> None:
         """Moves each arm by its row of `offsets`."""
-        if len(self) > 1:  # Read first, so that no arm moves after another has tripped.
-            self.read()
-        for arm, offset in zip(self, offsets, strict=True):
-            arm.move_by(offset)
-            self._spread_fault()
+        self._each(SafeArm.move_by, offsets)
+
+    def exert(self, wrenches: np.ndarray) -> None:
+        self._each(SafeArm.exert, wrenches)
 
     def hold(self) -> None:
         for arm in self:
@@ -133,6 +138,13 @@ class SafeArms(tuple[SafeArm, ...]):
     def recover(self) -> None:
         for arm in self:
             arm.recover()
+
+    def _each(self, command: Callable[[SafeArm, np.ndarray], None], rows: np.ndarray) -> None:
+        if len(self) > 1:  # Read first, so that no arm moves after another has tripped.
+            self.read()
+        for arm, row in zip(self, rows, strict=True):
+            command(arm, row)
+            self._spread_fault()
 
     def _spread_fault(self) -> None:
         faults = [arm.fault for arm in self]
@@ -150,10 +162,10 @@ def require_finite(target: Pose, hold: Callable[[], None]) -> None:
         raise RobotRlError("a target that is not finite was refused; the arm holds.")
 
 
-def overspeed(twist: Twist, workcell: CellLimits) -> Fault | None:
+def overspeed(twist: Twist, limits: CellLimits | WrenchLimits) -> Fault | None:
     for velocity, limit, unit in (
-        (twist.linear_m_s, workcell.speed_m_s, "m/s"),
-        (twist.angular_rad_s, workcell.speed_rad_s, "rad/s"),
+        (twist.linear_m_s, limits.speed_m_s, "m/s"),
+        (twist.angular_rad_s, limits.speed_rad_s, "rad/s"),
     ):
         if (speed := math.hypot(*velocity)) > _OVERSPEED * limit:
             reason = f"a speed of {speed:.2f} {unit} is far over the limit of {limit:g} {unit}"

@@ -16,10 +16,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from robot_rl.settings.schema.ros import RosNetwork
-from robot_rl.transport.ros import JOINTS, POSE, Latest, Publisher, ros_node
+from robot_rl.transport.ros import JOINTS, POSE, WRENCH, Latest, Publisher, ros_node
 
 _PACKET_BYTES = 2**16
 _POLL_S = 0.01
+_WRENCH_TIMEOUT_S = 0.04  # The controller would keep a wrench for ever.
 # Time for the last target to be sent again and taken. It is long where the hold depends on it.
 _DELIVERY_S, _DELIVERY_AFTER_KILL_S = 0.3, 2.0
 
@@ -34,6 +35,7 @@ class Setup:
     target_topic: str
     pose_topic: str
     posture_topic: str | None
+    wrench_topic: str | None
     timeout_s: float
 
 
@@ -45,6 +47,7 @@ class Target:
     is_hold: bool  # Any other target must be renewed within `timeout_s`.
     posture_rad: list[float] | None = None
     joints_rad: list[float] | None = None  # The measured joints, which a hold makes the posture.
+    wrench: list[float] | None = None  # Feed-forward, along the base's axes. None is zero.
 
 
 class Watchdog:
@@ -52,7 +55,9 @@ class Watchdog:
         self._node, self._timeout_s, self._bridge = node, setup.timeout_s, bridge
         self._measured = Latest(node, POSE, setup.pose_topic)
         self._poses = Publisher(node, POSE, setup.target_topic, setup.base_frame, reliable=True)
-        self._postures = None
+        self._postures = self._wrenches = None
+        if topic := setup.wrench_topic:
+            self._wrenches = Publisher(node, WRENCH, topic, setup.base_frame, reliable=True)
         if topic := setup.posture_topic:
             self._postures = Publisher(node, JOINTS, topic, "", reliable=True)
         self._moving_to: Target | None = None
@@ -72,7 +77,8 @@ class Watchdog:
 
     def _next_packet(self) -> bytes:
         self._bridge.send(b".")
-        if not self._has_packet(self._timeout_s):
+        is_exerting = self._moving_to and self._moving_to.wrench
+        if not self._has_packet(_WRENCH_TIMEOUT_S if is_exerting else self._timeout_s):
             self._hold()
         return self._bridge.recv(_PACKET_BYTES)
 
@@ -82,6 +88,7 @@ class Watchdog:
     def _hold(self) -> None:
         if self._moving_to is None:
             return
+        self._publish_wrench(None)  # Even if there is no pose to hold at.
         self._measured.poll()
         at, turn = self._measured.message.pose.position, self._measured.message.pose.orientation
         pose = [at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w]
@@ -89,6 +96,7 @@ class Watchdog:
             self._publish(Target(pose, is_hold=True, posture_rad=self._moving_to.joints_rad))
 
     def _publish(self, target: Target) -> None:
+        self._publish_wrench(target.wrench)
         stamp = self._node.get_clock().now().to_msg()
         at, turn = self._poses.message.pose.position, self._poses.message.pose.orientation
         at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = target.pose
@@ -97,6 +105,15 @@ class Watchdog:
             self._postures.message.position = target.posture_rad
             self._postures.publish(stamp)
         self._moving_to = None if target.is_hold else target
+
+    def _publish_wrench(self, wrench: list[float] | None) -> None:
+        if self._wrenches:
+            force, torque = (
+                self._wrenches.message.wrench.force,
+                self._wrenches.message.wrench.torque,
+            )
+            force.x, force.y, force.z, torque.x, torque.y, torque.z = wrench or [0.0] * 6
+            self._wrenches.publish(self._node.get_clock().now().to_msg())
 
 
 def main() -> None:

@@ -99,7 +99,7 @@ class ResetScript:
                 self._take(step, f"{step.do} (task.reset.script[{index}])" if is_own else step.do)
         if (scene := self._around.scene) and not scene.is_ready_to_start():
             self._ask(StepFailed("the object is out of place."), rng)
-        self._use_gains("task")
+        self._use_gains("wrench" if self._task.wrench else "task")
 
     def _check_orientation(self) -> None:
         if self._has_moved:

@@ -27,7 +27,8 @@ _GRIP_THRESHOLD = 0.5
 
 class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
     """A robot task. For each arm, a value in [-1, 1] for each of `task.axes` moves the target from
-    the measured pose. One more closes its gripper below -0.5 and opens it above 0.5.
+    the measured pose, or with `task.wrench` pushes the tool. One more closes its gripper below -0.5
+    and opens it above 0.5.
 
     The reward is 1 on success, which ends the episode, plus any stage rewards. `info["end"]` says
     how it ended. A step whose readings cannot be trusted raises `Interrupted`.
@@ -129,10 +130,13 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
                 f"an action must be {self.layout.size} finite numbers, not {action}."
             )
         action = np.clip(action, -1, 1)
-        offsets = self._offsets(action)
+        scaled = self.layout.on_all_axes(action).reshape(-1, MOTION_SIZE) * self.task.action_scale
         self.wait_for_cycle()
         self._is_cycle_due = False
-        self.arms.move_by(offsets)
+        if self.task.wrench:
+            self.arms.exert(scaled)
+        else:
+            self.arms.move_by(self._offsets(scaled))
         self.commanded_at_s = time.monotonic()
         self.executed = self.layout.joined(action[self.layout.motion_columns], self._grip(action))
         try:
@@ -192,9 +196,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
                 found.append(error)
         return found
 
-    def _offsets(self, action: np.ndarray) -> np.ndarray:
+    def _offsets(self, steps: np.ndarray) -> np.ndarray:
         """Each arm's step. A zero step would let the other axes drift, so they are pulled back."""
-        steps = self.layout.on_all_axes(action).reshape(-1, MOTION_SIZE) * self.task.action_scale
         each = zip(self.observation.tool_poses, steps, self._anchors, strict=True)
         return np.array([pose.constrained(step, to, self._is_free) for pose, step, to in each])
 

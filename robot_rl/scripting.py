@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from robot_rl.core.geometry import Pose
@@ -22,6 +23,9 @@ class Move(NamedTuple):
     closed: bool | Sequence[bool] = ()  # Whether the gripper should be closed.
     stage: int = 0  # An intervention ends when this rises.
     to_go_m: float | None = None  # Falls with progress. None judges each step by its aim.
+    # For task.wrench: six numbers for each arm, in N and Nm along the tool's axes. They add to the
+    # push towards its aim.
+    wrench: ArrayLike = 0
 
     @property
     def each_aim(self) -> Sequence[Pose | None]:

@@ -6,6 +6,7 @@ defaults:
 name: custom
 real: true
 home_every_episodes: null
+wrench_limits: null
 
 arm: null  # {_target_: my_module.MyArm}
 stale_s: 0.3  # A state that should have changed, and repeats for this long, is a fault.

@@ -10,6 +10,7 @@ impedance:
   rate_hz: 1000  # The controller manager's update_rate.
 
 home_every_episodes: null  # Such as 200, once ros.franka.homing fits your cell.
+wrench_limits: null        # See twin.yaml, and docs/safety.md.
 second_arm: null           # Such as {address: "tcp://127.0.0.1:5562", namespace: second}.
 
 reset_gains:  # Stiffer, so that a reset arrives in spite of friction.
@@ -60,6 +61,7 @@ ros:  # Names are relative to the namespace.
     name: cartesian_impedance_controller
     manager: controller_manager
     target_topic: target_pose
+    wrench_topic: target_wrench
     pose_topic: current_pose  # Where the controller takes the tool to be,
     pose_broadcaster: pose_broadcaster  # who publishes that,
     tool_parameter: end_effector_frame  # and the parameter in which the two must agree.

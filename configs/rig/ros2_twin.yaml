@@ -7,6 +7,7 @@ name: ros2_twin
 real: false
 home_every_episodes: 200
 second_arm: {address: "tcp://127.0.0.1:5563", namespace: second}
+wrench_limits: {force_n: 20, torque_nm: 8, speed_m_s: 1.2, speed_rad_s: 5}
 
 impedance:
   rate_hz: 500

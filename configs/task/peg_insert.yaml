@@ -5,6 +5,7 @@ max_steps: 100
 step_m: 0.02   # What an action of 1 adds to the measured pose,
 step_rad: 0.1  # along and about each of the tool's axes.
 axes: [x, y, z, rx, ry, rz]  # Those that an action has. The others hold their reset pose.
+wrench: null   # Makes an action a force and torque in place of a step. See object_flip.
 cameras: [wrist_front, wrist_back]
 image_size_px: 128
 crops: {}  # By camera: left, top, width, height, as fractions. The default is the central square.

@@ -69,31 +69,33 @@ def one_robot(robot: Robot) -> None:
 
 def one_commander(robot: Robot, ours: str = WATCHDOG_NODE) -> None:
     """Checks that the only publisher of targets is the node whose name starts with `ours`."""
-    names = [i.node_name for i in robot.node.get_publishers_info_by_topic(robot.target_topic)]
-    if own := next((name for name in names if name.startswith(ours)), None):
-        names.remove(own)
-    if names:
-        raise InputError(
-            f"{names[0]} also publishes {robot.target_topic}, and a controller with two sources "
-            "drops or mixes their targets. Stop it."
-        )
+    for topic in robot.command_topics:
+        names = [info.node_name for info in robot.node.get_publishers_info_by_topic(topic)]
+        if own := next((name for name in names if name.startswith(ours)), None):
+            names.remove(own)
+        if names:
+            raise InputError(
+                f"{names[0]} also publishes {topic}, and a controller with two sources drops or "
+                "mixes their targets. Stop it."
+            )
 
 
 def targets_are_heard(robot: Robot) -> None:
-    name, topic = robot.controller.name, robot.target_topic
-    listeners = robot.node.get_subscriptions_info_by_topic(topic)
-    profiles = [listener.qos_profile for listener in listeners if listener.node_name == name]
-    if not profiles:
-        raise InputError(
-            f"{name} does not listen to {topic}. Load the controller, or correct "
-            "rig.ros.controller.name and target_topic."
-        )
-    # Ours is reliable, which suits any listener, and volatile, so that no old target is replayed.
-    if any(profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for profile in profiles):
-        raise InputError(
-            f"the QoS of {name} on {topic} is transient local, so it would hear no target. "
-            "Make its subscription volatile."
-        )
+    name = robot.controller.name
+    for topic, key in zip(robot.command_topics, ("target_topic", "wrench_topic"), strict=False):
+        listeners = robot.node.get_subscriptions_info_by_topic(topic)
+        profiles = [listener.qos_profile for listener in listeners if listener.node_name == name]
+        if not profiles:
+            raise InputError(
+                f"{name} does not listen to {topic}. Load the controller, or correct "
+                f"rig.ros.controller.name and {key}."
+            )
+        # Ours is reliable, which suits any listener, and volatile, so no old target is replayed.
+        if any(profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for profile in profiles):
+            raise InputError(
+                f"the QoS of {name} on {topic} is transient local, so it would hear no target. "
+                "Make its subscription volatile."
+            )
 
 
 async def controller_is_suitable(robot: Robot) -> set[str]:

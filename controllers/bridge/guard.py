@@ -18,6 +18,7 @@ from robot_rl.controllers.bridge.ros.franka import Mode
 from robot_rl.controllers.bridge.ros.robot import Robot
 from robot_rl.controllers.bridge.targets import Targets
 from robot_rl.controllers.safety import SafeArm, overspeed
+from robot_rl.controllers.wrench_limiter import RENEW_S, WrenchLimiter
 from robot_rl.core.errors import RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
@@ -30,6 +31,7 @@ _OPERATOR_STOPS = {
     Mode.USER_STOPPED: "the user stop is down",
     Mode.GUIDING: "the arm is being guided",
 }
+_COASTING_S = 1.0  # After a wrench, the tool may be this long over the speed limit for steps.
 _ANY_TURN_RAD = (math.pi,) * 3
 
 
@@ -39,6 +41,7 @@ class Guard:
         self.targets = Targets(robot)
         self.recovery = Recovery(robot, robot.franka, arming) if robot.franka else None
         self._commanded_at_s = self._slow_checks_at_s = time.monotonic()
+        self._exerted_at_s = -math.inf
         self._was_fresh, self._mode = False, Mode.OTHER
         self._had_watchdog = self._may_back_out = False
         self._switching_off: asyncio.Task[None] | None = None
@@ -57,7 +60,9 @@ class Guard:
         limits = own.low_m, own.high_m, _ANY_TURN_RAD, own.leash_m, own.leash_rad, own.force_n
         self.limit_to(LimitSettings(*limits), reference)
 
-    def limit_to(self, limits: LimitSettings, reference: Rotation) -> None:
+    def limit_to(
+        self, limits: LimitSettings, reference: Rotation, limiter: WrenchLimiter | None = None
+    ) -> None:
         """Applies a task's limits, which must be within the workcell's. Disengages the arm."""
         limits.require_within(self._robot.bridge.limits)
         leash_m, leash_rad = self._robot.rig.leash_at_top_speed()
@@ -65,7 +70,7 @@ class Guard:
             limits, leash_m=min(limits.leash_m, leash_m), leash_rad=min(limits.leash_rad, leash_rad)
         )
         self._leash = limits.leash_m, limits.leash_rad
-        self._arm = SafeArm(self.targets, limits, reference)
+        self._arm, self._limiter = SafeArm(self.targets, limits, reference), limiter
         self._arm.trip(Fault("the arm is not engaged"))
 
     def command(self, target: Pose) -> None:
@@ -77,6 +82,17 @@ class Guard:
         self._may_back_out = False
         if self._may_move():
             self._arm.move_by(offset)
+
+    def exert(self, wrench: np.ndarray) -> None:
+        """Executes one wrench action."""
+        self._may_back_out = False
+        if self._limiter is None:
+            self.trip(Fault("a wrench was refused, since the task has no wrench actions"))
+        elif self._may_move():
+            if not self.targets.is_exerting:
+                self._limiter.begin(self.targets.read().pose)
+            self._limiter.want(wrench, time.monotonic())
+            self._renew_wrench()
 
     def command_with_posture(self, target: Pose, posture_rad: np.ndarray) -> None:
         """Sends a homing target. The leash applies but the task's box does not."""
@@ -150,10 +166,19 @@ class Guard:
         twist = self._arm.read().twist  # Reading checks the force.
         if self.fault:
             log(f"Holding: {self.fault.reason}.")
-        if fault := overspeed(twist, settings.limits):
+        since_wrench_s = time.monotonic() - self._exerted_at_s
+        limiter = self._limiter if since_wrench_s < _COASTING_S else None
+        if fault := overspeed(twist, limiter.limits if limiter else settings.limits):
             self.trip(fault)
         self._check_wrench()
         self._check_silence()
+        if self.targets.is_exerting and since_wrench_s >= RENEW_S:
+            self._renew_wrench()
+
+    def _renew_wrench(self) -> None:
+        assert self._limiter
+        self._exerted_at_s = time.monotonic()
+        self.targets.feed_forward(*self._limiter.output(self.targets.read(), self._exerted_at_s))
 
     def _check_wrench(self) -> None:
         """Faults on a wrench of exactly zero, which would disable the force limit.
@@ -191,8 +216,9 @@ class Guard:
         has_failed = self.targets.watchdog.has_failed()
         if has_failed and (self.fault is None or self._had_watchdog):
             self._switch_off_because("the bridge's watchdog process has failed")
-        elif self.fault is None and robot.node.count_publishers(robot.target_topic) > 1:
-            self._switch_off_because(f"another node publishes {robot.target_topic}")
+        for topic in robot.command_topics:
+            if self.fault is None and robot.node.count_publishers(topic) > 1:
+                self._switch_off_because(f"another node publishes {topic}")
         self._had_watchdog = self.targets.is_started and not has_failed
 
     def _check_controller(self) -> None:

@@ -18,6 +18,8 @@ from robot_rl.controllers.bridge.ros import crisp
 from robot_rl.controllers.bridge.ros.calls import POLL_S
 from robot_rl.controllers.bridge.ros.gripper import Gripper
 from robot_rl.controllers.bridge.ros.robot import Robot
+from robot_rl.controllers.wrench_limiter import WrenchLimiter
+from robot_rl.core.actions import AXES
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
@@ -26,7 +28,9 @@ from robot_rl.core.terminal import Terminal
 from robot_rl.settings.compatibility import bridge_limits, exceeding
 from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.task import LimitSettings
+from robot_rl.settings.schema.wrench import WrenchLimits
 from robot_rl.settings.trees import as_tree, difference
+from robot_rl.settings.validation import validated
 from robot_rl.transport.arm_link import Server
 from robot_rl.transport.arm_messages import (
     ArmCommand,
@@ -132,10 +136,15 @@ class Bridge:
             limits = LimitSettings(**request.limits)
             if not np.all(np.array([*limits.rotation_rad, limits.leash_m, limits.leash_rad]) > 0):
                 raise ValueError
-            self._guard.limit_to(limits, Rotation.from_quat(request.reference_xyzw.reshape(4)))
+            reference, limiter = Rotation.from_quat(request.reference_xyzw.reshape(4)), None
+            if asked := request.wrench_actions:
+                wrench = validated(WrenchLimits, asked["limits"], "task.wrench")
+                is_free, period_s = np.isin(AXES, asked["axes"]), float(asked["period_s"])
+                limiter = WrenchLimiter(wrench, rig, limits, reference, is_free, period_s)
+            self._guard.limit_to(limits, reference, limiter)
         except InputError as error:
             return HandshakeError(str(error))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, KeyError):
             return HandshakeError("its limits cannot be read. Install the same robot-rl on both.")
         self._actor = client
         if rig.real:
@@ -148,9 +157,9 @@ class Bridge:
         match command.verb:
             case "read":
                 pass
-            case "command" | "move_by" | "hold" if long.doing:  # A long command has the arm.
+            case "command" | "move_by" | "exert" | "hold" if long.doing:  # That has the arm.
                 pass
-            case "command" | "move_by":
+            case "command" | "move_by" | "exert":
                 self._move(command)
             case "hold":
                 guard.targets.hold()
@@ -166,6 +175,8 @@ class Bridge:
                 long.start("setting gains", lambda: self._use_gains("task"))
             case "reset_gains":
                 long.start("setting gains", lambda: self._use_gains("reset"))
+            case "wrench_gains":
+                long.start("setting gains", lambda: self._use_gains("wrench"))
             case "home":
                 long.start("homing", self._home_for_actor)
             case "stop_homing":
@@ -187,6 +198,8 @@ class Bridge:
                 raise ValueError
             if command.verb == "command":
                 self._guard.command(Pose.from_array(numbers))
+            elif command.verb == "exert":
+                self._guard.exert(numbers.astype(float))
             else:
                 self._guard.move_by(numbers.astype(float))
         except ValueError:  # Also for a quaternion of length 0.

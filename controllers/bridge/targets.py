@@ -29,7 +29,7 @@ class Targets:
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         self.watchdog = WatchdogProcess(robot)
-        self.is_started = self._moves_posture = False
+        self.is_started = self._moves_posture = self.is_exerting = False
         self.holding = True
 
     def replace_failed_watchdog(self) -> None:
@@ -50,6 +50,10 @@ class Targets:
         """Sends a target, and optionally a joint posture for the controller's nullspace."""
         self._send(target, posture_rad, is_hold=False)
 
+    def feed_forward(self, target: Pose, wrench: np.ndarray) -> None:
+        """Sends a target with a wrench along the base's axes. Any other target zeroes that."""
+        self._send(target, None, is_hold=False, wrench=floats(wrench))
+
     def hold(self) -> None:
         if not self.holding:
             self._robot.readings.refresh()  # The last reading is old if the bridge was frozen.
@@ -60,7 +64,13 @@ class Targets:
         """Holds at the measured pose with this posture, which later holds keep."""
         self._send(self.read().pose, posture_rad, is_hold=True)
 
-    def _send(self, target: Pose, posture_rad: np.ndarray | None, is_hold: bool) -> None:
+    def _send(
+        self,
+        target: Pose,
+        posture_rad: np.ndarray | None,
+        is_hold: bool,
+        wrench: list[float] | None = None,
+    ) -> None:
         if not self.is_started:
             return
         readings, has_posture = self._robot.readings, posture_rad is not None
@@ -69,9 +79,11 @@ class Targets:
             is_hold,
             None if posture_rad is None else floats(posture_rad),
             floats(readings.joints_rad) if has_posture else None,
+            wrench,
         )
         self.watchdog.send(packet)
         self.holding, self._moves_posture = is_hold, has_posture and not is_hold
+        self.is_exerting = wrench is not None
 
 
 class WatchdogProcess:
@@ -92,6 +104,7 @@ class WatchdogProcess:
                 target_topic=ros.controller.target_topic,
                 pose_topic=ros.controller.pose_topic,
                 posture_topic=ros.franka.homing.posture_topic if ros.franka else None,
+                wrench_topic=robot.rig.wrench_topic,
                 timeout_s=robot.bridge.watchdog_s + _GRACE_S,
             )
         )

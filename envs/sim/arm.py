@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.controllers.safety import require_finite
+from robot_rl.controllers.wrench_limiter import RENEW_S, WrenchLimiter
 from robot_rl.core.errors import Interrupted, RobotRlError
 from robot_rl.core.geometry import Pose, Twist, Wrench
 from robot_rl.core.protocols import ArmState, Purpose
@@ -30,6 +31,7 @@ def fr3_spec() -> mujoco.MjSpec:
 
 class SimArm:
     real = False
+    _is_exerting = False
 
     def __init__(
         self,
@@ -63,6 +65,7 @@ class SimArm:
         self._joint_target_rad: np.ndarray | None = None
         self.wrench_error: Callable[[], np.ndarray] = lambda: np.zeros(6)
         self.output_stage: Callable[[np.ndarray], np.ndarray] | None = None  # See `ImpedanceLaw`.
+        self.limiter: WrenchLimiter | None = None  # For a task with wrench actions.
         self.braked = False  # While the physics runs on, the joints stay as they are.
         self.restart()
 
@@ -82,14 +85,29 @@ class SimArm:
 
     def command(self, target: Pose) -> None:
         require_finite(target, self.hold)
-        self._law.set_target(target.placed_in(self._base) if self._base else target)
+        self._stop_exerting()
+        self._set_target(target)
         self._holding = False
+
+    def set_feed_forward(self, wrench: np.ndarray) -> None:
+        """Sets the controller's wrench, along the base's axes, with no limits."""
+        if self._base:
+            wrench = self._base.rotation.apply(wrench.reshape(2, 3)).ravel()
+        self._law.feed_forward = wrench
+
+    def exert(self, wrench: np.ndarray) -> None:
+        assert self.limiter
+        if not self._is_exerting:
+            self.limiter.begin(self.read().pose)
+        self.limiter.want(wrench, self._data.time - self._model.opt.timestep / 2)
+        self._holding, self._is_exerting = False, True
 
     def set_posture(self, joints_rad: np.ndarray) -> None:
         """Sets the joint posture that the nullspace term pulls towards."""
         self._law.set_posture(joints_rad)
 
     def hold(self) -> None:
+        self._stop_exerting()
         if not self._holding:
             self._law.set_target(self._world_pose())
         self._holding = True
@@ -146,7 +164,13 @@ class SimArm:
         driven = [arm for arm in self._arms if not arm.braked]
         braked = [(arm, arm.joints_rad.copy()) for arm in self._arms if arm.braked]
         blend = model.opt.timestep / _WRENCH_FILTER_S
-        for _ in range(round(duration_s / model.opt.timestep)):
+        limited = [(arm, arm.limiter) for arm in driven if arm.limiter and arm._is_exerting]
+        for cycle in range(round(duration_s / model.opt.timestep)):
+            if limited and cycle % round(RENEW_S / model.opt.timestep) == 0:
+                for arm, limiter in limited:
+                    target, wrench = limiter.output(arm.read(), data.time)
+                    arm._set_target(target)
+                    arm.set_feed_forward(wrench)
             for arm in driven:
                 arm._torques_nm[:] = arm._control()
             mujoco.mj_step2(model, data)
@@ -164,6 +188,12 @@ class SimArm:
         mujoco.mj_jacBody(self._model, self._data, *self._jacobian_halves, self._tool)
         return self._law.torque_nm(q, dq, self._position_m, self._wxyz, self._jacobian, coriolis_nm)
 
+    def _set_target(self, target: Pose) -> None:
+        self._law.set_target(target.placed_in(self._base) if self._base else target)
+
+    def _stop_exerting(self) -> None:
+        self._law.feed_forward, self._is_exerting = np.zeros(6), False
+
     def _start_controller(self) -> None:
         self._law = ImpedanceLaw(
             self._gains,
@@ -173,7 +203,7 @@ class SimArm:
             self.output_stage,
         )
         self._external_nm = np.zeros(7)
-        self._holding = True
+        self._holding, self._is_exerting = True, False
 
     def _world_pose(self) -> Pose:
         return Pose(self._position_m.copy(), Rotation.from_quat(self._wxyz, scalar_first=True))

@@ -1,6 +1,6 @@
 """The Cartesian impedance law, as the real arm's controller runs it.
 
-    torque = J^T (K clip(filtered target - pose) - D J dq) + nullspace + Coriolis
+    torque = J^T (K clip(filtered target - pose) - D J dq + feed-forward) + nullspace + Coriolis
 
 It runs hundreds of times a control step, so it works on plain arrays with MuJoCo's quaternion
 routines (wxyz). Gravity is absent because a Franka compensates it by itself.
@@ -38,6 +38,7 @@ class ImpedanceLaw:
         self._output_stage = output_stage or self._limit_rate
         self._torque_limit_nm = torque_limit_nm
         self._torque_nm = np.zeros(len(posture_rad))
+        self.feed_forward = np.zeros(6)
         self.set_target(pose)
         self._filtered_m = self._target_m.copy()
         self._filtered_wxyz = self._target_wxyz.copy()
@@ -72,6 +73,7 @@ class ImpedanceLaw:
         self._filter_target()
         error = _clip(self._error(position_m, quaternion_wxyz), self._error_clip)
         wrench = self._stiffness * error - self._damping * jacobian.dot(dq_rad_s)
+        wrench += self.feed_forward
         wanted = wrench.dot(jacobian) + self._nullspace_nm(q_rad, dq_rad_s, jacobian) + coriolis_nm
         self._torque_nm = _clip(self._output_stage(wanted), self._torque_limit_nm)
         return self._torque_nm

@@ -18,6 +18,8 @@ from robot_rl.settings.schema.task import TaskSettings
 
 _GAIN = 0.55  # More would oscillate, given the reaction time.
 _NUDGE = np.array([0.0006] * 3 + [0.003] * 3)  # Friction would swallow a smaller correction.
+# With wrench actions, the spring and the damper by which it pushes towards an aim.
+_STIFFNESS, _DAMPING = np.repeat([120.0, 7.0], 3), np.repeat([20.0, 0.4], 3)
 _TREMOR_MEMORY = 0.6
 _PROGRESS_M = 0.002
 _STRAYED_M = 0.015
@@ -36,7 +38,8 @@ class Demonstrator:
         self._scene, self._task, self._settings, self._rng = scene, task, settings, rng
         self._layout, scene.control_hz = task.layout, task.control_hz
         self._progress = ProgressByAims(task.control_hz)
-        delay_steps = self._steps(settings.reaction_s)
+        # A toss is over within one reaction time. A person times it by feel, after practice.
+        delay_steps = 0 if task.wrench else self._steps(settings.reaction_s)
         self._seen: deque[tuple[Move, np.ndarray]] = deque(maxlen=1 + delay_steps)
         self._tremor = np.zeros((len(task.arms), MOTION_SIZE))
         self._sloppiness = Sloppiness(task.control_hz, rng) if settings.sloppy else None
@@ -86,6 +89,10 @@ class Demonstrator:
 
     def _steer(self, move: Move, offsets: np.ndarray) -> np.ndarray:
         wanted = _GAIN * offsets + _NUDGE * np.tanh(2 * offsets / _NUDGE)
+        if self._task.wrench:
+            twists = np.array([self._scene.twist(arm) for arm in self._layout.arms])
+            has_aim = np.array([[aim is not None] for aim in move.each_aim])
+            wanted = (_STIFFNESS * offsets - _DAMPING * twists) * has_aim + move.wrench
         wanted *= self._layout.is_free / self._task.action_scale
         fresh = np.sqrt(1 - _TREMOR_MEMORY**2) * self._rng.normal(size=wanted.shape)
         self._tremor = _TREMOR_MEMORY * self._tremor + fresh

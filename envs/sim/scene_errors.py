@@ -57,6 +57,8 @@ def require_fitting_move(move: Any, scene: Scene, layout: ActionLayout) -> Move:
             f"{arms} arm(s), and `closed` for each of {grippers} gripper(s) that the task has. It "
             f"got {reprlib.repr(move)}."
         )
+    if np.shape(move.wrench) not in ((), (6,), (arms, 6)) or not np.isfinite(move.wrench).all():
+        raise InputError(f"{file_of(scene)}: a Move's wrench needs 6 finite numbers for each arm.")
     if not all(np.isfinite(aim.position_m).all() for aim in move.each_aim if aim):
         raise InputError(f"{file_of(scene)}: the scripted operator's aim is not finite.")
     return move

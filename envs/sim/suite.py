@@ -4,6 +4,7 @@ from robot_rl.envs.sim.scene_errors import guarded_scene
 from robot_rl.envs.sim.scenes.bins import BinsScene
 from robot_rl.envs.sim.scenes.cable import CableScene
 from robot_rl.envs.sim.scenes.clutter import ClutteredPegScene
+from robot_rl.envs.sim.scenes.flip import FlipScene
 from robot_rl.envs.sim.scenes.handover import HandoverScene
 from robot_rl.envs.sim.scenes.pcb import PcbScene
 from robot_rl.envs.sim.scenes.peg import PegScene
@@ -22,6 +23,7 @@ SUITE: dict[SceneName, type[Scene]] = {
     "usb_pick_insert": UsbScene,
     "object_relocate": BinsScene,
     "handover": HandoverScene,
+    "object_flip": FlipScene,
 }
 
 

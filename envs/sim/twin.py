@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from robot_rl.controllers.wrench_limiter import WrenchLimiter
 from robot_rl.core.episode import Direction, Observation
 from robot_rl.core.errors import unknown
 from robot_rl.core.protocols import Camera, Reward
@@ -35,6 +36,10 @@ class SimRig:
         self.arms = [self.arm]
         if task.second_arm:
             self.arms.append(SimArm(model, data, rig, beside=self.arm))
+        if task.wrench:
+            for arm, own in zip(self.arms, task.arms, strict=True):
+                workspace = own.limits, own.reset.start.rotation, task.layout.is_free
+                arm.limiter = WrenchLimiter(task.wrench, rig, *workspace, task.period_s)
         self.cameras: dict[str, Camera] = {}
         for name in task.cameras:
             if name not in (names := [model.camera(index).name for index in range(model.ncam)]):

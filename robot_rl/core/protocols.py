@@ -9,7 +9,7 @@ import numpy as np
 from robot_rl.core.episode import Direction, End, Observation, Source
 from robot_rl.core.geometry import Pose, Twist, Wrench
 
-Purpose = Literal["task", "reset"]  # What the arm is moving for. Each has its own gains.
+Purpose = Literal["task", "reset", "wrench"]  # What the arm is moving for. Each has its own gains.
 EMPTY_OPENING, _UNMOVED_OPENING = 0.03, 0.97
 
 
@@ -63,6 +63,12 @@ class Drive(Protocol):
 class Gripping(Protocol):
     def grip(self, closed: bool) -> None:
         """Closes or opens the gripper, without waiting for it."""
+
+
+@runtime_checkable
+class Exerting(Protocol):
+    def exert(self, wrench: np.ndarray) -> None:
+        """Pushes along the tool's axes, through a `WrenchLimiter` of its own. A hold ends it."""
 
 
 @runtime_checkable

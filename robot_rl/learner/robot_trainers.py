@@ -66,7 +66,7 @@ def base_policy(
     settings: Settings, source: EpisodeSource, prior: Sequence[Episode], learned: Arrays
 ) -> TrainableBasePolicy:
     config, goal = for_robot(settings), None
-    if settings.agent.use_cameras:
+    if settings.agent.use_cameras and not settings.task.wrench:  # That is no step towards a goal.
         goal = TrainableGoalEncoder(settings, source, prior, under("goal", learned))
     return TrainableBasePolicy(settings.task, config, source, settings.seed, learned, goal, prior)
 

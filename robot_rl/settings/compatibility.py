@@ -16,7 +16,7 @@ def _under(section: str, names: str) -> tuple[str, ...]:
     return tuple(f"{section}.{name}" for name in names.split())
 
 
-_DATA = _under("task", "control_hz step_m step_rad axes cameras image_size_px crops gripper")
+_DATA = _under("task", "control_hz step_m step_rad axes wrench cameras image_size_px crops gripper")
 _TASK_STRUCTURE = _under("task", "second_arm backward reward.stages")
 _NETWORKS = _under(
     "agent",

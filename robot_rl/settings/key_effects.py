@@ -124,6 +124,8 @@ def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("vision.weights",), "vision.trunk replaces the pretrained backbone"
     if not settings.task.reward.classifier:
         yield ("classifier.condition", "verdicts."), "task.reward.classifier is false"
+    if settings.task.wrench:
+        yield ("operator.scripted.reaction_s",), "with task.wrench it reacts at once"
     if not settings.rig.cell:
         yield ("rig.cameras.",), "the simulator's cameras are in its scene"
 

@@ -16,6 +16,7 @@ class Join:
     reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
     needs_gripper: bool = False
     bridge_limits: dict | None = None  # As in the actor's rig. The bridge's may not be looser.
+    wrench_actions: dict | None = None  # With task.wrench: its `limits`, `axes` and `period_s`.
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ class NotYet:
 class ArmCommand:
     """A command for the arm. It is answered at once by a `Report`, even if it takes longer."""
 
-    # One of read, command, move_by, hold, recover, resume, task_gains, reset_gains, home,
-    # stop_homing, open, close and leave.
+    # One of read, command, move_by, exert, hold, recover, resume, task_gains, reset_gains,
+    # wrench_gains, home, stop_homing, open, close and leave.
     verb: str
-    numbers: np.ndarray | None = None  # A pose's seven, or an offset's six.
+    numbers: np.ndarray | None = None  # A pose's seven, or an offset's or a wrench's six.
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class SceneState:
 
     joints: np.ndarray
     fixtures: np.ndarray  # One row of xyz and wxyz for each fixture.
-    scene: str = "peg_insert"
+    scene: str
+    velocities: np.ndarray
 
 
 ArmRequest = Join | Probe | ArmCommand | SceneQuery

@@ -77,7 +77,7 @@ def test_a_near_miss_fails(name):
     assert not twin.scene.succeeded()
 
 
-@each_task
+@pytest.mark.parametrize("name", sorted(set(SCENE_HANDS) - {"object_flip"}))  # It has no fixture.
 def test_the_motions_of_one_scene_fail_in_another(name):
     _, env, operator = started(name)
     shown = run_episode(env, "demo", None, operator)

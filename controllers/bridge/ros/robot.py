@@ -22,6 +22,8 @@ class Robot:
         if ros.franka:
             self.franka = Franka(node, self.calls, ros.franka, ros.controller.manager)
         self.target_topic: str = node.resolve_topic_name(ros.controller.target_topic)
+        wrench_topics = [node.resolve_topic_name(rig.wrench_topic)] if rig.wrench_topic else []
+        self.command_topics: list[str] = [self.target_topic, *wrench_topics]
 
     def state(self) -> ArmState:
         """Returns the last valid state, however old it is."""

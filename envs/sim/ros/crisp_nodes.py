@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor, SetParametersResult
 
-from robot_rl.controllers.ros_conversions import pose_from
+from robot_rl.controllers.ros_conversions import pose_from, vector
 from robot_rl.core.geometry import Pose
 from robot_rl.envs.sim.ros.graph import Graph
 from robot_rl.envs.sim.ros.robot import CONTROLLER, SimRobot
 from robot_rl.settings.schema.rig import ImpedanceSettings
-from robot_rl.transport.ros import JOINTS, POSE, Latest
+from robot_rl.transport.ros import JOINTS, POSE, WRENCH, Latest
 
 _TOOL = "fr3_hand_tcp"
 _TOOL_TO_FLANGE = np.array([0, 0, -0.1034, 0, 0, math.pi / 4])
@@ -63,11 +63,18 @@ class CrispNodes:
         self._apply([])
         self._targets = Latest(node, POSE, "target_pose", reliable=True)
         self._postures = Latest(node, JOINTS, "target_joint", reliable=True)
+        self._wrenches = Latest(node, WRENCH, "target_wrench", reliable=True)
 
     def take_target(self) -> None:
         """Reads targets, even while inactive. Frames, stamps and joint names are ignored."""
         if self._hears(self._postures) and len(self._postures.message.position) == 7:
             self._robot.posture_rad = np.array(self._postures.message.position)
+        if self._hears(self._wrenches):
+            wrench = self._wrenches.message.wrench
+            numbers = np.r_[vector(wrench.force), vector(wrench.torque)]
+            self._robot.feed_forward = np.nan_to_num(numbers, posinf=0, neginf=0)
+            if not np.isfinite(numbers).all():
+                self._robot.faults.add("reflex")
         if not self._hears(self._targets):
             return
         with contextlib.suppress(ValueError):  # From a quaternion of length 0.

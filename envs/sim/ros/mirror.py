@@ -71,5 +71,5 @@ class SimMirror:
                 f"task.scene.name is {self._name}, and the simulator shows {state.scene}. "
                 "Start `robot-rl twin` with the same task."
             )
-        self.scene.data.qpos[:] = state.joints
+        self.scene.data.qpos[:], self.scene.data.qvel[:] = state.joints, state.velocities
         self.scene.place(state.fixtures)

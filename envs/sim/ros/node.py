@@ -40,8 +40,8 @@ def run_ros_simulator(task: TaskSettings, rig: RigSettings) -> None:
     ):
         other = Latest(node, POSE, "franka_robot_state_broadcaster/current_pose")
         listen_until_s = time.monotonic() + _LISTEN_S
-        # Like a real camera, it publishes whole frames.
-        sim = SimRig(dataclasses.replace(task, crops={}), rig)
+        # Like a real camera, it publishes whole frames. Wrenches are the bridge's to limit.
+        sim = SimRig(dataclasses.replace(task, crops={}, wrench=None), rig)
         domain = node.context.get_domain_id()
         for camera in sim.cameras.values():
             camera.read()  # The first frame is slow.
@@ -139,7 +139,8 @@ class _SimLoop:
             scene.place(request.fixtures)
         if request.loose is not None:
             scene.set_loose(request.loose)
-        return SceneState(scene.data.qpos.copy(), scene.fixtures(), self._scene_name)
+        data = scene.data
+        return SceneState(data.qpos.copy(), scene.fixtures(), self._scene_name, data.qvel.copy())
 
     def _handle_line(self, line: str) -> None:
         word = line.removeprefix("second ")

@@ -44,6 +44,7 @@ class SimRobot:
         self.reflex_wrench = np.full(6, 20.0)  # Until it is told otherwise, light contact trips.
         self.target: Pose | None = None  # Heard, and not yet applied.
         self.posture_rad: np.ndarray | None = None  # Likewise.
+        self.feed_forward = np.zeros(6)  # It stays for ever, even while the controller is inactive.
         self.joint_move: tuple[np.ndarray, np.ndarray] | None = None  # A goal, and speeds.
 
     @property
@@ -73,6 +74,7 @@ class SimRobot:
         if self.target and not self.arm.braked:
             self.arm.command(self.target)
             self.target = None
+        self.arm.set_feed_forward(self.feed_forward)
         if self.posture_rad is not None and not self.arm.braked:
             self.arm.set_posture(self.posture_rad)
             self.posture_rad = None

@@ -132,6 +132,14 @@ class Scene(abc.ABC):
     def tool(self, arm: int = 0) -> Pose:
         return self._body(f"{SECOND if arm else ''}tool")
 
+    def twist(self, arm: int = 0) -> np.ndarray:
+        """The tool's linear and then angular velocity, along its own axes."""
+        tool, angular_first = self.model.body(f"{SECOND if arm else ''}tool").id, np.empty(6)
+        mujoco.mj_objectVelocity(
+            self.model, self.data, mujoco.mjtObj.mjOBJ_XBODY, tool, angular_first, 1
+        )
+        return np.roll(angular_first, 3)
+
     def part(self, name: str) -> Pose:
         """A body's pose, with z down like that of a tool which points at it."""
         body = self._body(name)

@@ -36,7 +36,7 @@ def require_allowed(
     _require_operator(command, needs, settings, task_source)
     if Need.RIG in needs:
         mismatch = _simulator_mismatch(command, needs, settings)
-        if mismatch := mismatch or _cell_mismatch(command, settings):
+        if mismatch := mismatch or _wrench_mismatch(settings) or _cell_mismatch(command, settings):
             raise InputError(f"{task_source}: {mismatch}")
         require_workspace(command, settings, has_task_file)
     if Need.REWARD in needs:
@@ -98,6 +98,15 @@ def _simulator_mismatch(command: str, needs: Need, settings: Settings) -> str | 
     cameras = [f"{prefix}wrist_{side}" for prefix in prefixes for side in ("front", "back")]
     if not settings.rig.bridge or command == "twin":
         return _missing_camera(settings, [*cameras, "overview"], "the simulator")
+    return None
+
+
+def _wrench_mismatch(settings: Settings) -> str | None:
+    try:
+        if asked := settings.task.wrench:
+            settings.rig.require_wrenches(asked)
+    except InputError as error:
+        return str(error)
     return None
 
 

@@ -65,7 +65,7 @@ def steps_of(episode: Episode, actions: np.ndarray, settings: Settings) -> Steps
 
 def disagreement(episodes: Sequence[Steps], settings: Settings) -> str | None:
     """Says what is wrong and how to fix it, to follow the words "the actions of SOURCE"."""
-    problems = [*_against_motion(episodes, settings)]
+    problems = [] if settings.task.wrench else [*_against_motion(episodes, settings)]
     return " And they ".join(problems) or mostly_clipped(np.vstack([e.actions for e in episodes]))
 
 

@@ -11,8 +11,10 @@ from robot_rl.settings.schema import types as t
 from robot_rl.settings.schema.camera import CameraSettings
 from robot_rl.settings.schema.ros import CRISP_MAX_STIFFNESS_NM_RAD, RosSettings, SecondArmLink
 from robot_rl.settings.schema.serl import SerlServerSettings
+from robot_rl.settings.schema.wrench import WrenchLimits
 from robot_rl.settings.trees import as_tree
 
+_WRENCH_FILTER_S = 0.004  # Under a wrench the target follows the tool, so any lag is a drag.
 Stiffness = Annotated[float, t.Range(0, 5000, low_allowed=False)]
 TurningStiffness = Annotated[float, t.Range(0, 300, low_allowed=False)]
 KeysFolder = Annotated[t.Text | None, "a folder from `robot-rl keys`, needed beyond loopback"]
@@ -31,6 +33,10 @@ class Spring:
     def push_n(self) -> float:
         """The largest force that the spring exerts along one axis."""
         return self.stiffness_n_m * self.error_clip_m
+
+    @property
+    def push_nm(self) -> float:
+        return self.stiffness_nm_rad * self.error_clip_rad
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,8 @@ class RigSettings:
     impedance: ImpedanceSettings
     real: t.Flag = t.DEFAULT
     reset_gains: Spring | None = None
+    wrench_gains: Spring | None = None
+    wrench_limits: WrenchLimits | None = None
     bridge: BridgeSettings | None = None
     ros: RosSettings | None = None
     cameras: t.ByName[CameraSettings] = field(default_factory=dict)
@@ -148,6 +156,9 @@ class RigSettings:
         )
 
     def gains(self, purpose: Purpose) -> ImpedanceSettings:
+        if purpose == "wrench" and self.wrench_gains:
+            soft = vars(self.wrench_gains)
+            return replace(self.impedance, **soft, target_filter_s=_WRENCH_FILTER_S)
         stiff = self.reset_spring if purpose == "reset" else None
         return replace(self.impedance, **vars(stiff)) if stiff else self.impedance
 
@@ -160,6 +171,42 @@ class RigSettings:
             return given
         clip_rad = round(given.stiffness_nm_rad * given.error_clip_rad / max_nm_rad, 6)
         return replace(given, stiffness_nm_rad=max_nm_rad, error_clip_rad=clip_rad)
+
+    @property
+    def wrench_topic(self) -> str | None:
+        """None unless wrenches are allowed, so that nothing is published there."""
+        return self.ros.controller.wrench_topic if self.ros and self.wrench_limits else None
+
+    def require_wrenches(self, asked: WrenchLimits) -> WrenchLimits:
+        """Refuses a task's wrench actions unless they are safe here. Returns the rig's limits."""
+        limits, spring, controller = (
+            self.wrench_limits,
+            self.wrench_gains,
+            self.ros and self.ros.controller,
+        )
+        if self.limits or (controller and not (controller.is_crisp and controller.wrench_topic)):
+            raise InputError(
+                f"task.wrench needs a feed-forward wrench, which rig={self.name} cannot send. Only "
+                "the simulator and crisp_controllers can, by rig.ros.controller.wrench_topic."
+            )
+        if not (limits and spring):
+            raise InputError(
+                f"task.wrench needs rig.wrench_limits and wrench_gains, and rig={self.name} has "
+                "not set both. Wrenches move the arm fast: read docs/safety.md first."
+            )
+        if controller and controller.fixed.get("use_local_jacobian") is not False:
+            raise InputError(
+                "task.wrench needs use_local_jacobian: false in rig.ros.controller.fixed, or the "
+                "wrench would act along other axes."
+            )
+        if spring.push_n <= limits.force_n or spring.push_nm <= limits.torque_nm:
+            raise InputError(
+                f"rig.wrench_gains push with at most {spring.push_n:g} N and {spring.push_nm:g} Nm "
+                "(stiffness times error clip), which could not stop a wrench of "
+                "rig.wrench_limits. Raise the clips, or lower the limits."
+            )
+        asked.require_within(limits)
+        return limits
 
     def on_ros(self) -> tuple[BridgeSettings, RosSettings]:
         if self.bridge is None or self.ros is None:
@@ -183,8 +230,9 @@ class RigSettings:
     def agreed(self) -> dict:
         """The settings that must match between an actor and its bridge."""
         gains = {"impedance": self.impedance, "reset_gains": self.reset_spring}
+        wrenches = {"wrench_gains": self.wrench_gains, "wrench_limits": self.wrench_limits}
         watchdog = {"watchdog_s": self.on_ros()[0].watchdog_s}
-        return as_tree({"real": self.real, **gains, "bridge": watchdog})
+        return as_tree({"real": self.real, **gains, **wrenches, "bridge": watchdog})
 
     def springs(self) -> dict[str, Spring]:
         """The gains for the task and for resets, by config key."""
@@ -214,7 +262,7 @@ class RigSettings:
                 )
             if ros.franka is None:
                 continue
-            push_nm = spring.stiffness_nm_rad * spring.error_clip_rad
+            push_nm = spring.push_nm
             collision = ros.franka.collision
             if spring.push_n >= collision.force_n or push_nm >= collision.torque_nm:
                 raise InputError(

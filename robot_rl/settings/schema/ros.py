@@ -36,6 +36,7 @@ class ControllerSettings:
     tool_parameter: t.Text
     gains: t.ByName[t.Items[t.Text]]
     fixed: t.ByName[_FlagOrNumber]
+    wrench_topic: RosName | None = None
 
     @property
     def is_crisp(self) -> bool:

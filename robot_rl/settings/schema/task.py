@@ -14,6 +14,7 @@ from robot_rl.settings.plugins import Plugin
 from robot_rl.settings.schema import types as t
 from robot_rl.settings.schema.reset import ResetSettings, ResetStep, StartSettings
 from robot_rl.settings.schema.reward import Condition, PoseThreshold, RewardSettings
+from robot_rl.settings.schema.wrench import WrenchLimits
 
 if TYPE_CHECKING:  # Loading a policy needs no rig.
     from robot_rl.settings.schema.rig import CellLimits
@@ -27,6 +28,7 @@ SceneName = Literal[
     "usb_pick_insert",
     "object_relocate",
     "handover",
+    "object_flip",
 ]
 # For each arm of a simulated scene, whether its fingers move. Listed here to avoid loading MuJoCo.
 SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
@@ -38,6 +40,7 @@ SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
     "usb_pick_insert": (True,),
     "object_relocate": (True,),
     "handover": (True, True),
+    "object_flip": (False,),
 }
 _MIN_CROP, _ROUNDING = 0.02, 1e-6
 
@@ -138,6 +141,7 @@ class TaskSettings:
     scene: SceneSettings
     crops: t.ByName[t.Crop] = field(default_factory=dict)
     axes: tuple[Axis, ...] = AXES
+    wrench: WrenchLimits | None = None  # An action is then a wrench, and not a step.
     gripper: t.Flag = t.DEFAULT
     reward: RewardSettings = field(default_factory=RewardSettings)
     second_arm: SecondArmSettings | None = None
@@ -160,7 +164,11 @@ class TaskSettings:
 
     @property
     def action_scale(self) -> tuple[float, ...]:
-        """Metres and radians per unit of action, for one arm's six axes."""
+        """For one arm's six axes, what an action of 1 is: metres and radians, or N and Nm."""
+        return tuple(self.wrench.per_axis) if self.wrench else self.step_scale
+
+    @property
+    def step_scale(self) -> tuple[float, ...]:
         return (self.step_m,) * 3 + (self.step_rad,) * 3
 
     @property
