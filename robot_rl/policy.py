@@ -127,8 +127,13 @@ class Policy:
         return np.asarray(_add_residual(networks.residual, vector, noise.astype(np.float32)))
 
     @property
+    def encoder(self) -> Encoder:
+        """That of the direction which `reset` was given."""
+        return self._networks[self._direction].encoder
+
+    @property
     def _reads_absolute_poses(self) -> bool:
-        return isinstance(self._networks[self._direction].encoder, BasePolicyEncoder)
+        return isinstance(self.encoder, BasePolicyEncoder)
 
     def _load(self, weights: StateDict) -> _Networks:
         task, arrays, learned = self._task, weights.arrays, under("head", weights.arrays)

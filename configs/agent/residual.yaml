@@ -19,7 +19,7 @@ guidance_weight: 0
 residual_penalty: 0.003  # The gain in value that a residual of one noise scale must bring.
 
 base_policy:
-  keypoints: 8        # For each camera.
+  keypoints: 16       # For each camera.
   refit_updates: 300  # On the demonstrations, the interventions and its own recent successes.
   refit_every_steps: 450
   goal_pull: 0.3      # Added to the operator's action on the axes where it closes in on the goal.

@@ -66,6 +66,10 @@ class Encoder(abc.ABC):
         poses = np.array([[pose.as_array() for pose in arms] for arms in both]).reshape(2, -1)
         return self.vectors(state, poses, features(observation)[None])[0]
 
+    def keypoints(self, episode: Episode, features: np.ndarray) -> np.ndarray | None:
+        """Where it looks, if it has keypoints: (frames, cameras, keypoints, 2), each within ±1."""
+        return None
+
     def prepare(self, batches: "Batch", rng: np.random.Generator) -> "Batch":
         """Turns a sample of the replay buffer into what the update gets."""
         return batches

@@ -19,6 +19,7 @@ from robot_rl.agents.sac import Hyperparameters
 _MAX_RESIDUAL = 3.0  # In noise scales. Further out, the critics have seen too little.
 _MAX_SEEN = 4.0  # An operator's action may be much further out than that.
 _OBSERVATION_NOISE = 0.1  # Or a critic would know each episode, and its end, by its scene.
+_MIN_REWARDED = 0.5  # With a lower floor, RL could not lift a weak clone.
 _ACTOR_RATE = 0.3  # As a fraction of the critics' rate.
 
 
@@ -91,7 +92,7 @@ def actor_loss(
     gains = values(critics, observations, act(actor, observations, no_noise)) - of_base
     gain = gains.min(0).mean() / (jnp.abs(of_base).mean() + 1e-2)
     size = jnp.sum(residuals(actor, observations) ** 2, axis=-1).mean()
-    loss = hyper.residual_penalty * size - rewarded_fraction**2 * gain
+    loss = hyper.residual_penalty * size - jnp.maximum(rewarded_fraction, _MIN_REWARDED) ** 2 * gain
     return loss, {"actor_loss": loss, "residual": jnp.sqrt(size), "gain": gain}
 
 

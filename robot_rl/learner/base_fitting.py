@@ -3,7 +3,6 @@
 Held-out demonstrations make each choice that suits one task and not another.
 """
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -15,6 +14,7 @@ from robot_rl.agents.base_policy.fitting import Part, fitted
 from robot_rl.agents.base_policy.network import Vision
 from robot_rl.agents.config import AgentConfig
 from robot_rl.agents.goal.labels import gripper_states
+from robot_rl.agents.goal.regressor import OFFSET_UNIT
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.progress import Progress
@@ -31,6 +31,8 @@ _REFIT_GROWTH = 0.15  # A refit rebuilds the replay buffer, so refits get rarer 
 _MAX_ONLINE_ROWS = 128  # From one episode. This bounds the memory of a refit.
 _MAX_GOAL_ERROR = 0.5  # As a fraction of the distance to the goal.
 _MIN_HELD_OUT, _CLEAR_GAIN = 3, 1.05  # With less evidence, a reaction time may be chance.
+# About a person's. Later actions are easier to predict, so the estimate tends to be too long.
+_MAX_REACTION_S = 0.2
 _NOISE_PER_ERROR, _MIN_NOISE = 0.4, 0.008
 _NEVER_VARIES = 1e30
 
@@ -65,7 +67,7 @@ class TrainableBasePolicy(BasePolicyEncoder):
         updates = self._config.cloning_updates - self._trial_updates
         with Progress("clone", updates) as progress:
             parts = self._parts([*demos, *self._prior], rng, self._settings.goal_pull)
-            self._fit(parts, updates, rng, _ticker(progress))
+            self._fit(parts, updates, rng, progress.advance)
 
     def fit_without_held_out(self, demos: Sequence[Episode], rng: np.random.Generator) -> None:
         """Chooses the network, the operator's reaction time and the noise, and sets `score`."""
@@ -90,16 +92,14 @@ class TrainableBasePolicy(BasePolicyEncoder):
             )
         trials = []
         with Progress("held-out", len(starts) * self._trial_updates) as progress:
-            tick = _ticker(progress)
             for self.params in starts:
-                self._fit(parts, self._trial_updates, rng, tick)
+                self._fit(parts, self._trial_updates, rng, progress.advance)
                 trials.append((self._errors(unseen), self.params))
         errors, self.params = min(trials, key=lambda trial: np.mean(trial[0] ** 2))
 
-        squares = (errors**2).mean(axis=(0, 2))
+        squares = (errors**2).mean(axis=(0, 2))[: 1 + self._max_reaction_steps]
         delay = int(np.argmax(squares <= _CLEAR_GAIN * squares.min()))
-        # A Gymnasium environment waits for each action, and acting early there is ruinous.
-        delay *= len(held_out) >= _MIN_HELD_OUT and isinstance(self._task, TaskSettings)
+        delay *= len(held_out) >= _MIN_HELD_OUT
         self.statistics["reaction_steps"][0] = delay
         noise = _NOISE_PER_ERROR * np.abs(errors[:, delay]).mean(axis=0)
         self.statistics["noise"] = np.maximum(noise, _MIN_NOISE)
@@ -128,6 +128,14 @@ class TrainableBasePolicy(BasePolicyEncoder):
     @property
     def _trial_updates(self) -> int:
         return int(_TRIAL_FRACTION * self._config.cloning_updates)
+
+    @property
+    def _max_reaction_steps(self) -> int:
+        """Acting early is ruinous where a step waits for its action, and in a timed toss."""
+        task = self._task
+        if not isinstance(task, TaskSettings) or task.wrench:
+            return 0
+        return round(_MAX_REACTION_S * task.control_hz)
 
     def _visions(self) -> list[Vision]:
         """Those to choose from. In clutter, more vision than the goal's may only be memorised."""
@@ -173,11 +181,17 @@ class TrainableBasePolicy(BasePolicyEncoder):
         is_augmented: bool = True,
     ) -> list[Part]:
         config, delay, parts = self._config, self.statistics["reaction_steps"][0], []
+        demos = [each for each in episodes if each.kind == "demo" or each.is_imported]
+        radii_m = feedback.pull_radii_m(demos or episodes) if self.goal and goal_pull else {}
+        # Its slower successes hold its mistakes, and would outweigh the corrections of those.
+        max_own_steps = np.percentile([demo.steps for demo in demos or episodes] or [0], 75)
         for episode in episodes:
             is_demo = episode.kind == "demo" or episode.is_imported
             # An episode with no intervention is here because it succeeded.
             is_success = episode.end == "success" or not episode.human_steps
-            imitates_policy = is_success and (is_demo or not config.is_cloning)
+            own_steps = episode.steps - 1 - np.flatnonzero(episode.by_operator).max(initial=-1)
+            is_quick = own_steps <= max_own_steps and not config.is_cloning
+            imitates_policy = is_success and (is_demo or is_quick)
             steps, *targets = labels(episode, config.layout, delay, imitates_policy)
             if not len(steps):
                 continue
@@ -190,23 +204,24 @@ class TrainableBasePolicy(BasePolicyEncoder):
                 examples = Examples(
                     features[steps[rows]], states[steps[rows]], *(each[rows] for each in targets)
                 )
-                if self.goal and goal_pull:
-                    pulls = goal_pull * self._closing_directions(episode, states)[steps[rows]]
-                    examples = with_pulls(examples, pulls)
+                if radii_m:
+                    directions = self._pull_directions(episode, states, radii_m)
+                    examples = with_pulls(examples, goal_pull * directions[steps[rows]])
                 parts.append(Part(examples, len(steps) / len(rows) / copies))
         return parts
 
-    def _closing_directions(self, episode: Episode, states: np.ndarray) -> np.ndarray:
-        size = self._config.action_size
+    def _pull_directions(
+        self, episode: Episode, states: np.ndarray, radii_m: Mapping[str, float]
+    ) -> np.ndarray:
+        layout, size = self._config.layout, self._config.action_size
         offsets, gain = states[:, -2 * size : -size], self.statistics["magnification"][0]
-        return feedback.closing_directions(offsets, gripper_states(episode.state), gain)
+        names = gripper_states(episode.state)
+        on_all_axes = layout.on_all_axes(np.array([layout.joined(each) for each in offsets]))
+        distances_m = OFFSET_UNIT[0] * feedback.distances_m(on_all_axes)
+        is_near = distances_m < [radii_m.get(name, 0) for name in names]
+        return feedback.closing_directions(offsets, names, gain) * is_near[:, None]
 
     def _errors(self, parts: Sequence[Part]) -> np.ndarray:
         """Of each of the next actions."""
         errors = [self.predict(e.features, e.states).actions - e.actions for e, _ in parts]
         return np.concatenate(errors)[:, :NEXT_ACTIONS]
-
-
-def _ticker(progress: Progress) -> Callable[[], None]:
-    done = itertools.count(1)
-    return lambda: progress.update(next(done))

@@ -18,7 +18,7 @@ from robot_rl.core.state_dict import prefixed
 from robot_rl.learner.base_fitting import TrainableBasePolicy
 from robot_rl.learner.robot_trainers import base_policy
 
-STEPS = 30
+STEPS, ALL_AXES = 30, "task.axes=[x,y,z,rx,ry,rz]"
 
 
 def counting(sources, end, size=6):
@@ -69,7 +69,7 @@ def fitted(demos, *keys):
     return policy
 
 
-@pytest.mark.parametrize("delay", [0, 3])
+@pytest.mark.parametrize("delay", [0, 2])
 def test_the_reaction_time_comes_from_the_demonstrations(delay):
     rng = np.random.default_rng(0)
     policy = fitted([demo(rng, lambda seen: np.roll(seen, delay, axis=0)) for _ in range(15)])
@@ -78,6 +78,21 @@ def test_the_reaction_time_comes_from_the_demonstrations(delay):
     new = demo(rng, lambda seen: seen)
     actions = policy.encode(new, np.empty((STEPS + 1, 0)))[:-1, -6:]
     assert np.abs(actions - new.actions).mean() < 0.04
+
+
+@pytest.mark.parametrize(("keys", "most"), [((), 2), (("task=object_flip", ALL_AXES), 0)])
+def test_the_reaction_time_is_at_most_a_persons_and_none_with_wrenches(keys, most):
+    chosen = settings("agent.use_cameras=false", *keys)
+    assert base_policy(chosen, None, (), {})._max_reaction_steps == most
+
+
+def test_only_its_quick_successes_are_imitated():
+    rng = np.random.default_rng(0)
+    policy = fitted(demos := [demo(rng, lambda seen: seen) for _ in range(3)])
+    quick, slow = episode("p" * STEPS, "success"), episode("p" * (STEPS + 1), "success")
+    rescued = episode("p" * STEPS + "h" + "p" * 5, "success")
+    parts = policy._parts([*demos, quick, slow, rescued], rng)
+    assert [int((~part.examples.by_operator).sum()) for part in parts[3:]] == [STEPS, 5]
 
 
 def test_a_gymnasium_policy_never_acts_ahead_of_its_demonstrations():

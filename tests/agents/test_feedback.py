@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from builders import episode
 from robot_rl.agents.base_policy import feedback
 from robot_rl.agents.base_policy.examples import NEXT_ACTIONS, TARGETS, Examples, with_pulls
 from robot_rl.agents.base_policy.fitting import Part, fitted
@@ -31,6 +32,16 @@ def test_no_axis_is_pulled_before_a_detour_has_ended():
 def test_the_next_subgoal_is_no_detour():
     offsets = np.r_[CLOSING[:15], 3 * CLOSING[:15]]
     assert directions(offsets, gripper_states=["open/"] * 15 + ["closed/"] * 15)[:10].all()
+
+
+def test_after_a_detour_only_the_final_approach_is_pulled():
+    def radius_m(lift_m):
+        poses = np.tile([0.5, 0, 0.1, 1, 0, 0, 0], (30, 1))
+        poses[:, 0] += 0.2 * FRAMES / 29
+        poses[:, 2] += lift_m * np.sin(np.pi * FRAMES / 29)
+        return feedback.pull_radii_m([episode("h" * 29, "success", tool_poses=poses)])[""]
+
+    assert radius_m(0.01) == np.inf and radius_m(0.05) == pytest.approx(0.04)
 
 
 def test_only_the_operators_next_actions_are_pulled():

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from robot_rl.agents import gripper
+from robot_rl.agents.base_policy import keypoints
 from robot_rl.agents.base_policy.network import Network, Prediction
 from robot_rl.agents.encoders import STATE_UNITS, Encoder, State, places
 from robot_rl.agents.goal.encoder import GoalEncoder
 from robot_rl.agents.plugins import AgentPlugins
 from robot_rl.core.actions import CLOSE, OPEN, state_key
-from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD
+from robot_rl.core.episode import GRIPPER_FIELDS, STAGES_FIELD, Episode
 from robot_rl.core.state_dict import Arrays, prefixed, under
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -22,6 +23,7 @@ _NOISE_PER_ACTION = 0.2
 _TOGGLE_ODDS = 0.7
 _FELT = "rotation_rad", "force_n", "torque_nm"
 _VELOCITIES = "velocity_m_s", "angular_velocity_rad_s"
+_WRENCH_SPEEDS = 5  # Wrenches move the tool about this many times as fast as steps do.
 
 
 class BasePolicyEncoder(Encoder):
@@ -58,8 +60,7 @@ class BasePolicyEncoder(Encoder):
         noise = self.statistics["noise"] + _NOISE_PER_ACTION * np.abs(actions)
         toggles = np.tanh((logits - np.log(_TOGGLE_ODDS)) / 2)
         # Only for RL. Cloning would learn to repeat its own velocity, and ignore the images.
-        velocities = [_scaled(state, arm, name) for arm in self._arms for name in _VELOCITIES]
-        columns = [states, *velocities, embedding, toggles, noise, actions]
+        columns = [states, *self._velocities(state), embedding, toggles, noise, actions]
         return np.hstack(columns, dtype=np.float32)
 
     def states(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -73,6 +74,8 @@ class BasePolicyEncoder(Encoder):
         columns = [state[state_key(arm, name)] for arm in with_gripper for name in GRIPPER_FIELDS]
         columns.append(places(task, tool_poses[-len(features) :]))
         columns += [_scaled(state, arm, name) for arm in self._arms for name in _FELT]
+        # What a wrench should be depends on the motion that the tool already has.
+        columns += self._velocities(state) if task.wrench else []
         columns += [state[STAGES_FIELD]] if task.reward.stages else []
         if self.goal:
             offsets = self.goal.offsets(self.goal.vectors(state, tool_poses, features))
@@ -83,6 +86,13 @@ class BasePolicyEncoder(Encoder):
     def predict(self, features: np.ndarray, states: np.ndarray) -> Prediction:
         return self.network.predict(self.params, self.statistics.get("mean_map"), features, states)
 
+    def keypoints(self, episode: Episode, features: np.ndarray) -> np.ndarray | None:
+        """Its own, or with none, the goal-pose regressor's."""
+        if "detectors" not in self.params:
+            return self.goal.keypoints(episode, features) if self.goal else None
+        states = self.states(episode.state, episode.tool_poses, features)
+        return keypoints.in_embedding(self.params, self.predict(features, states).embedding)
+
     def gripper_commands(self, vector: np.ndarray) -> np.ndarray:
         toggles = vector[: -2 * len(self.statistics["noise"])][-self._grippers :] > 0
         is_closed = vector[1 : 3 * self._grippers : 3] > 0
@@ -92,6 +102,11 @@ class BasePolicyEncoder(Encoder):
     def to_arrays(self) -> Arrays:
         goal = prefixed("goal", self.goal.to_arrays()) if self.goal else {}
         return prefixed("base", self.params) | prefixed("statistics", self.statistics) | goal
+
+    def _velocities(self, state: State) -> list[np.ndarray]:
+        is_fast = isinstance(self._task, TaskSettings) and self._task.wrench
+        unit = _WRENCH_SPEEDS if is_fast else 1
+        return [_scaled(state, arm, name) / unit for arm in self._arms for name in _VELOCITIES]
 
 
 def _scaled(state: State, arm: int, name: str) -> np.ndarray:

@@ -5,6 +5,8 @@ the operator's corrections by the progress. It then ignores an error that comes 
 makes feedback the cheaper explanation. Cloning sets its gains, and gates them by the situation.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -12,14 +14,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from robot_rl.agents.base_policy.examples import NEXT_ACTIONS
+from robot_rl.agents.goal.labels import goal_offsets, segments
 from robot_rl.agents.goal.regressor import OFFSET_UNIT
 from robot_rl.agents.networks import Params
+from robot_rl.core.actions import MOTION_SIZE
+from robot_rl.core.episode import Episode
 
 GAINS = "log_feedback_gains"  # For each axis: on the offset, and on its magnified form.
 _FIRST_GAIN = 0.2
 _OPEN_LOOP_WEIGHT, _GATE_WEIGHT = 0.4, 0.01
 _MAX_MAGNIFICATION = 8.0
 _CLOSING_STEPS = 10
+_DETOUR, _FINAL_APPROACH = 0.15, 0.2  # As fractions of the longest distance to the goal.
 
 
 def magnification(error_m: float) -> float:
@@ -42,6 +48,31 @@ def closing_directions(
     is_halved = ahead[-1] < (sizes + 0.5) / 2
     is_detour = (ahead > sizes + 1).any(axis=(0, 2))
     return np.tanh(magnified_by * offsets) * (is_halved & ~is_detour[:, None])
+
+
+def pull_radii_m(demos: Sequence[Episode]) -> dict[str, float]:
+    """For each gripper state, how near its goal the tool must be for a pull to be safe.
+
+    Where demonstrations make a detour, a pull would cut its corners. It then gets only the end.
+    """
+    found = defaultdict(list)
+    for demo in demos:
+        for gripper_state, frames in segments(demo):
+            offsets = goal_offsets(demo.tool_poses[frames])
+            by_axis_m = np.abs(offsets.reshape(len(offsets), -1, MOTION_SIZE)[..., :3])
+            detour_m = (by_axis_m - np.minimum.accumulate(by_axis_m)).max()
+            found[gripper_state].append((detour_m, distances_m(offsets).max()))
+    usual_m = {state: np.mean(each, axis=0) for state, each in found.items()}
+    return {
+        state: _FINAL_APPROACH * distance_m if detour_m > _DETOUR * distance_m else np.inf
+        for state, (detour_m, distance_m) in usual_m.items()
+    }
+
+
+def distances_m(offsets: np.ndarray) -> np.ndarray:
+    """For each frame, the furthest that any tool is from its goal."""
+    by_arm = offsets.reshape(len(offsets), -1, MOTION_SIZE)
+    return np.linalg.norm(by_arm[..., :3], axis=2).max(axis=1)
 
 
 def init(axes: int) -> Params:

@@ -43,3 +43,10 @@ def embed(params: Params, mean_map: Any, features: Any) -> tuple[jax.Array, jax.
     keypoints, squares = found[..., :2], found[..., 2]
     spread = jnp.mean(squares - (keypoints**2).sum(axis=-1))
     return jnp.hstack([_KEYPOINT_GAIN * keypoints.reshape(count, -1), *parts]), spread
+
+
+def in_embedding(params: Params, embedding: np.ndarray) -> np.ndarray:
+    """The keypoints that `embed` found, as (frames, cameras, keypoints, 2)."""
+    end = -_MAP_EMBEDDING if "map_weight" in params else None
+    cameras = len(params["detectors"])
+    return embedding[:, :end].reshape(len(embedding), cameras, -1, 2) / _KEYPOINT_GAIN

@@ -10,6 +10,7 @@ from robot_rl.agents.goal.regressor import OFFSET_UNIT, SHOWN_KEYPOINTS, View, l
 from robot_rl.agents.gripper_dqn import Inputs
 from robot_rl.agents.networks import Params
 from robot_rl.core.actions import MOTION_SIZE, state_key
+from robot_rl.core.episode import Episode
 from robot_rl.core.state_dict import Arrays
 from robot_rl.settings.schema.task import TaskSettings
 
@@ -44,6 +45,11 @@ class GoalEncoder(StateEncoder):
             offsets.clip(-_MAX_OFFSET, _MAX_OFFSET),
         )
         return np.hstack([super().vectors(state, tool_poses, features), keypoints, far, near])
+
+    def keypoints(self, episode: Episode, features: np.ndarray) -> np.ndarray:
+        vectors, cameras = self.encode(episode, features), features.shape[1]
+        columns = slice(super().size, -2 * self.offsets(vectors).shape[1])
+        return vectors[:, columns].reshape(len(vectors), cameras, -1, 2)
 
     def compile(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> None:
         """Runs every regressor. They may differ in shape, and none may compile in mid-episode."""
