@@ -33,7 +33,7 @@ from robot_rl.rollout.live_view import LiveView
 
 COMMAND = [sys.executable, "-P", "-m", "robot_rl"]
 OFFLINE = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-PRESSES, SPAN_S, EPISODES = 100, 60, 2000
+PRESSES, SPAN_S, EPISODES = 100, 60, 5000
 FLOOD = """
 import contextlib, sys
 from websockets.sync.client import connect
@@ -97,7 +97,7 @@ def video_cost(page) -> None:
 
     def spent() -> np.ndarray:
         cpu_s = [sum(sum(each.cpu_times()[:2]) for each in group) for group in groups]
-        return np.array([*cpu_s, sum(view_cpu_s), page.evaluate("window.drawn") / 2])
+        return np.array([*cpu_s, sum(view_cpu_s), page.evaluate("window.drawn") / 3])
 
     before = spent()
     time.sleep(SPAN_S)
@@ -123,7 +123,8 @@ def operate(address: str) -> None:
             page.click("#resume", timeout=120_000)
             expect(page.locator("#last")).to_contain_text("Last", timeout=120_000)
             video_cost(page)
-            latencies(page, "quiet")
+            browser.new_page().goto(address)  # It only watches.
+            latencies(page, "two pages")
             socket = re.sub(r"http(.*)\?token=(.*)", r"ws\1\2/live", address)
             flood = subprocess.Popen([sys.executable, "-c", FLOOD, socket])
             latencies(page, "beside a stuck page and a flood")
@@ -172,6 +173,8 @@ def open_large(run: Path) -> None:
     online = [store.load(e.id) for e in store.without_images() if e.kind == "online"]
     for number, episode in zip(range(len(store), EPISODES), itertools.cycle(online)):
         copy = dataclasses.replace(episode, id=f"{number:016x}")
+        if number < EPISODES - 100:  # Listing reads only a file's end, and these are never opened.
+            copy = dataclasses.replace(copy, images={})
         store.add(copy.id, encode_episode(copy))
     with chromium() as browser:
         for _ in range(5):
@@ -185,7 +188,7 @@ def open_large(run: Path) -> None:
                 "?.dataset.id && done(), 10))"
             )
             listed_s = time.monotonic()
-            assert page.inner_text("#count") == f"{EPISODES} episodes"
+            assert page.inner_text("#count").startswith(f"{EPISODES} episodes")
             page.click("#tab-progress")
             page.evaluate(
                 "new Promise((done) => setInterval(() => document.querySelector('#figures div')"

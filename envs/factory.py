@@ -16,6 +16,7 @@ from robot_rl.settings.schema.root import Settings
 from robot_rl.transport.ros import require_ros
 
 _CAMERA_WAIT_S = 30.0
+_OVERVIEW_PX = 320
 
 
 @contextlib.contextmanager
@@ -24,10 +25,12 @@ def open_rig(
     stop: Callable[[], bool] = lambda: False,
     keeps_uncropped: bool = False,
     sleep: Sleep | None = None,
+    is_watched: bool = False,
 ) -> Iterator[Rig]:
     """Connects to the rig. Nothing moves until the environment is reset.
 
     `stop` ends a wait for the rig. On a real rig the clock calls `sleep` between control cycles.
+    A rig that `is_watched` also has overviews.
     """
     task, rig = settings.task, settings.rig
     if not rig.real:
@@ -35,7 +38,8 @@ def open_rig(
     if rig.cell is None:
         from robot_rl.envs.sim.twin import SimRig
 
-        yield SimRig(task, rig, settings.realtime, keeps_uncropped).rig
+        simulated = SimRig(task, rig, settings.realtime, keeps_uncropped).rig
+        yield _with_scene_camera(simulated) if is_watched else simulated
         return
     if any(rig.cameras[name].driver == "ros" for name in task.cameras):
         require_ros()
@@ -66,11 +70,29 @@ def open_rig(
         clock = RateLimiter(task.period_s, sleep)
         opened = Rig(task, arms, cameras, clock, home_every_episodes=rig.home_every_episodes)
         if arm.real:
-            yield opened
+            # One with no source might take a device that another command is using.
+            overviews = {
+                name: stack.enter_context(CameraProcess(name, source, _OVERVIEW_PX, network))
+                for name, source in rig.cameras.items()
+                if is_watched and name not in cameras and (source.source or source.custom)
+            }
+            yield dataclasses.replace(opened, overviews=overviews)
             return
         from robot_rl.envs.sim.ros.mirror import SimMirror
 
         assert rig.bridge and isinstance(arm, RemoteArm)
         mirror = SimMirror(task, arm, clock, rig.bridge.reply_s)
         stack.callback(mirror.close)
-        yield dataclasses.replace(opened, clock=mirror, scene=mirror, truth=mirror.scene)
+        opened = dataclasses.replace(opened, clock=mirror, scene=mirror, truth=mirror.scene)
+        yield _with_scene_camera(opened) if is_watched else opened
+
+
+def _with_scene_camera(rig: Rig) -> Rig:
+    from robot_rl.envs.sim.cameras import Canvas, SimCamera
+
+    scene = rig.truth
+    assert scene
+    camera = SimCamera(scene.model, scene.data, Canvas(scene.model), "overview", _OVERVIEW_PX)
+    return dataclasses.replace(
+        rig, overviews={} if "overview" in rig.cameras else {"overview": camera}
+    )

@@ -1,7 +1,7 @@
 """An opened rig: the arms, cameras and clock that `record`, `train` and `eval` use."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from robot_rl.core.protocols import Arm, Camera, Clock, Reward, SceneControl
@@ -22,6 +22,8 @@ class Rig:
     scene: SceneControl | None = None
     truth: "Scene | None" = None  # The simulator's scene, for scripted operators and labels.
     home_every_episodes: int | None = None
+    # For the operator alone. Nothing waits for one, and nothing learns from it.
+    overviews: Mapping[str, Camera] = field(default_factory=dict)
 
     @property
     def arm(self) -> Arm:

@@ -20,6 +20,7 @@ class Labelled:
     episode: Episode
     labels: np.ndarray  # Whether each shows success.
     copies: Sequence[np.ndarray]  # Features: as recorded, then augmented.
+    is_relabelled: bool = False  # By the operator, in Review.
 
     @property
     def is_verdict(self) -> bool:

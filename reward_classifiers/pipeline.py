@@ -1,7 +1,6 @@
 """Trains a run's classifier on its labels, relabels its online episodes, and stores both."""
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -46,9 +45,12 @@ def train_reward(run: RunDirectory, settings: Settings) -> dict[str, Any]:
         else:
             run.classifier_file.unlink(missing_ok=True)  # It needed the lost encoder.
             fit_features(run, settings, store, [e for e, *_ in labelled if e.kind == "demo"])
-        candidate = _Candidate(settings, FeatureCache(run, settings, store), episodes, reviews)
+        candidate = _Candidate(settings, FeatureCache(run, settings, store), labelled, reviews)
         candidate.train(shows_progress=True)
-        candidate.save(run, before=lambda: run.remember(settings) if is_changed else None)
+        scores = candidate.scores(episodes)
+        if is_changed:
+            run.remember(settings)
+        candidate.save(run, scores)
     return candidate.report
 
 
@@ -61,12 +63,13 @@ def retrain_if_better(
 ) -> tuple[bool, list[str]]:
     """Returns whether held-out verdicts favoured a new classifier, and any warnings."""
     with run.writing(run.classifier_file.parent):
-        candidate = _Candidate(settings, cache, episodes, reviews)
-        _require_successes(run, settings, candidate.labelled, has_imports=False)
+        labelled = list(labelled_frames(episodes, cache.store, reviews, settings.record))
+        _require_successes(run, settings, labelled, has_imports=False)
+        candidate = _Candidate(settings, cache, labelled, reviews)
         candidate.train(shows_progress=False)
         old, new = map(candidate.error, (load_state_dict(run.classifier_file), candidate.model))
         if new < old:
-            candidate.save(run)
+            candidate.save(run, candidate.scores(episodes))
         return new < old, candidate.report["warnings"]
 
 
@@ -75,21 +78,21 @@ class _Candidate:
         self,
         settings: Settings,
         cache: FeatureCache,
-        episodes: Sequence[Episode],
+        labelled: Sequence[tuple],
         reviews: Mapping[str, Review],
     ) -> None:
-        self._settings, self._cache, self._episodes = settings, cache, episodes
-        self.labelled = list(labelled_frames(episodes, cache.store, reviews, settings.record))
-        self._verdicts = {e.id: reviews[e.id].verdict for e, *_ in self.labelled if e.id in reviews}
+        self._settings, self._cache, self._labelled = settings, cache, labelled
+        self._verdicts = {e.id: reviews[e.id].verdict for e, *_ in labelled if e.id in reviews}
 
     def train(self, shows_progress: bool) -> None:
         settings, recording, directions = self._settings, [], self._settings.task.directions
-        with _counting("encode", len(self.labelled), shows_progress) as tick:
-            for episode, labels, frames in self.labelled:
+        with _counting("encode", len(self._labelled), shows_progress) as tick:
+            for episode, labels, frames in self._labelled:
                 is_demo = episode.kind == "demo"
                 copies = self._cache.copies(episode) if is_demo else [self._cache.get(episode)]
                 copies = [features[frames] for features in copies]
-                recording.append(Labelled(episode.at(frames), labels[frames], copies))
+                has_verdict = bool(self._verdicts.get(episode.id))
+                recording.append(Labelled(episode.at(frames), labels[frames], copies, has_verdict))
                 tick()
         self._each = {d: [i for i in recording if i.episode.direction == d] for d in directions}
         models, reports, rng = {}, {}, stream(settings.seed, "classifier")
@@ -112,11 +115,14 @@ class _Candidate:
             if any(item.is_verdict for item in self._each[direction])
         )
 
-    def save(self, run: RunDirectory, before: Callable[[], None] = lambda: None) -> None:
+    def scores(self, episodes: Sequence[Episode]) -> tuple[dict, dict]:
         features, reward = self._cache.get, self._settings.task.reward
-        confirmed = confirmed_successes(self.labelled, features)
-        scores = relabel(self.model, self._episodes, features, reward, confirmed)
-        before()
+        confirmed = confirmed_successes(self._labelled, features)
+        probabilities, relabelled = relabel(self.model, episodes, features, reward, confirmed)
+        # It has only learned these from their verdicts, which may be taken back.
+        return probabilities, {k: v for k, v in relabelled.items() if not self._verdicts.get(k)}
+
+    def save(self, run: RunDirectory, scores: tuple[dict, dict]) -> None:
         with replacing_models(
             run, run.scores_file, run.classifier_file, run.classifier_report_file
         ):
@@ -130,9 +136,8 @@ def _counting(name: str, total: int, is_shown: bool) -> Iterator[Callable[[], No
     if not is_shown:  # Training has a bar of its own.
         yield lambda: None
         return
-    done = itertools.count(1)
     with Progress(name, total) as progress:
-        yield lambda: progress.update(next(done))
+        yield progress.advance
 
 
 def _require_successes(

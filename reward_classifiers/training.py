@@ -80,8 +80,7 @@ def train_classifier(
 
 def error_on_verdicts(model: StateDict, recording: Sequence[Labelled]) -> float:
     """The Brier score, with each verdict scored by the member that has not learned from it."""
-    folds = {item: item.checksum % MEMBERS for item in recording if item.is_verdict}
-    return brier_score([*_cross_validated(model, folds, None).values()])
+    return brier_score([*_cross_validated(model, _verdict_folds(recording), None).values()])
 
 
 def split(recording: Sequence[Labelled], rng: np.random.Generator) -> Split:
@@ -91,6 +90,7 @@ def split(recording: Sequence[Labelled], rng: np.random.Generator) -> Split:
     for outcome in (True, False):
         group = [item for item in demos if item.labels.any() == outcome]
         group = [group[index] for index in rng.permutation(len(group))]
+        group.sort(key=lambda item: item.is_relabelled)  # A correction is there to be learned.
         if len(group) < MIN_SUCCESSES:
             fit += group
             continue
@@ -98,9 +98,13 @@ def split(recording: Sequence[Labelled], rng: np.random.Generator) -> Split:
         test += group[:count]
         fit += group[count : 2 * count]
         folds |= {item: index % MEMBERS for index, item in enumerate(group[2 * count :])}
-    # By content, so that the same member leaves a verdict out in every retraining.
-    folds |= {item: item.checksum % MEMBERS for item in recording if item.is_verdict}
+    folds |= _verdict_folds(recording)
     return parts
+
+
+def _verdict_folds(recording: Sequence[Labelled]) -> dict[Labelled, int]:
+    """By content, so that the same member leaves a verdict out in every retraining."""
+    return {item: item.checksum % MEMBERS for item in recording if item.is_verdict}
 
 
 def _fitted(

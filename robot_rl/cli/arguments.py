@@ -56,8 +56,15 @@ def parse(words: list[str]) -> Invocation:
     line = _command_parser(name, words).parse_intermixed_args(words[1:])
     of_hydra = [pair.partition("=")[0].lstrip("+") for pair in line.pairs if pair[:5] == "hydra"]
     own_keys = [*command.options, *(of_hydra if name == "bench" else ["run"])]
+    options: Options = {}
+    if name == "console":
+        named = [pair.removeprefix("run=") for pair in line.pairs if pair.startswith("run=")]
+        options["runs"] = runs = stored_runs.runs_to_compare(named)
+        if runs:
+            others = _overrides([pair for pair in line.pairs if not pair.startswith("run=")], [])
+            serving = compose(others, *line.config)
+            return Invocation(command, RunDirectory(runs[0]), serving, options, line.json)
     overrides = _overrides(line.pairs, own_keys)
-    options = {}
     for key, option in command.options.items():
         options[key] = option.default
         if key in overrides:

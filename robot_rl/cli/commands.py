@@ -201,7 +201,7 @@ COMMANDS: dict[str, Command] = {
     ),
     "console": Command(
         handlers.console,
-        "show a run's progress and review its episodes in the browser",
+        "show a run's progress and episodes in the browser, or compare several runs",
         "run=runs/peg",
         keys=("console.port", "console.host"),
         is_read_only=True,

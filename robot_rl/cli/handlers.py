@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robot_rl.cli import summaries
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.errors import InputError, RobotRlError, argument
 from robot_rl.core.log import log
 from robot_rl.core.stopping import has_launcher
 from robot_rl.data.disk import Disk
@@ -76,7 +76,8 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
     with _open_page("teach", None, settings) as page:
         assert page  # It has a person.
         task = teaching.teach(settings, page, file)
-    return CommandResult({"file": str(file), "name": task.name}, summaries.teaching(file, settings))
+        page.ending["result"] = text = summaries.teaching(file, settings)
+    return CommandResult({"file": str(file), "name": task.name}, text)
 
 
 def record(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
@@ -89,9 +90,10 @@ def record(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
         require_working_scene(settings)
     with _open_page("record", run, settings) as page:
         result = recording.record(run, settings, options["episodes"], page)
+        text = summaries.recording(result)
+        _conclude(page, text, "classifier" if settings.task.reward.classifier else "train")
     if settings.link.address and not options.get("is_local"):
         recording.upload_demos(run, settings)
-    text = summaries.recording(result)
     has_enough = result["successes"] >= _CHECKED_DEMOS * len(settings.task.directions)
     if settings.checks_demos and has_enough and not options.get("is_local"):
         text += _check_demos(run, settings, result)
@@ -148,7 +150,8 @@ def actor(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
     _check_disk(run, settings, run.outbox_dir)
     with _open_page("train" if has_launcher() else "actor", run, settings) as page:
         result = act(run, settings, page)
-    text = f"The actor ran {result['episodes']} episodes, {result['steps']} steps."
+        text = summaries.acting(result, settings.task)
+        _conclude(page, text, "eval")
     return CommandResult(result, text)
 
 
@@ -163,9 +166,13 @@ def evaluate(run: RunDirectory, settings: AnySettings, options: Options) -> Comm
     trials = make_trials(run, settings, "evaluation", count, options["judge"], best, ended_by)
     with _open_page("eval", run, settings) as page:
         result, assisted, video, exit_code = evaluate(trials, page)
-    is_gym = isinstance(settings, GymSettings)
-    text = summaries.gym_evaluation(result) if is_gym else summaries.evaluation(result, assisted)
-    return CommandResult(result, text, f"Video: {video}" if video else "", exit_code)
+        if isinstance(settings, GymSettings):
+            return CommandResult(result, summaries.gym_evaluation(result), exit_code=exit_code)
+        text = summaries.evaluation(result, assisted)
+        _conclude(page, text, "console")
+    files = [f"Video: {video}"] if video else []
+    files.append(f"To see each trial: robot-rl console {argument('run', run.path)}")
+    return CommandResult(result, text, "\n".join(files), exit_code)
 
 
 def import_(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:
@@ -209,9 +216,11 @@ def console(run: RunDirectory, settings: Settings, options: Options) -> CommandR
     from robot_rl.console.server import serve
     from robot_rl.console.site import announce, listen, new_site
 
-    site, listener = new_site("console", run, settings), listen(settings.console)
+    compared = options["runs"]
+    site = new_site("console", None if compared else run, settings)
+    listener = listen(settings.console)
     announce(site, listener)
-    serve(site, listener)
+    serve(site, listener, runs=compared)
     raise KeyboardInterrupt  # Nothing else ends it.
 
 
@@ -275,6 +284,11 @@ def _open_page(
 
     _check_console(settings)
     return open_console(new_site(command, run, settings), settings.console)
+
+
+def _conclude(page: "PageLink | None", result: str, next_command: str) -> None:
+    if page:
+        page.ending |= {"result": result, "next": next_command}
 
 
 def _check_disk(run: RunDirectory, settings: AnySettings, *folders: Path) -> None:

@@ -75,6 +75,13 @@ def training(result: Result) -> str:
     return "\n".join(lines)
 
 
+def acting(result: Result, task: TaskSettings) -> str:
+    return (
+        f"The actor ran {_counted(result['episodes'], 'episode')}, {result['steps']} steps, in "
+        f"{task.robot_minutes(result['steps']):.1f} robot minutes."
+    )
+
+
 def evaluation(result: Result, assisted: int) -> str:
     low, high = result["interval"]
     ways = "".join(
@@ -147,7 +154,7 @@ def run(result: Result, task: TaskSettings | GymTaskSettings) -> str:
         end = "dropped" if e.get("dropped") else e["end"]
         end += " (backward)" if "direction" in e else ""
         end += " (imported)" if "imported" in e else ""
-        lines.append(f"{index:>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {end}")
+        lines.append(f"{e.get('number', index):>7}  {e['id']:<16}  {e['kind']:<6}  {counts}  {end}")
     steps = sum(e["steps"] for e in result["episodes"] if e["kind"] == "online")
     if isinstance(task, GymTaskSettings):
         name, spent = task.id, f"{steps} online steps"

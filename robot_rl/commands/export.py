@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robot_rl.commands.video import episode_frames, write_video
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.extras import require_extra
@@ -24,6 +23,7 @@ from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.model_files import restore_models
 from robot_rl.data.recovery import warn_of_missing_episodes
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.data.video import episode_frames, write_video
 from robot_rl.devices.page_link import PageLink
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 
@@ -137,7 +137,7 @@ def _export_episodes(
         log(f"Left out: {error}")
     with _data_set(to) as writer, Progress("export", len(index.summaries)) as progress:
         for indexed in index.episodes():
-            progress.update(indexed.number + 1)
+            progress.advance()
             summary = indexed.effective
             # A Gymnasium episode can succeed and still end by its time limit.
             solved = summary.end == "success" or (summary.simulator_success and not summary.judge)

@@ -19,6 +19,7 @@ from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.external.adapt import action_mismatch, imported_episodes
 from robot_rl.data.external.recorded import Imported, ImportRequest
 from robot_rl.data.external.serl.reader import pickle_files, read_serl
+from robot_rl.data.imports import record_import
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.schema.gym import AnySettings
 from robot_rl.settings.schema.root import Settings
@@ -47,6 +48,8 @@ def import_into(
                 _warn_of_actions(staged, settings, request)
             with StopRequest():
                 run.remember(settings)
+                if staged:
+                    record_import(run, source, staged.paths)
                 store.take_over(staged)
         finally:
             shutil.rmtree(run.importing_dir, ignore_errors=True)

@@ -51,7 +51,10 @@ def describe_run(
     return {
         "format_version": FORMAT_VERSION,
         "updates": total_updates(checkpoints),
-        "episodes": [_summary(episode) for episode in episodes],
+        "episodes": [
+            _summary(each) | ({} if each.number == place else {"number": each.number})
+            for place, each in enumerate(episodes)
+        ],
         "actors": metrics.by_actor([episode.effective for episode in episodes]),
         "damaged": {run.name_of(path): str(error) for path, error in sorted(errors.items())},
         "set_aside": [run.name_of(path) for path in sorted(quarantined)],
@@ -87,6 +90,7 @@ def _verify(run: RunDirectory, settings: dict | None) -> tuple[int, dict[Path, D
     summaries = store.summaries()
     labels = [store.labels_path(e.id) for e in summaries if e.kind == "demo"]
     episodes = [*store.paths.values(), *run.outbox_dir.glob("*.npz"), *run.prior_dir.glob("*.npz")]
+    episodes += run.eval_dir.glob("*/trials/*.npz")
     models = [*run.path.glob("*.safetensors"), *run.classifier_file.parent.glob("*.safetensors")]
     checkpoints = [*checkpoint_files(run.checkpoints_dir), *checkpoint_files(run.best_dir)]
     reports = [*run.classifier_file.parent.glob("*.json"), *run.eval_dir.glob("*/result.json")]

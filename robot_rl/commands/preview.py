@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from robot_rl.commands.rehearsal import Failure, Rehearsal
-from robot_rl.commands.video import OVERVIEW_PX, trial_frames, write_video
 from robot_rl.core.files import write_atomically
 from robot_rl.core.images import compressed
 from robot_rl.core.progress import Progress
+from robot_rl.data.video import OVERVIEW_PX, trial_frames, write_video
 from robot_rl.envs.sim.workspace_view import WorkspaceView, open_viewer
 from robot_rl.settings.schema.root import Settings
 

@@ -1,5 +1,6 @@
 """A task and its file while `teach` edits them. The task may be inconsistent until it is saved."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,12 @@ import numpy as np
 from robot_rl.core.errors import InputError, argument
 from robot_rl.core.files import write_atomically
 from robot_rl.core.geometry import Pose
-from robot_rl.core.log import log
 from robot_rl.settings import FORMAT_VERSION
 from robot_rl.settings.compose import is_yaml_file
-from robot_rl.settings.layers import Layer, file_layer
+from robot_rl.settings.layers import Layer, file_layer, nested
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.task import TaskSettings
-from robot_rl.settings.trees import as_tree, plain
+from robot_rl.settings.trees import as_tree, leaves, merged, plain, value_at
 from robot_rl.settings.validation import validated
 from robot_rl.settings.workspace import inherited_corners
 from robot_rl.settings.yaml_io import as_yaml
@@ -66,19 +66,21 @@ class TaskDraft:
             reset["waypoints"] = [*(reset["waypoints"] or []), position_m + quaternion]
         else:
             self._corners_m.append(position_m)
-            corners_m = np.array(self._corners_m)
-            box = {"low_m": corners_m.min(0).tolist(), "high_m": corners_m.max(0).tolist()}
-            self._tree["limits"] |= box
-            self._inherited.clear()
+            if len(corners_m := np.array(self._corners_m)) > 1:
+                box = {"low_m": corners_m.min(0).tolist(), "high_m": corners_m.max(0).tolist()}
+                self._tree["limits"] |= box
+                self._inherited.clear()
         self._check()
 
     def undo(self, what: str) -> None:
-        """Removes the last waypoint, or restarts the workspace at the next captured corner."""
+        """Removes the last waypoint, or returns to the workspace that teaching began with."""
         if what == "waypoint":
             reset = self._tree["reset"]
             reset["waypoints"] = (reset["waypoints"] or [])[:-1] or None
         else:
-            self._corners_m.clear()
+            self._corners_m, self._inherited = [], set(self._not_given)
+            box = {key: self._original["limits"][key] for key in ("low_m", "high_m")}
+            self._tree["limits"] |= box
         self._check()
 
     def set(self, key: str, value: Any, index: int | None = None) -> None:
@@ -101,7 +103,7 @@ class TaskDraft:
 
     def task(self) -> TaskSettings:
         """The validated task. Raises InputError while the draft is inconsistent."""
-        task = self._validated()
+        task = self._validated(self._tree)
         if self._inherited:
             raise InputError("the workspace is still another task's. Capture two corners.")
         return task
@@ -117,11 +119,14 @@ class TaskDraft:
             write_atomically(file.with_name(f"{file.name}~"), file.read_bytes())
         write_atomically(file, content)
 
-    def rescue(self) -> None:
-        """Keeps unsaved work beside the file, with the last poses and limits that were valid."""
-        tree = self._tree
-        if self._problem:
-            tree = self._consistent | {"crops": tree["crops"]}
+    def rescue(self) -> str | None:
+        """Keeps every unsaved edit that is valid, beside the file, and says how to go on."""
+        tree = self._consistent
+        for key, value in leaves(self._tree) if self._problem else ():
+            if value != value_at(tree, key) and not key.startswith("crops"):
+                with contextlib.suppress(InputError):
+                    tree = as_tree(self._validated(merged(tree, nested(key, value))))
+        tree = tree | {"crops": self._tree["crops"]}
         if tree != self._original:
             unsaved = self.file.with_suffix(f".unsaved{self.file.suffix}")
             # An untaught corner is left out, so that it is not mistaken for a given one.
@@ -129,7 +134,10 @@ class TaskDraft:
             untaught = [key for key in self._not_given if tree["limits"][key] == old[key]]
             limits = {key: value for key, value in tree["limits"].items() if key not in untaught}
             write_atomically(unsaved, self._as_file(tree | {"limits": limits}))
-            log(f"The task was not saved. To go on with it, teach with {argument('task', unsaved)}")
+            return (
+                f"The task was not saved. To go on with it, teach with {argument('task', unsaved)}"
+            )
+        return None
 
     def _as_file(self, task: dict[str, Any]) -> bytes:
         return as_yaml({"format_version": FORMAT_VERSION, "task": task} | self._others)
@@ -151,9 +159,9 @@ class TaskDraft:
                     along_m = float(shift_m["xyz".index(condition["axis"])])
                     condition[key] = round(condition[key] + along_m, 4)
 
-    def _validated(self) -> TaskSettings:
+    def _validated(self, tree: dict[str, Any]) -> TaskSettings:
         """Validates the task as if it were read from a file, and against the workcell's limits."""
-        task = validated(Settings, as_tree(self._settings) | {"task": self._tree}).task
+        task = validated(Settings, as_tree(self._settings) | {"task": tree}).task
         if not task.name.strip():
             raise InputError("task.name is empty.")
         if cell := self._settings.rig.cell:
@@ -162,7 +170,7 @@ class TaskDraft:
 
     def _check(self) -> None:
         try:
-            self._consistent = as_tree(self._validated())
+            self._consistent = as_tree(self._validated(self._tree))
             self.task()
             self._problem = None
         except InputError as error:

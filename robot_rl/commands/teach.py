@@ -43,8 +43,11 @@ def teach(settings: Settings, page: PageLink, file: Path) -> TaskSettings:
             session.rig.arm.hold()
         except BaseException:
             session.rig.arm.hold()
-            draft.rescue()
+            if advice := draft.rescue():
+                log(advice)
+                page.ending["result"] = advice
             raise
+    page.ending["teach"] = draft.status()
     return draft.task()
 
 
@@ -110,7 +113,7 @@ class Lesson(SessionListener):
             if self._anchor is None or self._anchor[1] != self._session.pauses:
                 self._anchor = pose, self._session.pauses  # It may have been guided by hand.
             is_free = self._task.layout.is_free
-            step = action * is_free * self._task.action_scale
+            step = action * is_free * self._task.step_scale
             self._arm.move_by(pose.constrained(step, self._anchor[0], is_free))
 
     def _engage(self) -> None:

@@ -16,11 +16,13 @@ from robot_rl.core.protocols import Camera, Reward
 from robot_rl.core.seeds import stream
 from robot_rl.data.checkpoints import policy_weights, require_checkpoints, total_updates
 from robot_rl.data.episode_file import EpisodeSummary, summary_of
+from robot_rl.data.evaluations import by_direction, trial_rows
 from robot_rl.data.index import EpisodeIndex
 from robot_rl.data.metrics import classifier_errors, is_autonomous_success
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict
 from robot_rl.data.verdicts import verdict_figures
+from robot_rl.data.video import OVERVIEW_PX
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.gym_adapter import open_gym
 from robot_rl.policy import Policy
@@ -30,6 +32,7 @@ from robot_rl.rollout.loop import run_episode
 from robot_rl.rollout.session import open_session
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
+from robot_rl.settings.trees import as_tree
 from robot_rl.vision.features import run_features
 from robot_rl.vision.live_features import LiveFeatures
 
@@ -46,7 +49,9 @@ class Trials(abc.ABC):
         self.run, self.seed, self.count = run, seed, count
         self.done: list[Episode] = []  # The caller appends. The operator's relabels are made here.
         checkpoints = require_checkpoints(run, best)
-        self.weights, self._version = policy_weights(checkpoints), total_updates(checkpoints)
+        self.checkpoint = "best" if best else "latest"
+        self.verdicts: list[tuple[str, dict[str, Any]]] = []  # Those relabels, by the trial's id.
+        self.weights, self.updates = policy_weights(checkpoints), total_updates(checkpoints)
         self.learned_steps = sum(checkpoint.learned_steps for checkpoint in checkpoints.values())
         self._scenes, self._noise = (stream(seed, f"{purpose} {n}") for n in ("scenes", "actions"))
 
@@ -78,7 +83,7 @@ class Trials(abc.ABC):
 
     def _make_policy(self, settings: AnySettings, task: Any, features: LiveFeatures) -> Policy:
         plugins = AgentPlugins.build(settings.agent.acting_plugins)
-        return Policy(task, self.weights, features, self._noise, self._version, plugins)
+        return Policy(task, self.weights, features, self._noise, self.updates, plugins)
 
 
 def make_trials(
@@ -153,6 +158,9 @@ class RobotTrials(Trials, SessionListener):
         self._features.take()
         if trial is None or trial.end == "abort":  # Only a stop aborts.
             return None
+        if classifier := getattr(self._reward, "classifier", None):
+            scores = np.array(classifier.probabilities[: trial.steps], "f4")
+            trial = dataclasses.replace(trial, success_probabilities=scores)
         if not (truth := session.rig.truth) or self._ended_by != "classifier":
             return trial
         trial = dataclasses.replace(trial, simulator_success=truth.succeeded())
@@ -180,12 +188,9 @@ class RobotTrials(Trials, SessionListener):
             result["classifier"] = classifier_errors(self._as_ended)
         if self._verdicts:
             result["verdicts"] = self._verdicts
-        for way in task.directions if task.backward else ():
-            own = [trial for trial in trials if trial.direction == way]
-            result[way] = {"episodes": len(own), "successes": sum(map(self.is_success, own))}
-        names = "end", "steps", "human_steps", "judge", "direction", "reset_helped"
-        rows = [{name: getattr(trial, name) for name in names} for trial in trials]
-        return result, {"rig": self._settings.rig.name, "scene": vars(task.scene), "trials": rows}
+        result |= by_direction(trials, task.backward is not None)
+        scene, rig = as_tree(task.scene), self._settings.rig.name
+        return result, {"rig": rig, "scene": scene, "trials": trial_rows(trials)}
 
     def await_corrections(self) -> None:
         self._session.await_corrections()
@@ -195,6 +200,7 @@ class RobotTrials(Trials, SessionListener):
 
     def save_label(self, episode_id: str, changes: dict[str, Any]) -> None:
         label = changes["verdict"]
+        self.verdicts.append((episode_id, changes))
         self.done[:] = [as_labelled(t, label) if t.id == episode_id else t for t in self.done]
 
     def status(self) -> dict[str, Any]:
@@ -214,7 +220,6 @@ class RobotTrials(Trials, SessionListener):
         elif self._judge in ("pose", "custom"):
             self._reward = TaskReward(settings, None)
         if truth:  # A real rig loads no MuJoCo.
-            from robot_rl.commands.video import OVERVIEW_PX
             from robot_rl.envs.sim.cameras import Canvas, SimCamera
             from robot_rl.envs.sim.twin import SimulatorJudge
 

@@ -24,8 +24,8 @@ class ControlOwner:
         self._given = PageInput()
         self._pad_down: set[str] | None = None
 
-    def hear(self, page: object, message: dict[str, Any]) -> None:
-        """Handles one validated message from a page."""
+    def hear(self, page: object, message: dict[str, Any]) -> str | None:
+        """Handles one validated message from a page. Returns the reason if it is refused."""
         if message["do"] == "input":
             if self.holder is None and message["focused"]:
                 self.holder = page
@@ -36,12 +36,15 @@ class ControlOwner:
                     self._command(page, {"do": name})
         elif message["do"] == "control":
             is_unused = self._given.absence or time.monotonic() - self._given.heard_at_s > _SILENT_S
-            if page is not self.holder and is_unused:
+            if page is not self.holder:
+                if not is_unused:
+                    return "Another page is in control and has the focus. Close it, or leave it."
                 self._release("control passed to another page")
                 self.holder = page
         else:
             self._command(page, message)
         self._link.tell(self._given)
+        return None
 
     def leave(self, page: object) -> None:
         if page is self.holder:

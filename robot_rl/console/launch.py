@@ -42,7 +42,7 @@ def open_console(site: Site, settings: ConsoleSettings) -> Iterator[PageLink]:
         ending["why"] = str(error) if isinstance(error, RobotRlError) else ""
         raise
     finally:
-        link.show({"ended": ending}, {})
+        link.show({"ended": ending | link.ending}, {})
         process.stdin.close()
         try:
             process.wait(_EXIT_S)

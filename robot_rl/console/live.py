@@ -54,7 +54,8 @@ class Live:
             if (message := parse(received.get("text"))) is None:
                 return "a malformed message"
             page.seen = message.get("seen", page.seen)
-            self._control.hear(page, message)
+            if refusal := self._control.hear(page, message):
+                await page.socket.send_json({"has_control": False, "refusal": refusal})
         return None
 
     async def _show(self, page: _Page) -> None:

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from robot_rl.data import verdicts
+from robot_rl.data.evaluations import EvaluationDirectory
 from robot_rl.data.index import IndexedEpisode
 from robot_rl.data.labels import Labels
 from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, rates
 from robot_rl.learner.stalls import stall_message
+from robot_rl.settings.trees import Tree
 
 _MIN_EPISODES = 10  # With fewer, a rate means little.
 _UNREWARDED_MINUTES, _BEHIND_MINUTES = 2.0, 1.0
@@ -47,6 +49,19 @@ def progress(
         "value_minutes": [steps / steps_per_minute for steps in values],
         "values": list(values.values()),
         "hints": [hint for hint in (parting, *hints, None if hints else stall) if hint],
+    }
+
+
+def evaluation_row(evaluation: EvaluationDirectory, usual_scene: Tree | None) -> dict[str, Any]:
+    """Its result, and the keys in which its scene differed from the run's own."""
+    result = evaluation.load_result()
+    trials, scene = result.pop("trials", []), result.get("scene", {})
+    usual = {key: value for key, value in (usual_scene or {}).items() if key in scene}
+    return result | {
+        "name": evaluation.path.name,
+        "assisted": sum(bool(trial.get("human_steps")) for trial in trials),
+        "has_trials": evaluation.episodes_dir.exists(),
+        "scene_changes": {key: scene[key] for key in usual if scene[key] != usual[key]},
     }
 
 

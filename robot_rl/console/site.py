@@ -7,10 +7,14 @@ import socket
 from dataclasses import dataclass
 from pathlib import Path
 
-from robot_rl.core.errors import InputError
+from robot_rl.core.errors import InputError, require_known_format
 from robot_rl.core.log import log
 from robot_rl.data.run_directory import RunDirectory
+from robot_rl.settings import FORMAT_VERSION
+from robot_rl.settings.compose import settings_from
+from robot_rl.settings.layers import STAMPS
 from robot_rl.settings.schema.root import ConsoleSettings, Settings
+from robot_rl.settings.yaml_io import read_yaml
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,18 @@ def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site
         max_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
         token=secrets.token_urlsafe(24),
     )
+
+
+def stored_settings(run: RunDirectory) -> Settings:
+    stored = read_yaml(run.config_file)
+    require_known_format(stored.get("format_version"), FORMAT_VERSION, run.config_file)
+    try:
+        settings = settings_from({key: stored[key] for key in stored if key not in STAMPS})
+    except InputError as error:
+        raise InputError(f"{run.config_file}: {error}") from None
+    if not isinstance(settings, Settings):
+        raise InputError(f"{run.path} is a run of task=gym, and the console is for robots.")
+    return settings
 
 
 def listen(settings: ConsoleSettings) -> socket.socket:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from robot_rl.core.errors import Damaged, Missing
@@ -25,6 +25,11 @@ def append_to_list(directory: Path, *names: str) -> None:
             write_atomically(index, index.read_bytes())
         with index.open("a") as file:
             file.writelines(f"{name}\n" for name in names)
+
+
+def remove_from_list(directory: Path, names: Container[str]) -> None:
+    kept = (f"{name}\n" for name in _listed(directory) if name not in names)
+    write_atomically(list_file(directory), "".join(kept).encode())
 
 
 def update_list(directory: Path) -> None:

@@ -42,8 +42,12 @@ def has_own_episodes(directory: Path) -> bool:
         return True
 
 
+def episode_number(file: Path) -> int:
+    return int(file.name.partition("-")[0])
+
+
 def next_number(files: Iterable[Path]) -> int:
-    return max((int(file.name.partition("-")[0]) for file in files), default=-1) + 1
+    return max(map(episode_number, files), default=-1) + 1
 
 
 class EpisodeStore:

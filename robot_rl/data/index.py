@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from robot_rl.core.errors import Damaged, InputError
 from robot_rl.data.episode_file import EpisodeSummary, decode_summary
-from robot_rl.data.episode_store import EpisodeStore, episode_files
+from robot_rl.data.episode_store import EpisodeStore, episode_files, episode_number
 from robot_rl.data.labels import Labels, Outcome, Review, labels_stamp, load_labels
+from robot_rl.data.metrics import reward_fired
 from robot_rl.data.run_directory import RunDirectory
 
 
 class IndexedEpisode(NamedTuple):
-    number: int  # As in `robot-rl info`.
+    number: int  # As in its file's name, so it stays when an earlier episode is lost.
     path: Path
     recorded: EpisodeSummary  # As in its file.
     effective: EpisodeSummary  # With the labels applied.
@@ -24,7 +25,7 @@ class IndexedEpisode(NamedTuple):
     def is_corrected(self) -> bool:
         """Whether the operator's label contradicts the classifier that was running."""
         recorded, label = self.recorded, self.review.verdict
-        fired = recorded.end == "success" and recorded.judge != "operator"
+        fired = reward_fired(recorded)
         return recorded.kind == "online" and bool(label) and (label == "success") != fired
 
 
@@ -38,6 +39,7 @@ class EpisodeIndex:
         self._run, self.store = run, EpisodeStore(run.episodes_dir) if store is None else store
         self.summaries: dict[str, EpisodeSummary] = {}  # By id, oldest first.
         self.damage: dict[Path, InputError] = {}  # The files that `read_episodes` skipped.
+        self.label_damage: list[InputError] = []  # Likewise for `read_labels`.
         self.labels = Labels()
         self._labels_stamp: list | None = None
 
@@ -60,17 +62,19 @@ class EpisodeIndex:
                 damage[path] = error
         self.summaries, self.damage = summaries, damage
 
-    def read_labels(self) -> None:
+    def read_labels(self, skips_damage: bool = False) -> None:
         """Reloads the labels if their files changed. After an InputError, the old ones stay."""
         if (stamp := labels_stamp(self._run)) != self._labels_stamp:
-            self.labels, self._labels_stamp = load_labels(self._run), stamp
+            self.label_damage = []
+            self.labels = load_labels(self._run, self.label_damage if skips_damage else None)
+            self._labels_stamp = stamp
 
     def episodes(self) -> list[IndexedEpisode]:
         """Returns every readable episode, oldest first."""
         labels = self.labels
         return [
             IndexedEpisode(
-                number,
+                episode_number(self.store.paths[name]),
                 self.store.paths[name],
                 summary,
                 labels.effective(summary),
@@ -79,13 +83,15 @@ class EpisodeIndex:
                 labels.probabilities.get(summary.id, summary.success_probabilities),
                 summary.id in labels.relabelled and not review.verdict,
             )
-            for number, (name, summary) in enumerate(self.summaries.items())
+            for name, summary in self.summaries.items()
         ]
 
     def episode(self, number: int) -> IndexedEpisode:
         """Returns the episode that the user names with `episode=`."""
-        if number >= (count := len(self.summaries)):
-            raise InputError(
-                f"there is no episode={number}: {self._run.path} holds {count}, counted from 0."
-            )
-        return self.episodes()[number]
+        episodes = self.episodes()
+        if found := next((episode for episode in episodes if episode.number == number), None):
+            return found
+        raise InputError(
+            f"there is no episode={number}: {self._run.path} holds {len(episodes)}, counted from "
+            "0. `robot-rl info` lists them."
+        )

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 import numpy as np
 
 from robot_rl.core.episode import End, Episode
-from robot_rl.core.errors import Damaged
+from robot_rl.core.errors import Damaged, InputError
 from robot_rl.core.files import read_json, stamp, write_checksummed_json, write_json
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.run_directory import RunDirectory
@@ -113,9 +113,19 @@ class Labels:
         return self.effective(episode).until(frame or episode.steps)
 
 
-def load_labels(run: RunDirectory) -> Labels:
-    reviews = load_reviews(run)
-    scores = read_json(run.scores_file, FORMAT_VERSION) if run.scores_file.exists() else {}
+def load_labels(run: RunDirectory, skipped: list[InputError] | None = None) -> Labels:
+    """Given `skipped`, it leaves out the files that cannot be read, and appends their errors."""
+    reviews, scores = {}, {}
+    for path in [*review_files(run), *run.scores_file.parent.glob(run.scores_file.name)]:
+        try:
+            if path == run.scores_file:
+                scores = read_json(path, FORMAT_VERSION)
+            else:
+                reviews[path.stem] = load_review(path)
+        except InputError as error:
+            if skipped is None:
+                raise
+            skipped.append(error)
     return Labels(reviews, scores.get("rejudged", {}), scores.get("probabilities", {}))
 
 

@@ -1,7 +1,6 @@
 """The layout of a run's directory, its lock, and its stored settings."""
 
 import contextlib
-import itertools
 import os
 import zlib
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import yaml
 
 from robot_rl import __version__
 from robot_rl.core.errors import InputError, argument
-from robot_rl.core.files import DAMAGED_FOLDER, write_atomically, write_checksummed_json
+from robot_rl.core.files import DAMAGED_FOLDER, write_atomically
 from robot_rl.data.checkpoint_files import checkpoint_files
 from robot_rl.data.episode_list import update_list
 from robot_rl.data.episode_store import has_own_episodes
@@ -34,6 +33,7 @@ class RunDirectory:
         self.config_file = path / "config.yaml"
         self.episodes_dir = path / "episodes"
         self.importing_dir = path / ".importing"
+        self.imports_dir = path / "imports"
         self.prior_dir = path / "prior"
         self.reviews_dir = path / "reviews"
         self.encoder_file = path / "encoder.safetensors"
@@ -111,15 +111,6 @@ class RunDirectory:
     def remembers(self, settings: Settings) -> bool:
         is_listed = self.manifest.load().settings in ({}, fixed_values(as_tree(settings)))
         return is_listed and self.config_file.read_bytes().endswith(_remembered(settings))
-
-    def keep_evaluation(self, result: dict) -> Path:
-        """Saves an evaluation's result in a new folder, and returns that folder."""
-        for number in itertools.count():
-            with contextlib.suppress(FileExistsError):
-                (folder := self.eval_dir / f"{number:03d}").mkdir(parents=True)
-                break
-        write_checksummed_json(folder / "result.json", result, FORMAT_VERSION)
-        return folder
 
     def link_address(self, settings: Settings) -> str:
         """The learner's address. By default each run has its own port, below the ephemeral ones."""

@@ -10,6 +10,7 @@ class Axis(NamedTuple):
     name: str
     keys: tuple[str, str]  # For plus and minus. Browsers name a key by its place on a US keyboard.
     pad: str
+    pad_ends: tuple[str, str] = ("", "")  # Short names for plus and minus, to draw on the views.
 
 
 class Button(NamedTuple):
@@ -21,9 +22,9 @@ class Button(NamedTuple):
 
 # Along and about x, y and z, as the operator faces.
 AXES = (
-    Axis("forward / back", ("KeyW", "KeyS"), "left stick ↕"),
-    Axis("left / right", ("KeyA", "KeyD"), "left stick ↔"),
-    Axis("up / down", ("KeyE", "KeyQ"), "RT / LT"),
+    Axis("forward / back", ("KeyW", "KeyS"), "left stick ↕", ("L↑", "L↓")),
+    Axis("left / right", ("KeyA", "KeyD"), "left stick ↔", ("L←", "L→")),
+    Axis("up / down", ("KeyE", "KeyQ"), "RT / LT", ("RT", "LT")),
     Axis("roll", ("KeyL", "KeyJ"), "right stick ↔"),
     Axis("pitch", ("KeyI", "KeyK"), "right stick ↕"),
     Axis("yaw", ("KeyU", "KeyO"), "LB / RB"),
@@ -45,7 +46,7 @@ PAD_AXES, PAD_BUTTONS = 4, 16
 
 
 def key_axes(keys: Collection[str]) -> np.ndarray:
-    return np.array([float((plus in keys) - (minus in keys)) for _, (plus, minus), _ in AXES])
+    return np.array([float((plus in keys) - (minus in keys)) for _, (plus, minus), *_ in AXES])
 
 
 def pad_axes(sticks: Sequence[float], buttons: Sequence[float]) -> np.ndarray:
@@ -61,7 +62,8 @@ def key_help(device: str) -> dict[str, list[dict]]:
     for axis in AXES:
         inputs = {"keyboard": [*map(_label, axis.keys)], "gamepad": [axis.pad]}.get(device, [])
         codes = axis.keys if device == "keyboard" else ()
-        axes.append({"does": axis.name, "inputs": inputs, "codes": codes})
+        ends = {"keyboard": inputs, "gamepad": axis.pad_ends}.get(device, axis.name.split(" / "))
+        axes.append({"does": axis.name, "inputs": inputs, "codes": codes, "ends": ends})
     buttons = []
     for name, button in BUTTONS.items():
         own = {"gamepad": button.pad[1], "spacemouse": button.spacemouse}.get(device)

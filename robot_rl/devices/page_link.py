@@ -46,6 +46,7 @@ class PageLink:
         self.views, self._inputs = map(Mailbox, _CAPACITIES_BYTES, descriptors or (None, None))
         self.descriptors = (self.views.file.fileno(), self._inputs.file.fileno())
         self._heard = PageInput()
+        self.ending: dict[str, Any] = {}  # What the page shows once the command has ended.
 
     def show(self, status: Mapping[str, Any], pictures: Mapping[str, bytes]) -> None:
         self.views.put(packed(status, pictures))

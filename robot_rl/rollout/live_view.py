@@ -13,10 +13,12 @@ from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.episode import Observation, largest_force_n
 from robot_rl.core.errors import Interrupted
+from robot_rl.core.geometry import Pose
 from robot_rl.core.images import compressed, side_by_side
 from robot_rl.core.log import recent_messages
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
+from robot_rl.rollout.whereabouts import whereabouts
 from robot_rl.settings.schema.root import Settings
 
 _MIN_GAP_S = 0.07  # Every step is shown at 10 Hz, but not when the simulator runs flat out.
@@ -55,9 +57,10 @@ class LiveView:
         if self.is_watched:
             self._last_frame = compressed(side_by_side(images), lossy=True)
 
-    def show_step(self, status: Mapping[str, Any], seen: Observation) -> None:
+    def show_step(self, status: Mapping[str, Any], rig: Rig, seen: Observation) -> None:
         pictures = {name: compressed(pixels, lossy=True) for name, pixels in seen.images.items()}
         sensors = {"arm": (True, "connected"), "cameras": (True, "fresh")}
+        status = {**status, **self._add_overviews(rig, seen.tool_poses, status["arm"], pictures)}
         self._show(status, pictures, float(largest_force_n(seen.state)), sensors)
 
     def show_rig(self, status: Mapping[str, Any], rig: Rig | None) -> None:
@@ -82,7 +85,19 @@ class LiveView:
         force_n = max(float(np.linalg.norm(state.wrench.force_n)) for state in states)
         more = {"position_m": position_m, "bridge_is": bridge_is}
         more["awaits_arming"] = isinstance(rig.arm, DirectArm) and rig.arm.awaits_arming
+        more |= self._add_overviews(rig, [state.pose for state in states], status["arm"], pictures)
         self._show({**status, **more}, pictures, force_n, sensors)
+
+    def _add_overviews(
+        self, rig: Rig, tools: Sequence[Pose], arm: int, pictures: dict[str, bytes]
+    ) -> dict[str, Any]:
+        """Adds to `pictures`, and returns what to draw on them and beside them."""
+        for name, camera in rig.overviews.items():
+            with contextlib.suppress(Interrupted):
+                pictures[name] = compressed(camera.read().pixels, lossy=True)
+        names = [*rig.overviews, *rig.cameras]
+        where = whereabouts(self._settings, rig, tools, arm, names)
+        return {"where": where, "overviews": [*rig.overviews], "cameras": [*rig.cameras]}
 
     def _show(
         self,

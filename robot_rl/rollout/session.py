@@ -50,7 +50,9 @@ def open_session(
         controls, view = Controls(person, page, mouse, is_used), LiveView(page, settings)
         labeller, listener = labeller or EpisodeLabeller(calls=()), listener or SessionListener()
         session = RobotSession(settings, controls, view, stop, labeller, listener)
-        opening = open_rig(settings, session.waiting, keeps_uncropped, session.sleep)
+        opening = open_rig(
+            settings, session.waiting, keeps_uncropped, session.sleep, view.is_watched
+        )
         session.rig = stack.enter_context(opening)
         try:
             yield session
@@ -167,7 +169,7 @@ class RobotSession:
             episode = None
         self.phase, episode = "saving", self.labeller.close(episode, judge)
         if self.view.is_watched:  # Tell the console why updates will pause.
-            self.view.show_step(self._status(), env.observation)
+            self.view.show_step(self._status(), self.rig, env.observation)
         return episode
 
     def ask_for_verdict(self, reason: Asked, episode: Episode) -> None:
@@ -319,7 +321,7 @@ class RobotSession:
         self._commanded: tuple[float, int] = env.commanded_at_s, self.pauses
         if self.view.is_due:
             driver = self.labeller.source if no_policy or self.labeller.has_intervened else "policy"
-            self.view.show_step(self._status() | {"driver": driver}, env.observation)
+            self.view.show_step(self._status() | {"driver": driver}, self.rig, env.observation)
         return after_step(steps) or self.stopping() or env.direction != self._direction
 
     def _show_rig(self) -> None:
@@ -330,6 +332,7 @@ class RobotSession:
         controls, labeller, last = self.controls, self.labeller, self.labeller.last
         return {
             "phase": self.phase,
+            "arm": self.person.arm if self.person else 0,
             "closes_in_s": max(0.0, self._closes_at_s - time.monotonic()),
             "paused": controls.paused,
             "is_ready": controls.is_ready,

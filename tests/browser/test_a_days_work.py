@@ -52,11 +52,13 @@ def teach(visitor, folder):
     for key, there in (("w", f"{tool_mm(0)} > 530"), ("a", f"{tool_mm(1)} > 30")):
         hold_until(page, key, there)
     page.click("#capture-corner")
-    expect(page.locator("#problem")).to_contain_text("outside task.limits")
-    expect(page.locator("#save")).to_be_disabled()
+    expect(page.locator("#corners")).to_contain_text("Now capture the opposite corner")
+    expect(page.locator("#problem")).to_be_hidden()
     for key, there in (("s", f"{tool_mm(0)} < 500"), ("d", f"{tool_mm(1)} < 0")):
         hold_until(page, key, there)
     page.click("#capture-corner")
+    expect(page.locator("#problem")).to_contain_text("outside the workspace")
+    expect(page.locator("#save")).to_be_disabled()
     page.click("#capture-start")
     page.click("#capture-waypoint")
     expect(page.locator("#waypoints li")).to_have_count(1)
@@ -86,6 +88,7 @@ def teach(visitor, folder):
     expect(page.locator("#waypoints li")).to_have_count(1)
     page.click("#save")
     state_is(page, "Finished")
+    expect(page.locator("#result")).to_contain_text("Saved touch.yaml. Next: robot-rl record")
     assert command.popen.wait() == 0
     page.close()
     task = yaml.safe_load((folder / "touch.yaml").read_text())["task"]
@@ -113,6 +116,8 @@ def record_and_review(visitor, run):
         state_is(page, re.compile("Resetting|Your turn|Last episode done"))
     page.keyboard.press("Enter")
     assert command.popen.wait() == 0 and "3 successful demonstrations and 1 near" in command.said
+    expect(page.locator("#result")).to_contain_text("3 successful demonstrations and 1 near")
+    expect(page.locator("#next")).to_have_text("robot-rl classifier run=run")
     page.close()
     first, discarded, miss, *_ = demos = stored(run, "demo")
     assert [demo.end for demo in demos] == ["success", "abort", "failure", "success", "success"]
@@ -127,7 +132,7 @@ def record_and_review(visitor, run):
     page.click("#tab-review")
     expect(page.locator("#count")).to_have_text("5 episodes")
     choose(page, discarded)
-    for button, shown in (("Restore", "abort"), ("Drop", "dropped")):
+    for button, shown in (("Restore", "cut short"), ("Discard", "discarded")):
         page.get_by_role("button", name=button, exact=True).click()
         expect(page.locator(f"tr[data-id='{discarded.id}'] .tag")).to_have_text(shown)
     page.locator("#note").press_sequentially(NOTE)
@@ -144,12 +149,15 @@ def record_and_review(visitor, run):
     rewards = robot_rl("info", f"run={run.path}", "episode=0")["rewards"]
     assert np.flatnonzero(rewards).tolist() == [int(frame) - 1] != [first.steps - 1]
     page.click("#retrain")
+    page.locator("#note").press_sequentially("typed meanwhile")
     expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
     assert page.inner_text("#classifier").startswith("Trained.")
+    expect(page.locator("#note")).to_have_value("typed meanwhile")
     split = json.loads(run.classifier_report_file.read_text())["split"]
     assert {name for part in split.values() for name in part} == {d.id for d in demos} - {
         discarded.id
     }
+    assert first.id not in split["test"]  # It was relabelled, so it must teach.
     page.close()
     assert command.stop() == 130
 
@@ -212,8 +220,8 @@ def train(visitor, run):
     page.keyboard.press("Space")
     state_is(page, "Paused")
     expect(page.locator("#question")).to_contain_text("Was it a success?")
-    page.screenshot(path=run.path.parent / "question.png")
-    page.keyboard.press("2")
+    visitor.look_at(page, "question")
+    page.click("#call-overrule")
     expect(page.locator("#question")).to_be_hidden()
     expect(page.locator("#last")).to_have_text("Last: failure, by the operator")
     wrong, *_ = wait_for(
@@ -237,6 +245,11 @@ def train(visitor, run):
     page.click("#retrain")
     expect(page.locator("#classifier")).to_contain_text(re.compile("[Tt]rained"))
     assert wrong.id in json.loads(run.classifier_report_file.read_text())["split"]["calibration"]
+    choose(page, wrong)
+    page.click("#unlabel")
+    expect(page.locator("#episode-end .tag")).to_have_text("success")
+    page.click("#set-failure")
+    expect(page.locator("#episode-end .tag")).to_have_text("failure")
     page.click("#stop")
     state_is(page, "Stopped")
     assert command.popen.wait() == 130
@@ -275,6 +288,6 @@ def evaluate_and_read(visitor, run):
     expect(cells.nth(1)).to_have_text("1 of 2")
     expect(cells.nth(4)).to_have_text("operator")
     expect(page.locator("#plots canvas")).to_have_count(4)
-    expect(page.locator("#figures")).to_contain_text(f"in {len(stored(run, 'online'))} episodes")
+    expect(page.locator("#figures")).to_contain_text(f"in {len(stored(run, 'online'))} online")
     expect(page.locator("#verdicts")).to_contain_text("rejected 1 of 1 sampled successes")
-    page.screenshot(path=run.path.parent / "progress.png")
+    visitor.look_at(page, "progress")

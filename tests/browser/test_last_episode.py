@@ -2,16 +2,12 @@
 
 import json
 
-import cv2
-import numpy as np
 from playwright.sync_api import expect
 
-from builders import episode
-from robot_rl.commands.video import trial_frames
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import load_labels
 from robot_rl.data.run_directory import RunDirectory
-from visitor import PATIENT, check_axes_and_start, state_is
+from visitor import PATIENT, captioned_end, check_axes_and_start, state_is
 
 LAST = "Last episode done"
 
@@ -22,32 +18,21 @@ def begin(visitor, *words):
     return command, page
 
 
-def test_the_last_trial_is_relabelled_in_the_result_and_in_the_video(visitor, tiny_run, tmp_path):
+def test_the_last_trial_is_relabelled_in_the_result_and_in_the_video(visitor, tiny_run):
     command, page = begin(visitor, "eval", f"run={tiny_run}", "episodes=1", "judge=operator")
     state_is(page, "Label the episode")
     page.keyboard.press("2")
     state_is(page, LAST)
     page.keyboard.press("4")
     expect(page.locator("#tally")).to_contain_text("1/1 trials, 1 autonomous")
-    page.screenshot(path=tmp_path / "last.png")
     page.get_by_role("button", name="Finish").click()
     assert command.popen.wait() == 0 and "1 of 1 autonomous trials succeeded" in command.said
+    expect(page.locator("#result")).to_contain_text("1 of 1 autonomous trials succeeded")
+    assert page.locator("button:visible, dd:visible").count() == 0
+    visitor.look_at(page, "ended")
     folder = max((tiny_run / "eval").iterdir())
     (trial,) = json.loads((folder / "result.json").read_text())["trials"]
     assert trial["end"] == "success" == captioned_end(folder / "video.mp4", trial["steps"])
-
-
-def captioned_end(file, steps):
-    """The word whose letters are brightest in the last caption."""
-    video = cv2.VideoCapture(str(file))
-    *_, last = (frame for _, frame in iter(video.read, (False, None)))
-    blank = [np.zeros((384, 384, 3), np.uint8)] * (steps + 1)
-
-    def brightness(end):
-        letters = trial_frames(1, episode("p" * steps, end), blank)[-1][:, :384] > 200
-        return last[:, :384][letters].mean()
-
-    return max(("success", "failure", "timeout"), key=brightness)
 
 
 def test_a_discarded_last_demonstration_is_recorded_anew(visitor, tmp_path):

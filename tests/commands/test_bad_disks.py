@@ -10,8 +10,9 @@ import pytest
 
 from builders import COMMAND, DEADLINE_S, fingerprint, in_process
 from robot_rl.cli.arguments import parse
-from robot_rl.commands import evaluate, video
+from robot_rl.commands import evaluate
 from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.data import video
 from robot_rl.rollout import session
 
 MOUNTS = {
@@ -84,7 +85,7 @@ def test_a_disk_that_fills_up_during_the_trials_costs_only_its_file(
         outcome = parse(["eval", f"run={tiny_run}", "episodes=1"]).carry_out()
     assert outcome.exit_code == 1 and "of 1 autonomous trials" in outcome.text
     assert str(tiny_run / "eval" / "000" / lost) in capsys.readouterr().err
-    kept = [file.name for file in (tiny_run / "eval" / "000").iterdir()]
+    kept = [file.name for file in (tiny_run / "eval" / "000").glob("[!.]*.*")]
     assert kept == ([] if lost == "result.json" else ["result.json"])
 
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import episode, in_process, robot_rl, settings
-from robot_rl.commands.evaluate import summarise
-from robot_rl.commands.trials import chosen_judge
+from robot_rl.commands.trials import RobotTrials, chosen_judge
 from robot_rl.core.errors import InputError
 from robot_rl.data import metrics
 from robot_rl.data.episode_store import EpisodeStore
+from robot_rl.data.evaluations import evaluations, summarise
 from robot_rl.data.model_files import replacing_models
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.data.state_dict_file import load_state_dict, save_state_dict
@@ -114,3 +114,31 @@ def test_the_judge_is_the_best_that_the_rig_has_unless_one_is_named(keys, asked,
 def test_a_judge_that_is_not_there_is_refused(judge, cause):
     with pytest.raises(InputError, match=cause):
         chosen_judge(settings("rig=fr3", "operator=none"), judge)
+
+
+def test_every_trial_is_stored_as_it_ends_and_a_stopped_evaluation_says_so(tiny_run, monkeypatch):
+    take = RobotTrials.take
+
+    def until_two(trials, *given):
+        if len(trials.done) == 2:
+            so_far = json.loads((tiny_run / "eval/001/result.json").read_text())
+            assert (so_far["episodes"], so_far["finished"]) == (2, False)
+            raise KeyboardInterrupt
+        return take(trials, *given)
+
+    monkeypatch.setattr(RobotTrials, "take", until_two)
+    with pytest.raises(KeyboardInterrupt):
+        in_process("eval", f"run={tiny_run}", "episodes=9", "checkpoint=best")
+    evaluation = evaluations(RunDirectory(tiny_run))["001"]
+    result, store = evaluation.load_result(), EpisodeStore(evaluation.episodes_dir)
+    assert (result["trials_asked"], result["checkpoint"], result["finished"]) == (9, "best", False)
+    first, second = map(store.load, store.paths)
+    assert [first.steps, second.steps] == [trial["steps"] for trial in result["trials"]]
+    assert first.images and set(first.weights_versions) == {result["updates"]}
+
+    with pytest.raises(InputError, match="cannot be dropped"):
+        evaluation.overrule(first.id, {"dropped": True})
+    store.paths[second.id].unlink()
+    with pytest.raises(InputError, match="lacks some trials"):
+        evaluation.overrule(first.id, {"verdict": "success", "success_frame": 1})
+    assert evaluation.load_result() == result

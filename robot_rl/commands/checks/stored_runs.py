@@ -49,6 +49,28 @@ def require_existing(run: RunDirectory) -> None:
         )
 
 
+def runs_to_compare(named: list[str]) -> list[Path]:
+    """The runs in several `run=`, in a list or in a folder. It is empty if one run is named."""
+    paths = []
+    for text in filter(None, named):
+        is_list = not Path(text).expanduser().exists()
+        parts = text.removeprefix("[").removesuffix("]").split(",") if is_list else [text]
+        paths += [Path(part.strip()).expanduser() for part in parts]
+    runs = [run for path in paths for run in _runs_in(path) or [path]]
+    if runs == paths and len(runs) < 2:
+        return []
+    for path in runs:
+        require_existing(RunDirectory(path))
+    return list(dict.fromkeys(runs))
+
+
+def _runs_in(folder: Path, depth: int = 4) -> list[Path]:
+    if RunDirectory(folder).config_file.is_file():
+        return [folder]
+    inner = sorted(path for path in folder.glob("[!.]*") if path.is_dir()) if depth else []
+    return [run for path in inner for run in _runs_in(path, depth - 1)]
+
+
 def require_usable(run: RunDirectory) -> None:
     """Refuses a path at which a new run could overwrite something."""
     if run.config_file.is_file() or not run.path.exists():

@@ -10,7 +10,7 @@ async function request(path, options) {
 }
 
 export const get = async (path) => (await request(path)).json();
-export const post = async (path, body) => (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (path, body) => (await request(path, { method: "POST", body: JSON.stringify(body), keepalive: true })).json();
 export const getPacked = async (path) => unpack(await (await request(path)).arrayBuffer());
 
 /** Decodes a packed message: the length of some JSON, that JSON, and the image files that it lists. */

@@ -21,6 +21,7 @@ export class Banner {
     showLoopNotices((view.notices ?? []).filter((text) => !/^(Paused:|The bridge is (waiting|engaging)) /.test(text)));
     if (view.ended) {
       $("safety").hidden = true;
+      setText($("tally"), "");
       return this.#draw(...this.#ending(view.ended));
     }
     $("take-control").hidden = this.link.hasControl;
@@ -28,7 +29,7 @@ export class Banner {
     $("resume").disabled = !(view.paused || isClosing) || !view.is_ready || !this.link.hasControl || !this.link.isDriving;
     $("pause").disabled = Boolean(view.paused) || isClosing;
     setText($("resume"), isClosing ? "Finish" : view.paused === "not yet started" ? "Start" : "Resume");
-    setText($("tally"), view.tally ?? "");
+    setText($("tally"), [view.where?.arm && `you drive the ${view.where.arm} arm`, view.tally].filter(Boolean).join(" · "));
     const [tone, state, advice] = isClosing ? this.#closing(view)
       : view.awaits_arming ? ["paused", "Waiting", "Type `arm` at the command's terminal. The arm will move."]
       : view.bridge_is ? ["paused", "Waiting", `The bridge is ${view.bridge_is}.`]
@@ -38,7 +39,7 @@ export class Banner {
 
   #draw(tone, state, advice) {
     $("banner").className = $("cameras").className = tone;
-    $("cameras").classList.add("cameras");
+    $("cameras").classList.add("views");
     setText($("state"), state);
     setText($("advice"), advice);
   }
@@ -76,7 +77,7 @@ export class Banner {
     switch (view.phase) {
       case "waiting": return ["human", "Your turn", `${goal} Recording starts when you move.`];
       case "verdict": return ["human", "Label the episode", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];
-      case "reset": return ["", "Resetting", ""];
+      case "reset": return ["", "Resetting", "The reset script has the arm. Keep clear of it."];
       case "jog": return ["human", "You have the arm", "Jog it, or pause and guide it by hand. Drag on a picture to crop it."];
       case "preview": return ["policy", "Previewing the reset", "Any push, or a pause, cancels it."];
       case "episode": break;
@@ -87,9 +88,14 @@ export class Banner {
     return ["human", "You have the arm", this.about.command === "record" ? goal : "Let go to return control to the policy."];
   }
 
-  #ending({ how, why }) {
-    const next = this.about.run ? `To look at the run: robot-rl console ${this.about.run_key}` : "The terminal says what comes next.";
+  #ending({ how, why, result, next = "console" }) {
+    const { run, run_key, command } = this.about;
+    const again = how !== "finished" && command !== "eval"; // These go on where they stopped.
+    $("ended").hidden = !(result || why || run);
+    setText($("result"), [why, result].filter(Boolean).join("\n") || "Finished episodes are kept.");
+    $("next-step").hidden = !run;
+    setText($("next"), `robot-rl ${again ? command : next} ${run_key}`);
     const state = { finished: "Finished", stopped: "Stopped", failed: "Failed" }[how];
-    return [how === "failed" ? "unwell" : how === "finished" ? "well" : "", state, why ? `${why} ${next}` : next];
+    return [how === "failed" ? "unwell" : how === "finished" ? "well" : "", state, "The command has ended. You can close this page."];
   }
 }

@@ -3,6 +3,9 @@
 import { drawPicture, el } from "./dom.js";
 
 const MIN_DRAG = 0.03;
+// Each key's shift, as fractions of the frame, and its change of size.
+const KEYS = { ArrowLeft: [-0.02, 0, 1], ArrowRight: [0.02, 0, 1], ArrowUp: [0, -0.02, 1], ArrowDown: [0, 0.02, 1], "+": [0, 0, 1.05], "=": [0, 0, 1.05], "-": [0, 0, 0.95] };
+const rounded = (crop) => crop.map((fraction) => Math.floor(1e3 * fraction + 1e-6) / 1e3);
 const within = (value, max) => Math.max(0, Math.min(max, value));
 
 export class Cropper {
@@ -12,7 +15,7 @@ export class Cropper {
   constructor(name, onCrop) {
     this.canvas = el("canvas");
     this.box = el("div", { className: "crop" });
-    this.area = el("div", { className: "croppable" }, this.canvas, this.box);
+    this.area = el("div", { className: "croppable", tabIndex: 0, role: "group", ariaLabel: `The crop of ${name}. Arrow keys move it, and + and - resize it.` }, this.canvas, this.box);
     this.clear = el("button", { onclick: () => onCrop(null) }, "No crop");
     this.figure = el("figure", {}, this.area, el("figcaption", {}, name, this.clear));
     this.area.onpointerdown = (event) => {
@@ -21,11 +24,19 @@ export class Cropper {
       const isInside = x > left && x < left + width && y > top && y < top + height;
       this.#drag = { x, y, moved: isInside ? this.#crop : null, crop: null };
     };
+    this.area.onkeydown = (event) => {
+      const [x, y, growth] = KEYS[event.key] ?? [];
+      if (x == null) return;
+      event.preventDefault();
+      const [left, top, ...old] = this.#crop ?? this.#centralSquare();
+      const [width, height] = old.map((side) => side * Math.max(MIN_DRAG / Math.min(...old), Math.min(growth, 1 / Math.max(...old))));
+      onCrop(rounded([within(left + x + (old[0] - width) / 2, 1 - width), within(top + y + (old[1] - height) / 2, 1 - height), width, height]));
+    };
     this.area.onpointermove = (event) => {
       if (this.#drag) this.#dragTo(...this.#point(event));
     };
     this.area.onlostpointercapture = () => {
-      if (this.#drag?.crop) onCrop(this.#drag.crop.map((fraction) => Math.floor(1e3 * fraction + 1e-6) / 1e3));
+      if (this.#drag?.crop) onCrop(rounded(this.#drag.crop));
       this.#drag = null;
     };
   }

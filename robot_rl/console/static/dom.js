@@ -8,7 +8,9 @@ export function el(tag, properties = {}, ...children) {
   return element;
 }
 
-export const tag = (text) => el("span", { className: `tag ${text}` }, text);
+export const tag = (text) => el("span", { className: `tag ${text.replaceAll(" ", "-")}` }, text);
+export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+export const seconds = (value) => `${value.toFixed(1)} s`;
 export const percent = (fraction) => `${Math.round(100 * fraction)}%`;
 export const tableRow = (cells, kind = "td") => el("tr", {}, ...cells.map((cell) => el(kind, {}, cell)));
 
@@ -23,7 +25,16 @@ export function fill(element, data, build) {
   const key = JSON.stringify(data);
   if (drawn.get(element) === key) return;
   drawn.set(element, key);
+  const focused = element.contains(document.activeElement) && document.activeElement.id;
   element.replaceChildren(...build(data));
+  if (focused) $(focused)?.focus({ preventScroll: true });
+}
+
+const SHOWN_HINTS = 5;
+
+export function showHints(element, texts) {
+  const more = texts.length > SHOWN_HINTS ? [`And ${texts.length - SHOWN_HINTS} more. robot-rl info verify=true lists damaged files.`] : [];
+  fill(element, [...texts.slice(0, SHOWN_HINTS), ...more], (shown) => shown.map((text) => el("p", { className: "hint" }, text)));
 }
 
 export function drawPicture(canvas, bitmap) {

@@ -46,7 +46,9 @@ export class Link {
     this.socket.binaryType = "arraybuffer";
     this.socket.onmessage = ({ data }) => {
       if (typeof data === "string") {
-        this.hasControl = JSON.parse(data).has_control;
+        const { has_control, refusal } = JSON.parse(data);
+        this.hasControl = has_control;
+        if (refusal) notify(refusal);
         return;
       }
       const view = unpack(data);
@@ -67,7 +69,9 @@ export class Link {
 
   #keyDown(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return this.letGo(); // Their key-ups get lost.
-    const { pause, stop } = this.codeOf;
+    if (this.#hasEnded) return;
+    const { pause, resume, stop } = this.codeOf;
+    if (event.code === resume && event.target.matches?.("button, a")) return; // It was reached by Tab.
     if (event.target.matches?.("input:not([type=range])")) {
       // People press the stop key to leave a field, so there it only pauses. Text needs its spaces.
       if (event.code !== stop && (event.code !== pause || event.target.type === "text")) return;

@@ -1,27 +1,33 @@
 // The Live tab.
 
+import { Cameras } from "./cameras.js";
 import { $, drawPicture, el, fill, setText } from "./dom.js";
 import { LABELS, KeyHelp, nameMouseButton } from "./keys.js";
+import { Maps } from "./maps.js";
 
 const RATE_VIEWS = 20, LAST_FRAME = "(last frame)";
 const WHY_ASKED = { first: "The first successes are all checked.", random: "This one is checked at random.", doubtful: "This one is doubtful." };
 
 export class LiveTab {
-  #figures = new Map();
   #viewsMs = [];
 
   constructor(about, link) {
     this.link = link;
+    this.cameras = new Cameras($("cameras"), about);
+    this.maps = new Maps($("live-maps"), about);
     this.keys = new KeyHelp($("live").querySelector(".keys"), about);
     this.buttons = about.help.buttons.filter(({ name }) => name in LABELS).map(({ name, does, inputs }) =>
       el("button", { id: `call-${name}`, name, className: LABELS[name], onclick: () => link.command(name) },
         does[0].toUpperCase() + does.slice(1), ...inputs.map((input) => el("kbd", {}, input))));
-    $("calls").append(...this.buttons, el("span", { id: "last" }));
+    const [yes, no] = ["success", "failure"].map((call) => about.help.buttons.find(({ name }) => name === call).inputs[0]);
+    this.answers = `${yes} for yes, ${no} for no.`;
+    $("calls").append(...this.buttons);
   }
 
   show(view) {
     this.#viewsMs = [...this.#viewsMs.slice(1 - RATE_VIEWS), performance.now()];
-    this.#showCameras(new Map([...view.pictures].filter(([name]) => name !== LAST_FRAME)));
+    if (view.where) this.cameras.show(view, [...view.overviews, ...view.cameras]);
+    this.maps.show(view);
     this.#showQuestion(view);
     this.keys.show(view);
     const load = view.force_n / view.force_limit_n;
@@ -40,13 +46,13 @@ export class LiveTab {
     }
     const { end, judge, fault } = view.last ?? {};
     const isLabel = ["success", "failure"].includes(end);
-    setText($("last"), end ? `Last: ${fault ?? end}${isLabel ? `, by the ${judge}` : ""}` : "");
+    setText($("last"), end ? `Last: ${fault ?? (end === "abort" ? "discarded or cut short" : end)}${isLabel ? `, by the ${judge}` : ""}` : "");
   }
 
   #showQuestion({ question, pictures }) {
     $("question").hidden = !question;
     if (!question) return;
-    setText($("question").querySelector("p"), `The last episode ended like this. Was it a success? ${WHY_ASKED[question]}`);
+    setText($("question").querySelector("p"), `Was it a success? ${this.answers} ${WHY_ASKED[question]}`);
     createImageBitmap(pictures.get(LAST_FRAME)).then((bitmap) => drawPicture($("question").firstChild, bitmap));
   }
 
@@ -56,16 +62,6 @@ export class LiveTab {
       loop: loop_hz ? [loop_hz > 0.9 * control_hz, `${loop_hz.toFixed(1)} Hz`] : [null, "idle"],
       video: [perS > 0.7 * Math.min(10, control_hz), `${perS.toFixed(0)} frames/s`],
     };
-  }
-
-  #showCameras(pictures) {
-    for (const [name, picture] of pictures) {
-      if (!this.#figures.has(name)) {
-        this.#figures.set(name, $("cameras").appendChild(el("figure", {}, el("canvas"), el("figcaption", {}, name))));
-      }
-      createImageBitmap(picture).then((bitmap) => drawPicture(this.#figures.get(name).firstChild, bitmap));
-    }
-    for (const [name, figure] of this.#figures) figure.classList.toggle("stale", !pictures.has(name));
   }
 }
 

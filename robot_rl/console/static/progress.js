@@ -1,10 +1,11 @@
 // The Progress tab.
 
+import { addressOf } from "./address.js";
 import { get } from "./api.js";
-import { $, el, fill, percent, setText, tableRow } from "./dom.js";
+import { $, counted, el, fill, percent, seconds, setText, showHints, tableRow } from "./dom.js";
+import { HEADS, cells } from "./evaluations.js";
 import { axis, colour, plot } from "./plot.js";
 
-const seconds = (value) => `${value.toFixed(1)} s`;
 const PLOTS = [
   { title: "Success", x: "minutes", format: percent, range: [0, 1.02],
     series: [["unaided_success", "autonomous", "policy"], ["assisted_success", "with intervention", "human"],
@@ -20,8 +21,9 @@ const PLOTS = [
 export class ProgressTab {
   #minutes = 0;
 
-  constructor(about) {
+  constructor(about, showSubject) {
     this.about = about;
+    this.showSubject = showSubject;
   }
 
   async refresh() {
@@ -35,12 +37,14 @@ export class ProgressTab {
     const empty = this.about.command === "actor"
       ? "No online episodes are stored here. If the learner is on another machine, run robot-rl console there."
       : "No online training yet. The curves begin with robot-rl train.";
-    fill($("hints"), data.episodes ? data.hints : [empty], (hints) => hints.map((hint) => el("p", { className: "hint" }, hint)));
+    this.showSubject(data.only_imported);
+    showHints($("hints"), [...(data.episodes ? data.hints : [empty]), ...data.damage]);
     fill($("figures"), figures(data), (all) => all.map(([value, label]) =>
       el("div", { className: "card" }, el("strong", {}, value), el("span", { className: "quiet" }, label))));
     setText($("verdicts"), data.episodes ? data.verdicts : "");
     $("evaluations-card").hidden = !data.evaluations.length;
-    fill($("evaluations"), data.evaluations, evaluationRows);
+    fill($("evaluations"), data.evaluations, (results) =>
+      [tableRow(HEADS, "th"), ...results.toReversed().map((result) => tableRow(cells(result, (place) => addressOf("review", place))))]);
   }
 
   #chart({ title, format, range, series, isDots }) {
@@ -63,22 +67,13 @@ export class ProgressTab {
 
 function figures(data) {
   const latest = (key) => (data[key].length ? percent(data[key].at(-1)) : "–");
-  const window = `last ${Math.min(data.window, data.minutes.length)} episodes`;
+  const window = `last ${counted(Math.min(data.window, data.minutes.length), "episode")}`;
   const cycles = data.cycle_s.slice(-data.window).filter((value) => value != null);
   return [
     [latest("unaided_success"), `autonomous success, ${window}, by the ${data.judge}`],
     ...(data.true_success.at(-1) == null ? [] : [[latest("true_success"), "the same, by the simulator"]]),
     [latest("operator_steps"), `intervention rate, ${window}`],
     [cycles.length ? seconds(cycles.reduce((a, b) => a + b) / cycles.length) : "–", "mean autonomous cycle"],
-    [data.robot_minutes.toFixed(1), `robot minutes, in ${data.episodes} episodes`],
+    [data.robot_minutes.toFixed(1), `robot minutes, in ${counted(data.episodes, "online episode")}`],
   ];
-}
-
-function evaluationRows(results) {
-  const heads = ["eval", "autonomous successes", "95% interval", "with intervention", "success source", "mean cycle", "peak force", "robot minutes"];
-  return [tableRow(heads, "th"), ...results.toReversed().map((result) => tableRow([
-    result.name, `${result.successes} of ${result.episodes}`, result.interval.map(percent).join(" to "),
-    String(result.assisted), result.ended_by ? `${result.judge}, ended by the ${result.ended_by}` : result.judge, result.mean_cycle_s == null ? "–" : seconds(result.mean_cycle_s),
-    `${result.peak_force_n.toFixed(0)} N`, result.robot_minutes.toFixed(1),
-  ]))];
 }

@@ -51,18 +51,20 @@ def _caption(frame: np.ndarray, text: str) -> None:
 
 def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
     """Writes an MP4 file: as VP9, which browsers play, if this build of OpenCV can."""
-    path = path.absolute()  # FFmpeg would take a relative `a:b.mp4` for a URL.
+    # FFmpeg would take a relative `a:b.mp4` for a URL.
+    partial = path.absolute().with_name(f".partial.{path.name}")
     height, width, _ = frames[0].shape
     for codec in ("vp09", "mp4v"):  # Every build has the second.
         writer = cv2.VideoWriter(
-            str(path), cv2.VideoWriter.fourcc(*codec), frames_per_s, (width, height)
+            str(partial), cv2.VideoWriter.fourcc(*codec), frames_per_s, (width, height)
         )
         if writer.isOpened():
             for frame in frames:
                 writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
             writer.release()
             # OpenCV does not report a failed write, so count the frames in the file.
-            if cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) == len(frames):
+            if cv2.VideoCapture(str(partial)).get(cv2.CAP_PROP_FRAME_COUNT) == len(frames):
+                partial.replace(path)
                 return
-    path.unlink(missing_ok=True)
+    partial.unlink(missing_ok=True)
     raise RobotRlError(f"OpenCV cannot write {path}. Is the disk full?")
