@@ -65,7 +65,8 @@ class Watchdog:
     def run(self) -> None:
         """Publishes targets until the bridge's end of the socket closes, and then holds the arm."""
         try:
-            while not (self._measured.poll() and self._poses.is_heard):
+            publishers = [self._poses, *filter(None, [self._wrenches])]
+            while not (self._measured.poll() and all(each.is_heard for each in publishers)):
                 if self._has_packet(_POLL_S):  # No packet is due yet, so the socket has closed.
                     return
             while packet := self._next_packet():
@@ -80,6 +81,9 @@ class Watchdog:
         is_exerting = self._moving_to and self._moving_to.wrench
         if not self._has_packet(_WRENCH_TIMEOUT_S if is_exerting else self._timeout_s):
             self._hold()
+        # Again and again, since the controller drops it while it lists a killed watchdog.
+        while self._wrenches and not self._has_packet(_WRENCH_TIMEOUT_S):
+            self._publish_wrench(None)
         return self._bridge.recv(_PACKET_BYTES)
 
     def _has_packet(self, within_s: float) -> bool:
