@@ -36,6 +36,8 @@ _sample = jax.jit(lambda actor, vector, noise: squashed_gaussian(actor, vector, 
 _add_residual = jax.jit(residual.act)
 # Of the noise from one step to the next. An arm would average independent noise away.
 _NOISE_CORRELATION = 0.7
+# Outside training, as a fraction of the exploration noise. In full it spoils a timed motion.
+_WRENCH_NOISE = 0.4
 
 
 class _Networks(NamedTuple):
@@ -56,8 +58,11 @@ class Policy:
         rng: np.random.Generator,
         version: int = 0,
         plugins: AgentPlugins = NO_PLUGINS,
+        explores: bool = False,
     ) -> None:
         self._plugins = plugins
+        has_wrenches = isinstance(task, TaskSettings) and task.wrench
+        self._noise_scale = _WRENCH_NOISE if has_wrenches and not explores else 1.0
         self._task, self._features, self._rng, self.version = task, features, rng, version
         self._networks = {way: self._load(own) for way, own in by_direction(weights).items()}
         self.reset()
@@ -88,7 +93,7 @@ class Policy:
             len(task.layout.motion_columns) if isinstance(task, TaskSettings) else task.action_size
         )
         samples = is_robot if sample is None else sample
-        noise = self._rng.normal(size=size) if samples else np.zeros(size)
+        noise = self._rng.normal(0, self._noise_scale, size) if samples else np.zeros(size)
         action = self._continuous_action(networks, vector, noise.astype(np.float32))
         if not np.isfinite(action).all():
             raise RobotRlError(

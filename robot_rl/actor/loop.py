@@ -132,7 +132,9 @@ class Actor(SessionListener):
             if classifier and classifier.use(models.classifier):
                 log("The retrained classifier gives the reward from now on.")
             weights = client.weights
-            policy = Policy(task, weights.policy, features, exploration, weights.version, plugins)
+            policy = Policy(
+                task, weights.policy, features, exploration, weights.version, plugins, explores=True
+            )
             episode = session.run(
                 env, "online", judge, policy, operator, lambda n: n >= client.steps_left
             )

@@ -101,3 +101,14 @@ def test_the_places_of_a_script_and_a_reward_move_with_the_start(tmp_path):
     task = draft.task()
     assert task.reset.script[1].to_m == (0.45, 0.17, 0.156)
     assert task.reward.stages[0].conditions[-1].low == 0.148
+
+
+def test_jogging_keeps_to_the_tasks_axes(tmp_path):
+    desk = Desk("task.axes=[x,z]").start()
+    start = desk.arm.pose
+    desk.script = [lambda: desk.keys("KeyW", "KeyA", "KeyU"), *[None] * 3]
+    desk.script.append(lambda: desk.seat.hear("page", {"do": "stop"}))
+    with pytest.raises(Stopped):
+        Lesson(desk.settings, TaskDraft(desk.settings, tmp_path / "task.yaml")).run(desk.session)
+    moved = start.offset_to(desk.arm.pose)
+    assert moved[0] > 0.01 and moved[1:] == pytest.approx(0, abs=1e-9)

@@ -5,6 +5,7 @@ import select
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,13 +21,15 @@ from robot_rl.controllers.conformance import check_arm
 from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.direct_arming import DirectArming
 from robot_rl.controllers.safety import SafeArm
-from robot_rl.core.errors import InputError, RobotRlError, Stopped
+from robot_rl.core.errors import InputError, Interrupted, RobotRlError, Stopped
 from robot_rl.core.geometry import Wrench
 from robot_rl.core.protocols import OperatorInput
 from robot_rl.core.terminal import Terminal
 from robot_rl.devices.bindings import AXES
+from robot_rl.envs.factory import open_rig
 from robot_rl.envs.rig import Rig
 from robot_rl.rollout.loop import run_episode
+from robot_rl.settings import plugins
 
 SETTINGS = settings("rig=custom", "rig.arm._target_=builders.FakeArm", "rig.stale_s=0.05")
 TASK = SETTINGS.task
@@ -301,3 +304,26 @@ def test_train_asks_at_its_terminal_and_ends_if_that_closes(twin, tiny_run, tmp_
             assert bench.count_targets() == sent and "Traceback" not in train.said
         finally:
             train.stop()
+
+
+def test_a_camera_that_the_task_lacks_is_an_overview_which_nothing_waits_for(
+    twin, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(plugins, "folders", [str(Path(__file__).parents[1])])
+    custom = f"{{_target_: freezing_camera.FreezingCamera, switch: '{tmp_path / 'never'}'}}"
+    cameras = [
+        *(f"rig.cameras.{n}={{driver: custom, stale_s: 30, custom: {custom}}}" for n in "ab"),
+        f"rig.cameras.unplugged={{driver: opencv, source: '{tmp_path / 'absent'}'}}",
+        "rig.cameras.unnamed={driver: realsense}",
+    ]
+    with (
+        open_bench("custom", twin) as bench,
+        open_rig(
+            settings(*bench.words[:2], *BOX, *cameras, "task.cameras=[a]"), is_watched=True
+        ) as rig,
+    ):
+        assert ([*rig.cameras], [*rig.overviews]) == (["a"], ["b", "unplugged"])
+        rig.overviews["b"].recover()
+        assert rig.overviews["b"].read().pixels.shape == (320, 320, 3)
+        with pytest.raises(Interrupted):
+            rig.overviews["unplugged"].read()

@@ -109,6 +109,8 @@ class FlipScene(Scene):
         return -yellow_up if self.direction == "forward" else yellow_up
 
     def _lies_in_pan(self) -> bool:
+        """On the floor, or leaning on the rim."""
         x_m, y_m, z_m = self.tile().position_m
-        is_inside = np.hypot(x_m, y_m) < _FLOOR_RADIUS_M + 0.01 and 0 < z_m < 0.015
-        return bool(is_inside and abs(self._flipped()) > 0.85)
+        up_rim_m = max(0, np.hypot(x_m, y_m) - _FLOOR_RADIUS_M + _TILE_HALF_M[0])
+        is_down = 0 < z_m < 0.012 + 0.6 * up_rim_m
+        return bool(is_down and up_rim_m < 0.04 and abs(self._flipped()) > 0.7)

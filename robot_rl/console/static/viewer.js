@@ -192,5 +192,5 @@ function describeOutcome({ end, recorded_end, verdict, judge, fault, success_fra
   const was = end === recorded_end ? "" : `; recorded as ${recorded_end === "abort" ? "cut short" : recorded_end}`;
   const truth = simulator_success === (end !== "success") ? ` The simulator saw ${simulator_success ? "a success" : "none"}.` : "";
   if (end === "success") return `From frame ${success_frame}${by ? `, by the ${by}` : ""}${was}.${truth}`;
-  return (was ? `By the ${by}${was}.` : fault ?? "") + truth;
+  return (was || end === "failure" ? `By the ${by ?? "source"}${was}.` : fault ?? "") + truth;
 }
