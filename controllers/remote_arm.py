@@ -49,9 +49,10 @@ class RemoteArm(Guarded, AbstractContextManager["RemoteArm"]):
         # This rig's top speed may be lower than the bridge's.
         for name, leash in zip(("leash_m", "leash_rad"), rig.leash_at_top_speed(), strict=True):
             limits[name] = min(limits[name], leash)
-        wrenches = None
+        wrenches: dict | None = None
         if task.wrench:
             wrenches = {"limits": vars(task.wrench), "axes": task.axes, "period_s": task.period_s}
+            wrenches["gains"] = as_tree(rig.wrench_gains)
         self._request = Join(rig.agreed(), limits, reference_xyzw, own.gripper, of_bridge, wrenches)
         self._state = _arm_state(_NOWHERE, Fault("the bridge has not reported yet"))
         self.state_is_fresh = self.gripper_moving = False

@@ -136,11 +136,11 @@ class Bridge:
             limits = LimitSettings(**request.limits)
             if not np.all(np.array([*limits.rotation_rad, limits.leash_m, limits.leash_rad]) > 0):
                 raise ValueError
-            reference, limiter = Rotation.from_quat(request.reference_xyzw.reshape(4)), None
-            if asked := request.wrench_actions:
-                wrench = validated(WrenchLimits, asked["limits"], "task.wrench")
-                is_free, period_s = np.isin(AXES, asked["axes"]), float(asked["period_s"])
-                limiter = WrenchLimiter(wrench, rig, limits, reference, is_free, period_s)
+            reference, asked = (
+                Rotation.from_quat(request.reference_xyzw.reshape(4)),
+                request.wrench_actions,
+            )
+            limiter = self._wrench_limiter(asked, limits, reference) if asked else None
             self._guard.limit_to(limits, reference, limiter)
         except InputError as error:
             return HandshakeError(str(error))
@@ -151,6 +151,15 @@ class Bridge:
             self._arming.require("an actor has started")
         log("An actor joined.")
         return Identity(rig.agreed(), sim_address)
+
+    def _wrench_limiter(
+        self, asked: dict, workspace: LimitSettings, reference: Rotation
+    ) -> WrenchLimiter:
+        rig, limits = self._robot.rig, validated(WrenchLimits, asked["limits"], "task.wrench")
+        if different := difference(as_tree(rig.wrench_gains), asked["gains"], "rig.wrench_gains"):
+            raise InputError(f"its {different}. Give both the same rig.")
+        is_free, period_s = np.isin(AXES, asked["axes"]), float(asked["period_s"])
+        return WrenchLimiter(limits, rig, workspace, reference, is_free, period_s)
 
     def _execute(self, command: ArmCommand) -> ArmReply:
         guard, long = self._guard, self._long

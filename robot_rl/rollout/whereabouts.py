@@ -1,5 +1,6 @@
 """Where the tool is in its workspace, and which way the operator's inputs move it on each view."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,11 +24,12 @@ def whereabouts(
     in_room = Rotation.from_rotvec([0, 0, heading_rad]).as_matrix()
     turn_rad = own.reset.start.offset_to(tool)[3:]
     gaps_m = [tool.position_m - limits.low_m, limits.high_m - tool.position_m]
-    # Only the simulator knows how its cameras are mounted. An image's y points down.
-    axes = {name: rig.truth.data.camera(name).xmat for name in cameras} if rig.truth else {}
-    directions = {
-        name: in_room.T @ xmat.reshape(3, 3)[:, :2] * [1, -1] for name, xmat in axes.items()
-    }
+    directions = {}
+    for name in cameras:
+        with contextlib.suppress(KeyError):  # Only the simulator's cameras have a known mounting.
+            if rig.truth:
+                right_and_down = rig.truth.data.camera(name).xmat.reshape(3, 3)[:, :2] * [1, -1]
+                directions[name] = (in_room.T @ right_and_down).round(2).tolist()
     return {
         "arm": ARM_NAMES[arm] if settings.task.second_arm else None,
         "tool_m": tool.position_m.tolist(),
@@ -35,5 +37,5 @@ def whereabouts(
         "heading_rad": heading_rad - (person.second_base_rad if person and arm else 0),
         "at_limits": np.argwhere(np.less(gaps_m, _AT_LIMIT_M)).tolist(),  # Each a side and an axis.
         "at_turn_limit": bool(np.any(limits.rotation_rad - np.abs(turn_rad) < _AT_LIMIT_RAD)),
-        "directions": {name: each.round(2).tolist() for name, each in directions.items()},
+        "directions": directions,
     }

@@ -16,7 +16,7 @@ class Join:
     reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
     needs_gripper: bool = False
     bridge_limits: dict | None = None  # As in the actor's rig. The bridge's may not be looser.
-    wrench_actions: dict | None = None  # With task.wrench: its `limits`, `axes` and `period_s`.
+    wrench_actions: dict | None = None  # Their `limits`, `axes`, `period_s` and `gains`.
 
 
 @dataclass(frozen=True)

@@ -28,5 +28,5 @@ def test_an_arrow_points_where_a_thing_that_lies_that_way_is_seen(
 def test_the_limits_that_the_tool_is_at_are_named(twin):
     found = whereabouts(settings(), twin.rig, [level(np.array([0.579, 0, 0.04]), 0.35)], 0, [])
     assert found["at_limits"] == [[0, 2], [1, 0]] and found["at_turn_limit"]
-    found = whereabouts(settings(), twin.rig, [level(np.array([0.5, 0, 0.1]), 0)], 0, [])
-    assert not (found["at_limits"] or found["at_turn_limit"])
+    found = whereabouts(settings(), twin.rig, [level(np.array([0.5, 0, 0.1]), 0)], 0, ["usb"])
+    assert not (found["at_limits"] or found["at_turn_limit"] or found["directions"])

@@ -65,7 +65,9 @@ def test_the_bridge_refuses_wrenches_that_it_cannot_limit(cell):
     cell.start()
     with pytest.raises(InputError, match=r"above rig\.wrench_limits\.force_n"):
         cell.arm("task.wrench={force_n: 21, torque_nm: 1, speed_m_s: 0.1, speed_rad_s: 1}")
-    arm = cell.arm()
+    with pytest.raises(InputError, match=r"wrench_gains\.damping_n_s_m is 15\.0, not 9"):
+        cell.arm(TASK[0], "rig.wrench_gains.damping_n_s_m=9")
+    arm = cell.arm("rig.wrench_gains=null", "rig.wrench_limits=null")  # As in an older run.
     arm.exert(np.ones(6))
     assert "the task has no wrench actions" in arm.read().fault.reason
 

@@ -230,9 +230,8 @@ class RigSettings:
     def agreed(self) -> dict:
         """The settings that must match between an actor and its bridge."""
         gains = {"impedance": self.impedance, "reset_gains": self.reset_spring}
-        wrenches = {"wrench_gains": self.wrench_gains, "wrench_limits": self.wrench_limits}
         watchdog = {"watchdog_s": self.on_ros()[0].watchdog_s}
-        return as_tree({"real": self.real, **gains, **wrenches, "bridge": watchdog})
+        return as_tree({"real": self.real, **gains, "bridge": watchdog})
 
     def springs(self) -> dict[str, Spring]:
         """The gains for the task and for resets, by config key."""
