@@ -5,7 +5,7 @@ measured in those scales, so the critics see the same small differences in every
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +14,13 @@ import optax
 
 from robot_rl.agents.networks import Metrics, Params, adam_step, init_mlp, mlp, q_values
 from robot_rl.agents.replay_buffer import Batch
-from robot_rl.agents.sac import Hyperparameters
+
+if TYPE_CHECKING:  # A policy that only acts has no use for SAC.
+    from robot_rl.agents.sac import Hyperparameters
 
 _MAX_RESIDUAL = 3.0  # In noise scales. Further out, the critics have seen too little.
 _MAX_SEEN = 4.0  # An operator's action may be much further out than that.
 _OBSERVATION_NOISE = 0.1  # Or a critic would know each episode, and its end, by its scene.
-_MIN_REWARDED = 0.5  # With a lower floor, RL could not lift a weak clone.
 _ACTOR_RATE = 0.3  # As a fraction of the critics' rate.
 
 
@@ -33,7 +34,7 @@ class ResidualState(NamedTuple):
 
 
 def init(
-    hyper: Hyperparameters, observation_size: int, action_size: int, rng: np.random.Generator
+    hyper: "Hyperparameters", observation_size: int, action_size: int, rng: np.random.Generator
 ) -> ResidualState:
     actor = init_mlp(rng, [observation_size, *hyper.hidden_sizes, action_size], output_scale=0)
     sizes = [observation_size + action_size, *hyper.hidden_sizes, 1]
@@ -81,7 +82,7 @@ def critic_loss(
 
 
 def actor_loss(
-    actor: Params, hyper: Hyperparameters, critics: Params, batch: Any, rewarded_fraction: Any
+    actor: Params, hyper: "Hyperparameters", critics: Params, batch: Any, rewarded_fraction: Any
 ) -> tuple[jax.Array, Metrics]:
     """It leaves the base action only as far as every critic expects a gain from that.
 
@@ -92,13 +93,13 @@ def actor_loss(
     gains = values(critics, observations, act(actor, observations, no_noise)) - of_base
     gain = gains.min(0).mean() / (jnp.abs(of_base).mean() + 1e-2)
     size = jnp.sum(residuals(actor, observations) ** 2, axis=-1).mean()
-    loss = hyper.residual_penalty * size - jnp.maximum(rewarded_fraction, _MIN_REWARDED) ** 2 * gain
+    loss = hyper.residual_penalty * size - rewarded_fraction**2 * gain
     return loss, {"actor_loss": loss, "residual": jnp.sqrt(size), "gain": gain}
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def update(
-    hyper: Hyperparameters, state: ResidualState, batches: Batch, rewarded_fraction: float
+    hyper: "Hyperparameters", state: ResidualState, batches: Batch, rewarded_fraction: float
 ) -> tuple[ResidualState, Metrics]:
     """The updates for one environment step: the critics on each batch, then the actor once."""
     state, critic_metrics = jax.lax.scan(
@@ -115,7 +116,7 @@ def update(
 
 
 def _update_critics(
-    hyper: Hyperparameters, state: ResidualState, batch: Batch
+    hyper: "Hyperparameters", state: ResidualState, batch: Batch
 ) -> tuple[ResidualState, Metrics]:
     key, target_key, blur_key = jax.random.split(state.key, 3)
     target = critic_target(state, batch, target_key)

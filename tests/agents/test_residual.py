@@ -36,9 +36,9 @@ def test_it_stays_within_its_bound_however_much_is_to_gain():
     assert 2.5 < action_after(600, lambda tried: 0.5 + 0.1 * tried[..., 0])[0] <= 3
 
 
-def test_a_small_gain_is_followed_less_while_rewards_are_rare():
+def test_a_small_gain_is_not_followed_while_rewards_are_rare():
     def reward_of(tried):
         return 0.5 + 0.03 * tried[..., 0]
 
-    usual = action_after(600, reward_of)[0]
-    assert usual > 1.5 and 0.3 < action_after(600, reward_of, rewarded_fraction=0)[0] < 0.7 * usual
+    assert action_after(600, reward_of)[0] > 1.5
+    assert abs(action_after(600, reward_of, rewarded_fraction=0.15)[0]) < 0.4
