@@ -97,7 +97,7 @@ class FlipScene(Scene):
 
     def near_miss(self, rng: np.random.Generator) -> Iterator[Move]:
         """Tosses too weakly, and then rests where a success would."""
-        strength = rng.uniform(0.4, 0.7)
+        strength = rng.uniform(0.3, 0.5)
         for _ in self.lasting(3.0):
             move = self.next_move()
             yield move._replace(wrench=strength * np.array(move.wrench))
