@@ -75,7 +75,8 @@ def test_a_stored_run_needs_the_token_and_takes_only_valid_reviews(serve, tmp_pa
     )
     assert load_labels(run).reviews == {items[0].id: Review(note=note)}
     listed = json.loads(ask(host, f"/{token}/api/episodes")[1])
-    assert [row["note"] for row in listed["episodes"]] == [note]
+    rows = [(row["outcome"], row["note"]) for row in listed["episodes"]]
+    assert rows == [("assisted", note), ("damaged", "")]
     assert items[1].id in listed["damage"][0]
 
 

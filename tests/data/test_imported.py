@@ -143,7 +143,7 @@ def test_review_shows_an_episode_with_no_forces(tmp_path):
     entry = EpisodeIndex.load(RunDirectory(tmp_path / "run")).episode(0)
     store = tmp_path / "run/episodes"
     shown = review.details(entry, stored, EpisodeStore(store))
-    assert (shown["force_n"], shown["damage"]) == ([0] * 6, None)
+    assert (shown["force_n"], shown["label_damage"]) == (None, None)
     assert decompressed(review.picture(stored, 1))[9, 9].tolist() == pytest.approx(
         (20, 60, 200), abs=3
     )

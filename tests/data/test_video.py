@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from robot_rl.commands import video
+from robot_rl.data import video
 
 
 def test_a_video_keeps_its_frames_colours_and_rate(tmp_path, monkeypatch):

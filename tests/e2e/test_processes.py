@@ -1,5 +1,6 @@
 """Actor and learner as real processes on real sockets, stopped and killed."""
 
+import contextlib
 import shutil
 import signal
 import subprocess
@@ -58,7 +59,8 @@ def test_an_interrupted_train_saves_stops_both_workers_and_resumes(tiny_run, sta
 def worker(launcher, name, but=None):
     def find():
         children = psutil.Process(launcher.pid).children()
-        return next((c for c in children if c != but and name in c.cmdline()), None)
+        with contextlib.suppress(psutil.NoSuchProcess):  # A child may have just ended.
+            return next((c for c in children if c != but and name in c.cmdline()), None)
 
     return wait_for(find)
 

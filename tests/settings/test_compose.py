@@ -150,6 +150,7 @@ def test_the_simulator_on_ros_differs_from_the_fr3_only_in_where_it_is_and_what_
         "cameras",
         "home_every_episodes",
         "second_arm",
+        "wrench_limits",
         "impedance.rate_hz",
         "bridge.address",
         "ros.network",
