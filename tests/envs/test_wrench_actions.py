@@ -70,6 +70,15 @@ def test_full_scale_actions_and_a_hold_at_any_moment_stay_within_the_limits(keys
     require_within_limits(states, task)
 
 
+def test_the_pan_cannot_reach_the_table():
+    twin, env = started("task=object_flip")
+    for _ in range(40):
+        down_n = env.observation.tool_pose.rotation.inv().apply([0, 0, -1])
+        assert not env.step(np.array([down_n[0], down_n[2], -1]))[-1]["end"]
+        assert np.linalg.norm(twin.arm.read().wrench.force_n) < 10
+    assert twin.scene.pose_of("pan").position_m[2] < 0
+
+
 def test_the_other_axes_hold():
     twin, env = started("task=object_flip")
     start, rng = env.observation.tool_pose, np.random.default_rng(0)

@@ -17,6 +17,7 @@ _FLOOR_RADIUS_M, _HALF_WALL_M = 0.07, 0.005
 # The tile slides on this rim long before it could tip, so only a toss flips it.
 _RIM_M, _RIM_SLOPE_RAD, _RIM_PIECES = 0.07, 0.7, 12
 _IRON = {"rgba": [0.25, 0.27, 0.3, 1], "friction": [0.2, 0.005, 0.0001], "priority": 1}
+_PEDESTAL_M = 0.25  # Under the arm, so that the pan clears the table in the whole workspace.
 _ONLY_SEEN = {"mass": 0, "contype": 0, "conaffinity": 0}
 
 _LEVEL = Pose(np.array([0.43, 0, 0.3]), POINTING_DOWN)
@@ -31,6 +32,10 @@ class FlipScene(Scene):
     overview_axes = (1.0, 0.0, 0.0, 0.0, 0.6, 1.0)
 
     def furnish(self, spec: mujoco.MjSpec) -> None:
+        spec.geom("table").pos[2] -= _PEDESTAL_M
+        half_m = [0.1, 0.1, _PEDESTAL_M / 2]
+        spec.worldbody.add_geom(pos=[0, 0, -half_m[2]], size=half_m, **_ONLY_SEEN)
+
         tool = spec.body("tool")
         pan = tool.add_body(name="pan", pos=_PAN_M, quat=[0, 1, 0, 0], gravcomp=1)
         floor_m = [_FLOOR_RADIUS_M, _FLOOR_RADIUS_M, _HALF_WALL_M]
@@ -81,7 +86,7 @@ class FlipScene(Scene):
         return self._lies_in_pan() and self._flipped() < 0
 
     def is_lost(self) -> bool:
-        return bool(self.pose_of("tile").position_m[2] < 0.03)
+        return bool(self.pose_of("tile").position_m[2] < 0.03 - _PEDESTAL_M)
 
     def next_move(self) -> Move:
         """Dip the pan until the tile lies at its far rim. Throw, pull the pan away, and catch."""
