@@ -2,6 +2,12 @@
 
 import numpy as np
 
+JOINT_LIMITS_RAD = np.array(
+    [
+        [-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.0159],
+        [2.7437, 1.7837, 2.9007, -0.1518, 2.8065, 4.5169, 3.0159],
+    ]
+)
 # Modified Denavit-Hartenberg parameters of the seven joints and the flange.
 _A_M = np.array([0, 0, 0, 0.0825, -0.0825, 0, 0.088, 0])
 _D_M = np.array([0.333, 0, 0.316, 0, 0.384, 0, 0, 0.107])
@@ -34,3 +40,10 @@ def tool_twist(joints_rad: np.ndarray, joints_rad_s: np.ndarray, tool_m: np.ndar
     # The sum of spin x lever over the joints, without np.cross, which is slow on short arrays.
     outer = spins_rad_s.T.dot(tool_m - joints[:, :3, 3])
     return np.array([(outer - outer.T)[(1, 2, 0), (2, 0, 1)], spins_rad_s.sum(axis=0)])
+
+
+def jacobian(joints_rad: np.ndarray, tool_m: np.ndarray) -> np.ndarray:
+    """The 6 x 7 matrix J of `tool_twist`."""
+    joints = frames(joints_rad)[:7]
+    axes = joints[:, :3, 2]
+    return np.vstack([np.cross(axes, tool_m - joints[:, :3, 3]).T, axes.T])

@@ -1,7 +1,7 @@
 """The safety limits for wrench actions. They apply every `RENEW_S`, beside the controller.
 
 A wrench lasts for one control period. It fades as the tool nears its top speed, and turns into a
-brake beyond that. Towards an edge of the workspace, the top speed falls to zero.
+brake beyond that. Towards an edge of the workspace or a joint's limit, the top speed falls to zero.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robot_rl.controllers.fr3_kinematics import JOINT_LIMITS_RAD, jacobian
 from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import ArmState
 from robot_rl.settings.schema.rig import RigSettings
@@ -24,6 +25,11 @@ _MARGIN_M, _MARGIN_RAD = 0.025, 0.1  # Inside each edge, for the overshoot.
 # A torque also shifts the tool, and a force turns it. So all of the wrench fades out while either
 # speed is up to this much too high.
 _EXCESS_M_S, _EXCESS_RAD_S = 0.06, 0.3
+
+_JOINT_BOX_RAD = JOINT_LIMITS_RAD + np.array([[0.2], [-0.2]])
+_JOINT_BOX_RAD[1, 3] = -0.9  # No wrench can brake an elbow that is nearly straight.
+_JOINT_STOPPING_S = 0.2
+_JOINT_BRAKE_NM_S_RAD = np.array([20, 20, 20, 20, 3, 3, 3])  # The wrist is lighter.
 
 
 class WrenchLimiter:
@@ -53,7 +59,9 @@ class WrenchLimiter:
         self._wanted = np.clip(wrench, -self.limits.per_axis, self.limits.per_axis)
         self._expires_at_s = now_s + self._period_s
 
-    def output(self, state: ArmState, now_s: float) -> tuple[Pose, np.ndarray]:
+    def output(
+        self, state: ArmState, joints_rad: np.ndarray, joints_rad_s: np.ndarray, now_s: float
+    ) -> tuple[Pose, np.ndarray]:
         """Returns the controller's target, and its feed-forward wrench along the base's axes."""
         task, pose, twist = self.limits, state.pose, state.twist
         offset = self._anchor.offset_to(pose)
@@ -65,13 +73,28 @@ class WrenchLimiter:
         shift = _Motion(to_base @ twist.linear_m_s, bounds_m_s, task.speed_m_s)
         turn = _Motion(from_tool @ twist.angular_rad_s, bounds_rad_s, task.speed_rad_s)
 
-        excess = max(shift.excess / _EXCESS_M_S, turn.excess / _EXCESS_RAD_S)
+        joint_bounds_rad_s = (_JOINT_BOX_RAD - joints_rad) / _JOINT_STOPPING_S
+        too_fast_rad_s = joints_rad_s - joints_rad_s.clip(*joint_bounds_rad_s)
+
+        excess_rad_s = max(turn.excess, np.abs(too_fast_rad_s).max())
+        excess = max(shift.excess / _EXCESS_M_S, excess_rad_s / _EXCESS_RAD_S)
         fade = np.clip(1 - excess, 0, 1) * (now_s < self._expires_at_s)
         wanted = fade * self._wanted.reshape(2, 3) @ from_tool.T * self._is_free.reshape(2, 3)
         force_n = shift.braked(wanted[0] @ to_reference, _BRAKE_N_S_M)
         torque_nm = turn.braked(wanted[1], _BRAKE_NM_S_RAD) @ to_reference
-        wrench = np.r_[force_n, torque_nm].clip(-self._most, self._most)
-        return self._anchor.moved(offset * self._is_free), wrench
+        wrench = np.r_[force_n, torque_nm]
+        if too_fast_rad_s.any():
+            wrench += self._joint_brake(joints_rad, too_fast_rad_s, pose)
+        return self._anchor.moved(offset * self._is_free), wrench.clip(-self._most, self._most)
+
+    def _joint_brake(
+        self, joints_rad: np.ndarray, too_fast_rad_s: np.ndarray, pose: Pose
+    ) -> np.ndarray:
+        """The wrench that comes nearest to braking only the joints that are too fast."""
+        torques_nm = -_JOINT_BRAKE_NM_S_RAD * too_fast_rad_s
+        wrench = np.linalg.lstsq(jacobian(joints_rad, pose.position_m).T, torques_nm, 0.02)[0]
+        # Clipping each axis would turn it.
+        return wrench / max(1, np.abs(wrench / self._most).max())
 
 
 class _Motion(NamedTuple):

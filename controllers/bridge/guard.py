@@ -178,7 +178,10 @@ class Guard:
     def _renew_wrench(self) -> None:
         assert self._limiter
         self._exerted_at_s = time.monotonic()
-        self.targets.feed_forward(*self._limiter.output(self.targets.read(), self._exerted_at_s))
+        joints = self._robot.readings.joints_rad, self._robot.readings.joints_rad_s
+        self.targets.feed_forward(
+            *self._limiter.output(self.targets.read(), *joints, self._exerted_at_s)
+        )
 
     def _check_wrench(self) -> None:
         """Faults on a wrench of exactly zero, which would disable the force limit.

@@ -168,7 +168,9 @@ class SimArm:
         for cycle in range(round(duration_s / model.opt.timestep)):
             if limited and cycle % round(RENEW_S / model.opt.timestep) == 0:
                 for arm, limiter in limited:
-                    target, wrench = limiter.output(arm.read(), data.time)
+                    target, wrench = limiter.output(
+                        arm.read(), arm.joints_rad, arm.joints_rad_s, data.time
+                    )
                     arm._set_target(target)
                     arm.set_feed_forward(wrench)
             for arm in driven:

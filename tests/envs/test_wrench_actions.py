@@ -26,6 +26,8 @@ def watched(twin, duration_s):
     """The arm's states, 100 a second."""
     for _ in range(round(100 * duration_s)):
         twin.arm.advance(0.01)
+        to_limits_rad = (twin.arm.joints_rad - twin.scene.model.jnt_range[:7].T) * [[1], [-1]]
+        assert to_limits_rad.min() > 0.05
         yield twin.arm.read()
 
 
@@ -68,6 +70,18 @@ def test_full_scale_actions_and_a_hold_at_any_moment_stay_within_the_limits(keys
             states += watched(twin, 0.3)
     assert np.ptp([state.pose.position_m for state in states], axis=0).max() > 0.1
     require_within_limits(states, task)
+
+
+@pytest.mark.parametrize("action", [(-1, 1, 1), (-1, -1, 1), (1, -1, -1)])
+def test_a_steady_push_is_braked_before_a_joints_limit(action):
+    twin, env = started("task=object_flip")
+    states = []
+    for _ in range(25):
+        env.arms.exert(
+            (env.task.layout.on_all_axes(np.array(action)) * env.task.action_scale)[None]
+        )
+        states += watched(twin, env.task.period_s)
+    require_within_limits(states, env.task)
 
 
 def test_the_pan_cannot_reach_the_table():
@@ -114,6 +128,7 @@ def test_a_tile_that_lies_flipped_beside_the_pan_is_no_success():
         (["task.wrench.speed_m_s=1.5"], "above rig.wrench_limits.speed_m_s"),
         (["rig.wrench_gains.error_clip_m=0.01"], "could not stop a wrench"),
         (["rig=fr3", "operator=keyboard"], "needs rig.wrench_limits"),
+        (["rig=fr3", "operator=keyboard", "rig.ros.franka=null"], "needs an FR3"),
         (["rig=ur", "operator=keyboard"], "rig=ur cannot send"),
         (["rig=serl_http", "operator=keyboard"], "rig=serl_http cannot send"),
     ],

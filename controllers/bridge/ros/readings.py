@@ -34,7 +34,7 @@ class Readings:
         self.model_offset = ModelOffset()
         self._sim = Latest(node, "std_msgs/msg/String", SIM_TOPIC)
         self.state: ArmState | None = None  # The last good one.
-        self.joints_rad = np.empty(0)
+        self.joints_rad = self.joints_rad_s = np.empty(0)
         self._unreadable: str | None = None
         self._recent: deque[tuple[float, Pose]] = deque(maxlen=_DIFFERENCED_POSES)
 
@@ -75,8 +75,8 @@ class Readings:
         if self._settings.wrench_axes == "base":
             wrench = wrench.dot(to_tool)
         if self._joints:
-            self.joints_rad, joints_rad_s = self._ordered(self._joints.message)
-            twist = tool_twist(self.joints_rad, joints_rad_s, pose.position_m).dot(to_tool)
+            self.joints_rad, self.joints_rad_s = self._ordered(self._joints.message)
+            twist = tool_twist(self.joints_rad, self.joints_rad_s, pose.position_m).dot(to_tool)
         else:
             twist = self._twist_from_poses(pose)
         state = ArmState(pose, Twist(*twist), Wrench(*wrench))

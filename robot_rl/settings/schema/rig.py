@@ -189,6 +189,11 @@ class RigSettings:
                 f"task.wrench needs a feed-forward wrench, which rig={self.name} cannot send. Only "
                 "the simulator and crisp_controllers can, by rig.ros.controller.wrench_topic."
             )
+        if self.ros and not self.ros.franka:
+            raise InputError(
+                f"task.wrench needs an FR3, and rig={self.name} has no rig.ros.franka. The limiter "
+                "brakes before the joint limits, and knows no other arm's."
+            )
         if not (limits and spring):
             raise InputError(
                 f"task.wrench needs rig.wrench_limits and wrench_gains, and rig={self.name} has "
