@@ -4,8 +4,20 @@ import { colour } from "./plot.js";
 
 const MIN_LENGTH = 0.3; // A shorter one points mostly into the picture, or out of it.
 
+const layers = new WeakMap(); // By view. Outlined text is slow to draw, and it rarely changes.
+
 /** `directions` has the picture's x and y for the operator's forward, left and up. */
 export function drawArrows(context, [x, y], radius, directions, axes) {
+  const key = JSON.stringify([directions.flat().map((part) => Math.round(10 * part)), axes]), reach = Math.ceil(1.3 * radius);
+  if (layers.get(context)?.key !== key) {
+    const canvas = new OffscreenCanvas(context.canvas.width, 2 * reach);
+    drawLayer(canvas.getContext("2d"), [x, reach], radius, directions, axes);
+    layers.set(context, { key, bitmap: canvas.transferToImageBitmap() });
+  }
+  context.drawImage(layers.get(context).bitmap, 0, Math.round(y - reach));
+}
+
+function drawLayer(context, [x, y], radius, directions, axes) {
   Object.assign(context, { font: `600 ${Math.round(0.42 * radius)}px system-ui`, textAlign: "center", textBaseline: "middle", lineJoin: "round", lineCap: "round" });
   const shown = directions.map((direction, index) => ({ direction, length: Math.hypot(...direction), ends: axes[index] }))
     .filter(({ length, ends }) => ends && length > MIN_LENGTH).sort((a, b) => b.length - a.length);

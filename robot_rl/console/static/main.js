@@ -72,8 +72,8 @@ function open(name, place) {
     link.isDriving = "show" in tabs[name];
     link.letGo();
   }
-  if (place) tabs[name].goTo?.(place);
-  refresh();
+  if (place && tabs[name].goTo) tabs[name].goTo(place);
+  else refresh();
 }
 
 function followAddress() {

@@ -1,6 +1,7 @@
 // Plots, by uPlot, in the page's colours.
 
-export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const colours = {}; // Asking for a style makes the browser recompute the page's.
+export const colour = (name) => (colours[name] ??= getComputedStyle(document.documentElement).getPropertyValue(`--${name}`));
 
 export function axis(options) {
   const line = { stroke: colour("line"), width: 1 };
