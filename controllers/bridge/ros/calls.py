@@ -15,6 +15,7 @@ from robot_rl.transport.ros import interface
 POLL_S = 0.004
 _SUCCEEDED = 4  # Of action_msgs/GoalStatus.
 _CANCEL_S = 1.0
+_ASKS = 8  # How often a query is sent before its deadline.
 _NOT_CANCELLED = "The goal of {} could not be cancelled, and may still be under way."
 
 
@@ -40,11 +41,14 @@ class Calls:
 
     async def query(self, type_name: str, name: str, /, **fields: Any) -> Any:
         """Calls a read-only service, and repeats a slow call: a busy machine can lose one."""
-        asked = [asyncio.ensure_future(self.service(type_name, name, **fields))]
+        asked: list[asyncio.Future[Any]] = []
+        done: set[asyncio.Future[Any]] = set()
         try:
-            if not (await asyncio.wait(asked, timeout=self.timeout_s / 2))[0]:
+            while not done:  # The first call's deadline ends this.
                 asked.append(asyncio.ensure_future(self.service(type_name, name, **fields)))
-            done, _ = await asyncio.wait(asked, return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait(
+                    asked, timeout=self.timeout_s / _ASKS, return_when=asyncio.FIRST_COMPLETED
+                )
             return done.pop().result()
         finally:
             for call in asked:
