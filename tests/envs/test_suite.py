@@ -13,6 +13,7 @@ from robot_rl.envs.sim.arm import HOME_RAD
 from robot_rl.envs.sim.operators import Demonstrator, NearMisser, Supervisor
 from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
+from robot_rl.scripting import shifted
 from robot_rl.settings.packaged import choices
 from robot_rl.settings.schema.task import SCENE_HANDS
 
@@ -126,3 +127,14 @@ def test_homing_undoes_the_elbows_drift_by_torque_alone():
     twin.arm.home()
     assert np.abs(twin.arm.joints_rad - HOME_RAD).max() < 0.01
     assert twin.scene.data.time - before_s > 0.3 / 0.2
+
+
+@pytest.mark.parametrize("yaw_rad", [0, 0.15, 0.6])
+def test_a_cube_beside_a_wall_is_either_moved_by_the_operator_or_put_back(yaw_rad):
+    twin, env, operator = started("object_relocate")
+    scene, from_wall_m = twin.scene, 0.0155 * (np.cos(yaw_rad) + np.sin(yaw_rad))
+    cube = shifted(scene.source(), 0.06 - from_wall_m, 0, -0.015, 0, 0, yaw_rad)
+    scene.set_loose(np.r_[cube.position_m, cube.rotation.as_quat(scalar_first=True)])
+    assert scene.is_ready_to_start() == (yaw_rad < 0.6)
+    succeeded = run_episode(env, "demo", None, operator).end == "success"
+    assert succeeded == (yaw_rad < 0.6)

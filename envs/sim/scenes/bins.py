@@ -25,6 +25,9 @@ _SIDEWAYS_SPREAD = 3  # Times the scene's. Lengthways, the bins would meet.
 _COLOURS = {"green": [0.25, 0.6, 0.3], "blue": [0.2, 0.4, 0.8]}
 _CARRY_M = WALL_M + 0.025
 _LET_GO_WITHIN_M = 0.012
+# The corners of the open fingertips along the tool's axes, with 2 mm to spare.
+_FINGERTIPS_M = np.array([[x_m, y_m, 0] for x_m in (-0.011, 0.011) for y_m in (-0.057, 0.057)])
+_OFF_CENTRE_M = 0.008  # A grasp this far from the cube's middle still holds it.
 _GRASPING, _CARRYING, _DONE = range(3)
 
 
@@ -60,8 +63,9 @@ class BinsScene(Scene):
         return self._is_in(self._names[1])
 
     def is_ready_to_start(self) -> bool:
-        """Whether the cube is in the source bin, with room for a finger behind it."""
-        return self._is_in(self._names[0]) and abs(self.source().offset_to(self.cube())[1]) < 0.06
+        """Whether the cube is in the source bin, with room for the fingers beside it."""
+        shift_m = self._shift_clear_of_walls_m(self._centred_grasp())
+        return self._is_in(self._names[0]) and bool(np.linalg.norm(shift_m) <= _OFF_CENTRE_M)
 
     def is_lost(self) -> bool:
         x_m, y_m, z_m = self.cube().position_m
@@ -124,6 +128,21 @@ class BinsScene(Scene):
         return staged((towards,), (closed,), _GRASPING, to_go_m)
 
     def _grasp(self) -> Pose:
+        """Beside a wall it is off centre, since a finger would land on the wall."""
+        centred = self._centred_grasp()
+        shift_m = self._shift_clear_of_walls_m(centred).clip(-_OFF_CENTRE_M, _OFF_CENTRE_M)
+        return Pose(centred.position_m + shift_m * self._is_in(self._names[0]), centred.rotation)
+
+    def _shift_clear_of_walls_m(self, grasp: Pose) -> np.ndarray:
+        """The shortest that brings the open fingers inside the source bin."""
+        in_bin = grasp.relative_to(self.source())
+        tips_m = (in_bin.position_m + in_bin.rotation.apply(_FINGERTIPS_M))[:, :2]
+        over_m = tips_m - tips_m.clip(-_INSIDE_HALF_M, _INSIDE_HALF_M)
+        return self.source().rotation.apply(
+            [*-over_m.min(axis=0).clip(max=0) - over_m.max(axis=0).clip(min=0), 0]
+        )
+
+    def _centred_grasp(self) -> Pose:
         """Returns the grasp pose across whichever pair of faces needs the least turn."""
         cube = self.cube()
         edges = cube.rotation.as_matrix().T
