@@ -5,6 +5,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 GL_PACKAGES := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 FIND_GL := $(BIN)/python -P -c 'from robot_rl.envs.sim.gl import choose_gl_backend as find; find()'
+OWN_TARGETS := $(addprefix --ignore tests/,browser franka lerobot_arms ros)
+FRANKA_INSTALLED := .venv/franka-installed
+LEROBOT_INSTALLED := .venv-lerobot/installed
 ROS_INSTALLED := .venv-ros/installed
 ROS_ENVIRONMENT := tests/ros/environment
 # With the folders, so that removing a definition counts as a change.
@@ -16,7 +19,8 @@ CAN_ISOLATE := PATH=$$PATH:/usr/sbin unshare -rnm sh -c \
 apt_install = sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	$$sudo apt-get update -qq; $$sudo apt-get install -qq -y -o DPkg::Lock::Timeout=600 --no-install-recommends $(1)
 
-.PHONY: demo test test-browser test-faults test-ros test-slow lint install install-browser install-ros
+.PHONY: demo test test-browser test-faults test-franka test-lerobot test-ros test-slow lint
+.PHONY: install install-browser install-lerobot install-ros
 
 demo: install
 	$(BIN)/robot-rl demo $(ARGS)
@@ -26,10 +30,10 @@ test: install
 		echo "The RealSense SDK does not load here. Installing libusb-1.0-0."; \
 		$(call apt_install,libusb-1.0-0); \
 	fi
-	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m 'not slow' --durations=10 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(OWN_TARGETS) -m 'not slow' --durations=10 $(ARGS)
 
 test-slow: install
-	$(BIN)/pytest -n 2 --dist worksteal --ignore tests/browser --ignore tests/ros -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(OWN_TARGETS) -m slow $(ARGS)
 
 test-browser: install install-browser
 	$(BIN)/pytest -n 2 --dist loadfile tests/browser $(ARGS)
@@ -50,6 +54,13 @@ test-ros: install install-ros
 	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_PYTHON_CHECK_FIELDS=1 \
 		$(BIN)/python $(ROS_ENVIRONMENT)/isolate.py \
 		.venv-ros/bin/python -m pytest -n 2 --dist worksteal tests/ros $(ARGS)
+
+# franky-sim listens on every address, so it gets a network of its own.
+test-franka: install $(FRANKA_INSTALLED)
+	$(BIN)/python $(ROS_ENVIRONMENT)/isolate.py $(BIN)/pytest tests/franka $(ARGS)
+
+test-lerobot: install install-lerobot
+	.venv-lerobot/bin/python -m pytest -n 2 --dist worksteal tests/lerobot_arms $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -75,6 +86,20 @@ install-browser:
 		echo "There is no Chromium here. Installing it."; \
 		$(call apt_install,chromium fonts-dejavu-core); \
 	fi
+
+$(FRANKA_INSTALLED): | $(INSTALLED)
+	$(BIN)/pip install --disable-pip-version-check -c constraints.txt franky-control==2.0.0 franky-sim==1.0.4
+	@touch $@
+
+install-lerobot: $(LEROBOT_INSTALLED)
+
+# LeRobot needs Python 3.12. conda-forge's PyTorch spares the download of CUDA.
+$(LEROBOT_INSTALLED): pyproject.toml
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(CURDIR)/.venv-lerobot -c conda-forge python=3.12 pip pytorch-cpu=2.13 'torchvision<0.30'; \
+	else PYENV_VERSION=3.12 python3.12 -m venv .venv-lerobot; fi
+	.venv-lerobot/bin/python -m pip install --disable-pip-version-check -e '.[lerobot-arms]' lerobot==0.7.1 hypothesis pytest pytest-xdist
+	@touch $@
 
 install-ros: $(ROS_INSTALLED)
 

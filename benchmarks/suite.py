@@ -2,7 +2,7 @@
 
 python benchmarks/suite.py runs/suite usb_pick_insert --seeds 1 2 --minutes 10 20 30
 
-RL is evaluated after each of the budgets, until it passes 95%. The baselines then get as many of
+RL is evaluated after each of the budgets. The baselines then get as many of
 the operator's steps as RL had: `bc` as further demonstrations, and `hg_dagger` as interventions,
 for which it may train as long as RL did. `plain_rlpd` and `blind` get RL's budget. A budget of 0
 evaluates the cloned start. Run it again to go on.
@@ -33,8 +33,6 @@ class Trial:
     def rl(self, budgets: list[float]) -> dict:
         for minutes in budgets:
             result = self._measured("rl", minutes)
-            if minutes and result["eval"]["successes"] >= 0.95 * self._episodes:
-                break
         return result["train"]
 
     def bc(self, rl: dict) -> None:

@@ -37,6 +37,17 @@ verdicts:  # In training, the operator is asked whether the classifier was right
   max_count: 30          # up to this many in a run.
   retrain: true          # Whether the learner retrains the classifier on them.
 
+base:  # A frozen policy of yours, which training improves by a bounded correction.
+  path: null           # A folder: an export, or a LeRobot checkpoint.
+  custom: null         # Or a class, as {_target_: my_module.MyPolicy}.
+  max_correction: 0.5  # On each axis, as a fraction of a full action. It includes the noise.
+  timeout_s: 10        # With no action from it for this long, the command ends.
+  # Only for a LeRobot checkpoint.
+  control_hz: null   # Its data set's fps, which a checkpoint does not record.
+  actions: steps     # steps, as in our export of episodes; or joints, as in LeRobot's recordings.
+  cameras: {}        # From its names to those here, where they differ: {front: wrist}.
+  instruction: null  # The task in words, for a policy that reads them.
+
 guide:  # A policy of yours that helps in training, and never in eval.
   policy: null     # {_target_: my_module.MyGuide}
   first_steps: 20  # It drives this many steps at the start of each episode,

@@ -43,6 +43,11 @@ def arm_name(rig: RigSettings) -> str:
     """Names the arm by its normalised address, or failing that by its plugin's arguments."""
     if rig.server:
         return " ".join(_address({"url": rig.server.url}))
+    if rig.franka:
+        return " ".join(_address({"host": rig.franka.host}))
+    if rig.lerobot and (robot := rig.lerobot.robot):  # Its id only names a calibration.
+        own = {key: value for key, value in robot.items() if key not in ("id", "cameras")}
+        return " ".join(_address(own)) or f"{robot['type']} {robot.get('id')}"
     assert rig.arm
     arguments = json.dumps(rig.arm.arguments, sort_keys=True)
     return " ".join(_address(rig.arm.arguments)) or f"{rig.arm[TARGET]} with {arguments}"

@@ -2,42 +2,48 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.direct_arming import DirectArming
 from robot_rl.controllers.safety import Guarded
+from robot_rl.core.actions import AXES, Axis
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
-from robot_rl.core.protocols import Arm, ArmState
+from robot_rl.core.protocols import Arm, ArmState, Direct
 from robot_rl.core.terminal import Terminal
 
 _STEP_S, _SETTLE_S, _FRESH_S = 0.02, 1.0, 0.3
 _SHIFT_M, _TURN_RAD = 0.015, 0.08
-_NEAR_M, _NEAR_RAD = 0.003, 0.02
 _PRESS_M, _PRESS_S, _CONTACT_N = 0.008, 10.0, 5.0
 
 
 def check_arm(
-    arm: Arm, wait: Callable[[float], None] = time.sleep, *, faults: bool = False
+    arm: Arm,
+    wait: Callable[[float], None] = time.sleep,
+    *,
+    faults: bool = False,
+    axes: Collection[Axis] = AXES,
+    within_m: float = 0.003,
+    within_rad: float = 0.02,
 ) -> None:
     """Raises AssertionError at the first broken promise. The tool needs 3 cm of room all round.
 
     A real arm waits for `arm` at the terminal first.
     `wait(seconds)` lets that much time pass for the arm. `faults` adds tests that only a
     simulation should undergo, for which the tool must point at a surface within 10 cm.
+    An arm with fewer joints has fewer `axes`, and one with backlash needs wider tolerances.
     """
     if faults and arm.real:
         raise InputError("fault tests are refused on a real arm. Leave out faults=True.")
-    is_ours = isinstance(arm, DirectArm | Guarded)  # These ask for arming themselves.
+    is_ours = isinstance(arm, Direct | Guarded)  # These ask for arming themselves.
     if arm.real and not is_ours:
         DirectArming(Terminal()).wait()
     arm.recover()
     arm.use_gains("task")
-    suite = _Checks(arm, wait)
+    suite = _Checks(arm, wait, axes, within_m, within_rad)
     checks = [suite.starts_at_rest, suite.follows_each_axis, suite.takes_any_float, suite.holds]
     checks += [suite.switches_gains_in_place, suite.reports_afresh]
     checks += [suite.stays_at_zero_action] if is_ours else []
@@ -50,8 +56,16 @@ def check_arm(
 
 
 class _Checks:
-    def __init__(self, arm: Arm, wait: Callable[[float], None]) -> None:
-        self._arm, self._wait = arm, wait
+    def __init__(
+        self,
+        arm: Arm,
+        wait: Callable[[float], None],
+        axes: Collection[Axis],
+        within_m: float,
+        within_rad: float,
+    ) -> None:
+        self._arm, self._wait, self._axes = arm, wait, axes
+        self._near_m, self._near_rad = within_m, within_rad
         self.start = self._read().pose
 
     def starts_at_rest(self) -> None:
@@ -63,6 +77,8 @@ class _Checks:
     def follows_each_axis(self) -> None:
         """Moves along one axis at a time, since all six at once would hide swapped axes."""
         for axis, offset in enumerate(np.diag([_SHIFT_M] * 3 + [_TURN_RAD] * 3)):
+            if AXES[axis] not in self._axes:
+                continue
             name = f"{'along' if axis < 3 else 'about'} the tool's {'xyz'[axis % 3]} axis"
             target = self._read().pose.moved(offset)
             twists = [state.twist for state in self.go_to(target)]
@@ -77,7 +93,7 @@ class _Checks:
         for _ in range(round(_SETTLE_S / _STEP_S)):
             self._arm.command(Pose(target.position_m.astype(np.float32), flipped))
             self._wait(_STEP_S)
-            if self._read().pose.distance_to(target)[0] > _SHIFT_M + _NEAR_M:
+            if self._read().pose.distance_to(target)[0] > _SHIFT_M + self._near_m:
                 break  # It is heading for somewhere else, such as the base.
         self._require_near(target, "float32 and a negated quaternion must mean the same target")
 
@@ -147,7 +163,7 @@ class _Checks:
 
     def _require_near(self, pose: Pose, promise: str) -> None:
         off_m, off_rad = self._read().pose.distance_to(pose)
-        is_near = off_m <= _NEAR_M and off_rad <= _NEAR_RAD
+        is_near = off_m <= self._near_m and off_rad <= self._near_rad
         _require(is_near, f"{promise}; it is {off_m * 1e3:.1f} mm and {off_rad:.3f} rad away")
 
 

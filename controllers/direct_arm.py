@@ -12,7 +12,7 @@ import numpy as np
 from robot_rl.controllers.arm_lock import lock_arm
 from robot_rl.controllers.direct_arming import DirectArming
 from robot_rl.controllers.freshness import Freshness
-from robot_rl.controllers.safety import overspeed, require_finite
+from robot_rl.controllers.safety import overspeed, require_finite, require_in_workcell
 from robot_rl.controllers.serl_arm import SerlArm
 from robot_rl.controllers.serl_watchdog import SerlWatchdog
 from robot_rl.core.errors import InputError, RobotRlError
@@ -78,12 +78,8 @@ class DirectArm:
     def require_at_rest(self) -> None:
         """Checks, before any motion, that the tool touches nothing and is in the workcell."""
         state, workcell = self.read(), self._workcell
-        position_m, force_n = state.pose.position_m, np.linalg.norm(state.wrench.force_n)
-        if not np.all((workcell.low_m <= position_m) & (position_m <= workcell.high_m)):
-            raise InputError(
-                f"the tool is at {position_m.round(3).tolist()} m, outside rig.limits. Bring it "
-                "inside, or correct the limits."
-            )
+        require_in_workcell(state.pose, workcell)
+        force_n = np.linalg.norm(state.wrench.force_n)
         if not force_n <= workcell.resting_force_n:
             raise InputError(
                 f"the resting tool reports {force_n:.0f} N, over rig.limits.resting_force_n. Free "

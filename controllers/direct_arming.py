@@ -41,9 +41,12 @@ class DirectArming:
     def hears_pause(self) -> bool:
         """Disarms and returns True if any line but `arm` was typed, as in a hurried key press."""
         if self.is_armed and any(line != "arm" for line in self._terminal.lines()):
-            self.is_armed, self._because = False, "the operator paused"
+            self.disarm("the operator paused")
             return True
         return False
+
+    def disarm(self, because: str) -> None:
+        self.is_armed, self._because = False, because
 
     def _hears_arm(self) -> bool:
         if self._stop():

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robot_rl.core.actions import ARM_NAMES
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose, Twist
-from robot_rl.core.protocols import ArmState, Drive, Exerting, Fault, Gripping
+from robot_rl.core.protocols import ArmState, Drive, Exerting, Fault, Gripping, Stiff
 from robot_rl.settings.schema.rig import CellLimits
 from robot_rl.settings.schema.task import LimitSettings
 from robot_rl.settings.schema.wrench import WrenchLimits
@@ -65,12 +65,16 @@ class SafeArm:
         self._send(target, self.read().pose)
 
     def move_by(self, offset: np.ndarray) -> None:
-        """Moves the target by `offset` from the measured pose, along the tool's axes."""
+        """Moves the target by `offset` from its `origin`, along the tool's axes."""
         if not isinstance(self._arm, Guarded):
             measured = self.read().pose
-            self._send(measured.moved(offset), measured)
+            self._send(self.origin(measured).moved(offset), measured)
         elif self.fault is None:
             self._arm.move_by(offset)
+
+    def origin(self, measured: Pose) -> Pose:
+        """Where a step begins."""
+        return self._arm.setpoint if isinstance(self._arm, Stiff) else measured
 
     def exert(self, wrench: np.ndarray) -> None:
         assert isinstance(self._arm, Exerting)
@@ -160,6 +164,14 @@ def require_finite(target: Pose, hold: Callable[[], None]) -> None:
     if not np.isfinite(target.as_array()).all():
         hold()
         raise RobotRlError("a target that is not finite was refused; the arm holds.")
+
+
+def require_in_workcell(pose: Pose, workcell: CellLimits) -> None:
+    if not np.all((workcell.low_m <= pose.position_m) & (pose.position_m <= workcell.high_m)):
+        raise InputError(
+            f"the tool is at {pose.position_m.round(3).tolist()} m, outside rig.limits. Bring it "
+            "inside, or correct the limits."
+        )
 
 
 def overspeed(twist: Twist, limits: CellLimits | WrenchLimits) -> Fault | None:

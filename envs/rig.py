@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from robot_rl.core.protocols import Arm, Camera, Clock, Reward, SceneControl
+from robot_rl.core.protocols import Arm, Camera, Clock, Operator, Reward, SceneControl
 from robot_rl.envs.reset import Surroundings
 from robot_rl.envs.robot_env import RobotEnv
 from robot_rl.settings.schema.task import TaskSettings
 
-if TYPE_CHECKING:  # A real rig loads no MuJoCo.
+if TYPE_CHECKING:  # A real rig loads no MuJoCo, and only LeRobot's loads Pinocchio.
+    from robot_rl.controllers.lerobot.leader import Leader
     from robot_rl.envs.sim.scenes.scene import Scene
 
 
@@ -24,6 +25,9 @@ class Rig:
     home_every_episodes: int | None = None
     # For the operator alone. Nothing waits for one, and nothing learns from it.
     overviews: Mapping[str, Camera] = field(default_factory=dict)
+    leader: "Leader | None" = None
+    # How a scripted operator's input reaches the arm.
+    scripted: Callable[[Operator], Operator] = lambda script: script
 
     @property
     def arm(self) -> Arm:

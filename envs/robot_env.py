@@ -198,7 +198,8 @@ class RobotEnv(gymnasium.Env[GymObservation, np.ndarray]):
 
     def _offsets(self, steps: np.ndarray) -> np.ndarray:
         """Each arm's step. A zero step would let the other axes drift, so they are pulled back."""
-        each = zip(self.observation.tool_poses, steps, self._anchors, strict=True)
+        origins = map(SafeArm.origin, self.arms, self.observation.tool_poses)
+        each = zip(origins, steps, self._anchors, strict=True)
         return np.array([pose.constrained(step, to, self._is_free) for pose, step, to in each])
 
     def _grip(self, action: np.ndarray) -> np.ndarray:

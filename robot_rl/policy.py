@@ -29,15 +29,18 @@ from robot_rl.settings.validation import validated
 from robot_rl.vision.live_features import LiveFeatures
 
 if TYPE_CHECKING:
+    from robot_rl.agents.base_policy.frozen import FrozenBase
     from robot_rl.envs.gym_spaces import Spaces
 
-FORMAT_VERSION, METADATA_FILE = 1, "policy.json"
+FORMAT_VERSION, METADATA_FILE, BASE_FOLDER = 1, "policy.json", "base"
 _sample = jax.jit(lambda actor, vector, noise: squashed_gaussian(actor, vector, noise)[0])
 _add_residual = jax.jit(residual.act)
 # Of the noise from one step to the next. An arm would average independent noise away.
 _NOISE_CORRELATION = 0.7
 # Outside training, as a fraction of the exploration noise. In full it spoils a timed motion.
 _WRENCH_NOISE = 0.4
+# From here on the clone works the gripper. A corrected base policy may never think it is in place.
+_GRIPPER_TRUST = 0.5
 
 
 class _Networks(NamedTuple):
@@ -59,8 +62,10 @@ class Policy:
         version: int = 0,
         plugins: AgentPlugins = NO_PLUGINS,
         explores: bool = False,
+        base: "FrozenBase | None" = None,
     ) -> None:
-        self._plugins = plugins
+        self._plugins, self._base = plugins, base
+        self.base_action: np.ndarray | None = None
         has_wrenches = isinstance(task, TaskSettings) and task.wrench
         self._noise_scale = _WRENCH_NOISE if has_wrenches and not explores else 1.0
         self._task, self._features, self._rng, self.version = task, features, rng, version
@@ -86,6 +91,8 @@ class Policy:
             self._features.take()  # Nobody else wants the earlier ones.
             observation = self._read(observation)
         networks, is_robot = self._networks[observation.direction], isinstance(task, TaskSettings)
+        if self._base:
+            self._base.observe(observation)
         vector = networks.encoder.encode_step(observation, self._features)
         if networks.pooling:
             vector = np.asarray(embedded(networks.pooling, vector))
@@ -94,12 +101,9 @@ class Policy:
         )
         samples = is_robot if sample is None else sample
         noise = self._rng.normal(0, self._noise_scale, size) if samples else np.zeros(size)
-        action = self._continuous_action(networks, vector, noise.astype(np.float32))
-        if not np.isfinite(action).all():
-            raise RobotRlError(
-                "the policy's action is not finite, so it is not sent. The largest number in its "
-                f"observation is {np.abs(vector).max():.2g}."
-            )
+        if self._base:
+            return self._corrected_base_action(networks, vector, noise.astype(np.float32))
+        action = self._finite_action(networks, vector, noise.astype(np.float32))
         if not isinstance(task, TaskSettings):
             return task.to_env(action)
         if not (grippers := len(task.layout.gripper_arms)):
@@ -111,6 +115,37 @@ class Policy:
         return task.layout.joined(
             motions, gripper.action_table(grippers)[np.argmax(np.asarray(values))]
         )
+
+    def replan(self) -> None:
+        """Makes a frozen base policy drop the rest of its action chunk."""
+        if self._base:
+            self._base.replan()
+
+    def _corrected_base_action(
+        self, networks: _Networks, vector: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        encoder, task = networks.encoder, self._task
+        assert self._base and isinstance(encoder, BasePolicyEncoder)
+        assert isinstance(task, TaskSettings)
+        layout = task.layout
+        if (base := self._base.action()) is None:
+            self.base_action = np.full(layout.size, np.nan)
+            return np.zeros(layout.size, np.float32)
+        self.base_action, grips = base, base[layout.gripper_columns]
+        motions = self._finite_action(networks, encoder.on_frozen_base(vector, base), noise)
+        if len(grips) and encoder.statistics["trust"][0] > _GRIPPER_TRUST:
+            grips = encoder.gripper_commands(vector)
+        return layout.joined(encoder.near_base(motions, base[layout.motion_columns]), grips)
+
+    def _finite_action(
+        self, networks: _Networks, vector: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        if not np.isfinite(action := self._continuous_action(networks, vector, noise)).all():
+            raise RobotRlError(
+                "the policy's action is not finite, so it is not sent. The largest number in its "
+                f"observation is {np.abs(vector).max():.2g}."
+            )
+        return action
 
     def _continuous_action(
         self, networks: _Networks, vector: np.ndarray, noise: np.ndarray
@@ -147,6 +182,8 @@ class Policy:
         for name, own in (("custom", custom_actor), ("encoder", under("base/encoder", learned))):
             if own and not getattr(self._plugins, name):
                 raise InputError(f"these weights were trained with agent.{name}. Name it here too.")
+        if ("statistics/trust" in learned) != bool(self._base):
+            raise InputError("the weights and base.path or base.custom go together, or not at all.")
         encoder: Encoder
         if under("base", learned):
             fields = task if isinstance(task, TaskSettings) else task.field_sizes
@@ -191,11 +228,14 @@ def load_policy(
     trunk: str | None = None,
     encoder: str | None = None,
     agent: str | None = None,
+    base: str | None = None,
+    realtime: bool = False,
 ) -> Policy:
     """Loads a folder from `robot-rl export format=policy`. `seed` seeds its sampling.
 
-    `trunk`, `encoder` and `agent` each name a `module.Class` that the policy may build, as its
-    `vision.trunk`, `agent.encoder` and `agent.custom`.
+    `trunk`, `encoder`, `agent` and `base` each name a `module.Class` that the policy may build, as
+    its `vision.trunk`, `agent.encoder`, `agent.custom` and `base.custom`. In `realtime`, `act` does
+    not wait for a frozen base policy that is late.
     """
     folder = Path(path).expanduser()
     if not (folder / METADATA_FILE).is_file():
@@ -226,8 +266,23 @@ def load_policy(
     features = LiveFeatures(
         task.cameras, models.get("trunk"), models.get("encoder"), lambda: models["whole_trunk"]
     )
-    rng = np.random.default_rng(seed)
-    return Policy(task, models["weights"], features, rng, plugins=AgentPlugins.build(own))
+    rng, frozen = np.random.default_rng(seed), None
+    if "base" in metadata and isinstance(task, TaskSettings):
+        frozen = _open_base(folder, metadata["base"], task, base, realtime)
+    plugins = AgentPlugins.build(own)
+    return Policy(task, models["weights"], features, rng, plugins=plugins, base=frozen)
+
+
+def _open_base(
+    folder: Path, tree: dict, task: TaskSettings, named: str | None, realtime: bool
+) -> "FrozenBase":
+    from robot_rl.agents.base_policy.frozen import FrozenBase
+    from robot_rl.settings.schema.base import BaseSettings
+
+    if tree["custom"]:
+        require_own_class(tree["custom"], folder, "base", named)
+    path = None if tree["custom"] else str(folder.absolute() / BASE_FOLDER)
+    return FrozenBase(validated(BaseSettings, tree | {"path": path}, "base"), task, realtime)
 
 
 def _checked(

@@ -42,7 +42,7 @@ class Desk(SessionListener):
         view, labeller = LiveView(link, self.settings), EpisodeLabeller(0.002)
         self.session = RobotSession(self.settings, self.controls, view, self, labeller, self)
         cameras = dict.fromkeys(task.cameras, self)
-        self.session.rig = Rig(task, self.arms, cameras, self)
+        self.session.take_rig(Rig(task, self.arms, cameras, self))
         self.reviews = []
         self.env = self.session.env(self)
         self.script, self.is_success, self.cycles = [], False, 0

@@ -4,6 +4,7 @@ import abc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -42,6 +43,8 @@ class Bench(abc.ABC):
 
     words: tuple[str, ...]  # Its settings, with no box for the workcell.
     addresses = ()  # The settings that reach it, where `words` lack them.
+    task_words = ()  # For a task within its reach, where the default is not.
+    check_options: ClassVar = {}
     is_real = True  # The simulator in this process is nobody else's, and cannot be stale.
 
     @abc.abstractmethod
@@ -86,7 +89,7 @@ class Bench(abc.ABC):
                 self.type("arm")
             recovery.result(DEADLINE_S)
         arm.use_gains("task")
-        task = settings(*self.words).task
+        task = settings(*self.words, *self.task_words).task
         return SafeArm(arm, task.limits, task.reset.start.rotation)
 
     def act(self, safe, offset, steps):
@@ -106,7 +109,7 @@ class Guarantees:
     def test_it_keeps_the_promises_of_an_arm(self, bench):
         with bench.open() as arm:
             bench.engage(arm)
-            check_arm(arm, bench.wait)
+            check_arm(arm, bench.wait, **bench.check_options)
 
     def test_it_is_read_but_not_moved_until_it_is_armed(self, real):
         is_waiting, start = threading.Event(), real.pose()
@@ -163,6 +166,7 @@ class Guarantees:
         custom = f"{{_target_: freezing_camera.FreezingCamera, switch: '{switch}'}}"
         camera = f"rig.cameras.wrist_front={{driver: custom, stale_s: 2, custom: {custom}}}"
         words = [w for w in (*real.addresses, *real.words) if not w.startswith("rig.cameras.")]
+        words += real.task_words
         with open_rig(settings(*words, camera, "task.cameras=[wrist_front]")) as rig:
             real.engage(rig.arm)
             real.run_freely()

@@ -8,6 +8,7 @@ name: residual
 method: residual
 vision: cloned
 pretrain_updates: 1800  # Of the base policy, before the arm moves.
+offline_updates: 0      # Of offline RL, after those. `robot-rl pretrain` sets 2000.
 updates_per_step: 1
 batch_size: 128
 discount: 0.98

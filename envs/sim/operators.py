@@ -89,6 +89,7 @@ class Demonstrator:
 
     def _steer(self, move: Move, offsets: np.ndarray) -> np.ndarray:
         wanted = _GAIN * offsets + _NUDGE * np.tanh(2 * offsets / _NUDGE)
+        wanted *= self._scene.steering_gain
         if self._task.wrench:
             twists = np.array([self._scene.twist(arm) for arm in self._layout.arms])
             has_aim = np.array([[aim is not None] for aim in move.each_aim])

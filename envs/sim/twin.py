@@ -62,10 +62,13 @@ class SimRig:
             self._rate_limiter.wait_for_cycle()
 
     def wait_for_sensors(self) -> None:
-        self.arm.advance(self._task.period_s)
+        self.advance(self._task.period_s)
         self.scene.slip()
         if self._rate_limiter:
             self._rate_limiter.wait_for_sensors()
+
+    def advance(self, duration_s: float) -> None:
+        self.arm.advance(duration_s)
 
     def restart(self) -> None:
         self.arm.restart()
@@ -80,11 +83,15 @@ class SimRig:
         return self.scene.is_ready_to_start()
 
     def reset_by_hand(self, rng: np.random.Generator, free_arms: bool = False) -> None:
-        for arm in self.arms if free_arms else ():
+        if free_arms:
+            self.free_arms()
+        self.scene.put_back(rng)
+
+    def free_arms(self) -> None:
+        for arm in self.arms:
             if arm.hand:
                 arm.hand.restart()
             arm.rest_at(HOME_RAD)
-        self.scene.put_back(rng)
 
 
 class SimulatorJudge:

@@ -21,6 +21,7 @@ from robot_rl.policy import Policy
 from robot_rl.reward_classifiers.confirmed import unlike_confirmed
 from robot_rl.reward_classifiers.reward import ClassifierReward
 from robot_rl.reward_classifiers.task_reward import TaskReward
+from robot_rl.rollout.frozen_base import open_base
 from robot_rl.rollout.guide import Guided
 from robot_rl.rollout.labelling import EpisodeLabeller, guard_steps
 from robot_rl.rollout.listener import SessionListener
@@ -50,7 +51,10 @@ class Actor(SessionListener):
         labeller = EpisodeLabeller(
             settings.record.settled_m, guard_steps=guard_steps(settings.task)
         )
-        with open_session(settings, page, labeller, self) as self._session:
+        with (
+            open_session(settings, page, labeller, self) as self._session,
+            open_base(settings, self._session.rig) as self._base,
+        ):
             self._session.view.links["learner"] = client.health
             if not has_launcher():
                 log(f"Waiting for the learner at {self._address}.")
@@ -114,7 +118,10 @@ class Actor(SessionListener):
         plugins = AgentPlugins.build(settings.agent.acting_plugins)
         # Compile now, with the arm at rest, or the first control step would take a second.
         observation = env.peek()
-        Policy(task, client.weights.policy, features, exploration, 0, plugins).act(observation)
+        make_policy = functools.partial(
+            Policy, task, features=features, rng=exploration, plugins=plugins, base=self._base
+        )
+        make_policy(client.weights.policy).act(observation)
         reward.succeeded(observation)
         reward.begin_episode()
         gc.freeze()  # A full collection of JAX's and PyTorch's objects would cost a control step.
@@ -132,9 +139,7 @@ class Actor(SessionListener):
             if classifier and classifier.use(models.classifier):
                 log("The retrained classifier gives the reward from now on.")
             weights = client.weights
-            policy = Policy(
-                task, weights.policy, features, exploration, weights.version, plugins, explores=True
-            )
+            policy = make_policy(weights.policy, version=weights.version, explores=True)
             episode = session.run(
                 env, "online", judge, policy, operator, lambda n: n >= client.steps_left
             )
@@ -199,4 +204,4 @@ class Actor(SessionListener):
             return self._session.person
         from robot_rl.envs.sim.operators import Supervisor  # A real rig loads no MuJoCo.
 
-        return Supervisor(truth, self._settings.task, scripted, rng)
+        return self._session.rig.scripted(Supervisor(truth, self._settings.task, scripted, rng))

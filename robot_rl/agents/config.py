@@ -28,6 +28,8 @@ class AgentConfig:
     algorithm: Literal["residual", "sac", "bc", "none"] = "sac"  # Of the updates at each step.
     base_policy: BasePolicySettings | None = None
     cloning_updates: int = 0  # The base policy's, on the demonstrations.
+    offline_updates: int = 0  # Of the values, and again of the weighted cloning.
+    max_correction: float | None = None  # To a frozen base policy, if there is one.
     use_demos: bool = True
     use_cameras: bool = True
     augmented_copies: int = 0  # Of each demonstration, for cloning.
@@ -73,6 +75,8 @@ def for_robot(settings: Settings) -> AgentConfig:
             "algorithm": algorithm,
             "base_policy": agent.base_policy if has_base_policy else None,
             "cloning_updates": pretrain_updates * has_base_policy,
+            "offline_updates": agent.offline_updates * (agent.method == "residual"),
+            "max_correction": settings.base.max_correction if settings.base.is_given else None,
             "augmented_copies": settings.vision.augmented_copies,
             "layout": layout,
             "dqn": dqn if has_gripper and not has_base_policy else None,
@@ -95,6 +99,7 @@ def for_gym(settings: GymSettings, action_size: int, has_images: bool = False) -
             "pretrain_updates": 0,
             "base_policy": agent.base_policy if agent.method == "residual" else None,
             "cloning_updates": agent.pretrain_updates * (agent.method == "residual"),
+            "offline_updates": agent.offline_updates * (agent.method == "residual"),
             "augmented_copies": _GYM_AUGMENTED_COPIES,
             "trusts_reported_success": True,
             "use_cameras": has_images,

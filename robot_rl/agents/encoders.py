@@ -45,6 +45,7 @@ class Encoder(abc.ABC):
     fitted_at_steps = 0
     report: str | None = None  # For the user: how well `fit` did on held-out demonstrations.
     learns_from_interventions = False  # If so, `fit` and `refit` get those episodes as well.
+    step_weights: Arrays = {}  # noqa: RUF012  # By episode id, from `fit_offline`.
     error_m: float | None = None  # Of its goal predictions on held-out episodes, if it makes any.
 
     @property
@@ -70,6 +71,10 @@ class Encoder(abc.ABC):
         """Where it looks, if it has keypoints: (frames, cameras, keypoints, 2), each within ±1."""
         return None
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {}
+
     def prepare(self, batches: "Batch", rng: np.random.Generator) -> "Batch":
         """Turns a sample of the replay buffer into what the update gets."""
         return batches
@@ -79,6 +84,10 @@ class Encoder(abc.ABC):
 
     def fit(self, successes: Callable[[], Sequence[Episode]]) -> None:  # noqa: B027
         """Learns from the successful demonstrations, before training begins."""
+
+    def fit_offline(self, episodes: Sequence[Episode]) -> None:
+        """After `fit`, learns from episodes of any quality."""
+        raise NotImplementedError("it is for the base policy")
 
     def refit(self, steps: int, successes: Callable[[], Sequence[Episode]]) -> bool:
         """Learns further, if that is due. True means that stored vectors are out of date."""

@@ -38,7 +38,7 @@ class Command:
 
 
 _BUDGET, _LINK = ("robot_minutes", "steps"), ("link.address", "link.keys")
-_LEARNER_KEYS = (*_BUDGET, "task", "agent", "init", "reuse", "seed", *_LINK)
+_LEARNER_KEYS = (*_BUDGET, "task", "agent", "init", "reuse", "base.path", "seed", *_LINK)
 _ROBOT_KEYS = ("seed", "pace", "rig", "operator", "vision.weights", "console")
 _DEMOS = Option(20, Annotated[int, t.Range(3)], "successful demonstrations to record")
 _TRIALS = Option(100, t.PositiveCount, "trials in an evaluation")
@@ -93,6 +93,13 @@ COMMANDS: dict[str, Command] = {
         {},
         ("task", "classifier.confirm_frames", "classifier.condition", "vision.weights", "seed"),
         needs=CLASSIFIER,
+    ),
+    "pretrain": Command(
+        handlers.pretrain,
+        "offline RL on the run's episodes, failures included, with no robot; train goes on from it",
+        "run=runs/peg",
+        keys=("task", "agent.offline_updates", "reuse", "base.path", "seed", "vision.weights"),
+        needs=Need.BACKBONE | Need.EARLIER_RUNS,
     ),
     "train": Command(
         handlers.train,

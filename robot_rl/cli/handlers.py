@@ -5,6 +5,7 @@ MuJoCo loads only after a working OpenGL back end has been found.
 """
 
 import contextlib
+import dataclasses
 import os
 import time
 from pathlib import Path
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from robot_rl.devices.page_link import PageLink
 
 Options = dict[str, Any]
+_OFFLINE_UPDATES = 2000
 _CHECKED_DEMOS = 10  # With fewer, too few are held out to tell much.
 
 
@@ -118,6 +120,21 @@ def classifier(run: RunDirectory, settings: Settings, options: Options) -> Comma
 
     report = train_reward(run, settings)
     return CommandResult(report, summaries.classifier(report))
+
+
+def pretrain(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
+    if settings.agent.method != "residual":
+        raise InputError(f"pretrain is for agent=residual, not agent={settings.agent.name}.")
+    from robot_rl.commands.pretrain import pretrain
+
+    _check_disk(run, settings, run.checkpoints_dir, run.cache_dir)
+    updates = settings.agent.offline_updates or _OFFLINE_UPDATES
+    agent = dataclasses.replace(settings.agent, offline_updates=updates)
+    result = pretrain(run, dataclasses.replace(settings, agent=agent))
+    text = f"Learned offline from {result['episodes']} episodes, with {result['steps']:,} steps."
+    return CommandResult(
+        result, text, f"Next: robot-rl eval or train, with {argument('run', run.path)}"
+    )
 
 
 def train(run: RunDirectory, settings: AnySettings, options: Options) -> CommandResult:

@@ -191,7 +191,8 @@ class _ByScript:
         script = role(self._truth, settings.task, settings.operator.scripted, self._rng)
         if isinstance(script, NearMisser):
             script.demo = last_success
-        if (episode := self._session.run(self.env, "demo", "simulator", None, script)) is None:
+        operator = self._session.rig.scripted(script)
+        if (episode := self._session.run(self.env, "demo", "simulator", None, operator)) is None:
             return None
         self._tries = 0 if episode.end == "success" else self._tries + 1
         labels = labels[: episode.steps + 1]  # A frozen camera takes steps off its end.

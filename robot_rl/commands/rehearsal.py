@@ -9,9 +9,10 @@ import numpy as np
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.seeds import stream
+from robot_rl.envs.factory import simulator
 from robot_rl.envs.sim.operators import Demonstrator
 from robot_rl.envs.sim.scene_errors import file_of, has_script
-from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.envs.sim.twin import SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 from robot_rl.scripting import Move
 from robot_rl.settings.compose import compose
@@ -34,7 +35,7 @@ class Rehearsal:
         task = settings.task
         self._task = task if has_cameras else dataclasses.replace(task, cameras=(), crops={})
         self._scripted = settings.operator.scripted or compose({}).operator.scripted
-        self.sim = SimRig(self._task, settings.rig, realtime)
+        self.sim = simulator(self._task, settings.rig, realtime)
         self.env = self.sim.env(SimulatorJudge(self.sim.scene))
         self.env.np_random = self._rng = stream(settings.seed, "rehearsal")
 

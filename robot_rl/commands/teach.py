@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from robot_rl.commands.task_draft import TaskDraft
-from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.controllers.safety import SafeArm, SafeArms
 from robot_rl.core.errors import InputError, RobotRlError
 from robot_rl.core.geometry import Pose
 from robot_rl.core.log import log
+from robot_rl.core.protocols import Direct
 from robot_rl.devices.page_link import ConsoleCommand, PageLink
 from robot_rl.envs.reset import ResetScript, Surroundings
 from robot_rl.rollout.listener import SessionListener
@@ -114,7 +114,7 @@ class Lesson(SessionListener):
                 self._anchor = pose, self._session.pauses  # It may have been guided by hand.
             is_free = self._task.layout.is_free
             step = action * is_free * self._task.step_scale
-            self._arm.move_by(pose.constrained(step, self._anchor[0], is_free))
+            self._arm.move_by(self._arm.origin(pose).constrained(step, self._anchor[0], is_free))
 
     def _engage(self) -> None:
         self._session.go_ahead()
@@ -165,7 +165,7 @@ class Lesson(SessionListener):
     def _capture(self, what: str) -> None:
         arm = self._session.rig.arm
         pose = arm.read().pose
-        if isinstance(arm, RemoteArm | DirectArm) and not arm.state_is_fresh:
+        if isinstance(arm, RemoteArm | Direct) and not arm.state_is_fresh:
             log("Not captured: the robot does not report where it is.")
         else:
             self._draft.capture(what, pose)

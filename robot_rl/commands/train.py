@@ -66,7 +66,8 @@ def train(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     workers: list[Worker] = []
     with StopRequest() as stop, contextlib.ExitStack() as stack:
         # An arm with no bridge is armed and paused at this terminal.
-        relay = stack.enter_context(contextlib.closing(Relay())) if settings.rig.limits else None
+        is_direct = settings.rig.real and not settings.rig.bridge
+        relay = stack.enter_context(contextlib.closing(Relay())) if is_direct else None
         try:
             if needs_actor:
                 workers.append(actor := Worker("actor", run, settings, relay))

@@ -26,6 +26,7 @@ from robot_rl.data.video import OVERVIEW_PX
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.gym_adapter import open_gym
 from robot_rl.policy import Policy
+from robot_rl.rollout.frozen_base import open_base
 from robot_rl.rollout.labelling import EpisodeLabeller, NoReward, as_labelled, guard_steps
 from robot_rl.rollout.listener import SessionListener
 from robot_rl.rollout.loop import run_episode
@@ -81,9 +82,11 @@ class Trials(abc.ABC):
     def close_labels(self) -> None:  # noqa: B027
         """The last trial can no longer be relabelled."""
 
-    def _make_policy(self, settings: AnySettings, task: Any, features: LiveFeatures) -> Policy:
+    def _make_policy(
+        self, settings: AnySettings, task: Any, features: LiveFeatures, base: Any = None
+    ) -> Policy:
         plugins = AgentPlugins.build(settings.agent.acting_plugins)
-        return Policy(task, self.weights, features, self._noise, self.updates, plugins)
+        return Policy(task, self.weights, features, self._noise, self.updates, plugins, base=base)
 
 
 def make_trials(
@@ -130,7 +133,6 @@ class RobotTrials(Trials, SessionListener):
             online = [each for each in index.summaries.values() if each.kind == "online"]
             self._verdicts = verdict_figures(online, index.labels)
         self._features = run_features(run, settings, settings.task.cameras)
-        self._policy = self._make_policy(settings, settings.task, self._features)
         self._reward: Reward = NoReward()
 
     @contextlib.contextmanager
@@ -138,7 +140,11 @@ class RobotTrials(Trials, SessionListener):
         # Anyone may give a trial up, but only its judge may pass it.
         calls = ("success", "failure", "overrule") if self._judge == "operator" else ("failure",)
         labeller = EpisodeLabeller(0, guard_steps=guard_steps(self._settings.task), calls=calls)
-        with open_session(self._settings, page, labeller, self) as self._session:
+        with (
+            open_session(settings := self._settings, page, labeller, self) as self._session,
+            open_base(settings, self._session.rig) as base,
+        ):
+            self._policy = self._make_policy(settings, settings.task, self._features, base)
             self._set_up_judge()
             self._env = self._session.env(self._reward)
             self._env.np_random = self._scenes

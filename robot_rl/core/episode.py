@@ -95,6 +95,7 @@ class Episode:
     classifier_sha256: str | None = None  # Of the classifier that judged it live.
     origin: Origin | None = None
     axes: tuple[Axis, ...] = AXES  # Of a robot's actions.
+    base_actions: np.ndarray | None = None  # A frozen base policy's; NaN where it was late.
 
     def __post_init__(self) -> None:
         if not is_episode_id(self.id):
@@ -109,7 +110,8 @@ class Episode:
             raise ValueError(f"unknown sources among {set(self.sources)}")
         per_step = [self.proposals, self.sources, self.weights_versions, self.rewards]
         per_frame = [self.tool_poses, *self.state.values(), *self.image_times_s.values()]
-        per_step += [a for a in (self.success_probabilities, self.stage_rewards) if a is not None]
+        optional = self.success_probabilities, self.stage_rewards, self.base_actions
+        per_step += [array for array in optional if array is not None]
         pictures = [*self.images.values(), *self.uncropped.values()]
         if (
             self.steps == 0

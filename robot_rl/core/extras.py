@@ -1,10 +1,18 @@
 """Checks for optional dependencies."""
 
 import importlib.util
+import platform
+import sys
 
 from robot_rl.core.errors import InputError
 
-_MODULES = {"lerobot": ("pyarrow", "av"), "sweeps": ("submitit",), "wandb": ("wandb",)}
+_MODULES = {
+    "franka": ("franky",),
+    "lerobot": ("pyarrow", "av"),
+    "lerobot-arms": ("lerobot", "pinocchio"),
+    "sweeps": ("submitit",),
+    "wandb": ("wandb",),
+}
 
 
 def is_installed(module: str) -> bool:
@@ -18,3 +26,12 @@ def require_extra(extra: str, purpose: str) -> None:
         raise InputError(
             f"{purpose} needs {' and '.join(_MODULES[extra])}: pip install 'robot-rl[{extra}]'"
         )
+
+
+def require_lerobot(purpose: str) -> None:
+    if sys.version_info < (3, 12):
+        raise InputError(
+            f"{purpose} needs LeRobot, which needs Python 3.12 or later, and this is "
+            f"{platform.python_version()}. With such a one, pip install 'robot-rl[lerobot-arms]'"
+        )
+    require_extra("lerobot-arms", purpose)

@@ -72,6 +72,26 @@ class Exerting(Protocol):
 
 
 @runtime_checkable
+class Stiff(Protocol):
+    """Position servos. Steps from their measured pose would add up their sag and backlash."""
+
+    setpoint: Pose  # The last target, as far as the joints can reach it.
+
+
+@runtime_checkable
+class Direct(Protocol):
+    """An arm with no bridge, which asks for arming at the command's own terminal."""
+
+    @property
+    def awaits_arming(self) -> bool: ...
+
+    @property
+    def state_is_fresh(self) -> bool: ...
+
+    def require_at_rest(self) -> None: ...
+
+
+@runtime_checkable
 class Homing(Protocol):
     def home(self, must_stop: Callable[[], bool]) -> None:
         """Returns once the joints are in the rig's home posture.
@@ -165,3 +185,13 @@ class ActionSource(Protocol):
     version: int
 
     def act(self, observation: Observation) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Correcting(Protocol):
+    """A policy that may correct a frozen base policy."""
+
+    base_action: np.ndarray | None  # In the last `act`. None if there is no base policy.
+
+    def replan(self) -> None:
+        """Called after a step that an operator took."""

@@ -45,7 +45,8 @@ def policy_weights(checkpoints: Checkpoints) -> StateDict:
     weights = {}
     for direction, own in checkpoints.items():
         names = [name for name in own.agent if name.startswith(_FOR_ACTING)]
-        arrays = {name: own.agent[name] for name in names} | prefixed("head", own.head)
+        head = {n: array for n, array in own.head.items() if not n.startswith("step_weights/")}
+        arrays = {name: own.agent[name] for name in names} | prefixed("head", head)
         weights[direction] = StateDict(arrays, {})
     return joined(weights)
 

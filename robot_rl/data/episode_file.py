@@ -36,7 +36,7 @@ _METADATA: dict[str, Any] = {
     "actor": str | None,
     "classifier_sha256": str | None,
 }
-_OPTIONAL_ARRAYS = ("success_probabilities", "stage_rewards")
+_OPTIONAL_ARRAYS = ("success_probabilities", "stage_rewards", "base_actions")
 _ARRAYS = ("tool_poses", "proposals", "actions", "sources", "weights_versions", "rewards")
 _COMMENT_MARK, _TAIL_BYTES = b"robot-rl outline 2 ", 16_000
 _END_RECORD, _END_RECORD_BYTES, _NO_COMMENT = b"PK\x05\x06", 22, bytes(2)  # Of a zip archive.

@@ -37,6 +37,7 @@ BUTTONS = {
     "overrule": Button("overrule the last episode", "Digit4", (12, "pad ↑")),
     "gripper": Button("gripper", "KeyG", (3, "Y"), "left button"),
     "switch_arm": Button("the other arm", "KeyT", (14, "pad ←")),
+    "take_over": Button("take over with the leader, or hand back", "KeyR", (15, "pad →")),
     # Two buttons and not a toggle, so that pressing pause twice never starts the arm.
     "resume": Button("start or resume", "Enter", (9, "Start")),
     "pause": Button("pause", "Space", (8, "Back")),
@@ -66,11 +67,13 @@ def key_help(device: str) -> dict[str, list[dict]]:
         axes.append({"does": axis.name, "inputs": inputs, "codes": codes, "ends": ends})
     buttons = []
     for name, button in BUTTONS.items():
+        if name == ("switch_arm" if device == "leader" else "take_over"):
+            continue
         own = {"gamepad": button.pad[1], "spacemouse": button.spacemouse}.get(device)
         inputs = [_label(button.key), *([own] if own else [])]
         buttons.append({"name": name, "does": button.does, "inputs": inputs, "codes": [button.key]})
     fine = {"does": "slowly, while held", "inputs": ["Shift"], "codes": FINE_KEYS}
-    return {"axes": axes, "modifiers": [fine], "buttons": buttons}
+    return {"axes": axes, "modifiers": [fine] * (device != "leader"), "buttons": buttons}
 
 
 def _label(code: str) -> str:

@@ -3,11 +3,12 @@
 Held-out demonstrations make each choice that suits one task and not another.
 """
 
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from robot_rl.agents.base_policy import feedback
+from robot_rl.agents.base_policy import advantages, feedback, trust
 from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
 from robot_rl.agents.base_policy.examples import NEXT_ACTIONS, Examples, labels, with_pulls
 from robot_rl.agents.base_policy.fitting import Part, fitted
@@ -15,6 +16,7 @@ from robot_rl.agents.base_policy.network import Vision
 from robot_rl.agents.config import AgentConfig
 from robot_rl.agents.goal.labels import gripper_states
 from robot_rl.agents.goal.regressor import OFFSET_UNIT
+from robot_rl.agents.replay_buffer import transitions
 from robot_rl.core.episode import Episode
 from robot_rl.core.errors import InputError
 from robot_rl.core.progress import Progress
@@ -57,9 +59,11 @@ class TrainableBasePolicy(BasePolicyEncoder):
         self._config, self._settings = config, config.base_policy
         self._source, self._seed = source, seed
         self._prior = [e for e in prior if e.end == "success"][-RECENT_SUCCESSES:]
+        self._prior_failures = [e for e in prior if e.end != "success"][-RECENT_SUCCESSES:]
         self.goal = goal if self.goal or not self.params else None
 
     def fit(self, episodes: Callable[[], Sequence[Episode]]) -> None:
+        self.step_weights = {}  # Not an earlier run's.
         demos, rng = episodes(), stream(self._seed, "base policy")
         self.fit_without_held_out(demos, rng)
         if isinstance(self.goal, TrainableGoalEncoder):
@@ -68,6 +72,29 @@ class TrainableBasePolicy(BasePolicyEncoder):
         with Progress("clone", updates) as progress:
             parts = self._parts([*demos, *self._prior], rng, self._settings.goal_pull)
             self._fit(parts, updates, rng, progress.advance)
+        if (bound := self._config.max_correction) is not None:
+            self.statistics |= trust.initial(bound) | {"seen_episodes": np.zeros(0, np.uint32)}
+
+    def fit_offline(self, episodes: Sequence[Episode]) -> None:
+        """Weighs each step by its advantage, and clones again. Later refits keep the weights."""
+        config, rng = self._config, stream(self._seed, "offline")
+        episodes = [*episodes, *self._prior, *self._prior_failures]
+        steps = [
+            transitions(
+                e,
+                self.encode(e, self._source.get(e)),
+                config.n_step,
+                config.discount,
+                config.layout,
+            )
+            for e in episodes
+        ]
+        with Progress("values", advantages.FOLDS) as progress:
+            weights = advantages.step_weights(steps, config.offline_updates, rng, progress.advance)
+        self.step_weights = {e.id: own for e, own in zip(episodes, weights, strict=True)}
+        with Progress("offline", config.offline_updates) as progress:
+            parts = self._parts(episodes, rng, self._settings.goal_pull)
+            self._fit(parts, config.offline_updates, rng, progress.advance)
 
     def fit_without_held_out(self, demos: Sequence[Episode], rng: np.random.Generator) -> None:
         """Chooses the network, the operator's reaction time and the noise, and sets `score`."""
@@ -118,12 +145,31 @@ class TrainableBasePolicy(BasePolicyEncoder):
             return False
         self.fitted_at_steps, self._rate = steps, _REFIT_RATE
         found, rng = episodes(), stream(self._seed, "refit base policy", steps)
+        if self.corrects_frozen_base:
+            self._update_trust(found)
         if isinstance(self.goal, TrainableGoalEncoder):
             self.goal.fit_further([episode for episode in found if episode.end == "success"], rng)
         # All may have been dropped.
-        if parts := self._parts([*found, *self._prior], rng, settings.goal_pull):
+        weighted = [each for each in self._prior_failures if each.id in self.step_weights]
+        if parts := self._parts([*found, *self._prior, *weighted], rng, settings.goal_pull):
             self._fit(parts, settings.refit_updates, rng)
         return True
+
+    def _update_trust(self, episodes: Sequence[Episode]) -> None:
+        """By the interventions that the clone has not been fitted on yet."""
+        layout, delay = self._config.layout, self.statistics["reaction_steps"][0]
+        checksums = np.array([zlib.crc32(each.id.encode()) for each in episodes], np.uint32)
+        is_new = ~np.isin(checksums, self.statistics["seen_episodes"])
+        rows = [np.empty((0, 3, self._config.action_size))]
+        for episode, new in zip(episodes, is_new, strict=True):
+            if new and episode.human_steps and episode.base_actions is not None:
+                steps, actions, *_ = labels(episode, layout, delay, imitates_policy=False)
+                vectors = self.vectors(episode.state, episode.tool_poses, self._source.get(episode))
+                clone = vectors[steps, -self._config.action_size :]
+                base = episode.base_actions[steps][:, layout.motion_columns]
+                rows.append(np.stack([actions[:, 0], clone, base], 1)[np.isfinite(base[:, 0])])
+        self.statistics |= trust.updated(self.statistics, *np.concatenate(rows).swapaxes(0, 1))
+        self.statistics["seen_episodes"] = checksums
 
     @property
     def _trial_updates(self) -> int:
@@ -181,22 +227,28 @@ class TrainableBasePolicy(BasePolicyEncoder):
         is_augmented: bool = True,
     ) -> list[Part]:
         config, delay, parts = self._config, self.statistics["reaction_steps"][0], []
-        demos = [each for each in episodes if each.kind == "demo" or each.is_imported]
+        failures = {e.id for e in episodes if e.id in self.step_weights and e.end != "success"}
+        demos = [
+            e for e in episodes if (e.kind == "demo" or e.is_imported) and e.id not in failures
+        ]
         radii_m = feedback.pull_radii_m(demos or episodes) if self.goal and goal_pull else {}
         # Its slower successes hold its mistakes, and would outweigh the corrections of those.
         max_own_steps = np.percentile([demo.steps for demo in demos or episodes] or [0], 75)
         for episode in episodes:
-            is_demo = episode.kind == "demo" or episode.is_imported
+            is_demo = (episode.kind == "demo" or episode.is_imported) and episode.id not in failures
+            weights = self.step_weights.get(episode.id)
             # An episode with no intervention is here because it succeeded.
             is_success = episode.end == "success" or not episode.human_steps
             own_steps = episode.steps - 1 - np.flatnonzero(episode.by_operator).max(initial=-1)
             is_quick = own_steps <= max_own_steps and not config.is_cloning
-            imitates_policy = is_success and (is_demo or is_quick)
+            imitates_policy = weights is not None or (is_success and (is_demo or is_quick))
             steps, *targets = labels(episode, config.layout, delay, imitates_policy)
             if not len(steps):
                 continue
             rows = rng.permutation(len(steps))[: None if is_demo else _MAX_ONLINE_ROWS]
             copies = 1 + config.augmented_copies * (is_demo and is_augmented and config.use_cameras)
+            # A frame's target is the action after the operator's reaction time.
+            weight = 1 if weights is None else weights.take(steps[rows] + delay, mode="clip")
             for copy in range(copies):
                 features = self._source.get(episode, copy)
                 states = self.states(episode.state, episode.tool_poses, features)
@@ -207,7 +259,7 @@ class TrainableBasePolicy(BasePolicyEncoder):
                 if radii_m:
                     directions = self._pull_directions(episode, states, radii_m)
                     examples = with_pulls(examples, goal_pull * directions[steps[rows]])
-                parts.append(Part(examples, len(steps) / len(rows) / copies))
+                parts.append(Part(examples, weight * len(steps) / len(rows) / copies))
         return parts
 
     def _pull_directions(

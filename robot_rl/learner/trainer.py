@@ -24,7 +24,7 @@ from robot_rl.data.labels import Labels
 from robot_rl.data.metrics import RECENT_EPISODES, is_autonomous_success, online_steps
 
 RECENT_SUCCESSES = 100  # Bounds the memory and the time that fitting an encoder takes.
-_RECENT_ASSISTED = 200
+_RECENT_ASSISTED = _RECENT_FAILURES = 200
 
 
 class EpisodeSource(Protocol):
@@ -55,7 +55,7 @@ class Trainer:
         self._config, self.encoder, self._source = config, encoder, source
         self._labels, self._seed, self._prior = labels, seed, prior
         self.learned_steps = self._pending_steps = 0  # Online steps with and without their updates.
-        self.updates = config.pretrain_updates + config.cloning_updates
+        self.updates = config.pretrain_updates + config.cloning_updates + config.offline_updates
         self.metrics: dict[str, float] = {}  # Of the latest update.
         # The episodes in the replay buffer, in order. A lost one is None.
         self._inserted: dict[str, EpisodeSummary | None] = {}
@@ -65,10 +65,13 @@ class Trainer:
         demos = itertools.takewhile(lambda episode: episode.kind == "demo", episodes)
         self._inserted = {episode.id: episode for episode in demos}
         self.encoder.fit(self._examples)
+        if self._config.offline_updates:
+            others = [e for e in self.episodes if not self._is_success(self._labels.effective(e))]
+            self.encoder.fit_offline([*self._examples(), *self._load(others[-_RECENT_FAILURES:])])
         self._build(episodes)
         if weights:
             self._agent.start_from(weights)
-        if updates := self._config.pretrain_updates:
+        if updates := self._config.pretrain_updates or self._config.offline_updates:
             with Progress("pretrain", updates) as progress:
                 for done in range(0, updates, self._config.updates_per_step):
                     self._update(stream(self._seed, "pretraining", done))
@@ -173,11 +176,13 @@ class Trainer:
         batches = self.replay.sample(rng, self._config.updates_per_step, self._config.batch_size)
         batches = self.encoder.prepare(batches, rng)
         self.metrics = self._agent.update(batches, rng, self.replay.rewarded_fraction)
+        self.metrics |= self.encoder.metrics
         if not np.isfinite(list(self.metrics.values())).all():
             raise RobotRlError("training diverged: its loss is not finite. Episodes are kept.")
 
     def _examples(self) -> list[Episode]:
-        """Every successful demonstration of this run, and the latest imported and online ones."""
+        """Every successful demonstration of this run, the latest imported and online ones, and
+        those that offline RL has weighted."""
         found = [e for e in self.episodes if self._is_success(self._labels.effective(e))]
         online = [episode for episode in found if episode.kind == "online"][-RECENT_SUCCESSES:]
         if self.encoder.learns_from_interventions:
@@ -186,7 +191,9 @@ class Trainer:
             online = [e for e in assisted[-_RECENT_ASSISTED:] if e.id not in recent] + online
         imported = [episode for episode in found if episode.is_imported][-RECENT_SUCCESSES:]
         recorded = [e for e in found if e.kind == "demo" and not e.is_imported]
-        return list(self._load(imported + recorded + online))
+        chosen = {episode.id: episode for episode in imported + recorded + online}
+        weighted = {e.id: e for e in self.episodes if e.id in self.encoder.step_weights}
+        return list(self._load([*(chosen | weighted).values()]))
 
     def _is_success(self, episode: EpisodeSummary) -> bool:
         is_reported = self._config.trusts_reported_success and bool(episode.simulator_success)

@@ -32,6 +32,7 @@ class Controls:
         self.stopped = False
         self.is_ready = True  # Until then a start is refused: motion must follow it at once.
         self.trouble: str | None = None
+        self.leader_trouble: str | None = None  # The session sets it.
         self.unchecked = self.is_used & (person is not None)
         self.axes = np.zeros(MOTION_SIZE)  # Past the dead zone, each within ±1.
         self._tapped = np.zeros(MOTION_SIZE)
@@ -111,7 +112,7 @@ class Controls:
         if self._mouse:
             live, pressed, device_trouble = self._mouse.sample()
         silence = "the page has gone silent" if silent_s > person.lost_s else None
-        self.trouble = given.absence or silence or device_trouble
+        self.trouble = given.absence or silence or device_trouble or self.leader_trouble
         self._tapped = np.where(
             np.not_equal(given.taps, before.taps), given.tap_signs, self._tapped
         )

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from robot_rl.controllers.direct_arm import DirectArm
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.episode import Observation, largest_force_n
 from robot_rl.core.errors import Interrupted
 from robot_rl.core.geometry import Pose
 from robot_rl.core.images import compressed, side_by_side
 from robot_rl.core.log import recent_messages
+from robot_rl.core.protocols import Direct
 from robot_rl.devices.page_link import PageLink
 from robot_rl.envs.rig import Rig
 from robot_rl.rollout.whereabouts import whereabouts
@@ -84,7 +84,7 @@ class LiveView:
         position_m, bridge_is = states[0].pose.position_m.tolist(), next(filter(None, doings), None)
         force_n = max(float(np.linalg.norm(state.wrench.force_n)) for state in states)
         more = {"position_m": position_m, "bridge_is": bridge_is}
-        more["awaits_arming"] = isinstance(rig.arm, DirectArm) and rig.arm.awaits_arming
+        more["awaits_arming"] = isinstance(rig.arm, Direct) and rig.arm.awaits_arming
         more |= self._add_overviews(rig, [state.pose for state in states], status["arm"], pictures)
         self._show({**status, **more}, pictures, force_n, sensors)
 

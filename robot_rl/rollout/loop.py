@@ -10,7 +10,7 @@ import numpy as np
 from robot_rl.core.episode import NO_WEIGHTS, End, Episode, Kind, Observation, Source
 from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.frozen_frames import StaleFrame
-from robot_rl.core.protocols import ActionSource, Fault, Operator, OperatorInput
+from robot_rl.core.protocols import ActionSource, Correcting, Fault, Operator, OperatorInput
 
 
 class EpisodeEnv(Protocol):
@@ -65,6 +65,7 @@ def run_episode(
     end: End | None = None
     stay, no_proposal = np.zeros(env.action_size), np.full(env.action_size, np.nan)
     stale: list[StaleFrame] = []
+    base_actions: list[np.ndarray] = []
     if operator:
         operator.begin_episode()
     try:
@@ -79,6 +80,10 @@ def run_episode(
             action = proposal
             if operator and (given.action is not None or policy is None):
                 source, action = operator.source, stay if given.action is None else given.action
+            if isinstance(policy, Correcting) and policy.base_action is not None:
+                base_actions.append(policy.base_action)
+                if source != "policy":
+                    policy.replan()
             if source == "human":  # People are slower than the policy's time limit allows.
                 env.allow_another_step()
             *_, info = env.step(action)
@@ -117,6 +122,7 @@ def run_episode(
         sources=np.array([step.source for step in steps]),
         weights_versions=np.full(len(steps), policy.version if policy else NO_WEIGHTS),
         rewards=np.array([step.reward for step in steps], np.float32),
+        base_actions=np.array(base_actions[: len(steps)], np.float32) if base_actions else None,
         fault=fault.reason if fault else None,
         fault_is_terminal=bool(fault and fault.terminal),
     )

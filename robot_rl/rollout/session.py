@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robot_rl.controllers.remote_arm import RemoteArm
 from robot_rl.core.actions import ARM_NAMES
@@ -28,6 +28,9 @@ from robot_rl.rollout.loop import run_episode
 from robot_rl.rollout.teleop import Teleoperator, input_axes
 from robot_rl.settings.schema.root import Settings
 
+if TYPE_CHECKING:
+    from robot_rl.controllers.lerobot.leader import Leader
+
 CORRECTION_S = 15.0
 _STOP_POLL_S = 0.005
 
@@ -47,13 +50,15 @@ def open_session(
         if person and settings.operator.name == "spacemouse":
             mouse = stack.enter_context(SpaceMouse(person.device, person.expiry_s))
         is_used = input_axes(person, settings.task) if person else None
+        if is_used is not None and settings.operator.leader:  # No key moves the arm.
+            is_used[:] = False
         controls, view = Controls(person, page, mouse, is_used), LiveView(page, settings)
         labeller, listener = labeller or EpisodeLabeller(calls=()), listener or SessionListener()
         session = RobotSession(settings, controls, view, stop, labeller, listener)
         opening = open_rig(
             settings, session.waiting, keeps_uncropped, session.sleep, view.is_watched
         )
-        session.rig = stack.enter_context(opening)
+        session.take_rig(stack.enter_context(opening))
         try:
             yield session
         finally:
@@ -66,6 +71,7 @@ class RobotSession:
     """Wraps the control clock. Polls the operator's input each cycle, and blocks while paused."""
 
     rig: Rig
+    _leader: "Leader | None" = None
 
     def __init__(
         self,
@@ -86,6 +92,11 @@ class RobotSession:
         self._closed = [False, False]  # For grippers that do not report their state.
         self._closes_at_s = 0.0  # When the time for relabelling the last episode is over.
         controls.is_ready = False
+
+    def take_rig(self, rig: Rig) -> None:
+        self.rig, self._leader = rig, rig.leader
+        if self.person:
+            self.person.leader = rig.leader
 
     def stopping(self) -> bool:
         return self._stop.requested() or self.controls.stopped
@@ -131,6 +142,7 @@ class RobotSession:
             self.flush_label_updates()
             self._obey_operator()  # The bridge asks for arming only once the operator is ready.
             self.phase = "reset"
+            self._hand_back()
             env.reset(options={"direction": self._direction})
             self.flush_label_updates()
             if env.direction == self._direction:  # Or the last episode was overruled meanwhile.
@@ -139,7 +151,7 @@ class RobotSession:
     def wait_for_touch(self, env: RobotEnv) -> None:
         """Waits for the operator's first input, so that a demonstration begins with it."""
         while True:
-            self._hold_until("waiting", lambda: bool(self.controls.teleop_action.any()))
+            self._hold_until("waiting", lambda: bool(self.person and self.person.is_driving))
             self.go_ahead()
             with contextlib.suppress(Interrupted):
                 if env.direction == self._direction:
@@ -159,6 +171,7 @@ class RobotSession:
         self.phase = "episode"
         watch = functools.partial(self._after_step, env, policy is None, after_step)
         episode = run_episode(env, kind, policy, self.labeller.wrap(operator), watch)
+        self._hand_back()
         if episode and (kind, judge, episode.end) == ("online", "operator", "timeout"):
             try:
                 self._hold_until("verdict", lambda: self.labeller.call is not None)
@@ -262,6 +275,11 @@ class RobotSession:
         self._listener.while_still()
 
     def _poll_input(self) -> None:
+        if leader := self._leader:
+            leader.poll()
+            self.controls.leader_trouble = leader.trouble
+            if self.controls.paused:  # What it does in a pause must not count afterwards.
+                leader.anchor()
         for command in self.controls.poll():
             if command["do"] in CALLS:
                 earlier = len(self.labeller.label_updates)
@@ -272,10 +290,26 @@ class RobotSession:
                 self._toggle_gripper()
             elif command["do"] == "switch_arm":
                 self._switch_arm()
+            elif command["do"] == "take_over":
+                self._toggle_leader()
             elif command["do"] == "resume" and self.phase == "closing":
                 self.phase = "saving"
             else:
                 self._listener.on_command(command)
+
+    def _toggle_leader(self) -> None:
+        if not (self.person and self._leader):
+            log("There is no leader arm.")
+        elif self._leader.has_arm:
+            self._hand_back()
+        elif self.phase in ("waiting", "episode"):
+            self._leader.take_over()
+        else:
+            log("Not taken: the leader takes over in an episode, or to begin a demonstration.")
+
+    def _hand_back(self) -> None:
+        if self._leader:
+            self._leader.hand_back()
 
     def _switch_arm(self) -> None:
         if self.person and self._task.second_arm:

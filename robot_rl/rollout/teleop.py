@@ -1,5 +1,7 @@
 """Teleoperation. Any input starts an intervention, which ends a moment after the input does."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -11,6 +13,9 @@ from robot_rl.rollout.controls import Controls
 from robot_rl.settings.schema.root import TeleopSettings
 from robot_rl.settings.schema.task import TaskSettings
 
+if TYPE_CHECKING:
+    from robot_rl.controllers.lerobot.leader import Leader
+
 _PUSHES, _MIN_EFFECT = np.eye(MOTION_SIZE), 0.1
 
 
@@ -18,6 +23,7 @@ class Teleoperator:
     """An `Operator` who drives one arm at a time. The other arm rests during an intervention."""
 
     source: Source = "human"
+    leader: "Leader | None" = None
 
     def __init__(self, controls: Controls, settings: TeleopSettings, task: TaskSettings) -> None:
         self._controls, self._layout = controls, task.layout
@@ -30,13 +36,22 @@ class Teleoperator:
         self._rest_steps = 0
         self._toggles: set[int] = set()  # Arms whose gripper command waits for the fingers to stop.
 
+    @property
+    def is_driving(self) -> bool:
+        return bool(self._controls.teleop_action.any() or (self.leader and self.leader.has_arm))
+
     def switch_arm(self) -> None:
         self.arm = (self.arm + 1) % len(self._layout.arms)
 
     def toggle_gripper(self) -> None:
-        self._toggles ^= {self.arm}
+        if self.leader and self.leader.has_arm:
+            self.leader.toggle_gripper()
+        else:
+            self._toggles ^= {self.arm}
 
     def act(self, observation: Observation) -> OperatorInput:
+        if self.leader and self.leader.has_arm:
+            return self.leader.act(observation)
         teleop_action = self._controls.teleop_action
         if teleop_action.any() or self._toggles:
             self._rest_steps = self._hand_back_steps

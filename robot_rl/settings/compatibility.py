@@ -37,7 +37,7 @@ MUST_MATCH = {
     "features": ("vision.channels", "vision.trunk"),
     "updates": ("agent",),
     "policy": ("task.crops",),
-    "checkpoint": ("init", "reuse"),
+    "checkpoint": ("init", "reuse", "base"),
     "classifier": ("classifier", "task.crops"),
     # Between config.yaml and the copy in the manifest and checkpoints, to detect an edit by hand.
     "stored": (
@@ -54,8 +54,13 @@ MUST_MATCH = {
         *_under("agent", "warm_up_steps use_demos"),
     ),
 }
-# `init=` and `reuse=` compare only the aspect of these keys that shapes data and weights.
+# Of these keys, only the aspect that shapes data and weights is compared.
 _ASPECTS: dict[str, Callable[[Any], Any]] = {
+    "base": lambda base: {
+        "max_correction": base["max_correction"]
+        if base and (base["path"] or base["custom"])
+        else None
+    },
     "task.second_arm": lambda arm: arm and {"gripper": arm["gripper"]},
     "task.backward": bool,
     "task.reward.stages": lambda stages: len(stages or ()),

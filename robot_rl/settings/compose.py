@@ -1,5 +1,6 @@
 """Composes settings from defaults or a stored run, group choices, files and the command line."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from robot_rl.settings.key_effects import for_gripper
 from robot_rl.settings.layers import GROUPS, Layer, contradiction, file_layer, line_layer
 from robot_rl.settings.plugins import TARGET
 from robot_rl.settings.schema.gym import AUTO, GYM, AnySettings, GymSettings
+from robot_rl.settings.schema.lerobot import PACKAGED_URDF
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.trees import Tree, leaves, merged, value_at
 from robot_rl.settings.validation import keys, validated
@@ -196,6 +198,13 @@ def _with_absolute_paths(settings: Any, more_code: list[str]) -> AnySettings:
     link, rig = settings.link, settings.rig
     if rig.bridge:
         rig = replace(rig, bridge=replace(rig.bridge, keys=absolute(rig.bridge.keys)))
+    if rig.lerobot and rig.lerobot.urdf != PACKAGED_URDF:
+        rig = replace(rig, lerobot=replace(rig.lerobot, urdf=absolute(rig.lerobot.urdf)))
     link = replace(link, keys=absolute(link.keys))
     reuse = settings.reuse and tuple(map(absolute, settings.reuse))
-    return replace(settings, link=link, rig=rig, init=absolute(settings.init), reuse=reuse)
+    # LeRobot's `last` is a link, which further training would move.
+    base = replace(
+        settings.base, path=(path := absolute(settings.base.path)) and os.path.realpath(path)
+    )
+    init = absolute(settings.init)
+    return replace(settings, link=link, rig=rig, init=init, reuse=reuse, base=base)

@@ -78,7 +78,13 @@ def _unused_in_gym(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield _keys(_OF_SAC), "it is a key of agent=sac"
         yield ("agent.base_policy.goal_pull",), "task=gym has no goal-pose regressor"
     else:
-        others = *_OF_BASE_POLICY, "n_step", "pretrain_updates", "residual_penalty"
+        others = (
+            *_OF_BASE_POLICY,
+            "n_step",
+            "pretrain_updates",
+            "offline_updates",
+            "residual_penalty",
+        )
         yield _keys(others), "it is a key of agent=residual"
 
 
@@ -90,7 +96,7 @@ def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
     if agent.method == "residual":
         yield _keys(_OF_SAC), "it is a key of agent=rlpd"
     else:
-        yield ("agent.residual_penalty",), "it is a key of agent=residual"
+        yield _keys(("residual_penalty", "offline_updates")), "it is a key of agent=residual"
     if agent.vision == "cloned":
         yield _keys(_OF_GOAL_AGENT), "it is a key of agent=rlpd"
         yield ("agent.keypoints.refit_every_steps",), "agent.base_policy sets when to refit"
@@ -118,6 +124,11 @@ def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         )
     if not settings.init:
         yield ("agent.warm_up_steps",), "there is no init="
+    if not settings.base.is_given:
+        yield ("base.",), "there is no base.path or base.custom"
+    if settings.base.custom:
+        of_checkpoint = "base.control_hz", "base.cameras.", "base.instruction"
+        yield of_checkpoint, "it is for a LeRobot checkpoint"
     if settings.guide.policy is None:
         yield ("guide.first_steps", "guide.share", "guide.fade_minutes"), "guide.policy is null"
     if settings.vision.trunk:
@@ -126,8 +137,11 @@ def _unused(settings: Any) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("classifier.condition", "verdicts."), "task.reward.classifier is false"
     if settings.task.wrench:
         yield ("operator.scripted.reaction_s",), "with task.wrench it reacts at once"
-    if not settings.rig.cell:
+    if settings.rig.is_in_process:
         yield ("rig.cameras.",), "the simulator's cameras are in its scene"
+    if settings.rig.lerobot:
+        yield ("rig.impedance.", "rig.reset_gains."), "position servos have no impedance controller"
+        yield ("rig.limits.force_n", "rig.limits.resting_force_n"), "there is no force sensor"
 
 
 def _packaged_values(settings: AnySettings) -> dict[str, Any]:

@@ -18,7 +18,7 @@ TARGET = "_target_"
 # The methods that each kind of plugin must have.
 ARM = ("read", "command", "hold", "recover", "use_gains")
 CAMERA = ("read",)
-GUIDE = ("act",)
+GUIDE = BASE = ("act",)
 REWARD = ("succeeded",)
 SCENE = ("furnish", "shuffle", "succeeded")
 BACKBONE = ("__call__",)

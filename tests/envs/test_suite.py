@@ -15,9 +15,10 @@ from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 from robot_rl.scripting import shifted
 from robot_rl.settings.packaged import choices
-from robot_rl.settings.schema.task import SCENE_HANDS
+from robot_rl.settings.schema.task import SCENE_HANDS, SO101_SCENE
 
-each_task = pytest.mark.parametrize("name", [name for name in choices("task") if name != "gym"])
+TASKS = set(choices("task")) - {"gym", SO101_SCENE}  # That one needs LeRobot.
+each_task = pytest.mark.parametrize("name", sorted(TASKS))
 
 
 @functools.cache
@@ -71,14 +72,14 @@ def test_a_scripted_success_is_reset_without_help_and_done_again(name, monkeypat
     assert directions == ["forward", "backward" if env.task.backward else "forward"]
 
 
-@pytest.mark.parametrize("name", sorted(set(SCENE_HANDS) - {"push_puck"}))  # It scripts none.
+@pytest.mark.parametrize("name", sorted(TASKS - {"push_puck"}))  # It scripts none.
 def test_a_near_miss_fails(name):
     twin, env, operator = started(name, NearMisser)
     assert run_episode(env, "demo", None, operator).end == "abort"
     assert not twin.scene.succeeded()
 
 
-@pytest.mark.parametrize("name", sorted(set(SCENE_HANDS) - {"object_flip"}))  # It has no fixture.
+@pytest.mark.parametrize("name", sorted(TASKS - {"object_flip"}))  # It has no fixture.
 def test_the_motions_of_one_scene_fail_in_another(name):
     _, env, operator = started(name)
     shown = run_episode(env, "demo", None, operator)

@@ -39,6 +39,7 @@ class Scene(abc.ABC):
     flaws: SensorFlaws | None = None
     overview_m = (0.83, -0.33, 0.38)
     overview_axes = (1.0, 1.0, 0.0, -0.34, 0.34, 1.0)  # The overview camera's right and up.
+    steering_gain = 1.0  # The scripted operator's. Less suits an arm that makes each step at once.
     # The scripted operator sets these two.
     grippers: Sequence[GripperState] = ()
     control_hz = 10.0
@@ -59,10 +60,7 @@ class Scene(abc.ABC):
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.is_loose = np.ones(self.model.nq, bool)  # Marks the entries of qpos that are no arm's.
-        for prefix in ("", SECOND) if self.second_base else ("",):
-            first = self.model.joint(f"{prefix}joint1").qposadr[0]
-            self.data.qpos[first : first + 7] = HOME_RAD
-            self.is_loose[first : first + (7 if self.held_width_m else 9)] = False
+        self.rest_arms()
         mujoco.mj_forward(self.model, self.data)
 
     @abc.abstractmethod
@@ -115,6 +113,13 @@ class Scene(abc.ABC):
             aim_cameras_at_fingers(spec)
             spec.option.impratio = 10  # Or a held part creeps out of the fingers.
         return spec
+
+    def rest_arms(self) -> None:
+        """Puts the arms in their home posture, and marks their entries in `is_loose`."""
+        for prefix in ("", SECOND) if self.second_base else ("",):
+            first = self.model.joint(f"{prefix}joint1").qposadr[0]
+            self.data.qpos[first : first + 7] = HOME_RAD
+            self.is_loose[first : first + (7 if self.held_width_m else 9)] = False
 
     def fixtures(self) -> np.ndarray:
         """Returns one row of xyz and wxyz for each fixture."""

@@ -37,6 +37,7 @@ class BasePolicyEncoder(Encoder):
         """For Gymnasium, `task` is the size of each of the observation's fields."""
         self._task, self.params = task, under("base", arrays)
         self.statistics = {name: np.asarray(a) for name, a in under("statistics", arrays).items()}
+        self.step_weights = under("step_weights", arrays)
         self.goal: GoalEncoder | None = None
         self._arms, self._grippers = range(0), 0
         if isinstance(task, TaskSettings):
@@ -57,11 +58,46 @@ class BasePolicyEncoder(Encoder):
         states = self.states(state, tool_poses, features)
         embedding, next_actions, logits = self.predict(features, states)
         actions = next_actions[:, 0].clip(-1, 1)
-        noise = self.statistics["noise"] + _NOISE_PER_ACTION * np.abs(actions)
         toggles = np.tanh((logits - np.log(_TOGGLE_ODDS)) / 2)
         # Only for RL. Cloning would learn to repeat its own velocity, and ignore the images.
-        columns = [states, *self._velocities(state), embedding, toggles, noise, actions]
+        columns = [
+            states,
+            *self._velocities(state),
+            embedding,
+            toggles,
+            self._noise(actions),
+            actions,
+        ]
         return np.hstack(columns, dtype=np.float32)
+
+    def encode(self, episode: Episode, features: np.ndarray) -> np.ndarray:
+        vectors, base = super().encode(episode, features), episode.base_actions
+        if base is None or not self.corrects_frozen_base:
+            return vectors
+        return self.on_frozen_base(vectors, np.vstack([base, base[-1]]))
+
+    @property
+    def corrects_frozen_base(self) -> bool:
+        return "trust" in self.statistics
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {"trust": float(self.statistics["trust"][0])} if self.corrects_frozen_base else {}
+
+    def on_frozen_base(self, vectors: np.ndarray, base_actions: np.ndarray) -> np.ndarray:
+        """The vectors with the corrected base action in place of the clone's. See `trust.py`."""
+        assert isinstance(self._task, TaskSettings)
+        base = base_actions[..., self._task.layout.motion_columns]
+        size, waits = base.shape[-1], gripper.fingers_move(vectors, self._grippers)
+        clone = vectors[..., -size:] * ~waits[..., None]
+        actions = self.near_base(base + self.statistics["trust"] * (clone - base), base)
+        actions = np.where(np.isnan(base), clone, actions)
+        columns = [vectors[..., : -2 * size], self._noise(actions), actions]
+        return np.concatenate(columns, axis=-1, dtype=np.float32)
+
+    def near_base(self, motions: np.ndarray, base: np.ndarray) -> np.ndarray:
+        bound = self.statistics["max_correction"]
+        return motions.clip(base - bound, base + bound)
 
     def states(self, state: State, tool_poses: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The base policy's inputs, beside the images. The grippers' fields come first."""
@@ -101,7 +137,11 @@ class BasePolicyEncoder(Encoder):
 
     def to_arrays(self) -> Arrays:
         goal = prefixed("goal", self.goal.to_arrays()) if self.goal else {}
-        return prefixed("base", self.params) | prefixed("statistics", self.statistics) | goal
+        own = prefixed("base", self.params) | prefixed("statistics", self.statistics)
+        return own | goal | prefixed("step_weights", self.step_weights)
+
+    def _noise(self, actions: np.ndarray) -> np.ndarray:
+        return self.statistics["noise"] + _NOISE_PER_ACTION * np.abs(actions)
 
     def _velocities(self, state: State) -> list[np.ndarray]:
         is_fast = isinstance(self._task, TaskSettings) and self._task.wrench

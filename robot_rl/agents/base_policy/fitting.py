@@ -17,7 +17,7 @@ _MIN_OPERATOR_FRACTION = 0.3  # Of a batch, however many successes of its own th
 
 class Part(NamedTuple):
     examples: Examples
-    weight: float  # Of each of them.
+    weight: float | np.ndarray  # Of each of them.
 
 
 def fitted(

@@ -44,7 +44,7 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
         settings, layers = composed(own, *options["config"])
         if not isinstance(settings, Settings):
             raise InputError("that is for a robot's task, and not for task=gym.")
-        if settings.rig.cell or settings.has_console or settings.link.address:
+        if not settings.rig.is_in_process or settings.has_console or settings.link.address:
             raise InputError("bench runs unattended, in the simulator, with no bridge or link.")
         require_within_limits(settings)
         require_allowed("train", TRAIN, settings)

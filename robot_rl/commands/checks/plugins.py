@@ -27,7 +27,9 @@ def require_plugins(needs: Need, settings: AnySettings, trust: PluginTrust) -> N
             wanted[f"rig.cameras.{name}.custom"] = rig.cameras[name].custom, plugins.CAMERA
         if Need.INTERVENTIONS in needs:
             wanted["guide.policy"] = settings.guide.policy, plugins.GUIDE
-    exported = ["vision.trunk", *(f"agent.{name}" for name in plugins.FOR_ACTING)]
+        if needs & (Need.INTERVENTIONS | Need.TRIALS):
+            trust.require("base.custom")  # Its own process imports it.
+    exported = ["vision.trunk", "base.custom", *(f"agent.{name}" for name in plugins.FOR_ACTING)]
     for key in (*wanted, "task.id", *exported * (Need.POLICY_EXPORT in needs)):
         trust.require(key)
     plugins.look_in(trust.folders)

@@ -5,13 +5,15 @@ import dataclasses
 from robot_rl.commands.checks.needs import OPERATOR, Need
 from robot_rl.commands.checks.reward import require_telling_reward
 from robot_rl.core.errors import InputError, suggestion
+from robot_rl.core.extras import require_extra, require_lerobot
 from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.schema.task import SCENE_HANDS
+from robot_rl.settings.schema.task import SCENE_HANDS, SO101_SCENE
 from robot_rl.settings.workspace import inherited_cell_corners, require_workspace
 from robot_rl.transport.arm_link import ADDRESS_KEY
 from robot_rl.transport.sockets import checked_address
 
 _PEOPLE = "operator=keyboard, gamepad or spacemouse"
+_FELT = "force_n", "torque_nm"
 
 
 def require_allowed(
@@ -36,9 +38,14 @@ def require_allowed(
     _require_operator(command, needs, settings, task_source)
     if Need.RIG in needs:
         mismatch = _simulator_mismatch(command, needs, settings)
-        if mismatch := mismatch or _wrench_mismatch(settings) or _cell_mismatch(command, settings):
+        mismatch = mismatch or _wrench_mismatch(settings) or _servo_mismatch(settings)
+        if mismatch := mismatch or _cell_mismatch(command, settings):
             raise InputError(f"{task_source}: {mismatch}")
         require_workspace(command, settings, has_task_file)
+        if rig.lerobot:
+            require_lerobot(f"rig={rig.name}")
+        if rig.franka:
+            require_extra("franka", "rig=franka")
     if Need.REWARD in needs:
         try:
             require_telling_reward(settings)
@@ -48,8 +55,8 @@ def require_allowed(
 
 def _require_operator(command: str, needs: Need, settings: Settings, task_source: str) -> None:
     rig, task, operator = settings.rig, settings.task, settings.operator
-    if command == "teach" and not operator.person:
-        raise InputError(f"teach needs a person. Use {_PEOPLE}.")
+    if command == "teach" and (operator.leader or not operator.person):
+        raise InputError(f"teach needs a person who jogs the arm. Use {_PEOPLE}.")
     if command == "teach" and task.second_arm:
         raise InputError(
             "teach sets up one arm. Teach each as a task of its own, and copy the second's poses "
@@ -82,7 +89,12 @@ def _require_operator(command: str, needs: Need, settings: Settings, task_source
 
 def _simulator_mismatch(command: str, needs: Need, settings: Settings) -> str | None:
     task, hands = settings.task, SCENE_HANDS[settings.task.scene.name]
-    if settings.rig.real or task.scene.custom:  # A custom scene is checked with the plugins.
+    if settings.rig.real:
+        return None
+    is_of_so101 = task.scene.name == SO101_SCENE and not task.scene.custom
+    if is_of_so101 != bool(settings.rig.lerobot):
+        return f"the scene {SO101_SCENE} and rig=so101_twin go together, and with no other."
+    if task.scene.custom:  # It is checked with the plugins.
         return None
     scene = f"the simulator's scene {task.scene.name} (task.scene.name)"
     if len(hands) != len(task.arms):
@@ -96,7 +108,7 @@ def _simulator_mismatch(command: str, needs: Need, settings: Settings) -> str | 
             return f"{arm.key}.gripper must be true for the scripted operator of {scene}."
     prefixes = ("", "second_")[: len(hands)]
     cameras = [f"{prefix}wrist_{side}" for prefix in prefixes for side in ("front", "back")]
-    if not settings.rig.bridge or command == "twin":
+    if not (settings.rig.bridge or is_of_so101) or command == "twin":
         return _missing_camera(settings, [*cameras, "overview"], "the simulator")
     return None
 
@@ -110,6 +122,24 @@ def _wrench_mismatch(settings: Settings) -> str | None:
     return None
 
 
+def _servo_mismatch(settings: Settings) -> str | None:
+    task, servos = settings.task, settings.rig.lerobot
+    if servos is None:
+        return None
+    if task.gripper and servos.gripper is None:
+        return "task.gripper needs rig.lerobot.gripper."
+    parts = task.reward.all_parts() | {"classifier.condition": settings.classifier.condition}
+    keys = [key for key, part in parts.items() if getattr(part, "field", "") in _FELT]
+    keys += [
+        f"task.reset.script[{index}]"
+        for index, step in enumerate(task.reset.script or ())
+        if step.do == "guarded_move"
+    ]
+    return (
+        f"{keys[0]} needs a force sensor, and rig={settings.rig.name} has none." if keys else None
+    )
+
+
 def _cell_mismatch(command: str, settings: Settings) -> str | None:
     task, rig = settings.task, settings.rig
     if task.second_arm and rig.limits:
@@ -121,9 +151,14 @@ def _cell_mismatch(command: str, settings: Settings) -> str | None:
             return f"{key}.gripper needs a gripper, and rig.ros.gripper is null."
         if not (rig.ros.gripper.state_topic and rig.ros.gripper.joints):
             return f"{key}.gripper needs rig.ros.gripper.state_topic and joints, to sense a grasp."
+    if task.gripper and rig.franka and rig.franka.hand is None:
+        return "task.gripper needs a gripper, and rig.franka.hand is null."
     if not rig.cell or command == "twin":
         return None
-    missing_camera = _missing_camera(settings, [*rig.cameras], "rig.cameras")
+    # A LeRobot robot says which cameras it has once it is made.
+    missing_camera = (
+        None if rig.lerobot else _missing_camera(settings, [*rig.cameras], "rig.cameras")
+    )
     return _beyond_cell(command, settings) or missing_camera
 
 

@@ -1,11 +1,12 @@
 """Runs every check in order. Those of a direct arm, the bridge and the learner are here."""
 
 import time
+from typing import Any
 
 from robot_rl.commands.doctor import machine
 from robot_rl.commands.doctor.finding import Finding, attempt, failure
-from robot_rl.controllers.direct_arm import connect
 from robot_rl.core.errors import RobotRlError
+from robot_rl.settings.schema.lerobot import LeaderSettings
 from robot_rl.settings.schema.rig import RigSettings
 from robot_rl.settings.schema.root import LinkSettings, Settings
 from robot_rl.settings.trees import difference
@@ -31,19 +32,59 @@ def examine(settings: Settings) -> dict[str, Finding]:
         found |= _arm_on_ros(settings.rig)
         if settings.task.second_arm:
             found |= _second_arm(settings.rig)
-    elif settings.rig.cell:
-        found["arm"] = attempt(_direct_arm, settings.rig)
-    for name in settings.task.cameras if settings.rig.cell else ():
-        found[f"camera {name}"] = attempt(machine.camera, settings, name)
+    elif settings.rig.real:
+        found |= {"libfranka": attempt(machine.libfranka)} if settings.rig.franka else {}
+        found |= _direct_arm(settings)
+    elif settings.rig.lerobot:
+        found["LeRobot"] = attempt(machine.lerobot)
+    for name in () if settings.rig.is_in_process else settings.task.cameras:
+        if not (settings.rig.lerobot and settings.rig.camera(name).driver == "lerobot"):
+            found[f"camera {name}"] = attempt(machine.camera, settings, name)
     found["input device"] = attempt(machine.input_device, settings)
     return found | {"learner": attempt(_learner, settings.link)}
 
 
-def _direct_arm(rig: RigSettings) -> Finding:
-    with connect(rig) as arm:
-        arm.require_at_rest()
-        position_m = arm.read().pose.position_m.round(3).tolist()
-    return Finding("ok", f"answers, and its tool rests at {position_m} m")
+def _direct_arm(settings: Settings) -> dict[str, Finding]:
+    from robot_rl.envs.factory import connect_directly  # The bridge's install cannot load it.
+
+    rig = settings.rig
+    try:
+        with connect_directly(rig, settings.task) as arm:
+            found = _servo_devices(settings, arm) if rig.lerobot else {}
+            return {"arm": attempt(_at_rest, arm, rig)} | found
+    except RobotRlError as error:
+        return {"arm": failure(error)}
+
+
+def _at_rest(arm: Any, rig: RigSettings) -> Finding:
+    arm.require_at_rest()
+    state = arm.read()
+    if state.fault:
+        return Finding("warn", state.fault.reason, "Put that right before you arm it.")
+    detail = f"answers, and its tool rests at {state.pose.position_m.round(3).tolist()} m"
+    if rig.franka and not state.wrench.force_n.any():
+        fix = "No force limit can act. Move the arm out of its singular pose."
+        return Finding("warn", f"{detail}, but it reports no force at all", fix)
+    return Finding("ok", detail)
+
+
+def _servo_devices(settings: Settings, arm: Any) -> dict[str, Finding]:
+    from robot_rl.controllers.lerobot.leader import open_leader
+    from robot_rl.envs.lerobot_rig import robot_cameras
+
+    def camera(own: Any) -> Finding:
+        own.read_at(())
+        own.read_at(())
+        own.confirm()
+        return Finding("ok", "the robot's own, and its frames change")
+
+    def leader(own: LeaderSettings) -> Finding:
+        with open_leader(own, arm, settings.task):
+            return Finding("ok", "answers, and is calibrated")
+
+    cameras = robot_cameras(arm, settings.rig, settings.task)
+    found = {f"camera {name}": attempt(camera, own) for name, own in cameras.items()}
+    return found | ({"leader": attempt(leader, its)} if (its := settings.operator.leader) else {})
 
 
 def _arm_on_ros(rig: RigSettings) -> dict[str, Finding]:

@@ -1,6 +1,7 @@
 """Checks of this computer, its input device and its cameras."""
 
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from packaging.requirements import Requirement
 
 from robot_rl import __version__
 from robot_rl.commands.doctor.finding import Finding
-from robot_rl.core.extras import is_installed
+from robot_rl.core.extras import is_installed, require_extra, require_lerobot
 from robot_rl.core.log import log
 from robot_rl.devices.camera_process import FROZEN_ADVICE, CameraProcess
 from robot_rl.devices.frame_post import Appearance
@@ -71,15 +72,40 @@ def gpu() -> Finding:
 def realtime_kernel(settings: Settings) -> Finding:
     if not settings.rig.real:
         return Finding("skip", "the simulator needs none")
+    if settings.rig.lerobot:
+        return Finding("skip", "position servos need none")
     if "PREEMPT_RT" in platform.version():
         return Finding("ok", platform.release())
+    if settings.rig.franka and settings.rig.franka.realtime:
+        fix = "Boot a PREEMPT_RT kernel, which libfranka needs."
+        return Finding("fail", f"{platform.release()} is not one", fix)
     fix = "If this machine runs the robot's driver, boot a PREEMPT_RT kernel: late packets stop it."
     return Finding("warn", f"{platform.release()} is not one", fix)
+
+
+def libfranka() -> Finding:
+    """The robot itself checks the version, when the arm is connected."""
+    require_extra("franka", "rig=franka")
+    built = [
+        file.name for file in metadata.files("franky-control") or () if "libfranka" in file.name
+    ]
+    version = re.search(r"\.so\.([\d.]+)", " ".join(built))
+    return Finding(
+        "ok",
+        f"{version[1] if version else 'unknown'}, in franky {metadata.version('franky-control')}",
+    )
+
+
+def lerobot() -> Finding:
+    require_lerobot("rig=so101_twin")
+    return Finding("ok", metadata.version("lerobot"))
 
 
 def input_device(settings: Settings) -> Finding:
     if (person := settings.operator.person) is None:
         return Finding("skip", f"operator={settings.operator.name} needs none")
+    if settings.operator.leader:
+        return Finding("skip", "the leader is checked with the arm")
     if settings.operator.name != "spacemouse":
         return Finding("skip", f"the console page reads the {settings.operator.name}")
     with SpaceMouse(person.device, person.expiry_s) as mouse:

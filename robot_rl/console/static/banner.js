@@ -68,14 +68,17 @@ export class Banner {
   }
 
   #motion(view) {
-    const { success, failure } = this.key;
+    const { success, failure, take_over } = this.key;
+    const [start, intervene, handBack] = take_over
+      ? [`Hold the leader, and press ${take_over} to start.`, `Hold the leader, and press ${take_over} to take over.`, `Press ${take_over} to hand back.`]
+      : ["Recording starts when you move.", "Push to intervene.", "Let go to return control to the policy."];
     const miss = view.wants_final_pose
       ? "put the tool where a success ends, but with the object left out of place"
       : "get close without succeeding";
     const goal = view.wants_near_miss ? `Show a near miss: ${miss}, then press ${failure}.` : `Do the task, then press ${success}.`;
     if (view.question && view.phase !== "episode") return ["human", "Was that a success?", `${this.#answers()} The arm goes on meanwhile.`];
     switch (view.phase) {
-      case "waiting": return ["human", "Your turn", `${goal} Recording starts when you move.`];
+      case "waiting": return ["human", "Your turn", `${goal} ${start}`];
       case "verdict": return ["human", "Label the episode", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];
       case "reset": return ["", "Resetting", "The reset script has the arm. Keep clear of it."];
       case "jog": return ["human", "You have the arm", "Jog it, or pause and guide it by hand. Drag on a picture to crop it."];
@@ -84,8 +87,8 @@ export class Banner {
       default: return ["", view.phase === "saving" ? "Saving" : "Starting", ""];
     }
     if (view.driver === "script") return ["script", "The scripted operator has the arm", ""];
-    if (view.driver !== "human") return ["policy", "The policy has the arm", this.about.has_person ? "Push to intervene." : ""];
-    return ["human", "You have the arm", this.about.command === "record" ? goal : "Let go to return control to the policy."];
+    if (view.driver !== "human") return ["policy", "The policy has the arm", this.about.has_person ? intervene : ""];
+    return ["human", "You have the arm", this.about.command === "record" ? goal : handBack];
   }
 
   #ending({ how, why, result, next = "console" }) {

@@ -64,6 +64,7 @@ class SacSettings:
     imitation_weight: t.NonNegative
     _: KW_ONLY
     residual_penalty: t.NonNegative = t.DEFAULT
+    offline_updates: Annotated[t.Count, "of offline RL, before the arm moves"] = t.DEFAULT
     base_policy: BasePolicySettings = BasePolicySettings()
     encoder: Plugin | None = None
     extra_loss: Plugin | None = None

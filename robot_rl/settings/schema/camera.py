@@ -10,7 +10,7 @@ from robot_rl.settings.schema import types as t
 @dataclass(frozen=True)
 @t.defaults_from("entries.yaml", "camera")
 class CameraSettings:
-    driver: Literal["realsense", "opencv", "ros", "custom"]
+    driver: Literal["realsense", "opencv", "ros", "lerobot", "custom"]
     source: t.Text | None = None  # A serial number, a device or a topic.
     width_px: t.PositiveCount = t.DEFAULT
     height_px: t.PositiveCount = t.DEFAULT

@@ -9,12 +9,20 @@ from robot_rl.core.protocols import Purpose
 from robot_rl.settings.plugins import Plugin
 from robot_rl.settings.schema import types as t
 from robot_rl.settings.schema.camera import CameraSettings
-from robot_rl.settings.schema.ros import CRISP_MAX_STIFFNESS_NM_RAD, RosSettings, SecondArmLink
+from robot_rl.settings.schema.franka import FrankySettings
+from robot_rl.settings.schema.lerobot import LeRobotSettings
+from robot_rl.settings.schema.ros import (
+    CRISP_MAX_STIFFNESS_NM_RAD,
+    CollisionSettings,
+    RosSettings,
+    SecondArmLink,
+)
 from robot_rl.settings.schema.serl import SerlServerSettings
 from robot_rl.settings.schema.wrench import WrenchLimits
 from robot_rl.settings.trees import as_tree
 
 _WRENCH_FILTER_S = 0.004  # Under a wrench the target follows the tool, so any lag is a drag.
+_TABLE_CLEARANCE_M = 0.002
 Stiffness = Annotated[float, t.Range(0, 5000, low_allowed=False)]
 TurningStiffness = Annotated[float, t.Range(0, 300, low_allowed=False)]
 KeysFolder = Annotated[t.Text | None, "a folder from `robot-rl keys`, needed beyond loopback"]
@@ -102,7 +110,9 @@ class RigSettings:
     cameras: t.ByName[CameraSettings] = field(default_factory=dict)
     home_every_episodes: t.PositiveCount | None = None
     second_arm: SecondArmLink | None = None
-    # With one of these two, the actor drives the arm itself, within `limits`.
+    # With one of these four, the actor drives the arm itself, within `limits`.
+    franka: FrankySettings | None = None
+    lerobot: LeRobotSettings | None = None
     server: SerlServerSettings | None = None
     arm: Plugin | None = None
     limits: CellLimits | None = None
@@ -112,15 +122,17 @@ class RigSettings:
         for name, camera in self.cameras.items():
             if (camera.driver == "custom") != (camera.custom is not None):
                 raise InputError(f"rig.cameras.{name}: driver: custom and custom go together.")
+            if camera.driver == "lerobot" and not self.lerobot:
+                raise InputError(f"rig.cameras.{name}: driver: lerobot needs rig=lerobot.")
             if camera.custom and not self.cell:
                 raise InputError(f"rig.cameras.{name} needs a real or ROS 2 rig, not rig=twin.")
         if cell := self.cell:
             t.require_box(self.cell_key, cell.low_m, cell.high_m)
-        if self.limits or self.server or self.arm:
+        if self.limits or self._drivers:
             self._check_direct()
             return
         if self.stale_s:
-            raise InputError("rig.stale_s is for rig=custom and serl_http. See rig.bridge.stale_s.")
+            raise InputError("rig.stale_s is for an arm with no bridge. See rig.bridge.stale_s.")
         if self.home_every_episodes and self.ros and not self.ros.franka:
             raise InputError("rig.home_every_episodes must be null: homing needs a Franka.")
         if self.bridge and self.ros:
@@ -130,8 +142,17 @@ class RigSettings:
 
     @property
     def cell(self) -> CellLimits | None:
-        """The workcell's limits. None for the simulator in the actor's process."""
+        """The workcell's limits. None for the simulated FR3 in the actor's process."""
         return self.bridge.limits if self.bridge else self.limits
+
+    @property
+    def is_in_process(self) -> bool:
+        """Whether it is a simulator in the actor's process, whose time is ours to advance."""
+        return not (self.real or self.bridge)
+
+    def camera(self, name: str) -> CameraSettings:
+        """With rig=lerobot, one that has no entry is the robot's own."""
+        return self.cameras.get(name) or CameraSettings("lerobot")
 
     @property
     def cell_key(self) -> str:
@@ -241,18 +262,41 @@ class RigSettings:
     def springs(self) -> dict[str, Spring]:
         """The gains for the task and for resets, by config key."""
         springs = {"rig.impedance": self.impedance, "rig.reset_gains": self.reset_spring}
-        return {key: spring for key, spring in springs.items() if spring}
+        return {key: spring for key, spring in springs.items() if spring and not self.lerobot}
+
+    @property
+    def _drivers(self) -> int:
+        return sum(each is not None for each in (self.server, self.arm, self.franka, self.lerobot))
 
     def _check_direct(self) -> None:
-        if self.bridge or self.ros or not self.limits or (self.server and self.arm):
-            raise InputError("rig.arm needs rig=custom, and rig.server needs rig=serl_http.")
-        if not (self.server or self.arm):
-            raise InputError("rig.arm is missing. Name your class, as rig.arm._target_=my.Arm.")
-        if not self.real or self.second_arm or self.home_every_episodes:
+        if self.bridge or self.ros or not self.limits or self._drivers > 1:
             raise InputError(
-                f"rig={self.name} is one real arm with no homing, so rig.real must be true, and "
-                "rig.second_arm and rig.home_every_episodes null."
+                "rig.arm needs rig=custom, rig.server needs rig=serl_http, and rig.franka and "
+                "rig.lerobot need the rigs of those names."
             )
+        if not self._drivers:
+            raise InputError("rig.arm is missing. Name your class, as rig.arm._target_=my.Arm.")
+        if self.real == bool(self.lerobot and self.lerobot.is_twin):
+            raise InputError("rig.real must be true, except for the robot of rig=so101_twin.")
+        if self.second_arm:
+            raise InputError(f"rig={self.name} is one arm, so rig.second_arm must be null.")
+        if self.home_every_episodes and not self.franka:
+            raise InputError(
+                f"rig={self.name} has no homing: rig.home_every_episodes must be null."
+            )
+        if self.lerobot and self.limits.low_m[2] < self.lerobot.table_m + _TABLE_CLEARANCE_M:
+            raise InputError(
+                f"rig.limits.low_m must be at least {_TABLE_CLEARANCE_M} m above the table, which "
+                f"is at z = {self.lerobot.table_m:g} m (rig.lerobot.table_m)."
+            )
+        if self.franka:
+            clips = {(each.error_clip_m, each.error_clip_rad) for each in self.springs().values()}
+            if len(clips) > 1:
+                raise InputError(
+                    "rig.reset_gains needs the error clips of rig.impedance: franky cannot change "
+                    "them while it runs."
+                )
+            self._require_below_reflex(self.franka.collision, "rig.franka.collision")
 
     def _check_gains(self, limits: CellLimits, ros: RosSettings) -> None:
         for name in ros.controller.gains:
@@ -264,14 +308,15 @@ class RigSettings:
                     f"{ros.controller.name} clips no error, so rig.bridge.limits.leash_m must "
                     f"not exceed {key}.error_clip_m."
                 )
-            if ros.franka is None:
-                continue
-            push_nm = spring.push_nm
-            collision = ros.franka.collision
-            if spring.push_n >= collision.force_n or push_nm >= collision.torque_nm:
+        if ros.franka:
+            self._require_below_reflex(ros.franka.collision, "rig.ros.franka.collision")
+
+    def _require_below_reflex(self, collision: CollisionSettings, collision_key: str) -> None:
+        for key, spring in self.springs().items():
+            if spring.push_n >= collision.force_n or spring.push_nm >= collision.torque_nm:
                 raise InputError(
-                    f"{key} pushes with {spring.push_n:g} N and {push_nm:g} Nm (stiffness times "
-                    "error clip), so light contact would trip a reflex at rig.ros.franka.collision "
+                    f"{key} pushes with {spring.push_n:g} N and {spring.push_nm:g} Nm (stiffness "
+                    f"times error clip), so light contact would trip a reflex at {collision_key} "
                     f"({collision.force_n:g} N, {collision.torque_nm:g} Nm). Lower the first or "
                     "raise the second."
                 )

@@ -9,7 +9,9 @@ from robot_rl.core.errors import InputError
 from robot_rl.settings.plugins import Plugin
 from robot_rl.settings.schema import types as t
 from robot_rl.settings.schema.agent import AgentSettings
+from robot_rl.settings.schema.base import BaseSettings
 from robot_rl.settings.schema.exchange import ImportedSettings, WandbSettings
+from robot_rl.settings.schema.lerobot import LeaderSettings
 from robot_rl.settings.schema.reward import Condition
 from robot_rl.settings.schema.rig import KeysFolder, RigSettings
 from robot_rl.settings.schema.task import TaskSettings
@@ -47,13 +49,18 @@ class TeleopSettings:
 
 @dataclass(frozen=True)
 class OperatorSettings:
-    name: Literal["scripted", "none", "keyboard", "gamepad", "spacemouse"]
+    name: Literal["scripted", "none", "keyboard", "gamepad", "spacemouse", "leader"]
     scripted: ScriptedSettings | None = None
     person: TeleopSettings | None = None
+    leader: LeaderSettings | None = None
 
     def __post_init__(self) -> None:
-        wanted = self.name == "scripted", self.name not in ("scripted", "none")
-        if wanted != (self.scripted is not None, self.person is not None):
+        wanted = (
+            self.name == "scripted",
+            self.name not in ("scripted", "none"),
+            self.name == "leader",
+        )
+        if wanted != tuple(each is not None for each in (self.scripted, self.person, self.leader)):
             raise InputError("choose the operator by its name, as in operator=keyboard.")
 
 
@@ -138,6 +145,7 @@ class Settings:
     reuse: Annotated[t.Items[t.Text] | None, "[RUN,...]: earlier runs to learn from too"] = None
     imported: ImportedSettings = field(default_factory=ImportedSettings)
     verdicts: VerdictSettings = VerdictSettings()
+    base: BaseSettings = field(default_factory=BaseSettings)
     guide: GuideSettings = GuideSettings()
     wandb: WandbSettings = field(default_factory=WandbSettings)
     code: t.Items[t.Text] | None = None
@@ -154,15 +162,31 @@ class Settings:
                 )
         if self.reuse and self.agent.is_cloning:
             raise InputError(f"reuse= is for RL, and agent.method is {self.agent.method}.")
+        corrects = self.agent.vision == "cloned" and self.agent.method != "rlpd"
+        if self.base.is_given and (self.agent.custom or not corrects):
+            raise InputError(
+                "a base policy is corrected by agent=residual or hg_dagger, with no agent.custom."
+            )
+        if self.base.actions == "joints" and not (self.base.path and self.rig.lerobot):
+            raise InputError("base.actions=joints needs a LeRobot checkpoint, and rig=lerobot.")
         if self.classifier.condition:
             self.task.require_readable("classifier.condition", self.classifier.condition)
-        if not (self.rig.impedance.rate_hz / self.task.control_hz).is_integer():
+        if (
+            self.rig.springs()
+            and not (self.rig.impedance.rate_hz / self.task.control_hz).is_integer()
+        ):
             raise InputError("rig.impedance.rate_hz must be a multiple of task.control_hz.")
         if self.rig.bridge and self.rig.bridge.watchdog_s < 1.5 * self.task.period_s:
             raise InputError(
                 "rig.bridge.watchdog_s must be at least one and a half control periods "
                 f"({1.5 * self.task.period_s:g} s), or the arm would hold at every step."
             )
+        if self.rig.franka and self.rig.franka.watchdog_s < 1.5 * self.task.period_s:
+            raise InputError(
+                "rig.franka.watchdog_s must be at least one and a half control periods."
+            )
+        if self.operator.leader and not self.rig.lerobot:
+            raise InputError("operator=leader needs rig=lerobot or so101_twin.")
         if self.classifier.confirm_frames > self.record.hold_frames:
             raise InputError(
                 f"classifier.confirm_frames ({self.classifier.confirm_frames}) cannot exceed "
@@ -172,7 +196,7 @@ class Settings:
     @property
     def realtime(self) -> bool:
         """Whether to follow the wall clock. A person or an external arm always requires it."""
-        return bool(self.pace == "realtime" or self.rig.cell or self.operator.person)
+        return bool(self.pace == "realtime" or not self.rig.is_in_process or self.operator.person)
 
     @property
     def checks_demos(self) -> bool:

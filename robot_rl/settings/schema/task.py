@@ -29,7 +29,9 @@ SceneName = Literal[
     "object_relocate",
     "handover",
     "object_flip",
+    "cube_lift",
 ]
+SO101_SCENE = "cube_lift"  # The others have an FR3.
 # For each arm of a simulated scene, whether its fingers move. Listed here to avoid loading MuJoCo.
 SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
     "peg_insert": (False,),
@@ -41,6 +43,7 @@ SCENE_HANDS: dict[SceneName, tuple[bool, ...]] = {
     "object_relocate": (True,),
     "handover": (True, True),
     "object_flip": (False,),
+    "cube_lift": (True,),
 }
 _MIN_CROP, _ROUNDING = 0.02, 1e-6
 

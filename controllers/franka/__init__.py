@@ -1,0 +1,1 @@
+"""`rig=franka`: an FR3 or Panda through libfranka, by franky."""

@@ -1,0 +1,1 @@
+"""The process that runs a user's frozen base policy, for `agents.base_policy.frozen`."""
