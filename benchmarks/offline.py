@@ -25,7 +25,7 @@ from robot_rl.rollout.loop import run_episode
 from robot_rl.settings.compose import compose
 
 DEMOS, ATTEMPTS, MISTAKE_STEPS = 10, 60, (5, 15)
-MISTAKES_PER_STEP = 0.02, 0.15  # Drawn for each attempt.
+MISTAKES_PER_STEP = 0.01, 0.1  # Drawn for each attempt.
 
 
 class Careless:

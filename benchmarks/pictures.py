@@ -9,21 +9,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from robot_rl.envs.factory import simulator
 from robot_rl.envs.sim.gl import choose_gl_backend
 from robot_rl.settings.compose import compose
 from robot_rl.settings.packaged import choices
+from robot_rl.settings.schema.task import SO101_SCENE
 
 choose_gl_backend()
 
 from robot_rl.envs.sim.cameras import Canvas, SimCamera
 from robot_rl.envs.sim.operators import Demonstrator
-from robot_rl.envs.sim.twin import SimRig, SimulatorJudge
+from robot_rl.envs.sim.twin import SimulatorJudge
 from robot_rl.rollout.loop import run_episode
 
 
 def picture(task: str) -> np.ndarray:
-    settings = compose({"task": task})
-    sim = SimRig(settings.task, settings.rig)
+    settings = compose({"task": task, "rig": "so101_twin" if task == SO101_SCENE else "twin"})
+    sim = simulator(settings.task, settings.rig)
     env, model = sim.env(SimulatorJudge(sim.scene)), sim.scene.model
     env.reset(seed=0)
     overview = SimCamera(model, sim.scene.data, Canvas(model), "overview", 512)
@@ -42,5 +44,5 @@ def picture(task: str) -> np.ndarray:
 if __name__ == "__main__":
     folder = Path(__file__).parents[1] / "docs" / "tasks"
     folder.mkdir(exist_ok=True)
-    for name in sys.argv[1:] or set(choices("task")) - {"gym"}:
+    for name in sys.argv[1:] or set(choices("task")) - {"gym", SO101_SCENE}:
         cv2.imwrite(str(folder / f"{name}.png"), picture(name)[..., ::-1])

@@ -32,6 +32,7 @@ _TRIAL_FRACTION = 0.4  # Of the first updates, those without the held-out demons
 _REFIT_GROWTH = 0.15  # A refit rebuilds the replay buffer, so refits get rarer as that grows.
 _MAX_ONLINE_ROWS = 128  # From one episode. This bounds the memory of a refit.
 _MAX_GOAL_ERROR = 0.5  # As a fraction of the distance to the goal.
+_VISION_GAIN = 1.15
 _MIN_HELD_OUT, _CLEAR_GAIN = 3, 1.05  # With less evidence, a reaction time may be chance.
 # About a person's. Later actions are easier to predict, so the estimate tends to be too long.
 _MAX_REACTION_S = 0.2
@@ -95,6 +96,13 @@ class TrainableBasePolicy(BasePolicyEncoder):
         with Progress("offline", config.offline_updates) as progress:
             parts = self._parts(episodes, rng, self._settings.goal_pull)
             self._fit(parts, config.offline_updates, rng, progress.advance)
+        # The first estimate took the data's mistakes for the clone's errors.
+        errors, weights = np.abs(self._errors(parts)[:, 0]), [part.weight for part in parts]
+        usual = np.quantile(
+            errors, 0.5, axis=0, weights=np.concatenate(weights), method="inverted_cdf"
+        )
+        noise = np.clip(_NOISE_PER_ERROR * usual, _MIN_NOISE, self.statistics["noise"])
+        self.statistics["noise"] = noise.astype(np.float32)
 
     def fit_without_held_out(self, demos: Sequence[Episode], rng: np.random.Generator) -> None:
         """Chooses the network, the operator's reaction time and the noise, and sets `score`."""
@@ -113,7 +121,7 @@ class TrainableBasePolicy(BasePolicyEncoder):
         unseen = self._parts(held_out, rng, is_augmented=False) or parts
         sizes = self._config.sac.hidden_sizes, self._settings.keypoints
         starts = [earlier] if earlier else []
-        for vision in [] if earlier else self._visions():
+        for vision in [] if earlier else self._visions(demos):
             starts.append(
                 self.network.init(rng, parts[0].examples, *sizes, vision, bool(self.goal))
             )
@@ -122,7 +130,7 @@ class TrainableBasePolicy(BasePolicyEncoder):
             for self.params in starts:
                 self._fit(parts, self._trial_updates, rng, progress.advance)
                 trials.append((self._errors(unseen), self.params))
-        errors, self.params = min(trials, key=lambda trial: np.mean(trial[0] ** 2))
+        errors, self.params = min(trials, key=self._rank)
 
         squares = (errors**2).mean(axis=(0, 2))[: 1 + self._max_reaction_steps]
         delay = int(np.argmax(squares <= _CLEAR_GAIN * squares.min()))
@@ -183,16 +191,23 @@ class TrainableBasePolicy(BasePolicyEncoder):
             return 0
         return round(_MAX_REACTION_S * task.control_hz)
 
-    def _visions(self) -> list[Vision]:
-        """Those to choose from. In clutter, more vision than the goal's may only be memorised."""
+    def _visions(self, demos: Sequence[Episode]) -> list[Vision]:
+        """Those to choose from. The goal's offset alone cannot show what a detour goes round."""
         plugins = self._config.plugins
         if not self._config.use_cameras:
             return ["none"]
         if plugins.encoder:
             return ["keypoints"]
-        if self.goal and not plugins.extra_loss:  # A loss of the user's may need an embedding.
+        is_direct = self.goal and np.isinf([*feedback.pull_radii_m(demos).values()]).all()
+        if is_direct and not plugins.extra_loss:  # A loss of the user's may need an embedding.
             return ["none", "keypoints", "map"]
         return ["keypoints", "map"]
+
+    def _rank(self, trial: tuple[np.ndarray, Arrays]) -> float:
+        """In clutter, more vision than the goal's may only be memorised. It must clearly help."""
+        errors, params = trial
+        has_vision = self.network.has_vision(params, self.statistics.get("mean_map"))
+        return float(np.mean(errors**2)) * (_VISION_GAIN if has_vision else 1)
 
     def _fit(
         self,

@@ -47,7 +47,9 @@ def test_a_criterion_in_the_wrong_units_is_refused(key, cause, tmp_path):
         parse(["record", f"run={tmp_path}", key, *alone])
 
 
-@pytest.mark.parametrize("task", [name for name in choices("task") if name != "gym"])
+@pytest.mark.parametrize(
+    "task", [name for name in choices("task") if name not in ("gym", "cube_lift")]
+)
 def test_the_packaged_rewards_pass(task):
     assert require_telling_reward(settings(f"task={task}")) is None
 

@@ -61,7 +61,7 @@ def test_neither_handover_jumps_wherever_the_leader_is(desk, leader_bus):
     assert np.flatnonzero(np.abs(episode.actions).max(axis=1) > 0.03).tolist() == [3]
     moves_m = np.linalg.norm(episode.tool_poses[:, :3] - episode.tool_poses[0, :3], axis=1)
     assert moves_m[:4].max() < 0.001 and 0.003 < moves_m[9] < 0.009
-    assert np.ptp(moves_m[9:]) < 0.001
+    assert np.abs(np.diff(moves_m[9:])).max() < 0.0007  # It may glide within its backlash.
 
 
 def test_it_follows_in_small_steps_and_is_limp_only_while_it_has_the_arm(desk, leader_bus, sim):

@@ -90,7 +90,7 @@ def test_the_scripted_operator_does_the_task_by_moving_the_leader(sim, role, end
     script = role(sim.scene, chosen.task, chosen.operator.scripted, np.random.default_rng(0))
     episode = run_episode(env, "demo", None, rig.scripted(script))
     assert episode.end == end and set(episode.sources) == {"script"}
-    assert chosen.task.reward.holds(env.observation) == (end == "success")
+    assert rig.arm.read().gripper.is_holding == (end == "success")
     assert np.abs(rig.leader.device.angles_rad - before_rad)[:5].max() > 0.05
 
 

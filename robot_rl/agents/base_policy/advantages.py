@@ -1,4 +1,4 @@
-"""Offline RL: a weight for each stored step, by how far it raised the value, as in IQL and AWR.
+"""Offline RL: a weight for each stored step, by its advantage, as in IQL and AWR.
 
 Cloning with these weights keeps the good parts of failures, and drops the bad parts of successes.
 """
@@ -21,7 +21,8 @@ FOLDS = 4
 _EXPECTILE = 0.7  # Above a half, the value is that of the better ways to go on.
 _HIDDEN_SIZES, _BATCH, _RATE, _TARGET_RATE, _NOISE = (128, 128), 128, 1e-3, 0.02, 0.2
 _MIN_VALUE = 0.1  # Of the largest. Advantages are relative to the value, down to this.
-_TEMPERATURE, _MAX_EXPONENT = 1.0, 0.5  # In standard deviations of the advantage.
+_ACTION_GAIN, _POOLING_UPDATES = 3.0, 500
+_MAX_EXPONENT = 1.5
 
 
 def step_weights(
@@ -30,22 +31,25 @@ def step_weights(
     rng: np.random.Generator,
     on_fold: Callable[[], None] = lambda: None,
 ) -> list[np.ndarray]:
-    """For each episode's transitions, weights with an overall mean of 1."""
+    """For each episode's transitions, weights with an overall mean of 1.
+
+    An observation ends with the clone's action.
+    """
     steps = Batch(*map(np.concatenate, zip(*(each.columns for each in episodes), strict=True)))
     lengths = [len(each.returns) for each in episodes]
     folds = np.repeat(rng.permutation(len(episodes)) % FOLDS, lengths)
     values, targets = np.zeros((2, len(folds)))
     for fold in range(FOLDS):
         is_judged = folds == fold
-        rows = rng.choice(np.flatnonzero(~is_judged | is_judged.all()), (updates, _BATCH))
-        params = init_mlp(rng, [steps.observations.shape[1], *_HIDDEN_SIZES, 1])
-        params = _fitted(params, steps, rows, jax.random.PRNGKey(rng.integers(2**31)))
+        params = _fitted(steps, np.flatnonzero(~is_judged | is_judged.all()), updates, rng)
         values[is_judged] = np.asarray(_values(params, steps.observations))[is_judged]
         targets[is_judged] = np.asarray(_targets(params, steps))[is_judged]
         on_fold()
     scales = np.maximum(np.abs(values), _MIN_VALUE * np.abs(values).max() + 1e-9)
-    advantages = (targets - values) / scales
-    exponents = (advantages - np.median(advantages)) / (_TEMPERATURE * advantages.std() + 1e-9)
+    own = _standardised((targets - values) / scales)
+    returns = np.repeat([each.returns.sum() for each in episodes], lengths)
+    # A step's own advantage is noisy, so what like actions gained and the return count too.
+    exponents = (own + _standardised(returns)) / 2 + _standardised(_pooled(steps, own, rng))
     weights = np.exp(exponents.clip(-10, _MAX_EXPONENT))
     return np.split((weights / weights.mean()).astype(np.float32), np.cumsum(lengths)[:-1])
 
@@ -56,6 +60,24 @@ def value_loss(params: Params, target_params: Params, batch: Any, key: jax.Array
     return jnp.mean(jnp.where(errors > 0, _EXPECTILE, 1 - _EXPECTILE) * errors**2)
 
 
+def _pooled(steps: Batch, advantages: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The advantage as a function of the clone's action, and of how the step differed from it."""
+    cloned = steps.observations[:, -steps.actions.shape[1] :]
+    inputs = _ACTION_GAIN * np.hstack([cloned, steps.actions - cloned])
+    regression = steps._replace(
+        observations=inputs,
+        next_observations=inputs,
+        returns=advantages.clip(-2, 2).astype(np.float32),
+        discounts=0 * steps.discounts,
+    )
+    params = _fitted(regression, np.arange(len(inputs)), _POOLING_UPDATES, rng)
+    return np.asarray(_values(params, inputs))
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / (values.std() + 1e-6)
+
+
 def _values(params: Params, observations: Any) -> jax.Array:
     return mlp(params, observations)[..., 0]
 
@@ -64,11 +86,16 @@ def _targets(params: Params, batch: Any) -> jax.Array:
     return batch.returns + batch.discounts * _values(params, batch.next_observations)
 
 
+def _fitted(steps: Batch, rows: np.ndarray, updates: int, rng: np.random.Generator) -> Params:
+    params = init_mlp(rng, [steps.observations.shape[1], *_HIDDEN_SIZES, 1])
+    keys = jax.random.split(jax.random.PRNGKey(rng.integers(2**31)), updates)
+    return _updated(params, steps, rng.choice(rows, (updates, _BATCH)), keys)
+
+
 @jax.jit
-def _fitted(params: Params, steps: Batch, rows: jax.Array, key: jax.Array) -> Params:
+def _updated(params: Params, steps: Batch, batches: jax.Array, keys: jax.Array) -> Params:
     start = params, params, optax.adam(_RATE).init(params)
-    keys = jax.random.split(key, len(rows))
-    return jax.lax.scan(functools.partial(_update, steps), start, (rows, keys))[0][1]
+    return jax.lax.scan(functools.partial(_update, steps), start, (batches, keys))[0][1]
 
 
 def _update(steps: Batch, state: tuple, drawn: tuple) -> tuple[tuple, None]:
