@@ -28,6 +28,8 @@ from robot_rl.agents.agent import Agent
 from robot_rl.agents.config import for_robot
 from robot_rl.agents.replay_buffer import Batch
 from robot_rl.cli.arguments import parse
+from robot_rl.core.state_dict import StateDict
+from robot_rl.data.checkpoints import policy_weights, require_checkpoints
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.labels import Labels
 from robot_rl.data.run_directory import RunDirectory
@@ -86,10 +88,10 @@ def time_update(settings: Settings, training: Trainer, hidden_sizes: tuple[int, 
     show("update", hidden_sizes=hidden_sizes, **figures, gflop_s=gflop / step_ms * 1e3)
 
 
-def time_acting(run: RunDirectory, settings: Settings, training: Trainer) -> None:
+def time_acting(run: RunDirectory, settings: Settings, weights: StateDict) -> None:
     """In real episodes, so that contacts count."""
     features = run_features(run, settings, settings.task.cameras)
-    policy = Policy(settings.task, training.policy(), features, np.random.default_rng(0))
+    policy = Policy(settings.task, weights, features, np.random.default_rng(0))
     reward = ClassifierReward(load_state_dict(run.classifier_file), features)
     twin = SimRig(settings.task, settings.rig)
     env, times_s = twin.env(SimulatorJudge(twin.scene)), []
@@ -128,7 +130,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="of agent=rlpd, with no gripper")
     parser.add_argument("--lerobot", help="a Python that has lerobot[hilserl], to time it too")
+    parser.add_argument("--acting", action="store_true", help="only that, for a run of any agent")
     options = parser.parse_args()
+    if options.acting:
+        call = parse(["info", f"run={options.run}"])
+        time_acting(call.run, call.settings, policy_weights(require_checkpoints(call.run)))
+        return
     devices = {"jax": jax.devices()[0].device_kind, "torch": best_device().type}
     show("matrix multiply", gflop_s=peak_gflop_s(), **devices)
     with tempfile.TemporaryDirectory() as folder:
@@ -136,7 +143,7 @@ def main() -> None:
         training = time_whole_learner(call.run, call.settings)
         for sizes in (call.settings.agent.hidden_sizes, (256, 256)):  # The second are LeRobot's.
             time_update(call.settings, training, sizes)
-        time_acting(call.run, call.settings, training)
+        time_acting(call.run, call.settings, training.policy())
         time_start(call.run, training.learned_steps)
     if options.lerobot:
         script = Path(__file__).parents[1] / "peers" / "lerobot_cost.py"

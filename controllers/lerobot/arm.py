@@ -124,8 +124,8 @@ class ServoArm:
         self._send()
 
     def hold(self) -> None:
-        """With no fresh reading the last goal stays, which is at most one step ahead."""
-        if self.is_engaged and self.state_is_fresh and not self._is_holding:
+        """Also if the reading is stale: the arm may be stuck, and must not go on pushing."""
+        if self.is_engaged and self._is_readable and not self._is_holding:
             self._is_holding = True
             lead_rad = bounded(self._wanted_rad - self.joints_rad, _HOLD_SLACK_RAD)
             self._want(self.joints_rad + lead_rad)

@@ -28,6 +28,7 @@ class Site:
     operator: str
     has_person: bool
     is_simulated: bool
+    has_servos: bool  # They sense no force, and cannot be guided by hand.
     control_hz: float
     max_return: float
     token: str
@@ -42,6 +43,7 @@ def new_site(command: str, run: RunDirectory | None, settings: Settings) -> Site
         operator=settings.operator.name,
         has_person=settings.operator.person is not None,
         is_simulated=not settings.rig.real,
+        has_servos=settings.rig.lerobot is not None,
         control_hz=settings.task.control_hz,
         max_return=1 + sum(stage.pay for stage in settings.task.reward.stages or ()),
         token=secrets.token_urlsafe(24),

@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
-from builders import settings
+from builders import settings, wait_for
 from direct_rigs import CAMERAS
 from feetech import GOAL, GOALS, IS_IDEAL
-from rig_guarantees import Bench, Guarantees
+from rig_guarantees import ASIDE, Bench, Guarantees
 from robot_rl.controllers.lerobot.arm import ServoArm
 from robot_rl.controllers.lerobot.servos import Servos
 from robot_rl.envs import lerobot_rig
@@ -79,4 +79,9 @@ def bench(bus, sim, keyboard, monkeypatch):
 
 
 class TestLeRobot(Guarantees):
-    pass
+    def test_an_arm_that_is_stuck_fast_does_not_go_on_pushing(self, bench, bus):
+        with bench.open() as arm:
+            safe = bench.engage(arm)
+            bench.freeze()
+            wait_for(lambda: bench.act(safe, ASIDE, 1) or safe.fault)
+            assert np.abs(bus.angles_rad(GOAL) - bus.angles_rad())[:5].max() < 0.07

@@ -116,5 +116,5 @@ def test_what_a_servo_arm_cannot_do_is_refused(word, cause, tmp_path):
 
 @pytest.mark.slow
 def test_the_lift_is_recorded_corrected_and_learned_through_the_plugin(tmp_path):
-    keys = "seed=1", "robot_minutes=2", "episodes=20"
+    keys = "seed=1", "robot_minutes=0.5", "episodes=20"
     assert in_process("demo", f"run={tmp_path / 'run'}", *TWIN, *keys)["successes"] >= 14

@@ -81,7 +81,7 @@ export class Banner {
       case "waiting": return ["human", "Your turn", `${goal} ${start}`];
       case "verdict": return ["human", "Label the episode", `Time is up. Press ${success} for a success, or ${failure} for a failure.`];
       case "reset": return ["", "Resetting", "The reset script has the arm. Keep clear of it."];
-      case "jog": return ["human", "You have the arm", "Jog it, or pause and guide it by hand. Drag on a picture to crop it."];
+      case "jog": return ["human", "You have the arm", `Jog it${this.about.has_servos ? "" : ", or pause and guide it by hand"}. Drag on a picture to crop it.`];
       case "preview": return ["policy", "Previewing the reset", "Any push, or a pause, cancels it."];
       case "episode": break;
       default: return ["", view.phase === "saving" ? "Saving" : "Starting", ""];

@@ -12,6 +12,7 @@ export class LiveTab {
   #viewsMs = [];
 
   constructor(about, link) {
+    this.about = about;
     this.link = link;
     this.cameras = new Cameras($("cameras"), about);
     this.maps = new Maps($("live-maps"), about);
@@ -31,7 +32,8 @@ export class LiveTab {
     this.#showQuestion(view);
     this.keys.show(view);
     const load = view.force_n / view.force_limit_n;
-    meter("force", load, `${view.force_n.toFixed(0)} of ${view.force_limit_n} N`, load > 0.8 ? "unwell" : "");
+    const force = this.about.has_servos ? "no sensor" : `${view.force_n.toFixed(0)} of ${view.force_limit_n} N`;
+    meter("force", load, force, load > 0.8 ? "unwell" : "");
     $("probability").hidden = view.threshold == null;
     if (view.threshold != null) {
       meter("probability", view.probability ?? 0, view.probability?.toFixed(2) ?? "–", view.probability > view.threshold ? "well" : "");
