@@ -240,6 +240,7 @@ def test_a_persons_steps_put_off_the_time_limit_but_not_for_ever():
 def test_each_key_does_what_the_help_says(desk):
     shown = key_help("keyboard")
     codes = [code for group in shown.values() for binding in group for code in binding["codes"]]
+    codes.append(BUTTONS["take_over"].key)  # Only a leader's help shows it.
     assert len(codes) == len(set(codes)) == 2 * len(AXES) + len(FINE_KEYS) + len(BUTTONS)
     for axis, binding in enumerate(shown["axes"]):
         for sign, code, label in zip((1, -1), binding["codes"], binding["inputs"], strict=True):

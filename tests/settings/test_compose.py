@@ -18,6 +18,11 @@ CLEAN = "# Réglages\nseed: 10\ntask:\n  name: ${é}\nagent:\n  learning_rate: 0
 @pytest.mark.parametrize(("group", "name"), [(g, n) for g in GROUPS for n in choices(g)])
 def test_every_packaged_config_loads(group, name):
     needed = {"gym": {"task.id": "Pendulum-v1"}, "custom": {"rig.arm._target_": "builders.FakeArm"}}
+    needed["franka"] = {"rig.franka.host": "172.16.0.2"}
+    needed["lerobot"] = {
+        "rig.lerobot": "{robot: {type: so101_follower}, urdf: so101, units: degrees}"
+    }
+    needed["leader"] = {"rig": "so101_twin", "operator.leader.teleop.type": "so101_leader"}
     chosen = composed({group: name} | needed.get(name, {})).settings
     assert getattr(chosen, group).name == name
 
