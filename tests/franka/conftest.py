@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from typing import ClassVar
 
 import franky_sim
 import numpy as np
@@ -35,6 +36,9 @@ class FrankaBench(Bench):
         *CAMERAS,
     )
 
+    # Its joints have all of their friction, most of which the real robot compensates.
+    check_options: ClassVar = {"within_m": 0.005, "within_rad": 0.035}
+
     def __init__(self, simulator, robot, server, keyboard):
         self._simulator, self.robot, self._server, self._keyboard = (
             simulator,
@@ -43,7 +47,7 @@ class FrankaBench(Bench):
             keyboard,
         )
         self.changes, self.targets, self.offset_m = {}, 0, np.zeros(3)
-        self.state = self._stop_status = None
+        self.state = self.frozen_id = self._stop_status = None
 
     def open(self, *words, stop=lambda: False):
         return connect_franka(settings(*self.words, *words).rig, stop)
@@ -68,7 +72,12 @@ class FrankaBench(Bench):
         return self.targets
 
     def freeze(self):
-        self.changes |= {"O_T_EE": self.state.O_T_EE, "q": self.state.q, "dq": (0.0,) * 7}
+        self.frozen_id = self._server.robot_servers[0]._FrankaServer__message_id
+
+    def act(self, safe, offset, steps):
+        super().act(safe, offset, steps)
+        if safe.fault:  # Or libfranka could not end its motion.
+            self.frozen_id = None
 
     def set_offset(self, offset_m):
         self.offset_m = np.array([0, offset_m, 0])
@@ -114,6 +123,8 @@ def bench(request, monkeypatch):
 
         def note_and_send(own, send=FrankaRobotServer.send_state):
             bench.state = robot.state  # Between steps, when it is whole.
+            if bench.frozen_id:  # libfranka waits for a state that is newer.
+                own._FrankaServer__message_id = bench.frozen_id
             send(own)
 
         reported = property(lambda own: bench.reported_state(own, state(own)))
