@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from lerobot.motors import SerialMotorsBus
 
-from builders import COMMAND, Process, in_process, settings, wait_for
+from builders import COMMAND, DEADLINE_S, Process, in_process, settings, wait_for
 from direct_rigs import CAMERAS
 from feetech import DROPS, GOAL, GOALS, MIN_LIMIT, PRESENT
 from robot_rl.controllers import lerobot as our_package
@@ -149,11 +149,13 @@ def test_torque_lasts_when_a_command_is_ended_in_mid_motion(bus, tmp_path, endin
     words = *bus.words, *TASK, "rig.stale_s=60"
     script = f"""
 from lerobot.motors import SerialMotorsBus
+from robot_rl.core.stopping import interrupt_on_signals
 from robot_rl.envs.factory import open_rig
 from robot_rl.rollout.labelling import NoReward
 from robot_rl.settings import compose, plugins
 chosen = compose.compose(dict(word.split("=", 1) for word in {words}))
 plugins.look_in(chosen.code)
+interrupt_on_signals()
 SerialMotorsBus.default_timeout = {SerialMotorsBus.default_timeout}
 with open_rig(chosen) as rig:
     while True:
@@ -164,7 +166,7 @@ with open_rig(chosen) as rig:
     command.type("arm")
     wait_for(lambda: bus.get(GOALS)[0] > 25 or command.has_died())
     command.popen.send_signal(ending)
-    command.popen.wait()
+    command.popen.wait(DEADLINE_S)
     assert bus.has_torque and not bus.get(DROPS).any()
 
 
