@@ -38,7 +38,9 @@ def fit_head(
     targets = torch.tensor([[0.0] * 2, [1.0] * 2]).repeat_interleave(_FRAMES_PER_CLASS, 0)
     torch.manual_seed(int(rng.integers(2**31)))
     head = SpatialHead(frames[0].shape[0], frames[0].shape[-1], errors.shape[1]).to(device)
-    optimiser = torch.optim.AdamW(head.parameters(), lr=_LEARNING_RATE, weight_decay=0.01)
+    optimiser = torch.optim.AdamW(
+        head.parameters(), lr=_LEARNING_RATE, weight_decay=0.01, fused=True
+    )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
     for rows in np.hstack(draws).tolist():
         if resident is None:  # On the CPU, that would only be a second copy.

@@ -27,12 +27,13 @@ class SpatialHead(nn.Module):
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """(N, cameras, height, width, channels) to a vector for each frame."""
         count, _, height, width, _ = features.shape
-        maps = self.detectors(features.flatten(0, 1).flatten(1, 2)).mT.contiguous()
-        heat, local = maps.split([_KEYPOINTS, _LOCAL], dim=1)
-        keypoints = heat.softmax(-1) @ torch.from_numpy(_grid(height, width)).to(heat)
-        presence = heat.logsumexp(-1) - math.log(height * width)
-        local = self.patterns.weight @ local.relu() + self.patterns.bias[:, None]
-        parts = _GAIN * keypoints, presence, local.max(-1).values, _GAIN * local.relu().mean(-1)
+        cells, area = features.flatten(0, 1).flatten(1, 2).mT, height * width
+        heat, local = _at_each_cell(self.detectors, cells).split([_KEYPOINTS, _LOCAL], dim=1)
+        total = heat.logsumexp(-1, keepdim=True)
+        keypoints = (heat - total).exp() @ torch.from_numpy(_grid(height, width)).to(heat)
+        local = _at_each_cell(self.patterns, local.relu())
+        strongest, mean = nn.functional.max_pool1d(local, area), local.relu().sum(-1) / area
+        parts = _GAIN * keypoints, total - math.log(area), strongest, _GAIN * mean
         return torch.hstack([part.reshape(count, -1) for part in parts])
 
     def logits(self, seen: torch.Tensor, pose_errors: torch.Tensor | None = None) -> torch.Tensor:
@@ -40,6 +41,11 @@ class SpatialHead(nn.Module):
         if pose_errors is None:
             return self.by_vision(seen)
         return self.with_pose(torch.hstack([seen, pose_errors]))
+
+
+def _at_each_cell(layer: nn.Linear, maps: torch.Tensor) -> torch.Tensor:
+    """On (N, channels, cells). On a CPU this is faster than transposing the maps."""
+    return torch.baddbmm(layer.bias[:, None], layer.weight.expand(len(maps), -1, -1), maps)
 
 
 @functools.cache

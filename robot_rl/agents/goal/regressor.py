@@ -83,11 +83,17 @@ def _forward(head: Params, view: View) -> tuple[jax.Array, jax.Array, jax.Array]
     # Each detector learns a window, outside which a look-alike must be far more convincing.
     off_centre = ((grid - head["window_centres"]) ** 2).sum(axis=-1)
     windows = -((_GAIN * head["window_focus"]) ** 2) * off_centre
-    attention = jax.nn.softmax(jnp.einsum("ncpd,ckd->nckp", cells, head["detectors"]) + windows)
-    keypoints = attention @ grid
-    spread = jnp.mean(attention @ (grid**2).sum(axis=-1) - (keypoints**2).sum(axis=-1))
+    detectors = jnp.broadcast_to(head["detectors"], (count, *head["detectors"].shape))
+    logits = detectors @ cells.mT + windows
+    # A spatial softmax. It is normalised after the sums, where there are far fewer numbers.
+    weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
+    sums = weights @ np.c_[grid, (grid**2).sum(axis=-1), np.ones_like(grid[:, 0])]
+    total = sums[..., 3:]
+    keypoints, squares = jnp.split(sums[..., :3] / total, [2], axis=-1)
+    spread = jnp.mean(squares[..., 0] - (keypoints**2).sum(axis=-1))
     # The appearance at a keypoint shows a small rotation, which hardly moves the keypoint.
-    readings = _READING_UNIT * jnp.einsum("nckd,ckrd->nckr", attention @ cells, head["readers"])
+    appearance = weights @ cells / total
+    readings = _READING_UNIT * jnp.einsum("nckd,ckrd->nckr", appearance, head["readers"])
     found: list[Any] = [keypoints.reshape(count, -1), readings.reshape(count, -1), view.places]
     seen = mlp(head, jnp.concatenate(found, axis=1))
     # The arm measures what images barely show: its tilt, and its motion since a delayed frame.
