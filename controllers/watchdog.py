@@ -130,7 +130,3 @@ def main() -> None:
                 Watchdog(node, setup, bridge).run()
             finally:
                 node.destroy_node()  # So that the controller hears the next bridge at once.
-
-
-if __name__ == "__main__":
-    main()

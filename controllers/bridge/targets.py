@@ -19,6 +19,10 @@ from robot_rl.core.geometry import Pose
 from robot_rl.core.protocols import ArmState
 
 WATCHDOG_NODE = "robot_rl_watchdog"
+# As with `-P -m`, which Humble's Python lacks: nothing is imported from the current folder.
+_RUN_WATCHDOG = (
+    f"import sys; sys.path = [p for p in sys.path if p]; import {watchdog.__name__} as w; w.main()"
+)
 _GRACE_S = 0.02  # So that a live bridge acts before the watchdog, and names the cause.
 _EXIT_S = 20.0
 
@@ -110,7 +114,7 @@ class WatchdogProcess:
         )
         with theirs:  # In its own session, so that signals to the bridge's group miss it.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", watchdog.__name__],
+                [sys.executable, "-c", _RUN_WATCHDOG],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,

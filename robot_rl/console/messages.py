@@ -35,7 +35,7 @@ _MESSAGE: TypeAdapter = TypeAdapter(
         focused=bool,
         seen=Annotated[float, Field(ge=0, le=1e12)],  # How many live views the page has received.
     )
-    | _object(do=Literal[*BUTTONS, "control", "preview", "save"])
+    | _object(do=Literal[(*BUTTONS, "control", "preview", "save")])
     | _object(do=Literal["capture"], what=Literal["start", "waypoint", "corner"])
     | _object(do=Literal["undo"], what=Literal["waypoint", "corner"])
     | _object(do=Literal["crop"], camera=_Text, box=_numbers(4, 0) | None)

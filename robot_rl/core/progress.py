@@ -3,11 +3,11 @@
 import itertools
 import sys
 import time
-from typing import Self
 
 import rich.console
 import rich.progress
 from rich.table import Column
+from typing_extensions import Self
 
 from robot_rl.core.log import log
 

@@ -1,12 +1,13 @@
 """Turns Ctrl-C and SIGTERM into a request, so that loops hold the arm and save before they end."""
 
-import fcntl
 import os
 import select
 import signal
 import sys
 import threading
-from typing import NoReturn, Self
+from typing import NoReturn
+
+from typing_extensions import Self
 
 from robot_rl.core.errors import Stopped
 
@@ -46,6 +47,11 @@ def end_with_parent(ending: signal.Signals) -> None:
 
     PR_SET_PDEATHSIG would also fire when the thread that started this process ends.
     """
+    if sys.platform != "linux":  # A thread will do, unless the process is suspended.
+        threading.Thread(target=_signal_at_end_of_input, args=[ending], daemon=True).start()
+        return
+    import fcntl
+
     for number in (ending, signal.SIGCONT):
         lifeline = os.open("/proc/self/fd/0", os.O_RDONLY | os.O_NONBLOCK)
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
@@ -53,6 +59,11 @@ def end_with_parent(ending: signal.Signals) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     if select.select([sys.stdin], [], [], 0)[0]:  # The parent is gone already.
         signal.raise_signal(ending)
+
+
+def _signal_at_end_of_input(ending: signal.Signals) -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), ending)
 
 
 def restore_cursor() -> None:

@@ -1,6 +1,5 @@
 """Reads typed lines without blocking, also in a child process."""
 
-import fcntl
 import os
 import select
 import sys
@@ -44,6 +43,8 @@ class Relay:
     """Forwards typed lines to a child process, whose standard input is used for something else."""
 
     def __init__(self) -> None:
+        import fcntl  # Windows has none, and a Gymnasium environment needs no relay.
+
         self._terminal = Terminal()
         reading, writing = os.pipe()
         # With our standard input closed, the pipe could get its number, which the child needs.

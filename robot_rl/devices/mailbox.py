@@ -2,10 +2,12 @@
 
 import os
 import struct
+import sys
 import tempfile
 import zlib
 from typing import BinaryIO
 
+_FOLDER = "/dev/shm" if sys.platform == "linux" else None
 _CHECKSUM = struct.Struct("<I")
 _HEADER = struct.Struct("<QI")  # The message's number and length.
 _ROUNDS = 3
@@ -23,7 +25,7 @@ class Mailbox:
         self._slot_bytes = _CHECKSUM.size + _HEADER.size + capacity_bytes
         self._sent = 0
         if descriptor is None:  # The file has no name, so a killed process leaves nothing behind.
-            self.file: BinaryIO = tempfile.TemporaryFile(dir="/dev/shm")  # noqa: SIM115
+            self.file: BinaryIO = tempfile.TemporaryFile(dir=_FOLDER)  # noqa: SIM115
             self.file.truncate(2 * self._slot_bytes)
         else:
             self.file = os.fdopen(descriptor, "r+b")

@@ -60,6 +60,8 @@ def ros_node(network: RosNetwork, name: str) -> Iterator[Any]:
 
     if network.localhost_only:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        if os.environ.get("ROS_DISTRO") == "humble":  # It ignores the range.
+            os.environ["ROS_LOCALHOST_ONLY"] = "1"
         for variable in _PEER_VARIABLES:  # They would reach other machines in spite of the range.
             os.environ.pop(variable, None)
     context = rclpy.Context()
@@ -102,7 +104,7 @@ class Latest:
     ) -> None:
         """Subscribes. Up to `depth` messages can queue, and each `poll` takes the oldest."""
         from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
-        from rclpy.event_handler import SubscriptionEventCallbacks
+        from rclpy.subscription import SubscriptionEventCallbacks  # Humble has no event_handler.
 
         self._node, self.type_name, group = node, type_name, MutuallyExclusiveCallbackGroup()
         self._subscription = node.create_subscription(

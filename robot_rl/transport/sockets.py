@@ -5,9 +5,9 @@ import ipaddress
 import math
 import re
 import socket
-from typing import Self
 
 import zmq
+from typing_extensions import Self
 from zmq.auth.thread import ThreadAuthenticator
 from zmq.utils.monitor import recv_monitor_message
 

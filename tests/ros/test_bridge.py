@@ -126,7 +126,7 @@ def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(
     guide = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
     light = re.search(r"pip install (.*) +# The light install", guide)[1].split()
     full = {canonicalize_name(Requirement(line).name) for line in metadata.requires("robot-rl")}
-    heavy = full - {*light, "pyyaml", "packaging"}  # Hydra brings these two.
+    heavy = full - {*light, "pyyaml", "packaging", "typing-extensions"}  # Those bring these.
     owners = metadata.packages_distributions()
     barred = [name for name in owners if canonicalize_name(owners[name][0]) in heavy]
     assert {"torch", "jax", "mujoco", "cv2", "gymnasium"} <= set(barred)

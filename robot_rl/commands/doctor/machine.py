@@ -21,10 +21,10 @@ from robot_rl.settings.schema.root import Settings
 
 _PUSH_S = 5.0
 _OPEN_S, _COUNT_S, _STILL_S, _POLL_S = 10.0, 1.0, 0.5, 0.004
-_GPU_PROBES = (
-    ("JAX", "import jax; jax.devices('gpu')", "run: pip install 'jax[cuda12]'"),
-    ("PyTorch", "import torch; print(torch.cuda.get_device_name())", "install its CUDA build."),
-)
+_GPU_PROBES = {
+    "JAX": "import jax; jax.devices('gpu')",
+    "PyTorch": "import torch; print(torch.cuda.get_device_name())",
+}
 
 
 def versions() -> Finding:
@@ -60,12 +60,14 @@ def opengl(settings: Settings) -> Finding:
 def gpu() -> Finding:
     if not shutil.which("nvidia-smi"):
         return Finding("ok", "none; the learner uses the CPU")
+    if not is_installed("jax"):
+        return Finding("skip", "the bridge needs none")
     # In a process of its own, so that doctor holds no GPU memory and survives a broken driver.
-    for library, script, fix in _GPU_PROBES:
+    for library, script in _GPU_PROBES.items():
         probe = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
         if probe.returncode:
-            detail = f"NVIDIA's tools are here, but {library} finds no GPU"
-            return Finding("warn", detail, f"Check nvidia-smi, and {fix}")
+            detail = f"NVIDIA's tools are here, but {library} uses no GPU"
+            return Finding("warn", detail, "Check nvidia-smi, and pip install 'robot-rl[cuda]'")
     return Finding("ok", f"the learner and the backbone use {probe.stdout.strip()}")
 
 
