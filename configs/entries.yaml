@@ -1,7 +1,7 @@
 # Defaults for the entries that you add to a list or a section, which no other file here holds.
 
-camera:  # Each of rig.cameras. See docs/cameras.md.
-  width_px: 640
+camera:  # Each of rig.cameras. See docs/hardware.md.
+  width_px: 640  # The capture mode, which the device must support.
   height_px: 480
   fps: 30
   stale_s: 0.25      # An older frame is a fault.

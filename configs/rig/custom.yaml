@@ -11,7 +11,7 @@ wrench_limits: null
 arm: null  # {_target_: my_module.MyArm}
 stale_s: 0.3  # A state that should have changed, and repeats for this long, is a fault.
 
-cameras: {}  # By the names in task.cameras. Keys: docs/cameras.md.
+cameras: {}  # By the names in task.cameras. See docs/hardware.md.
 
 limits:  # The workcell's. A task's own limits must lie within them.
   low_m: [0.25, -0.3, 0.03]

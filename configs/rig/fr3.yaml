@@ -21,7 +21,7 @@ reset_gains:  # Stiffer, so that a reset arrives in spite of friction.
   error_clip_m: 0.01
   error_clip_rad: 0.075
 
-cameras:  # By the names in task.cameras. Other keys: docs/cameras.md.
+cameras:  # By the names in task.cameras. Other keys: ../entries.yaml.
   wrist_front: {driver: realsense, source: null, exposure_us: 10000}
   wrist_back: {driver: realsense, source: null, exposure_us: 10000}
 

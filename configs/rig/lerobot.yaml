@@ -16,7 +16,7 @@ lerobot:
   joint_speed_rad_s: 1.5     # Bounds the step of each joint's goal.
   following_error_rad: 0.15  # A joint this far from its recent goals stops the arm.
 
-cameras: {}  # The robot's own need no entry. Keys: docs/cameras.md.
+cameras: {}  # The robot's own need no entry. See docs/hardware.md.
 
 limits:  # The keys of force have no effect, since there is no sensor.
   low_m: [-1, -1, 0.005]

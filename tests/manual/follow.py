@@ -100,7 +100,6 @@ def main():
     follow("quick-start.md")
     follow("new-task.md")
     follow("scenes.md")
-    follow("export.md")
     follow("python.md")
     follow("gymnasium.md")
     bring_pickles()

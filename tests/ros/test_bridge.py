@@ -123,8 +123,9 @@ def test_a_real_arm_moves_only_once_armed(cell, meanwhile):
 
 
 def test_the_documented_light_install_is_enough_and_a_real_arm_needs_a_terminal(cell, tmp_path):
-    guide = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
-    light = re.search(r"pip install (.*) +# The light install", guide)[1].split()
+    guide = (Path(__file__).parents[2] / "docs" / "install.md").read_text()
+    line = re.search(r"pip install (.*) +# The light install", guide)[1]
+    light = [Requirement(word.strip("'")).name for word in line.split()]
     full = {canonicalize_name(Requirement(line).name) for line in metadata.requires("robot-rl")}
     heavy = full - {*light, "pyyaml", "packaging", "typing-extensions"}  # Those bring these.
     owners = metadata.packages_distributions()

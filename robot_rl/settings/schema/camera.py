@@ -1,4 +1,4 @@
-"""The keys under `rig.cameras.NAME`. Their meaning is in docs/cameras.md."""
+"""The keys under `rig.cameras.NAME`. Their meaning is in docs/hardware.md."""
 
 from dataclasses import dataclass
 from typing import Literal
