@@ -97,10 +97,8 @@ class TrainableBasePolicy(BasePolicyEncoder):
             parts = self._parts(episodes, rng, self._settings.goal_pull)
             self._fit(parts, config.offline_updates, rng, progress.advance)
         # The first estimate took the data's mistakes for the clone's errors.
-        errors, weights = np.abs(self._errors(parts)[:, 0]), [part.weight for part in parts]
-        usual = np.quantile(
-            errors, 0.5, axis=0, weights=np.concatenate(weights), method="inverted_cdf"
-        )
+        errors, of_rows = np.abs(self._errors(parts)[:, 0]), np.hstack([p.weight for p in parts])
+        usual = np.quantile(errors, 0.5, axis=0, weights=of_rows, method="inverted_cdf")
         noise = np.clip(_NOISE_PER_ERROR * usual, _MIN_NOISE, self.statistics["noise"])
         self.statistics["noise"] = noise.astype(np.float32)
 
@@ -246,7 +244,7 @@ class TrainableBasePolicy(BasePolicyEncoder):
         demos = [
             e for e in episodes if (e.kind == "demo" or e.is_imported) and e.id not in failures
         ]
-        radii_m = feedback.pull_radii_m(demos or episodes) if self.goal and goal_pull else {}
+        radii_m = feedback.pull_radii_m(demos or episodes) if self.goal else {}
         # Its slower successes hold its mistakes, and would outweigh the corrections of those.
         max_own_steps = np.percentile([demo.steps for demo in demos or episodes] or [0], 75)
         for episode in episodes:
@@ -257,8 +255,8 @@ class TrainableBasePolicy(BasePolicyEncoder):
             own_steps = episode.steps - 1 - np.flatnonzero(episode.by_operator).max(initial=-1)
             is_quick = own_steps <= max_own_steps and not config.is_cloning
             imitates_policy = weights is not None or (is_success and (is_demo or is_quick))
-            steps, *targets = labels(episode, config.layout, delay, imitates_policy)
-            if not len(steps):
+            labelled = labels(episode, config.layout, delay, imitates_policy)
+            if not len(steps := labelled.steps):
                 continue
             rows = rng.permutation(len(steps))[: None if is_demo else _MAX_ONLINE_ROWS]
             copies = 1 + config.augmented_copies * (is_demo and is_augmented and config.use_cameras)
@@ -268,25 +266,28 @@ class TrainableBasePolicy(BasePolicyEncoder):
                 features = self._source.get(episode, copy)
                 states = self.states(episode.state, episode.tool_poses, features)
                 features = features if config.use_cameras else np.empty((len(states), 0))
-                examples = Examples(
-                    features[steps[rows]], states[steps[rows]], *(each[rows] for each in targets)
-                )
-                if radii_m:
-                    directions = self._pull_directions(episode, states, radii_m)
-                    examples = with_pulls(examples, goal_pull * directions[steps[rows]])
+                is_approach, directions = self._approach(episode, states, radii_m)
+                frames, actions, toggles, by_operator = (each[rows] for each in labelled)
+                inputs = features[frames], states[frames]
+                examples = Examples(*inputs, actions, toggles, by_operator, is_approach[frames])
+                if radii_m and goal_pull:
+                    examples = with_pulls(examples, goal_pull * directions[frames])
                 parts.append(Part(examples, weight * len(steps) / len(rows) / copies))
         return parts
 
-    def _pull_directions(
+    def _approach(
         self, episode: Episode, states: np.ndarray, radii_m: Mapping[str, float]
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each frame: whether it is within the radius, and the direction in which to pull."""
+        if not radii_m:
+            return np.zeros(len(states), bool), np.empty((len(states), 0))
         layout, size = self._config.layout, self._config.action_size
         offsets, gain = states[:, -2 * size : -size], self.statistics["magnification"][0]
         names = gripper_states(episode.state)
         on_all_axes = layout.on_all_axes(np.array([layout.joined(each) for each in offsets]))
         distances_m = OFFSET_UNIT[0] * feedback.distances_m(on_all_axes)
         is_near = distances_m < [radii_m.get(name, 0) for name in names]
-        return feedback.closing_directions(offsets, names, gain) * is_near[:, None]
+        return is_near, feedback.closing_directions(offsets, names, gain)
 
     def _errors(self, parts: Sequence[Part]) -> np.ndarray:
         """Of each of the next actions."""

@@ -147,7 +147,7 @@ def test_nothing_compiles_after_the_first_step_when_the_gripper_closes():
         arrays |= prefixed(f"goal/{name}", regressor.init_head(rng, view, 2, readings, 0))
     encoder = BasePolicyEncoder(task, arrays, NO_PLUGINS)
     states, toggles = encoder.states(state, poses, features), np.zeros((1, 1))
-    like = Examples(features, states, np.zeros((1, TARGETS, 6)), toggles, toggles)
+    like = Examples(features, states, np.zeros((1, TARGETS, 6)), toggles, toggles, toggles)
     encoder.params = encoder.network.init(rng, like, [4], 2, "keypoints", has_goal=True)
     encoder.vectors(state, poses, features)
     compiled = regressor._forward._cache_size()

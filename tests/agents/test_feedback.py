@@ -44,12 +44,14 @@ def test_after_a_detour_only_the_final_approach_is_pulled():
     assert radius_m(0.01) == np.inf and radius_m(0.05) == pytest.approx(0.04)
 
 
-def test_only_the_operators_next_actions_are_pulled():
-    actions = np.full((2, TARGETS, 1), 0.8, "f4")
-    pulled = with_pulls(Examples(None, None, actions, None, np.r_[True, False]), np.ones((2, 1)))
+def test_only_the_operators_next_actions_in_the_approach_are_pulled():
+    actions = np.full((3, TARGETS, 1), 0.8, "f4")
+    by_operator, is_approach = np.r_[True, False, True], np.r_[True, True, False]
+    shown = Examples(None, None, actions, None, by_operator, is_approach)
+    pulled = with_pulls(shown, np.ones((3, 1)))
     assert np.all(pulled.actions[0, :NEXT_ACTIONS] == 1)
     assert np.all(pulled.actions[0, NEXT_ACTIONS:] == actions[0, 0])
-    assert np.all(pulled.actions[1] == actions[1])
+    assert np.all(pulled.actions[1:] == actions[1:])
 
 
 def test_an_error_is_corrected_though_no_demonstration_had_it_so_late():
@@ -62,8 +64,23 @@ def test_an_error_is_corrected_though_no_demonstration_had_it_so_late():
 
     actions = np.broadcast_to(0.5 * errors[:, None, None], (240, TARGETS, 1)).astype("f4")
     none = np.empty((240, 0), "f4")
-    shown = Examples(none, states(progress, errors), actions, none, np.ones(240, bool))
+    shown = Examples(none, states(progress, errors), actions, none, *np.ones((2, 240), bool))
     params = network.init(rng, shown, [32, 32], 0, "none", has_goal=True)
     params = fitted(network, params, None, [Part(shown, 1)], 400, 1.5e-3, rng)
     late = network.predict(params, None, none[:2], states([2, 2], np.r_[-0.5, 0.5]))
     assert late.actions[:, 0, 0] == pytest.approx([-0.25, 0.25], abs=0.07)
+
+
+def test_a_detour_is_cloned_at_its_full_size():
+    rng, network = np.random.default_rng(0), Network(0, NO_PLUGINS)
+    states = np.c_[rng.uniform(-1, 1, 480), np.zeros((480, 2))].astype("f4")
+    lifts = rng.normal(0.5, 0.25, (480, 1, 1)).astype("f4")  # No offset explains them.
+    actions, none = np.broadcast_to(lifts, (480, TARGETS, 1)), np.empty((480, 0), "f4")
+
+    def cloned(is_approach):
+        shown = Examples(none, states, actions, none, np.ones(480, bool), np.full(480, is_approach))
+        params = network.init(rng, shown, [32, 32], 0, "none", has_goal=True)
+        params = fitted(network, params, None, [Part(shown, 1)], 400, 1.5e-3, rng)
+        return network.predict(params, None, none, states).actions[:, 0].mean()
+
+    assert cloned(False) == pytest.approx(0.5, abs=0.04) and cloned(True) < 0.42

@@ -51,9 +51,9 @@ def closing_directions(
 
 
 def pull_radii_m(demos: Sequence[Episode]) -> dict[str, float]:
-    """For each gripper state, how near its goal the tool must be for a pull to be safe.
+    """For each gripper state, the distance within which the tool heads straight for its goal.
 
-    Where demonstrations make a detour, a pull would cut its corners. It then gets only the end.
+    Where demonstrations make a detour, that is only its end. A pull would cut its corners.
     """
     found = defaultdict(list)
     for demo in demos:
@@ -79,11 +79,16 @@ def init(axes: int) -> Params:
     return {GAINS: np.full((2, axes), np.log(_FIRST_GAIN))}
 
 
-def added(params: Params, states: Any, gates: Any, open_loop: Any) -> tuple[jax.Array, Any]:
-    """The actions, and a penalty on what feedback leaves unexplained. `states` end with offsets."""
+def added(
+    params: Params, states: Any, gates: Any, open_loop: Any, is_approach: Any
+) -> tuple[jax.Array, Any]:
+    """The actions, and a penalty on what feedback leaves unexplained. `states` end with offsets.
+
+    Feedback cannot explain a detour, which the penalty would only shrink, further with each refit.
+    """
     gains = jnp.exp(params[GAINS])
     offsets = states[:, -gains.size :].reshape(-1, *gains.shape)
     feedback = jnp.tanh(2 * jax.nn.sigmoid(gates) * (gains * offsets).sum(axis=1))
-    unexplained = jnp.sqrt(open_loop[:, 0] ** 2 + 1e-4).mean()
+    unexplained = jnp.mean(is_approach * jnp.sqrt(open_loop[:, 0] ** 2 + 1e-4).mean(axis=1))
     penalty = _OPEN_LOOP_WEIGHT * unexplained + _GATE_WEIGHT * jnp.mean(gates**2)
     return open_loop.at[:, :NEXT_ACTIONS].add(feedback[:, None]), penalty
