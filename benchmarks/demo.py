@@ -1,4 +1,4 @@
-"""Runs `robot-rl demo` at its defaults: result, wall time, and the memory of all its processes.
+"""Runs `robot-rl demo` at its defaults: its result, and the time and memory of all its processes.
 
 python benchmarks/demo.py --seeds 4 5 6
 """
@@ -6,6 +6,7 @@ python benchmarks/demo.py --seeds 4 5 6
 import argparse
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,9 +26,14 @@ def resident_bytes(root: psutil.Process) -> int:
     return total
 
 
+def children_cpu_s() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(seed: int, directory: str) -> dict:
     command = [sys.executable, "-P", "-m", "robot_rl", "demo", f"seed={seed}", "--json"]
-    started_s, peak_bytes = time.monotonic(), 0
+    started_s, earlier_cpu_s, peak_bytes = time.monotonic(), children_cpu_s(), 0
     with psutil.Popen(command, cwd=directory, stdout=subprocess.PIPE) as demo:
         while demo.poll() is None:
             peak_bytes = max(peak_bytes, resident_bytes(demo))
@@ -37,6 +43,7 @@ def measure(seed: int, directory: str) -> dict:
         return {
             "seed": seed,
             "wall_minutes": round((time.monotonic() - started_s) / 60, 2),
+            "cpu_minutes": round((children_cpu_s() - earlier_cpu_s) / 60, 2),
             "peak_memory_gb": round(peak_bytes / 1e9, 2),
             "eval": json.load(demo.stdout),
         }
