@@ -26,8 +26,11 @@ def test_one_page_has_control_and_its_going_pauses_the_arm(visitor, tmp_path):
     first = visitor.open(command)
     state_is(first, "Axis check")
     expect(first.locator("#stop")).to_contain_text("Not an emergency stop")
-    for binding in [*(axis.name for axis in AXES), *(button.does for button in BUTTONS.values())]:
+    buttons = {name: button.does for name, button in BUTTONS.items()}
+    only_for_a_leader = buttons.pop("take_over")
+    for binding in [*(axis.name for axis in AXES), *buttons.values()]:
         expect(first.locator("#live")).to_contain_text(binding, ignore_case=True)
+    expect(first.locator("#live")).not_to_contain_text(only_for_a_leader)
     first.keyboard.press("Enter")
     expect(first.locator("#notices")).to_contain_text("first move each axis once")
     check_axes_and_start(first)
