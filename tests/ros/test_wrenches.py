@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from builders import wait_for
+from cell import press_on_rim
 from robot_rl.core.errors import InputError
 from robot_rl.transport.ros import WRENCH, Publisher
 
@@ -38,6 +39,10 @@ def lets_go(cell):
 def test_a_wrench_is_clipped_and_ends_by_itself_or_when_a_process_fails(cell):
     cell.start("rig.bridge.limits.low_m=[0.25,-0.3,-0.05]")
     arm = cell.arm(*TASK)
+    press_on_rim(cell, arm)  # Begin in contact. An impact may rightly trip the force limit.
+    arm.hold()
+    lets_go(cell)
+
     pressing(cell, arm)
     lets_go(cell)
     assert arm.read().fault is None
