@@ -50,7 +50,7 @@ COMMANDS: dict[str, Command] = {
         "seed=1",
         {"demos": _DEMOS, "episodes": _TRIALS},
         ("task", "agent", "seed", "pace", *_BUDGET, "vision.weights"),
-        defaults={"robot_minutes": "3"},
+        defaults={"robot_minutes": "2"},
         needs=RECORD | TRAIN | EVAL | Need.SIMULATOR,
         needs_run=False,
         creates_run=True,

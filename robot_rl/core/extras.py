@@ -8,7 +8,7 @@ from robot_rl.core.errors import InputError
 
 _MODULES = {
     "franka": ("franky",),
-    "lerobot": ("pyarrow", "av"),
+    "lerobot": ("pyarrow",),
     "lerobot-arms": ("lerobot", "pinocchio"),
     "sweeps": ("submitit",),
     "wandb": ("wandb",),

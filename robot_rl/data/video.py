@@ -1,18 +1,21 @@
 """Videos of evaluation trials, with an overview beside the cameras, and of single episodes."""
 
+import io
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from robot_rl.core.episode import Episode
-from robot_rl.core.errors import RobotRlError
+from robot_rl.core.files import write_atomically
 from robot_rl.core.images import side_by_side
 
 OVERVIEW_PX = 384
 _VIEW_PX, _CAPTION_PX = 256, 28
 _FREEZE_S = 0.6
+_VP9_OPTIONS = {"deadline": "realtime", "cpu-used": "8", "crf": "24", "b": "0"}
 
 
 def trial_frames(number: int, episode: Episode, overview: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -50,21 +53,15 @@ def _caption(frame: np.ndarray, text: str) -> None:
 
 
 def write_video(path: Path, frames: Sequence[np.ndarray], frames_per_s: float) -> None:
-    """Writes an MP4 file: as VP9, which browsers play, if this build of OpenCV can."""
-    # FFmpeg would take a relative `a:b.mp4` for a URL.
-    partial = path.absolute().with_name(f".partial.{path.name}")
-    height, width, _ = frames[0].shape
-    for codec in ("vp09", "mp4v"):  # Every build has the second.
-        writer = cv2.VideoWriter(
-            str(partial), cv2.VideoWriter.fourcc(*codec), frames_per_s, (width, height)
-        )
-        if writer.isOpened():
-            for frame in frames:
-                writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-            writer.release()
-            # OpenCV does not report a failed write, so count the frames in the file.
-            if cv2.VideoCapture(str(partial)).get(cv2.CAP_PROP_FRAME_COUNT) == len(frames):
-                partial.replace(path)
-                return
-    partial.unlink(missing_ok=True)
-    raise RobotRlError(f"OpenCV cannot write {path}. Is the disk full?")
+    """Writes an MP4 file, as VP9, which browsers play."""
+    import av  # Only here, since it loads FFmpeg.
+
+    content, rate = io.BytesIO(), Fraction(frames_per_s).limit_denominator(1000)
+    with av.open(content, "w", format="mp4") as container:
+        stream = container.add_stream("libvpx-vp9", rate, _VP9_OPTIONS)
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width, _ = frames[0].shape
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    write_atomically(path, content.getvalue())

@@ -26,6 +26,8 @@ class CustomBackbone:
         return maps
 
 
-def make_backbone(pretrained: StateDict) -> Backbone | CustomBackbone:
+def make_backbone(
+    pretrained: StateDict, allows_bfloat16: bool = False
+) -> Backbone | CustomBackbone:
     part = pretrained.metadata.get("custom")
-    return CustomBackbone(plugins.Plugin(part)) if part else Backbone(pretrained)
+    return CustomBackbone(plugins.Plugin(part)) if part else Backbone(pretrained, allows_bfloat16)

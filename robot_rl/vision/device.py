@@ -13,3 +13,8 @@ def best_device() -> torch.device:
     # With TF32, the features would differ from those of an actor that has no GPU.
     torch.backends.cudnn.allow_tf32 = False
     return torch.device("cuda")
+
+
+def has_fast_bfloat16() -> bool:
+    """Whether PyTorch computes on a CPU that has instructions for it. Emulation is slower."""
+    return best_device().type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)

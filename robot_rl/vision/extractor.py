@@ -17,7 +17,7 @@ from robot_rl.vision.pretrained import require_same_backbone
 class FeatureExtractor:
     def __init__(self, pretrained: StateDict, fitted: StateDict) -> None:
         require_same_backbone(pretrained, fitted)
-        self._backbone = make_backbone(pretrained)
+        self._backbone = make_backbone(pretrained, fitted.metadata.get("allows_bfloat16", False))
         if (answer := fitted.arrays.get("answer")) is not None:
             now = self._backbone(fitted.arrays["probe"]).numpy()
             if (
@@ -62,4 +62,5 @@ def fit_pca(pretrained: StateDict, frames: np.ndarray, channels: int) -> StateDi
     arrays = {"mean": vectors.mean(0).numpy(), "projection": projection.astype(np.float32)}
     if "custom" in pretrained.metadata:  # Its weights are hidden, so keep one output to compare.
         arrays |= {"probe": frames[:1], "answer": maps[:1].numpy()}
-    return StateDict(arrays, {"trunk_sha256": pretrained.sha256()})
+    # bfloat16 halves the backbone's time, and changes features far less than a camera's noise does.
+    return StateDict(arrays, {"trunk_sha256": pretrained.sha256(), "allows_bfloat16": True})

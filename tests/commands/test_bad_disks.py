@@ -91,6 +91,6 @@ def test_a_disk_that_fills_up_during_the_trials_costs_only_its_file(
 
 def test_a_video_that_was_cut_short_is_deleted(tmp_path):
     frames = list(np.random.default_rng(0).integers(256, size=(5, 64, 64, 3), dtype=np.uint8))
-    with room_for(500), pytest.raises(RobotRlError, match=r"clip\.mp4"):
+    with room_for(500), pytest.raises(OSError, match=r"clip\.mp4"):
         video.write_video(tmp_path / "clip.mp4", frames, 10)
     assert not list(tmp_path.iterdir())
