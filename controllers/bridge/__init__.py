@@ -2,4 +2,6 @@
 
 It has one thread. `server` answers the actor and lets `guard` check the arm, 250 times a second.
 Longer work, such as `engagement` and `homing`, runs as an asyncio task between those checks.
+
+It must run on Python 3.10, which is that of ROS 2 Humble.
 """

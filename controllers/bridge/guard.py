@@ -249,9 +249,10 @@ class Guard:
 
     async def _stopped_itself(self) -> bool:
         """Whether the robot stopped itself. The actor waits, so its episode gets the true cause."""
-        with contextlib.suppress(TimeoutError, RobotRlError):
-            async with asyncio.timeout(self._robot.bridge.diagnosis_s):
-                return self.recovery is not None and await self.recovery.has_stopped()
+        if self.recovery:
+            with contextlib.suppress(asyncio.TimeoutError, RobotRlError):
+                timeout_s = self._robot.bridge.diagnosis_s
+                return await asyncio.wait_for(self.recovery.has_stopped(), timeout_s)
         return False
 
     def _on_stop(self) -> None:

@@ -10,7 +10,7 @@ from robot_rl.core.log import log
 class LongCommand:
     def __init__(self) -> None:
         self._task: asyncio.Task[None] | None = None
-        self._doing = ""
+        self._doing, self._is_cancelled = "", False
         self.error: RobotRlError | None = None
 
     @property
@@ -24,11 +24,12 @@ class LongCommand:
     def start(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
         """Cancels the running command, and starts `work` once that has ended."""
         self.cancel()
-        self._doing, self.error = doing, None
+        self._doing, self.error, self._is_cancelled = doing, None, False
         self._task = asyncio.create_task(self._run(self._task, work))
 
     def cancel(self) -> None:
-        if self._task and not self._task.cancelling():
+        if self._task and not self._is_cancelled:  # A second cancel would cut its clean-up short.
+            self._is_cancelled = True
             self._task.cancel()
 
     def abort(self, reason: str) -> None:
