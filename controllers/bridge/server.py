@@ -121,7 +121,7 @@ class Bridge:
         rig, sim_address = self._robot.rig, self._robot.readings.sim_address()
         if different := difference(rig.agreed(), request.rig, "rig"):
             return HandshakeError(f"its {different}. Give both the same rig.")
-        if looser := exceeding(request.bridge_limits or {}, bridge_limits(as_tree(rig))):
+        if looser := exceeding(request.bridge_limits, bridge_limits(as_tree(rig))):
             return HandshakeError(f"this actor's {looser} as the bridge's. Give both the same rig.")
         if self._actor not in (None, client) and self._has_actor():
             return HandshakeError("another actor commands the arm. Stop that one first.")

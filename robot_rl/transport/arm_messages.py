@@ -14,9 +14,9 @@ class Join:
     rig: dict  # The settings in which the actor and the bridge must agree.
     limits: dict
     reference_xyzw: np.ndarray  # The orientation about which rotation is limited.
-    needs_gripper: bool = False
-    bridge_limits: dict | None = None  # As in the actor's rig. The bridge's may not be looser.
-    wrench_actions: dict | None = None  # Their `limits`, `axes`, `period_s` and `gains`.
+    needs_gripper: bool
+    bridge_limits: dict  # As in the actor's rig. The bridge's may not be looser.
+    wrench_actions: dict | None  # Their `limits`, `axes`, `period_s` and `gains`.
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Report:
     error_is_input: bool
     gripper_moving: bool
     gripper_error: str | None
-    gripper_closed: bool = False
-    gripper_opening: float | None = None  # None while the gripper does not report.
+    gripper_closed: bool
+    gripper_opening: float | None  # None while the gripper does not report.
 
 
 @dataclass(frozen=True)
