@@ -45,7 +45,7 @@ def test_it_retracts_first_keeps_to_its_clear_volume_and_brings_the_elbow_home(c
     cell.robot.readings.refresh()
     assert cell.robot.readings.joints_rad == pytest.approx(joints_rad, abs=0.05)
     assert cell.parameters("nullspace.stiffness") == [0.2]
-    assert "Deactivated" not in cell.twin.said and "joint space" not in cell.twin.said
+    assert "Deactivated" not in cell.twin.said
 
 
 def test_every_kind_of_stop_stops_it(cell, meanwhile):

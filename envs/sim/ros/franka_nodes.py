@@ -1,4 +1,4 @@
-"""franka_ros2's settings, error recovery and joint moves, and ros2_control's manager."""
+"""franka_ros2's settings and error recovery, and ros2_control's manager."""
 
 from typing import Any
 
@@ -19,12 +19,8 @@ class FrankaNodes:
         graph.service(node, f"{kinds}/SetLoad", "set_load", self._set_load)
         kind, name = f"{kinds}/SetFullCollisionBehavior", "set_full_collision_behavior"
         graph.service(node, kind, name, self._set_thresholds)
-        node, kinds = graph.node("action_server"), "franka_msgs/action"
-        for kind, name, serve in (
-            ("ErrorRecovery", "error_recovery", self._clear_error),
-            ("PTPMotion", "ptp_motion", self._move_joints),
-        ):  # The driver makes a whole joint move in the one thread that serves these.
-            graph.action(node, f"{kinds}/{kind}", name, serve, lambda: bool(robot.joint_move))
+        node = graph.node("action_server")
+        graph.action(node, "franka_msgs/action/ErrorRecovery", "error_recovery", self._clear_error)
         node, kinds = graph.node("controller_manager"), "controller_manager_msgs/srv"
         graph.service(node, f"{kinds}/ListControllers", "list_controllers", self._list)
         graph.service(node, f"{kinds}/SwitchController", "switch_controller", self._switch)
@@ -53,26 +49,6 @@ class FrankaNodes:
             self._robot.has_error = False
         log("Cleared the error.")
         return True
-
-    def _move_joints(self, handle: Any, result: Any) -> bool:
-        robot, goal = self._robot, handle.request
-        goal_rad = np.array(goal.goal_joint_configuration)
-        rad_s = np.array(goal.maximum_joint_velocities)
-
-        def has_arrived() -> bool:
-            return bool(np.abs(robot.arm.joints_rad - goal_rad).max() <= goal.goal_tolerance)
-
-        with robot.lock:
-            if robot.is_moving or not robot.may_move or not len(goal_rad) == len(rad_s) == 7:
-                result.error_message = "it needs seven joints and an idle robot"
-                return False
-            robot.joint_move = goal_rad, rad_s
-        log("Moving in joint space.")
-        robot.wait_while(lambda: robot.may_move and not has_arrived())
-        with robot.lock:
-            robot.joint_move = None
-            robot.arm.rest_at(robot.arm.joints_rad)
-        return has_arrived()
 
     def _list(self, request: Any, response: Any) -> None:
         entry = interface("controller_manager_msgs/msg/ControllerState")

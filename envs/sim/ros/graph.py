@@ -45,23 +45,9 @@ class Graph:
 
         node.create_service(interface(type_name), f"~/{name}", answer, callback_group=self._group)
 
-    def action(
-        self,
-        node: Any,
-        type_name: str,
-        name: str,
-        serve: Callable[..., bool],
-        is_blocked: Callable[[], bool] = lambda: False,
-    ) -> None:
-        """Offers an action. `serve(handle, result)` may block, and returns whether it succeeded.
-
-        No goal and no cancel is answered while `is_blocked`.
-        """
+    def action(self, node: Any, type_name: str, name: str, serve: Callable[..., bool]) -> None:
+        """Offers an action. `serve(handle, result)` may block, and returns whether it succeeded."""
         kind = interface(type_name)
-
-        def answer(response: Any) -> Any:
-            self._robot.wait_while(is_blocked)
-            return response
 
         def execute(handle: Any) -> Any:
             result = kind.Result()
@@ -78,8 +64,8 @@ class Graph:
             kind,
             f"~/{name}",
             execute,
-            goal_callback=lambda _: answer(GoalResponse.ACCEPT),
-            cancel_callback=lambda _: answer(CancelResponse.ACCEPT),
+            goal_callback=lambda _: GoalResponse.ACCEPT,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
             callback_group=self._group,
         )
 

@@ -100,7 +100,7 @@ class _SimLoop:
                     arm.robot.before_physics()
                 self._sim.arm.advance(duration_s)
                 for arm in self._arms:
-                    arm.publish(cycle, arm.robot.after_physics(duration_s), stamp)
+                    arm.publish(cycle, arm.robot.after_physics(), stamp)
                 self._publish_frames(cycle, stamp)
                 if now_s - rest_at_s >= _REST_EVERY_S:
                     rest_at_s = now_s

@@ -45,11 +45,10 @@ class SimRobot:
         self.target: Pose | None = None  # Heard, and not yet applied.
         self.posture_rad: np.ndarray | None = None  # Likewise.
         self.feed_forward = np.zeros(6)  # It stays for ever, even while the controller is inactive.
-        self.joint_move: tuple[np.ndarray, np.ndarray] | None = None  # A goal, and speeds.
 
     @property
     def is_moving(self) -> bool:
-        return CONTROLLER in self.active or self.joint_move is not None
+        return CONTROLLER in self.active
 
     @property
     def may_move(self) -> bool:
@@ -70,7 +69,7 @@ class SimRobot:
         return ArmState(state.pose, state.twist, wrench)
 
     def before_physics(self) -> None:
-        self.arm.braked = bool(self.joint_move or "seize" in self.faults or not self.is_moving)
+        self.arm.braked = "seize" in self.faults or not self.is_moving
         if self.target and not self.arm.braked:
             self.arm.command(self.target)
             self.target = None
@@ -79,14 +78,7 @@ class SimRobot:
             self.arm.set_posture(self.posture_rad)
             self.posture_rad = None
 
-    def after_physics(self, duration_s: float) -> ArmState:
-        if self.joint_move:
-            goal_rad, rad_s = self.joint_move  # Each joint at its own speed, and through anything.
-            step_rad = np.clip(
-                goal_rad - self.arm.joints_rad, -rad_s * duration_s, rad_s * duration_s
-            )
-            self.arm.rest_at(self.arm.joints_rad + step_rad)
-            self.arm.joints_rad_s[:] = np.sign(step_rad) * rad_s
+    def after_physics(self) -> ArmState:
         state = self.read()
         if "reflex" in self.faults or np.any(np.abs(state.as_array()[13:]) > self.reflex_wrench):
             self.faults.discard("reflex")
@@ -98,7 +90,7 @@ class SimRobot:
     def switch(self, activate: list[str], deactivate: list[str]) -> bool:
         """Switches controllers strictly: all of them or none. Returns whether it did."""
         inactive = {CONTROLLER, *BROADCASTERS} - self.active if self.hardware_is_active else set()
-        if not self.may_move or self.joint_move:
+        if not self.may_move:
             inactive.discard(CONTROLLER)
         if not (inactive >= set(activate) and self.active >= set(deactivate)):
             return False
@@ -122,7 +114,7 @@ class SimRobot:
     def _stop(self, cause: str) -> None:
         """Stops the robot. If it was moving, its driver goes silent without giving the cause."""
         if self.is_moving:
-            self.hardware_is_active, self.active, self.joint_move = False, set(), None
+            self.hardware_is_active, self.active = False, set()
             self.arm.rest_at(self.arm.joints_rad)
         if not self.has_error:
             log(f"Stopped by {cause}.")
