@@ -2,7 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from robot_rl.controllers.fr3_kinematics import frames, tool_twist
+from robot_rl.controllers.fr3_kinematics import JOINT_LIMITS_RAD, frames, tool_twist
 from robot_rl.envs.sim.arm import fr3_spec
 
 
@@ -18,3 +18,7 @@ def test_the_bridges_kinematics_are_mujocos(seed):
     jacobian = np.zeros((2, 3, 7))
     mujoco.mj_jacBody(model, data, *jacobian, tool.id)
     assert tool_twist(data.qpos, data.qvel, tool.xpos) == pytest.approx(jacobian @ data.qvel)
+
+
+def test_the_joint_limits_are_the_simulators():
+    assert JOINT_LIMITS_RAD.T.tolist() == fr3_spec().compile().jnt_range.tolist()
