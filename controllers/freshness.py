@@ -1,4 +1,8 @@
-"""Tells a stale, repeated arm state from that of a still arm, for drivers with no time stamps."""
+"""Tells a stale, repeated arm state from that of a still arm, for drivers with no time stamps.
+
+With no noise in its wrench, a state that freezes at rest under a repeated target is just like that
+of a blocked arm, so it passes until the target moves noticeably. That target is leashed as usual.
+"""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Opens `rig=lerobot`: its arm, its own cameras, and a leader arm."""
+"""Opens `rig=lerobot`: its arm and its own cameras."""
 
 import contextlib
 from collections.abc import Callable, Iterator

@@ -135,7 +135,7 @@ class Scene(abc.ABC):
         mujoco.mj_forward(self.model, self.data)
 
     def tool(self, arm: int = 0) -> Pose:
-        return self._body(f"{SECOND if arm else ''}tool")
+        return self.pose_of(f"{SECOND if arm else ''}tool")
 
     def twist(self, arm: int = 0) -> np.ndarray:
         """The tool's linear and then angular velocity, along its own axes."""
@@ -147,7 +147,7 @@ class Scene(abc.ABC):
 
     def part(self, name: str) -> Pose:
         """A body's pose, with z down like that of a tool which points at it."""
-        body = self._body(name)
+        body = self.pose_of(name)
         return Pose(body.position_m, body.rotation * POINTING_DOWN)
 
     def opening(self, arm: int = 0) -> float:
@@ -155,7 +155,8 @@ class Scene(abc.ABC):
 
     def pose_of(self, name: str) -> Pose:
         """A body's pose."""
-        return self._body(name)
+        body = self.data.body(name)
+        return Pose(body.xpos.copy(), Rotation.from_quat(body.xquat, scalar_first=True))
 
     def lasting(self, duration_s: float) -> range:
         """The control steps of that duration, for a near miss."""
@@ -186,10 +187,6 @@ class Scene(abc.ABC):
         wxyz = base.rotation.as_quat(scalar_first=True)
         frame = spec.worldbody.add_frame(pos=base.position_m, quat=wxyz)
         spec.attach(second, prefix=SECOND, frame=frame)
-
-    def _body(self, name: str) -> Pose:
-        body = self.data.body(name)
-        return Pose(body.xpos.copy(), Rotation.from_quat(body.xquat, scalar_first=True))
 
     def scattered(self, rng: np.random.Generator, centre_m: ArrayLike) -> np.ndarray:
         """Returns a random xyz and wxyz around `centre_m`, within the scene's spread."""
