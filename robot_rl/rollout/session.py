@@ -5,14 +5,13 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from robot_rl.controllers.remote_arm import RemoteArm
-from robot_rl.core.actions import ARM_NAMES
 from robot_rl.core.episode import Direction, Episode, Judge, Kind
 from robot_rl.core.errors import Interrupted, Stopped
 from robot_rl.core.log import log
-from robot_rl.core.protocols import ActionSource, Gripping, Operator, Reward
+from robot_rl.core.protocols import ActionSource, Operator, Reward
 from robot_rl.core.stopping import StopRequest
 from robot_rl.data.labels import Asked
 from robot_rl.devices.page_link import PageLink
@@ -20,6 +19,7 @@ from robot_rl.devices.spacemouse import SpaceMouse
 from robot_rl.envs.factory import open_rig
 from robot_rl.envs.rig import Rig
 from robot_rl.envs.robot_env import RobotEnv
+from robot_rl.rollout.arm_commands import ArmCommands
 from robot_rl.rollout.controls import Controls
 from robot_rl.rollout.labelling import CALLS, EpisodeLabeller
 from robot_rl.rollout.listener import SessionListener
@@ -27,9 +27,6 @@ from robot_rl.rollout.live_view import LiveView
 from robot_rl.rollout.loop import run_episode
 from robot_rl.rollout.teleop import Teleoperator, input_axes
 from robot_rl.settings.schema.root import Settings
-
-if TYPE_CHECKING:
-    from robot_rl.controllers.lerobot.leader import Leader
 
 CORRECTION_S = 15.0
 _STOP_POLL_S = 0.005
@@ -71,7 +68,6 @@ class RobotSession:
     """Wraps the control clock. Polls the operator's input each cycle, and blocks while paused."""
 
     rig: Rig
-    _leader: "Leader | None" = None
 
     def __init__(
         self,
@@ -86,17 +82,17 @@ class RobotSession:
         self.labeller, self._listener = labeller, listener
         person, self._task = settings.operator.person, settings.task
         self.person = Teleoperator(controls, person, settings.task) if person else None
+        self._arms = ArmCommands(settings.task, controls, self.person, self.go_ahead)
         self.phase = "starting"
         self.pauses = 0
         self.periods_s: list[float] = []  # Between the commands of an episode.
-        self._closed = [False, False]  # For grippers that do not report their state.
+        self._commanded = 0.0, 0  # The time of the last command, and the pauses until then.
         self._closes_at_s = 0.0  # When the time for relabelling the last episode is over.
         controls.is_ready = False
 
     def take_rig(self, rig: Rig) -> None:
-        self.rig, self._leader = rig, rig.leader
-        if self.person:
-            self.person.leader = rig.leader
+        self.rig = rig
+        self._arms.take_rig(rig)
 
     def stopping(self) -> bool:
         return self._stop.requested() or self.controls.stopped
@@ -142,7 +138,7 @@ class RobotSession:
             self.flush_label_updates()
             self._obey_operator()  # The bridge asks for arming only once the operator is ready.
             self.phase = "reset"
-            self._hand_back()
+            self._arms.hand_back()
             env.reset(options={"direction": self._direction})
             self.flush_label_updates()
             if env.direction == self._direction:  # Or the last episode was overruled meanwhile.
@@ -171,7 +167,7 @@ class RobotSession:
         self.phase = "episode"
         watch = functools.partial(self._after_step, env, policy is None, after_step)
         episode = run_episode(env, kind, policy, self.labeller.wrap(operator), watch)
-        self._hand_back()
+        self._arms.hand_back()
         if episode and (kind, judge, episode.end) == ("online", "operator", "timeout"):
             try:
                 self._hold_until("verdict", lambda: self.labeller.call is not None)
@@ -264,9 +260,7 @@ class RobotSession:
             self.wait_for_cycle()
 
     def _idle(self) -> None:
-        with contextlib.suppress(
-            Interrupted
-        ):  # The next motion meets the same fault, and handles it.
+        with contextlib.suppress(Interrupted):  # The next motion meets the fault, and handles it.
             self.rig.clock.wait_for_sensors()
         self._show_rig()
         if self.controls.paused:
@@ -275,11 +269,7 @@ class RobotSession:
         self._listener.while_still()
 
     def _poll_input(self) -> None:
-        if leader := self._leader:
-            leader.poll()
-            self.controls.leader_trouble = leader.trouble
-            if self.controls.paused:  # What it does in a pause must not count afterwards.
-                leader.anchor()
+        self._arms.poll_leader()
         for command in self.controls.poll():
             if command["do"] in CALLS:
                 earlier = len(self.labeller.label_updates)
@@ -287,72 +277,22 @@ class RobotSession:
                 for update in self.labeller.label_updates[earlier:]:
                     self._listener.note_label(*update)
             elif command["do"] == "gripper":
-                self._toggle_gripper()
+                self._arms.toggle_gripper(self.phase, self.labeller.is_open)
             elif command["do"] == "switch_arm":
-                self._switch_arm()
+                self._arms.switch_arm()
             elif command["do"] == "take_over":
-                self._toggle_leader()
+                self._arms.toggle_leader(self.phase)
             elif command["do"] == "resume" and self.phase == "closing":
                 self.phase = "saving"
             else:
                 self._listener.on_command(command)
-
-    def _toggle_leader(self) -> None:
-        if not (self.person and self._leader):
-            log("There is no leader arm.")
-        elif self._leader.has_arm:
-            self._hand_back()
-        elif self.phase in ("waiting", "episode"):
-            self._leader.take_over()
-        else:
-            log("Not taken: the leader takes over in an episode, or to begin a demonstration.")
-
-    def _hand_back(self) -> None:
-        if self._leader:
-            self._leader.hand_back()
-
-    def _switch_arm(self) -> None:
-        if self.person and self._task.second_arm:
-            self.person.switch_arm()
-            log(f"You drive the {ARM_NAMES[self.person.arm]} arm.")
-        else:
-            log("There is no other arm for you to drive.")
-
-    def _toggle_gripper(self) -> None:
-        index = self.person.arm if self.person else 0
-        if self.labeller.is_open:
-            if self.person and self._task.arms[index].gripper and not self.controls.paused:
-                self.person.toggle_gripper()
-            elif self._task.arms[index].gripper:  # It would change the episode, and not be stored.
-                log("Within an episode the gripper works only for a person, and not in a pause.")
-            else:
-                log("This task has no gripper action. Use the gripper between episodes.")
-        elif not self.controls.is_ready:
-            log("The rig is not ready yet.")
-        elif self.phase in ("reset", "preview", "saving") and not self.controls.paused:
-            log("Not taken: pause the reset before you use the gripper.")
-        else:
-            self._toggle_between_episodes(index)
-
-    def _toggle_between_episodes(self, index: int) -> None:
-        arm = self.rig.arms[index]
-        if not (isinstance(arm, Gripping) and (isinstance(arm, RemoteArm) or arm.read().gripper)):
-            log("This arm has no gripper that moves.")
-            return
-        self.go_ahead()
-        if (state := arm.read()).fault:
-            log(f"The gripper does not move while the arm holds: {state.fault.reason}.")
-            return
-        self._closed[index] = not (state.gripper.closed if state.gripper else self._closed[index])
-        arm.grip(self._closed[index])
-        log("The gripper closes." if self._closed[index] else "The gripper opens.")
 
     def _after_step(
         self, env: RobotEnv, no_policy: bool, after_step: Callable[[int], bool], steps: int
     ) -> bool:
         if steps > 1 and self._commanded[1] == self.pauses:
             self.periods_s.append(env.commanded_at_s - self._commanded[0])
-        self._commanded: tuple[float, int] = env.commanded_at_s, self.pauses
+        self._commanded = env.commanded_at_s, self.pauses
         if self.view.is_due:
             driver = self.labeller.source if no_policy or self.labeller.has_intervened else "policy"
             self.view.show_step(self._status() | {"driver": driver}, self.rig, env.observation)
