@@ -36,6 +36,7 @@ class Controls:
         self.unchecked = self.is_used & (person is not None)
         self.axes = np.zeros(MOTION_SIZE)  # Past the dead zone, each within ±1.
         self._tapped = np.zeros(MOTION_SIZE)
+        self._is_pushed = False
         self._given = PageInput()
 
     @property

@@ -317,3 +317,12 @@ def test_a_stop_holds_a_moving_arm_before_the_next_cycle_and_the_cut_step_is_lef
     assert (episode.end, episode.steps) == ("abort", 2) and desk.session.stopping()
     assert desk.arm.targets[-1] is desk.arm.pose
     desk.session.sleep(0.01)  # While the episode is saved, nothing is cut short.
+
+
+def test_a_pause_ends_also_when_there_is_no_teleoperator():
+    desk = Desk(operator="none")
+    desk.session.reset(desk.env)
+    desk.keys()
+    pause, resume = (lambda: desk.seat.hear("page", {"do": "pause"})), (lambda: desk.tap("Enter"))
+    assert letters(desk.episode(None, pause, None, resume, None)) == "ppp"
+    assert desk.session.pauses == 1
