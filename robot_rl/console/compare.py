@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from robot_rl.console.run_routes import RunRoutes
-from robot_rl.core.episode import RECENT_EPISODES
+from robot_rl.data.metrics import rolling_windows
 from robot_rl.settings.trees import Tree, leaves
 
 _CURVES = "minutes", "unaided_success", "operator_steps", "judge", "robot_minutes", "evaluations"
@@ -33,6 +33,5 @@ def differences(settings: Sequence[Tree]) -> Mapping[str, list]:
 
 def _recent_means(cycles_s: Sequence[float | None]) -> list[float | None]:
     """Dots of several runs would hide each other."""
-    windows = (cycles_s[max(0, at - RECENT_EPISODES) : at] for at in range(1, len(cycles_s) + 1))
-    known = ([each for each in window if each] for window in windows)
+    known = ([each for each in cycles_s[at] if each] for at in rolling_windows(len(cycles_s)))
     return [round(float(np.mean(each)), 2) if each else None for each in known]

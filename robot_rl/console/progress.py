@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from robot_rl.core.episode import RECENT_EPISODES
 from robot_rl.data import verdicts
 from robot_rl.data.evaluations import EvaluationDirectory
 from robot_rl.data.index import IndexedEpisode
 from robot_rl.data.labels import Labels
-from robot_rl.data.metrics import RECENT_EPISODES, learning_curves, rates
+from robot_rl.data.metrics import learning_curves, rates
 from robot_rl.learner.stalls import stall_message
 from robot_rl.settings.trees import Tree
 

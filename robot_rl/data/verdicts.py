@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from robot_rl.core.episode import RECENT_EPISODES
 from robot_rl.data.episode_file import EpisodeSummary
 from robot_rl.data.labels import Labels
-from robot_rl.data.metrics import RECENT_EPISODES, rates, reward_fired, wilson_interval
+from robot_rl.data.metrics import rates, reward_fired, wilson_interval
 
 _MIN_EPISODES, _PARTED = 10, 0.2
 
