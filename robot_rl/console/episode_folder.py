@@ -4,9 +4,7 @@ import threading
 from pathlib import Path
 
 from robot_rl.core.errors import InputError
-from robot_rl.core.files import quarantine_dir
 from robot_rl.data.episode_list import missing_episodes
-from robot_rl.data.episode_store import episode_files
 from robot_rl.data.index import EpisodeIndex, IndexedEpisode
 from robot_rl.data.run_directory import RunDirectory
 
@@ -33,8 +31,7 @@ class EpisodeFolder:
         """With what is wrong with each, be it in place, in quarantine or missing."""
         folder = self.directory.episodes_dir
         errors = [*self.index.damage.items(), *((e.path, e) for e in missing_episodes(folder))]
-        quarantined = episode_files(quarantine_dir(folder))
-        lost = [path for name, path in quarantined.items() if name not in self.index.store.paths]
+        lost = self.index.store.lost.values()
         return {path: str(error) for path, error in errors if path} | {
             path: f"{path} is damaged, and training has left it out." for path in lost
         }

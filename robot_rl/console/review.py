@@ -1,5 +1,7 @@
 """The Review tab's list, with the doubtful episodes marked, and one episode in full."""
 
+import contextlib
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from robot_rl.console.episode_folder import EpisodeFolder
-from robot_rl.core.episode import Episode, is_episode_id
+from robot_rl.core.episode import Episode, Origin, is_episode_id
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import compressed, side_by_side
+from robot_rl.data.episode_file import decode_origin
 from robot_rl.data.episode_store import EpisodeStore, episode_number
 from robot_rl.data.index import IndexedEpisode
 
@@ -21,9 +24,11 @@ def row(entry: IndexedEpisode) -> dict[str, Any]:
     is_success, truth = entry.outcome.end == "success", recorded.simulator_success
     is_overruled = is_success != (recorded.end == "success")
     is_online = recorded.kind == "online"
+    origin = origin_of(entry.path) if recorded.is_imported else None
     return {
         **{name: getattr(recorded, name) for name in ("id", "steps", "human_steps", "direction")},
         "kind": "imported" if recorded.is_imported else recorded.kind,
+        "is_pictures": bool(origin and origin.labelled),  # For the classifier: nobody drove.
         "number": entry.number,
         "end": entry.outcome.end,
         "outcome": _in_words(entry),
@@ -42,6 +47,14 @@ def damaged_row(file: Path, damage: str, folder: EpisodeFolder) -> dict[str, Any
     review, number = folder.index.labels.review(episode_id), episode_number(file)
     names = {"id": episode_id, "number": folder.first_number + number, "outcome": "damaged"}
     return names | {"damage": damage, "dropped": review.dropped, "note": review.note}
+
+
+@functools.cache
+def origin_of(file: Path) -> Origin | None:
+    """Where an imported episode came from. None if its file is damaged."""
+    with contextlib.suppress(InputError):
+        return decode_origin(file)
+    return None
 
 
 def id_of(file: Path) -> str:
@@ -67,7 +80,6 @@ def details(entry: IndexedEpisode, episode: Episode, store: EpisodeStore) -> dic
         "pending": entry.review.pending if entry.review.is_pending else None,
         "success_frame": entry.outcome.reward_frame if is_own_frame else labelled_frame,
         "source": origin and origin.source,
-        "is_pictures": bool(origin and origin.labelled),  # Only for the classifier.
         "period_s": episode.period_s,
         "cameras": list(episode.images),
         "sources": episode.sources.tolist(),

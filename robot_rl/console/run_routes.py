@@ -185,9 +185,5 @@ def as_json(content: object, status: int = 200) -> Response:
     return Response(json.dumps(content), status, media_type=JSONResponse.media_type)
 
 
-@functools.cache
 def _source(file: Path) -> str:
-    with contextlib.suppress(InputError):
-        if origin := decode_episode(file, images=False).origin:
-            return origin.source
-    return "a damaged file"
+    return origin.source if (origin := review.origin_of(file)) else "a damaged file"

@@ -126,7 +126,7 @@ def decode_episode(source: Path | bytes, *, images: bool = True) -> Episode:
             images=under("images", file) if images else {},
             crops={name: tuple(crop) for name, crop in dict(metadata["crops"]).items()},
             uncropped=under("uncropped", file) if images else {},
-            origin=Origin(**metadata["origin"]) if "origin" in metadata else None,
+            origin=_origin(metadata),
             axes=tuple(metadata.get("axes", AXES)),
         )
 
@@ -139,6 +139,16 @@ def decode_summary(path: Path) -> EpisodeSummary:
         if checksum == json_crc32(fields):
             return EpisodeSummary(**fields)
     return summary_of(decode_episode(path, images=False))
+
+
+def decode_origin(path: Path) -> Origin | None:
+    """Reads where an imported episode came from, and none of its arrays."""
+    with _opened(path) as (_, metadata):
+        return _origin(metadata)
+
+
+def _origin(metadata: dict[str, Any]) -> Origin | None:
+    return Origin(**metadata["origin"]) if "origin" in metadata else None
 
 
 def summary_of(episode: Episode) -> EpisodeSummary:

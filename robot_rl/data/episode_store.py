@@ -56,9 +56,7 @@ class EpisodeStore:
     def __init__(self, directory: Path, adapt: Callable[[Episode], Episode] | None = None) -> None:
         """`adapt` maps imported episodes onto the task. Without it, they load as recorded."""
         self._directory, self._adapt = directory, adapt
-        self.paths = episode_files(directory)
-        quarantined = episode_files(quarantine_dir(directory))
-        self.lost = {name: path for name, path in quarantined.items() if name not in self.paths}
+        self.rescan()
         held = [*self.paths.values(), *self.lost.values()]
         self._next_number = max(next_number(held), listed_count(directory))
 
@@ -67,6 +65,12 @@ class EpisodeStore:
 
     def __contains__(self, episode_id: str) -> bool:
         return episode_id in self.paths
+
+    def rescan(self) -> None:
+        """Lists the files again. `lost` are those in quarantine that have not been restored."""
+        self.paths = episode_files(self._directory)
+        quarantined = episode_files(quarantine_dir(self._directory))
+        self.lost = {name: path for name, path in quarantined.items() if name not in self.paths}
 
     def add(self, episode_id: str, content: bytes) -> None:
         """Stores an encoded episode durably. One that was quarantined gets its old number back."""

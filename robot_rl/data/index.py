@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from robot_rl.core.errors import Damaged, InputError
 from robot_rl.data.episode_file import EpisodeSummary, decode_summary
-from robot_rl.data.episode_store import EpisodeStore, episode_files, episode_number
+from robot_rl.data.episode_store import EpisodeStore, episode_number
 from robot_rl.data.labels import Labels, Outcome, Review, labels_stamp, load_labels
 from robot_rl.data.metrics import reward_fired
 from robot_rl.data.run_directory import RunDirectory
@@ -53,7 +53,7 @@ class EpisodeIndex:
 
     def read_episodes(self, skip: type[InputError] = Damaged) -> None:
         """Lists the episodes' folder. An episode's file never changes, so each is read once."""
-        self.store.paths = episode_files(self._run.episodes_dir)
+        self.store.rescan()
         summaries, damage = {}, {}
         for episode_id, path in self.store.paths.items():
             try:

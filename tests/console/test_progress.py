@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from builders import episode
+from robot_rl.console.episode_folder import EpisodeFolder
 from robot_rl.console.progress import progress
 from robot_rl.console.review import row
+from robot_rl.core.episode import Origin
 from robot_rl.data.episode_file import encode_episode
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.index import EpisodeIndex
@@ -120,3 +122,19 @@ def test_the_value_log_survives_a_kill_and_a_resume(tmp_path):
     with (tmp_path / "log").open("a") as file:
         file.write('{"learned_st')
     assert logged_values(tmp_path / "log") == {10: 0.1, 20: 0.3}
+
+
+def test_the_list_tells_pictures_for_the_classifier_from_episodes_that_somebody_drove(run):
+    add(run, "hh", "success", "demo")
+    add(run, "hh", "success", "demo", origin=Origin("serl", "demos.pkl"))
+    add(run, "hh", "abort", "demo", origin=Origin("serl", "success_images.pkl", labelled="before"))
+    assert [row(entry)["is_pictures"] for entry in indexed(run)] == [False, False, True]
+
+
+def test_an_episode_counts_as_damaged_from_its_quarantine_until_it_is_restored(run):
+    item, folder = add(run, "pp"), EpisodeFolder(run)
+    store = EpisodeStore(run.episodes_dir)
+    moved = store.quarantine(item.id)
+    assert not folder.refresh() and [*folder.damaged_episodes()] == [moved]
+    store.add(item.id, encode_episode(item))
+    assert folder.refresh() and not folder.damaged_episodes()

@@ -122,10 +122,10 @@ export class ReviewTab {
   }
 
   #row(episode) {
-    const { id, number, kind, steps, human_steps, outcome, dropped, doubt, note, damage } = episode;
+    const { id, number, kind, steps, human_steps, is_pictures, outcome, dropped, doubt, note, damage } = episode;
     const open = el("button", { id: `open-${id}`, ariaLabel: `Open number ${number}`, onkeydown: stepThroughRows }, String(number));
     const row = tableRow([
-      open, ...(damage ? ["", "", ""] : [this.#evaluation ? "trial" : kind, String(steps), percent(human_steps / steps)]),
+      open, ...(damage ? ["", "", ""] : [this.#evaluation ? "trial" : kind, String(steps), is_pictures ? "" : percent(human_steps / steps)]),
       tag(outcome), el("span", { title: note }, doubt && tag(doubt.why), damage && dropped && tag("discarded"), " ", note),
     ]);
     row.dataset.id = id;
