@@ -5,7 +5,6 @@ MuJoCo loads only after a working OpenGL back end has been found.
 """
 
 import contextlib
-import dataclasses
 import os
 import time
 from pathlib import Path
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from robot_rl.devices.page_link import PageLink
 
 Options = dict[str, Any]
-_OFFLINE_UPDATES = 2000
 _CHECKED_DEMOS = 10  # With fewer, too few are held out to tell much.
 
 
@@ -44,7 +42,7 @@ def demo(run: RunDirectory, settings: Settings, options: Options) -> CommandResu
     started_s = time.monotonic()
     _check_disk(run, settings, run.eval_dir)
     check_machine(run, settings)
-    log(record(run, settings, {"episodes": options["demos"], "is_local": True}).text)
+    log(_record_demos(run, settings, options["demos"])[1])
     if settings.task.reward.classifier and not run.classifier_file.exists():
         log(classifier(run, settings, {}).text)
     log(train(run, settings, {}).text)
@@ -83,6 +81,18 @@ def teach(run: RunDirectory, settings: Settings, options: Options) -> CommandRes
 
 
 def record(run: RunDirectory, settings: Settings, options: Options) -> CommandResult:
+    result, text = _record_demos(run, settings, options["episodes"])
+    if settings.link.address:
+        from robot_rl.commands.record import upload_demos
+
+        upload_demos(run, settings)
+    has_enough = result["successes"] >= _CHECKED_DEMOS * len(settings.task.directions)
+    if settings.checks_demos and has_enough:
+        text += _check_demos(run, settings, result)
+    return CommandResult(result, text)
+
+
+def _record_demos(run: RunDirectory, settings: Settings, count: int) -> tuple[dict[str, Any], str]:
     _check_disk(run, settings, run.episodes_dir, run.reviews_dir)
     from robot_rl.commands import record as recording
 
@@ -91,15 +101,10 @@ def record(run: RunDirectory, settings: Settings, options: Options) -> CommandRe
 
         require_working_scene(settings)
     with _open_page("record", run, settings) as page:
-        result = recording.record(run, settings, options["episodes"], page)
+        result = recording.record(run, settings, count, page)
         text = summaries.recording(result)
         _conclude(page, text, "classifier" if settings.task.reward.classifier else "train")
-    if settings.link.address and not options.get("is_local"):
-        recording.upload_demos(run, settings)
-    has_enough = result["successes"] >= _CHECKED_DEMOS * len(settings.task.directions)
-    if settings.checks_demos and has_enough and not options.get("is_local"):
-        text += _check_demos(run, settings, result)
-    return CommandResult(result, text)
+    return result, text
 
 
 def _check_demos(run: RunDirectory, settings: Settings, result: dict[str, Any]) -> str:
@@ -128,9 +133,7 @@ def pretrain(run: RunDirectory, settings: Settings, options: Options) -> Command
     from robot_rl.commands.pretrain import pretrain
 
     _check_disk(run, settings, run.checkpoints_dir, run.cache_dir)
-    updates = settings.agent.offline_updates or _OFFLINE_UPDATES
-    agent = dataclasses.replace(settings.agent, offline_updates=updates)
-    result = pretrain(run, dataclasses.replace(settings, agent=agent))
+    result = pretrain(run, settings)
     text = f"Learned offline from {result['episodes']} episodes, with {result['steps']:,} steps."
     return CommandResult(
         result, text, f"Next: robot-rl eval or train, with {argument('run', run.path)}"

@@ -1,5 +1,6 @@
 """`pretrain`: offline RL on a run's stored episodes. It needs no robot and no classifier."""
 
+from dataclasses import replace
 from typing import Any
 
 from robot_rl.core.errors import InputError
@@ -15,9 +16,13 @@ from robot_rl.learner.warm_start import copy_prior
 from robot_rl.settings.schema.root import Settings
 from robot_rl.vision.features import FeatureCache, fit_features
 
+_OFFLINE_UPDATES = 2000  # Where agent.offline_updates is 0.
+
 
 def pretrain(run: RunDirectory, settings: Settings) -> dict[str, Any]:
     """Saves the checkpoint that `train` resumes from, and that `eval` and `export` read."""
+    updates = settings.agent.offline_updates or _OFFLINE_UPDATES
+    settings = replace(settings, agent=replace(settings.agent, offline_updates=updates))
     require_mapped(run, settings)
     with run.writing():
         recover_run(run)
