@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from robot_rl.core.errors import InputError, unknown
 from robot_rl.core.log import log
 from robot_rl.settings import packaged
-from robot_rl.settings.key_effects import for_gripper
 from robot_rl.settings.layers import GROUPS, Layer, contradiction, file_layer, line_layer
 from robot_rl.settings.plugins import TARGET
 from robot_rl.settings.schema.gym import AUTO, GYM, AnySettings, GymSettings
@@ -22,6 +21,14 @@ from robot_rl.settings.workspace import given_corners
 
 _AS_IN_GYM = {"pace": "fast", "operator": "none"}  # True of every such run, so they may be given.
 _IDENTITY = ("name", "method", "real")  # The keys that say which choice a group's section holds.
+# With a gripper, a key under `agent.gripper` takes the place of each of these.
+_GRIPPER_KEYS = {
+    "agent.imitation_weight": "imitation_weight",
+    "agent.target_entropy": "target_entropy",
+    "agent.pretrain_updates": "pretrain_updates",
+    "agent.keypoints.focus": "focus",
+    "agent.keypoints.readings": "readings",
+}
 
 
 class Composed(NamedTuple):
@@ -54,11 +61,11 @@ def composed(overrides: Mapping[str, str], *files: Path, base: Tree | None = Non
         tree = merged(tree, layer.tree)
     is_tuned = any("agent" in layer.tree for layer in layers if not layer.is_stored)
     if is_tuned and _is_gym(tree) and value_at(tree, "agent.name") == AUTO:
-        tree = merged(tree, {"agent": {"name": "sac"}})  # The given keys were laid over its.
+        tree = merged(tree, {"agent": {"name": "sac"}})  # `auto` has sac's values.
     try:
         settings = settings_from(tree)
         if isinstance(settings, Settings):
-            settings = settings_from(merged(tree, for_gripper(settings, layers)))
+            settings = settings_from(merged(tree, _for_gripper(settings, layers)))
     except InputError as error:
         file = _file_at_fault(str(error), layers)
         raise InputError(f"{file}: {error}" if file else str(error)) from None
@@ -160,6 +167,20 @@ def _require_agreement(own_files: list[Layer]) -> None:
                     f"{other.file} and {layer.file} give {key} different values. Keep one, or "
                     "give the file that should win as --config."
                 )
+
+
+def _for_gripper(settings: Settings, layers: list[Layer]) -> Tree:
+    """The values under `agent.gripper` that follow from the general keys that were given."""
+    if not settings.task.layout.gripper_arms:
+        return {}
+    own: Tree = {}
+    for layer in (layer for layer in layers if not layer.is_stored):
+        given = dict(leaves(layer.tree))
+        own |= {name: given[key] for key, name in _GRIPPER_KEYS.items() if key in given}
+        if "agent.imitation_weight" in given and settings.agent.imitation_weight == 0:
+            own["toggle_imitation_weight"] = 0
+        own |= layer.tree.get("agent", {}).get("gripper", {})
+    return {"agent": {"gripper": own}}
 
 
 def _file_at_fault(message: str, layers: list[Layer]) -> Path | None:

@@ -8,17 +8,8 @@ from robot_rl.core.log import log
 from robot_rl.settings import packaged
 from robot_rl.settings.layers import GROUPS, Layer
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
-from robot_rl.settings.schema.root import Settings
-from robot_rl.settings.trees import Tree, leaves
+from robot_rl.settings.trees import leaves
 
-# With a gripper, a key under `agent.gripper` takes the place of each of these.
-_GRIPPER_KEYS = {
-    "agent.imitation_weight": "imitation_weight",
-    "agent.target_entropy": "target_entropy",
-    "agent.pretrain_updates": "pretrain_updates",
-    "agent.keypoints.focus": "focus",
-    "agent.keypoints.readings": "readings",
-}
 _OF_SAC = (
     *("target_critics", "initial_temperature", "target_entropy", "entropy_", "actor_follows"),
     *("imitation_weight", "gripper.imitation_weight", "gripper.target_entropy", "random_steps"),
@@ -32,20 +23,6 @@ _OF_BASE_POLICY = "base_policy.", "encoder", "extra_loss"
 _OF_GOAL_AGENT = *_OF_GUIDANCE, "gripper.toggle_", "gripper.focus", "gripper.readings"
 # An unused budget cannot make anyone misread a result, so these are reported, not refused.
 _BUDGETS = ("_updates", "refit_every_steps")
-
-
-def for_gripper(settings: Settings, layers: list[Layer]) -> Tree:
-    """The values under `agent.gripper` that follow from the general keys that were given."""
-    if not settings.task.layout.gripper_arms:
-        return {}
-    own: Tree = {}
-    for layer in (layer for layer in layers if not layer.is_stored):
-        given = dict(leaves(layer.tree))
-        own |= {name: given[key] for key, name in _GRIPPER_KEYS.items() if key in given}
-        if "agent.imitation_weight" in given and settings.agent.imitation_weight == 0:
-            own["toggle_imitation_weight"] = 0
-        own |= layer.tree.get("agent", {}).get("gripper", {})
-    return {"agent": {"gripper": own}}
 
 
 def without_effect(settings: AnySettings, layers: list[Layer]) -> dict[str, str]:
