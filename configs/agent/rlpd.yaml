@@ -20,7 +20,7 @@ imitation_weight: 0.02  # BC towards the operator's actions in successful episod
 guidance_weight: 0.05   # BC towards a P-controller that moves to the predicted goal pose.
 use_cameras: true       # false trains on proprioception only, to see whether a task needs vision.
 use_demos: true         # false uses demonstrations only for the classifier, as an ablation.
-vision: keypoints       # Or pooling: see hil_serl.
+vision: keypoints       # Or cloned, as in residual; or pooling, as in hil_serl.
 warm_up_steps: 200      # With init=, the earlier weights run this many steps before any update.
 
 keypoints:  # The goal-pose regressor.

@@ -54,7 +54,7 @@ def parse(words: list[str]) -> Invocation:
     name = _command_name(words)
     command = COMMANDS[name]
     line = _command_parser(name, words).parse_intermixed_args(words[1:])
-    of_hydra = [pair.partition("=")[0].lstrip("+") for pair in line.pairs if pair[:5] == "hydra"]
+    of_hydra = [pair.partition("=")[0] for pair in line.pairs if pair.startswith("hydra")]
     own_keys = [*command.options, *(of_hydra if name == "bench" else ["run"])]
     options: Options = {}
     if name == "console":

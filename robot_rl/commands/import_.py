@@ -39,10 +39,10 @@ def import_into(
             found = _stage(episodes, store, staged, Disk(run.path, settings.min_free_mb))
             if not (found["episodes"] or found["already_there"]):
                 raise InputError(f"{source} holds no steps.")
-            for name in sorted({*request.leave_out} - request.left_out):
+            if unknown := {*request.leave_out} - request.left_out:
                 raise InputError(
-                    f"{source} has no camera or column {name}, which leave_out names. It has "
-                    f"{', '.join([*found['cameras'], *found['fields']])}."
+                    f"{source} has no camera or column {min(unknown)}, which leave_out names. "
+                    f"It has {', '.join([*found['cameras'], *found['fields']])}."
                 )
             if isinstance(settings, Settings):
                 _warn_of_actions(staged, settings, request)

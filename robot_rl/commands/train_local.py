@@ -69,7 +69,7 @@ class _LocalLoop:
     def __init__(
         self, run: RunDirectory, settings: GymSettings, env: GymAdapter, backbone: StateDict | None
     ) -> None:
-        self._run, self._settings, self._env, spaces = run, settings, env, env.spaces
+        self._run, self._env, spaces = run, env, env.spaces
         self._store, self._steps = gym_store(run, settings, spaces), 0
         self._returns: list[tuple[int, float]] = []  # With the step at which each episode ended.
         self._judged: list[EpisodeSummary] = []  # Those of which the environment reports success.

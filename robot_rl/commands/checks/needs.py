@@ -12,8 +12,8 @@ class Need(Flag):
     INTERVENTIONS = auto()  # It trains online, where an operator or a guide may intervene.
     TRIALS = auto()  # It runs the policy without training it.
     REWARD = auto()  # The reward must be able to tell success from failure.
-    BACKBONE = auto()  # It loads the vision backbone.
-    POLICY_EXPORT = auto()  # It names the backbone in a policy, which loads it later.
+    BACKBONE = auto()  # It loads the vision backbone and the agent's plugins.
+    POLICY_EXPORT = auto()  # It names plugins in a policy, which loads them later.
     EARLIER_RUNS = auto()  # The runs that `init=` and `reuse=` name must fit.
     WANDB = auto()  # It logs to Weights & Biases, if that is asked for.
 

@@ -128,7 +128,7 @@ class ConsoleSettings:
 @t.defaults_from("config.yaml")
 class Settings:
     seed: Annotated[t.Seed, "seeds the scenes, exploration and initial weights"]
-    pace: Annotated[Literal["fast", "realtime"], "fast, or realtime as a rig on ROS 2 always is"]
+    pace: Annotated[Literal["fast", "realtime"], "fast or realtime; a real arm forces realtime"]
     robot_minutes: Annotated[t.NonNegative, "the total of online training at which to stop"]
     steps: Annotated[t.Count | None, "the same budget in control steps"]
     task: Annotated[TaskSettings, "what to learn; a file from teach, or one of"]
