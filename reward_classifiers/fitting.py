@@ -11,7 +11,7 @@ from robot_rl.reward_classifiers.model import pose_errors
 from robot_rl.reward_classifiers.network import SpatialHead
 from robot_rl.vision.device import best_device
 
-_FRAMES_PER_CLASS, _LEARNING_RATE = 32, 5e-3
+_FRAMES_PER_CLASS, _LEARNING_RATE = 16, 5e-3
 _HARD_FRAMES, _HARD_FRACTION = 6, 0.3  # An episode's last frames with no success, and their weight.
 _LOOSE_FRAMES_PER_EPISODE = 10
 

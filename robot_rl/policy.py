@@ -9,12 +9,12 @@ import jax
 import numpy as np
 
 from robot_rl.agents import gripper, gripper_dqn, residual
+from robot_rl.agents.action_noise import ActionNoise
 from robot_rl.agents.base_policy.encoder import BasePolicyEncoder
 from robot_rl.agents.encoders import Encoder, PoolingEncoder, StateEncoder
 from robot_rl.agents.goal.encoder import GoalEncoder
 from robot_rl.agents.networks import Params, squashed_gaussian
 from robot_rl.agents.plugins import NO_PLUGINS, AgentPlugins
-from robot_rl.agents.pooling import embedded
 from robot_rl.core.actions import state_key
 from robot_rl.core.episode import Direction, Observation
 from robot_rl.core.errors import Damaged, InputError, RobotRlError, unknown
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION, METADATA_FILE, BASE_FOLDER = 1, "policy.json", "base"
 _sample = jax.jit(lambda actor, vector, noise: squashed_gaussian(actor, vector, noise)[0])
 _add_residual = jax.jit(residual.act)
-# Of the noise from one step to the next. An arm would average independent noise away.
-_NOISE_CORRELATION = 0.7
 # Outside training, as a fraction of the exploration noise. In full it spoils a timed motion.
 _WRENCH_NOISE = 0.4
 # From here on the clone works the gripper. A corrected base policy may never think it is in place.
@@ -78,7 +76,7 @@ class Policy:
             raise unknown("direction", direction, self._networks)
         self._direction = direction
         self._poses_before: tuple[Pose, ...] = ()
-        self._noise: np.ndarray | None = None
+        self._noise = ActionNoise()
 
     def act(self, observation: Any, sample: bool | None = None) -> np.ndarray:
         """The environment's action for its observation.
@@ -93,8 +91,13 @@ class Policy:
         networks, is_robot = self._networks[observation.direction], isinstance(task, TaskSettings)
         if self._base:
             self._base.observe(observation)
+        if isinstance(task, TaskSettings) and not task.wrench:
+            positions_m = np.array([pose.position_m for pose in observation.tool_poses])
+            self._noise.follow(positions_m, task.step_m)
         vector = networks.encoder.encode_step(observation, self._features)
         if networks.pooling:
+            from robot_rl.agents.pooling import embedded
+
             vector = np.asarray(embedded(networks.pooling, vector))
         size = (
             len(task.layout.motion_columns) if isinstance(task, TaskSettings) else task.action_size
@@ -161,10 +164,10 @@ class Policy:
                     f"agent.custom: act() must return shape {noise.shape}, not {action.shape}."
                 )
             return np.where(np.isfinite(action), action.clip(-1, 1), np.nan)
-        if self._noise is not None and noise.any():
-            noise = _NOISE_CORRELATION * self._noise + np.sqrt(1 - _NOISE_CORRELATION**2) * noise
-        self._noise = noise
-        return np.asarray(_add_residual(networks.residual, vector, noise.astype(np.float32)))
+        assert isinstance(networks.encoder, BasePolicyEncoder)
+        scales, _ = residual.scales_and_base(vector, len(noise))
+        noise = self._noise.shaped(noise, scales, networks.encoder.statistics["noise"])
+        return np.asarray(_add_residual(networks.residual, vector, noise))
 
     @property
     def encoder(self) -> Encoder:

@@ -1,4 +1,5 @@
-"""Our learner or LeRobot's on gym-hil's PandaPickCube, from state. It prints a JSON line.
+"""Our learner or LeRobot's on gym-hil's PandaPickCube, from state, with the cube placed
+at random. It prints a JSON line.
 
 It runs in LeRobot's venv, since gym-hil needs an older MuJoCo: see docs/results.md.
 
@@ -130,7 +131,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, default=4000)
     options = parser.parse_args()
-    env = gymnasium.make("gym_hil/PandaPickCube-v0", reset_delay_seconds=0)
+    env = gymnasium.make(
+        "gym_hil/PandaPickCube-v0", reset_delay_seconds=0, random_block_position=True
+    )
+    np.random.seed(options.seed)  # gym-hil places the cube by it.
     rng = np.random.default_rng(options.seed)
     demos = [play(env, scripted(rng)) for _ in range(_DEMOS)]
     shown = np.concatenate([demo.rows for demo in demos])

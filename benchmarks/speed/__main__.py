@@ -23,7 +23,7 @@ import jax
 import numpy as np
 from arithmetic import matmuls_alone, mean_ms, peak_gflop_s, torch_gflop
 
-from robot_rl.agents import sac
+from robot_rl.agents import residual, sac
 from robot_rl.agents.agent import Agent
 from robot_rl.agents.config import for_robot
 from robot_rl.agents.replay_buffer import Batch
@@ -80,9 +80,10 @@ def time_update(settings: Settings, training: Trainer, hidden_sizes: tuple[int, 
             training.replay.sample(rng, agent.updates_per_step, agent.batch_size), rng
         )
 
-    gflop, alone_ms = matmuls_alone(
-        functools.partial(sac.update, config.sac), learner._state, sample()
-    )
+    update = functools.partial(residual.update, config.sac, rewarded_fraction=1.0)
+    if agent.method != "residual":
+        update = functools.partial(sac.update, config.sac)
+    gflop, alone_ms = matmuls_alone(update, learner._state, sample())
     step_ms, ratio = mean_ms(lambda: learner.update(sample(), rng), _STEPS), agent.updates_per_step
     figures = {"update_ms": step_ms / ratio, "matmuls_alone_ms": alone_ms / ratio}
     show("update", hidden_sizes=hidden_sizes, **figures, gflop_s=gflop / step_ms * 1e3)
@@ -128,9 +129,11 @@ def time_start(run: RunDirectory, steps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, help="of agent=rlpd, with no gripper")
+    parser.add_argument(
+        "run", type=Path, help="of the default agent, or agent=rlpd with no gripper"
+    )
     parser.add_argument("--lerobot", help="a Python that has lerobot[hilserl], to time it too")
-    parser.add_argument("--acting", action="store_true", help="only that, for a run of any agent")
+    parser.add_argument("--acting", action="store_true", help="only that")
     options = parser.parse_args()
     if options.acting:
         call = parse(["info", f"run={options.run}"])

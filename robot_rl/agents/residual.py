@@ -53,14 +53,14 @@ def residuals(actor: Params, observations: jax.Array) -> Any:
 
 def act(actor: Params, observations: jax.Array, noise: jax.Array) -> jax.Array:
     """The action for standard normal `noise`."""
-    scales, base = _scales_and_base(observations, noise.shape[-1])
+    scales, base = scales_and_base(observations, noise.shape[-1])
     return jnp.clip(base + scales * (residuals(actor, observations) + noise), -1, 1)
 
 
 def values(
     critics: Params, observations: jax.Array, actions: jax.Array, blur: Any = 0
 ) -> jax.Array:
-    scales, base = _scales_and_base(observations, actions.shape[-1])
+    scales, base = scales_and_base(observations, actions.shape[-1])
     seen = _MAX_SEEN * jnp.tanh((actions - base) / scales / _MAX_SEEN)
     return q_values(critics, observations + blur, seen)
 
@@ -129,5 +129,5 @@ def _update_critics(
     return state._replace(key=key, **changed), metrics
 
 
-def _scales_and_base(observations: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
+def scales_and_base(observations: Any, size: int) -> tuple[Any, Any]:
     return observations[..., -2 * size : -size], observations[..., -size:]

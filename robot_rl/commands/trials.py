@@ -158,6 +158,7 @@ class RobotTrials(Trials, SessionListener):
 
     def take(self, after_step: AfterStep = lambda steps: False) -> Episode | None:
         session = self._session
+        self._policy.reset(self._env.direction)
         trial = session.run(
             self._env, "online", self._judge, self._policy, session.person, after_step
         )

@@ -262,32 +262,31 @@ class TrainableBasePolicy(BasePolicyEncoder):
             copies = 1 + config.augmented_copies * (is_demo and is_augmented and config.use_cameras)
             # A frame's target is the action after the operator's reaction time.
             weight = 1 if weights is None else weights.take(steps[rows] + delay, mode="clip")
+            frames, actions, toggles, by_operator = (each[rows] for each in labelled)
             for copy in range(copies):
                 features = self._source.get(episode, copy)
                 states = self.states(episode.state, episode.tool_poses, features)
                 features = features if config.use_cameras else np.empty((len(states), 0))
-                is_approach, directions = self._approach(episode, states, radii_m)
-                frames, actions, toggles, by_operator = (each[rows] for each in labelled)
+                is_direct, pulls = self._approach(episode, states, radii_m)
                 inputs = features[frames], states[frames]
-                examples = Examples(*inputs, actions, toggles, by_operator, is_approach[frames])
+                examples = Examples(*inputs, actions, toggles, by_operator, is_direct[frames])
                 if radii_m and goal_pull:
-                    examples = with_pulls(examples, goal_pull * directions[frames])
+                    examples = with_pulls(examples, goal_pull * pulls[frames])
                 parts.append(Part(examples, weight * len(steps) / len(rows) / copies))
         return parts
 
     def _approach(
         self, episode: Episode, states: np.ndarray, radii_m: Mapping[str, float]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each frame: whether it is within the radius, and the direction in which to pull."""
-        if not radii_m:
-            return np.zeros(len(states), bool), np.empty((len(states), 0))
+    ) -> feedback.Approach:
         layout, size = self._config.layout, self._config.action_size
+        if not radii_m:  # With no goal, nothing heads for one.
+            return feedback.Approach(np.zeros((len(states), size), bool), np.zeros(len(states)))
         offsets, gain = states[:, -2 * size : -size], self.statistics["magnification"][0]
         names = gripper_states(episode.state)
         on_all_axes = layout.on_all_axes(np.array([layout.joined(each) for each in offsets]))
         distances_m = OFFSET_UNIT[0] * feedback.distances_m(on_all_axes)
         is_near = distances_m < [radii_m.get(name, 0) for name in names]
-        return is_near, feedback.closing_directions(offsets, names, gain)
+        return feedback.approach(offsets, names, gain, is_near)
 
     def _errors(self, parts: Sequence[Part]) -> np.ndarray:
         """Of each of the next actions."""

@@ -14,8 +14,13 @@ FRAMES = np.arange(30)
 CLOSING, WAITING = 0.8**FRAMES, np.where(FRAMES < 25, 1.0, 0.0)
 
 
+def approach(*axes, gripper_states=("",) * 30, is_near=True):
+    offsets, states = np.transpose(axes), np.array(gripper_states)
+    return feedback.approach(offsets, states, 8, np.full(30, is_near))
+
+
 def directions(*axes, gripper_states=("",) * 30):
-    return feedback.closing_directions(np.transpose(axes), np.array(gripper_states), 8)
+    return approach(*axes, gripper_states=gripper_states).pulls
 
 
 def test_an_axis_is_pulled_only_once_the_operator_closes_in_on_it():
@@ -27,6 +32,12 @@ def test_an_axis_is_pulled_only_once_the_operator_closes_in_on_it():
 def test_no_axis_is_pulled_before_a_detour_has_ended():
     found = directions(CLOSING, np.sin(np.pi * FRAMES / 29))
     assert not found[:9].any() and found[20].all()
+
+
+def test_outside_the_radius_nothing_is_pulled_and_only_what_leads_away_is_a_detour():
+    found = approach(CLOSING, np.sin(np.pi * FRAMES / 29), is_near=False)
+    assert not found.pulls.any() and found.is_direct[:, 0].all()
+    assert not found.is_direct[:9, 1].any() and found.is_direct[15:, 1].all()
 
 
 def test_the_next_subgoal_is_no_detour():
@@ -44,11 +55,10 @@ def test_after_a_detour_only_the_final_approach_is_pulled():
     assert radius_m(0.01) == np.inf and radius_m(0.05) == pytest.approx(0.04)
 
 
-def test_only_the_operators_next_actions_in_the_approach_are_pulled():
+def test_only_the_operators_next_actions_are_pulled():
     actions = np.full((3, TARGETS, 1), 0.8, "f4")
-    by_operator, is_approach = np.r_[True, False, True], np.r_[True, True, False]
-    shown = Examples(None, None, actions, None, by_operator, is_approach)
-    pulled = with_pulls(shown, np.ones((3, 1)))
+    shown = Examples(None, None, actions, None, np.r_[True, False, True], None)
+    pulled = with_pulls(shown, np.array([[1], [1], [0]]))
     assert np.all(pulled.actions[0, :NEXT_ACTIONS] == 1)
     assert np.all(pulled.actions[0, NEXT_ACTIONS:] == actions[0, 0])
     assert np.all(pulled.actions[1:] == actions[1:])
@@ -64,7 +74,8 @@ def test_an_error_is_corrected_though_no_demonstration_had_it_so_late():
 
     actions = np.broadcast_to(0.5 * errors[:, None, None], (240, TARGETS, 1)).astype("f4")
     none = np.empty((240, 0), "f4")
-    shown = Examples(none, states(progress, errors), actions, none, *np.ones((2, 240), bool))
+    always = np.ones(240, bool)
+    shown = Examples(none, states(progress, errors), actions, none, always, always[:, None])
     params = network.init(rng, shown, [32, 32], 0, "none", has_goal=True)
     params = fitted(network, params, None, [Part(shown, 1)], 400, 1.5e-3, rng)
     late = network.predict(params, None, none[:2], states([2, 2], np.r_[-0.5, 0.5]))
@@ -77,8 +88,9 @@ def test_a_detour_is_cloned_at_its_full_size():
     lifts = rng.normal(0.5, 0.25, (480, 1, 1)).astype("f4")  # No offset explains them.
     actions, none = np.broadcast_to(lifts, (480, TARGETS, 1)), np.empty((480, 0), "f4")
 
-    def cloned(is_approach):
-        shown = Examples(none, states, actions, none, np.ones(480, bool), np.full(480, is_approach))
+    def cloned(is_direct):
+        marks = np.ones(480, bool), np.full((480, 1), is_direct)
+        shown = Examples(none, states, actions, none, *marks)
         params = network.init(rng, shown, [32, 32], 0, "none", has_goal=True)
         params = fitted(network, params, None, [Part(shown, 1)], 400, 1.5e-3, rng)
         return network.predict(params, None, none, states).actions[:, 0].mean()

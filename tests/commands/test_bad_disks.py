@@ -11,7 +11,7 @@ import pytest
 from builders import COMMAND, DEADLINE_S, fingerprint, in_process
 from robot_rl.cli.arguments import parse
 from robot_rl.commands import evaluate
-from robot_rl.core.errors import InputError, RobotRlError
+from robot_rl.core.errors import InputError
 from robot_rl.data import video
 from robot_rl.rollout import session
 

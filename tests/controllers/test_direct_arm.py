@@ -220,7 +220,7 @@ def test_what_was_typed_before_the_question_does_not_count():
 def test_teach_asks_at_the_first_jog_and_no_sooner(keyboard, tmp_path):
     desk, plain = Desk(), Plain()
     arm = DirectArm(plain, SETTINGS.rig, DirectArming(Terminal(), desk.session.waiting))
-    desk.session.rig = dataclasses.replace(desk.session.rig, arms=[arm])
+    desk.session.take_rig(dataclasses.replace(desk.session.rig, arms=[arm]))
     draft = TaskDraft(SETTINGS, tmp_path / "task.yaml")
 
     def jog():

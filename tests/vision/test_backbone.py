@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -7,6 +8,7 @@ from torch.nn import functional
 
 from robot_rl.core.errors import InputError
 from robot_rl.core.state_dict import StateDict
+from robot_rl.vision import backbone
 from robot_rl.vision.augmentation import augmented
 from robot_rl.vision.backbone import Backbone
 from robot_rl.vision.extractor import FeatureExtractor, fit_pca
@@ -50,6 +52,17 @@ def test_features_are_white_on_the_frames_that_fitted_them(pretrained):
     features = FeatureExtractor(pretrained, fit_pca(pretrained, FRAMES, 16))(FRAMES)
     assert features.shape == (6, 8, 8, 16)
     assert_allclose(np.cov(features.reshape(-1, 16).T), np.eye(16), atol=0.05)
+
+
+def test_bfloat16_changes_features_far_less_than_noise_of_one_grey_level(pretrained, monkeypatch):
+    monkeypatch.setattr(backbone, "has_fast_bfloat16", lambda: True)
+    frames = np.stack([cv2.resize(frame[:6, :6], (64, 64)) for frame in FRAMES]).clip(1, 254)
+    noisy = (frames + np.random.default_rng(0).integers(-1, 2, frames.shape)).astype(np.uint8)
+    pca = fit_pca(pretrained, frames, 48)
+    as_in_format_1 = StateDict(pca.arrays, {"trunk_sha256": pretrained.sha256()})
+    exact, fast = (FeatureExtractor(pretrained, each) for each in (as_in_format_1, pca))
+    rounding, noise = (np.std(x - exact(frames), dtype="f4") for x in (fast(frames), exact(noisy)))
+    assert 0 < rounding < noise / 2
 
 
 def test_an_encoder_refuses_other_weights(pretrained):

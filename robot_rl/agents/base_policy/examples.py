@@ -21,7 +21,7 @@ class Examples(NamedTuple):
     actions: np.ndarray  # (steps, `TARGETS`, continuous actions): the next ones, then the means.
     toggles: np.ndarray  # For each gripper, 1 if it is about to be opened or closed.
     by_operator: np.ndarray
-    is_approach: np.ndarray  # Whether the tool heads straight for its predicted goal from here.
+    is_direct: np.ndarray  # For each axis, false while a detour leads away from the predicted goal.
 
 
 class Labels(NamedTuple):
@@ -60,9 +60,9 @@ def labels(
 
 
 def with_pulls(examples: Examples, pulls: np.ndarray) -> Examples:
-    """Adds `pulls` to the operator's approach. The policy's own actions already have them."""
-    actions, is_pulled = examples.actions.copy(), examples.by_operator & examples.is_approach
-    pulled = actions[:, :NEXT_ACTIONS] + (pulls * is_pulled[:, None])[:, None]
+    """Adds `pulls` to the operator's actions. The policy's own already have them."""
+    actions = examples.actions.copy()
+    pulled = actions[:, :NEXT_ACTIONS] + (pulls * examples.by_operator[:, None])[:, None]
     actions[:, :NEXT_ACTIONS] = pulled.clip(-1, 1)
     return examples._replace(actions=actions)
 

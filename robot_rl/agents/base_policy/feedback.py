@@ -7,7 +7,7 @@ makes feedback the cheaper explanation. Cloning sets its gains, and gates them b
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -33,12 +33,19 @@ def magnification(error_m: float) -> float:
     return min(_MAX_MAGNIFICATION, OFFSET_UNIT[0] / (2 * max(error_m, 1e-6)))
 
 
-def closing_directions(
-    offsets: np.ndarray, gripper_states: np.ndarray, magnified_by: float
-) -> np.ndarray:
-    """For each frame and axis, the magnified offset if it was then halved, and otherwise zero.
+class Approach(NamedTuple):
+    """How an episode closes in on its predicted goals, for each frame and axis."""
 
-    So an axis on which the operator waits gets none, and on a detour no axis gets any.
+    is_direct: np.ndarray  # False while a detour leads away.
+    pulls: np.ndarray  # The magnified offset where it is then halved, and otherwise zero.
+
+
+def approach(
+    offsets: np.ndarray, gripper_states: np.ndarray, magnified_by: float, is_near: np.ndarray
+) -> Approach:
+    """`is_near` marks the frames within the pull's radius, where no detour is meant.
+
+    An axis on which the operator waits gets no pull, and while one leads away, none gets any.
     """
     frames = np.arange(len(offsets))
     last_frames = np.flatnonzero(np.r_[gripper_states[1:] != gripper_states[:-1], True])
@@ -46,8 +53,9 @@ def closing_directions(
     sizes = magnified_by * np.abs(offsets)
     ahead = sizes[np.minimum(frames + np.arange(1, 1 + _CLOSING_STEPS)[:, None], stops)]
     is_halved = ahead[-1] < (sizes + 0.5) / 2
-    is_detour = (ahead > sizes + 1).any(axis=(0, 2))
-    return np.tanh(magnified_by * offsets) * (is_halved & ~is_detour[:, None])
+    leads_away = (ahead > sizes + 1).any(axis=0)
+    is_pulled = is_halved & (is_near & ~leads_away.any(axis=1))[:, None]
+    return Approach(is_near[:, None] | ~leads_away, np.tanh(magnified_by * offsets) * is_pulled)
 
 
 def pull_radii_m(demos: Sequence[Episode]) -> dict[str, float]:
@@ -80,7 +88,7 @@ def init(axes: int) -> Params:
 
 
 def added(
-    params: Params, states: Any, gates: Any, open_loop: Any, is_approach: Any
+    params: Params, states: Any, gates: Any, open_loop: Any, is_direct: Any
 ) -> tuple[jax.Array, Any]:
     """The actions, and a penalty on what feedback leaves unexplained. `states` end with offsets.
 
@@ -89,6 +97,6 @@ def added(
     gains = jnp.exp(params[GAINS])
     offsets = states[:, -gains.size :].reshape(-1, *gains.shape)
     feedback = jnp.tanh(2 * jax.nn.sigmoid(gates) * (gains * offsets).sum(axis=1))
-    unexplained = jnp.mean(is_approach * jnp.sqrt(open_loop[:, 0] ** 2 + 1e-4).mean(axis=1))
+    unexplained = jnp.mean(is_direct * jnp.sqrt(open_loop[:, 0] ** 2 + 1e-4))
     penalty = _OPEN_LOOP_WEIGHT * unexplained + _GATE_WEIGHT * jnp.mean(gates**2)
     return open_loop.at[:, :NEXT_ACTIONS].add(feedback[:, None]), penalty

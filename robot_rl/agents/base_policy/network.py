@@ -83,9 +83,7 @@ class Network:
         noise = np.repeat([_VISION_NOISE, _STATE_NOISE], sizes) * jax.random.normal(
             key, (len(embedding), sum(sizes))
         )
-        predicted, penalty = self._outputs(
-            params, embedding, batch.states, noise, batch.is_approach
-        )
+        predicted, penalty = self._outputs(params, embedding, batch.states, noise, batch.is_direct)
         errors = _smooth_l1(predicted.actions - batch.actions)
         loss = errors[:, 0].mean() + errors[:, 1:].mean() + _SPREAD_WEIGHT * spread + penalty
         # The policy's own gripper commands are not imitated: each would confirm an earlier one.
@@ -117,7 +115,7 @@ class Network:
         return keypoints.embed(params, mean_map, features)
 
     def _outputs(
-        self, params: Params, embedding: Any, states: Any, noise: Any = 0, is_approach: Any = 0
+        self, params: Params, embedding: Any, states: Any, noise: Any = 0, is_direct: Any = 0
     ) -> tuple[Prediction, Any]:
         """The prediction, and a penalty for the loss."""
         outputs, penalty = mlp(params, jnp.hstack([embedding, states]) + noise), 0.0
@@ -126,7 +124,7 @@ class Network:
         actions = actions.reshape(len(actions), TARGETS + has_goal, -1)
         if has_goal:
             gates, open_loop = actions[:, 0], actions[:, 1:]
-            actions, penalty = feedback.added(params, states, gates, open_loop, is_approach)
+            actions, penalty = feedback.added(params, states, gates, open_loop, is_direct)
         return Prediction(embedding, actions, logits), penalty
 
 
