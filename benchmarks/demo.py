@@ -1,6 +1,9 @@
 """Runs `robot-rl demo` at its defaults: its result, and the time and memory of all its processes.
 
 python benchmarks/demo.py --seeds 4 5 6
+
+Each run starts with no compiled code, as a new user's does. To measure another commit, put its
+source on PYTHONPATH.
 """
 
 import argparse
@@ -34,7 +37,8 @@ def children_cpu_s() -> float:
 def measure(seed: int, directory: str) -> dict:
     command = [sys.executable, "-P", "-m", "robot_rl", "demo", f"seed={seed}", "--json"]
     started_s, earlier_cpu_s, peak_bytes = time.monotonic(), children_cpu_s(), 0
-    with psutil.Popen(command, cwd=directory, stdout=subprocess.PIPE) as demo:
+    uncompiled = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{directory}/compiled"}
+    with psutil.Popen(command, cwd=directory, env=uncompiled, stdout=subprocess.PIPE) as demo:
         while demo.poll() is None:
             peak_bytes = max(peak_bytes, resident_bytes(demo))
             time.sleep(_SAMPLE_EVERY_S)
