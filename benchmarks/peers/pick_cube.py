@@ -83,6 +83,7 @@ class Ours:
         episode = SimpleNamespace(
             kind="demo" if is_demo else "online",
             steps=len(played.actions),
+            human_steps=0,
             by_operator=np.full(len(played.actions), is_demo),
             actions=played.actions - [0, 0, 0, 1],
             rewards=played.rewards,
