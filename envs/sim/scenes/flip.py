@@ -56,7 +56,9 @@ class FlipScene(Scene):
         handle_m, bracket_m = [0, 0, 0, 0.24, 0, -0.14], [0.03, 0, -0.1, 0.22, 0, -0.39]
         for ends_m in (handle_m, bracket_m):
             rod = {"type": mujoco.mjtGeom.mjGEOM_CAPSULE, "size": [0.008, 0, 0]}
-            tool.add_geom(fromto=ends_m, rgba=_IRON["rgba"], **rod, **_ONLY_SEEN)
+            # On the hand, since MuJoCo 3.3 refuses a body whose geoms have no mass at all.
+            in_hand_m = np.tile(tool.pos, 2) + ends_m
+            spec.body("hand").add_geom(fromto=in_hand_m, rgba=_IRON["rgba"], **rod, **_ONLY_SEEN)
 
         tile = spec.worldbody.add_body(name="tile", pos=[0.5 + _PAN_M[0], 0, 0.155 - _PAN_M[2]])
         tile.add_freejoint()
