@@ -105,7 +105,8 @@ def test_the_default_agent_starts_from_an_earlier_base_policy(trained_run, class
     keys = f"init={trained_run}", f"reuse=[{trained_run}]", "agent.pretrain_updates=0"
     started = begun(classified_run, *keys).checkpoint()
     assert_equal(started.agent["residual/weight0"], earlier.agent["residual/weight0"])
-    assert "base/weight0" in (names := [name for name in earlier.head if name.startswith("base/")])
+    names = [name for name in earlier.head if name.startswith("base/")]
+    assert "base/weight0" in names
     for name in names:
         assert_allclose(started.head[name], earlier.head[name], atol=1e-3)
 
