@@ -25,7 +25,7 @@ from robot_rl.core.stopping import has_launcher
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.compose import Composed, compose, composed, is_yaml_file
 from robot_rl.settings.key_effects import require_effect, without_effect
-from robot_rl.settings.layers import GROUPS, key_type, parse_value
+from robot_rl.settings.layers import GROUPS, is_of_hydra, key_type, parse_value
 from robot_rl.settings.plugin_trust import PluginTrust
 from robot_rl.settings.schema.gym import AnySettings, GymSettings
 from robot_rl.settings.schema.root import Settings
@@ -54,7 +54,7 @@ def parse(words: list[str]) -> Invocation:
     name = _command_name(words)
     command = COMMANDS[name]
     line = _command_parser(name, words).parse_intermixed_args(words[1:])
-    of_hydra = [pair.partition("=")[0] for pair in line.pairs if pair.startswith("hydra")]
+    of_hydra = [pair.partition("=")[0] for pair in line.pairs if is_of_hydra(pair)]
     own_keys = [*command.options, *(of_hydra if name == "bench" else ["run"])]
     options: Options = {}
     if name == "console":
@@ -72,12 +72,11 @@ def parse(words: list[str]) -> Invocation:
             options[key] = validated(option.kind, value, key)
     run_text = overrides.pop("run", None)
     run = RunDirectory(Path(run_text).expanduser() if run_text else _new_run_path(name))
-    files = tuple(file.expanduser() for file in line.config)
     if name == "bench":  # Its keys may have several values, so it composes its own settings.
-        options |= {"keys": overrides, "config": files}
+        options |= {"keys": overrides, "config": tuple(line.config)}
         return Invocation(command, run, compose({}), options, line.json)
     stored = stored_runs.stored_tree(run)
-    given = composed(overrides, *files, base=stored or as_tree(compose(command.defaults)))
+    given = composed(overrides, *line.config, base=stored or as_tree(compose(command.defaults)))
     settings, runs_policy = given.settings, options.get("rollouts")
     needs = EVAL if runs_policy else command.needs
     if runs_policy or not command.is_read_only:
@@ -157,7 +156,7 @@ def _command_parser(name: str, words: list[str]) -> _Parser:
     parser.add_argument("pairs", nargs="*", metavar="KEY=VALUE", help="see below")
     parser.add_argument(
         "--config",
-        type=Path,
+        type=lambda text: Path(text).expanduser(),
         action="append",
         default=[],
         metavar="FILE",
@@ -171,7 +170,8 @@ def _overrides(pairs: list[str], own_keys: list[str]) -> dict[str, str]:
     overrides: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
-        key = key.lstrip("+")  # Hydra's mark for a new key; every key is known here.
+        if not is_of_hydra(key):
+            key = key.lstrip("+")  # Hydra's mark for a new key; each of ours is known.
         if not equals:
             raise InputError(f"'{pair}' is not of the form key=value.")
         key = "console.serve" if key == "console" else key

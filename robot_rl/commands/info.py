@@ -16,7 +16,7 @@ from robot_rl.data.checkpoints import (
     require_own,
     total_updates,
 )
-from robot_rl.data.episode_file import EpisodeSummary, verify_episode
+from robot_rl.data.episode_file import EpisodeSummary, origin_of, verify_episode
 from robot_rl.data.episode_list import list_file, missing_episodes
 from robot_rl.data.episode_store import EpisodeStore
 from robot_rl.data.index import EpisodeIndex, IndexedEpisode
@@ -80,7 +80,10 @@ def _summary(indexed: IndexedEpisode) -> dict[str, Any]:
     dropped = {"dropped": True} if indexed.review.dropped else {}
     imported = {"imported": True} if episode.is_imported else {}
     backward = {"direction": "backward"} if episode.direction == "backward" else {}
-    return {name: getattr(episode, name) for name in names} | dropped | backward | imported
+    summary = {name: getattr(episode, name) for name in names} | dropped | backward | imported
+    if episode.is_imported and (origin := origin_of(indexed.path)) and origin.labelled:
+        summary["human_steps"] = 0  # These are pictures for the classifier, so nobody drove.
+    return summary
 
 
 def _verify(run: RunDirectory, settings: dict | None) -> tuple[int, dict[Path, Damaged]]:

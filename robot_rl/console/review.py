@@ -1,6 +1,5 @@
 """The Review tab's list, with the doubtful episodes marked, and one episode in full."""
 
-import contextlib
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from robot_rl.console.episode_folder import EpisodeFolder
-from robot_rl.core.episode import Episode, Origin, is_episode_id
+from robot_rl.core.episode import Episode, is_episode_id
 from robot_rl.core.errors import InputError
 from robot_rl.core.images import compressed, side_by_side
-from robot_rl.data.episode_file import decode_origin
+from robot_rl.data.episode_file import origin_of
 from robot_rl.data.episode_store import EpisodeStore, episode_number
 from robot_rl.data.index import IndexedEpisode
 
@@ -50,13 +49,6 @@ def damaged_row(file: Path, damage: str, folder: EpisodeFolder) -> dict[str, Any
 
 
 @functools.cache
-def origin_of(file: Path) -> Origin | None:
-    """Where an imported episode came from. None if its file is damaged."""
-    with contextlib.suppress(InputError):
-        return decode_origin(file)
-    return None
-
-
 def id_of(file: Path) -> str:
     return file.stem.partition("-")[2]
 

@@ -20,7 +20,7 @@ from robot_rl.console.progress import evaluation_row, progress
 from robot_rl.console.retraining import Retraining
 from robot_rl.console.site import Site
 from robot_rl.core.errors import InputError
-from robot_rl.data.episode_file import decode_episode
+from robot_rl.data.episode_file import decode_episode, origin_of
 from robot_rl.data.evaluations import EvaluationDirectory, evaluations
 from robot_rl.data.imports import Import, imports, undo_import
 from robot_rl.data.index import IndexedEpisode
@@ -186,4 +186,4 @@ def as_json(content: object, status: int = 200) -> Response:
 
 
 def _source(file: Path) -> str:
-    return origin.source if (origin := review.origin_of(file)) else "a damaged file"
+    return origin.source if (origin := origin_of(file)) else "a damaged file"

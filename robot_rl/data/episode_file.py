@@ -141,10 +141,11 @@ def decode_summary(path: Path) -> EpisodeSummary:
     return summary_of(decode_episode(path, images=False))
 
 
-def decode_origin(path: Path) -> Origin | None:
-    """Reads where an imported episode came from, and none of its arrays."""
-    with _opened(path) as (_, metadata):
+def origin_of(path: Path) -> Origin | None:
+    """Where an imported episode came from, read without its arrays. None if the file is damaged."""
+    with contextlib.suppress(InputError), _opened(path) as (_, metadata):
         return _origin(metadata)
+    return None
 
 
 def _origin(metadata: dict[str, Any]) -> Origin | None:

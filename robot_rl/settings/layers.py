@@ -77,6 +77,11 @@ def file_layer(file: Path, group: str | None = None) -> Layer:
     return Layer(tree, file, choices, is_stored)
 
 
+def is_of_hydra(key: str) -> bool:
+    """Whether it is a key of Hydra's own, such as its launcher's."""
+    return key.lstrip("+").startswith("hydra")
+
+
 def key_type(key: str, others: Iterable[str] = ()) -> Any:
     """A key's type. `others` are further valid keys, to suggest if this one is misspelt."""
     for pattern, kind in KEY_TYPES.items():

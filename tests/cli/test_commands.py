@@ -104,3 +104,13 @@ def test_every_link_in_the_docs_leads_somewhere():
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in anchors, (page.name, path, anchor)
+
+
+def test_a_config_file_may_be_in_the_home_folder_when_runs_are_compared(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "page.yaml").write_text("console: {port: 8123}")
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.yaml").write_text("format_version: 1")
+    call = parse(["console", "run=~/a", "run=~/b", "--config=~/page.yaml"])
+    assert (len(call.options["runs"]), call.settings.console.port) == (2, 8123)

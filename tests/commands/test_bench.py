@@ -82,6 +82,11 @@ def test_an_unknown_launcher_is_refused(tmp_path):
     assert done.returncode == 2 and "Hydra refuses hydra/launcher=slurp" in done.stderr
 
 
+def test_a_new_key_of_hydras_keeps_its_mark():
+    options = parse(["bench", "+hydra.job.env_set.A=1", "+seed=1,2"]).options
+    assert options["keys"] == {"+hydra.job.env_set.A": "1", "seed": "1,2"}
+
+
 def test_a_job_that_fails_is_named_and_the_next_still_runs(tmp_path):
     (tmp_path / "runs").mkdir()
     for seed in (1, 2):

@@ -98,6 +98,8 @@ def test_a_classifiers_file_is_labelled_by_its_name(imported, tmp_path, name, wo
     result, found = imported(dump(tmp_path / name, rows), *words)
     assert ([e.steps for e in found], result["classifier_frames"]) == ([2, 1], 3)
     assert in_process("info", f"run={tmp_path / 'run'}", "episode=0")["success_frames"] == frames
+    listed = in_process("info", f"run={tmp_path / 'run'}")["episodes"]
+    assert [each["human_steps"] for each in listed] == [0, 0]
 
 
 def test_importing_twice_adds_nothing_but_equal_episodes_are_kept(imported, tmp_path):

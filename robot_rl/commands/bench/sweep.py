@@ -23,7 +23,7 @@ from robot_rl.core.log import log
 from robot_rl.data.run_directory import RunDirectory
 from robot_rl.settings.compose import composed
 from robot_rl.settings.key_effects import require_effect, without_effect
-from robot_rl.settings.layers import GROUPS, key_type, parse_override
+from robot_rl.settings.layers import GROUPS, is_of_hydra, key_type, parse_override
 from robot_rl.settings.plugin_trust import PluginTrust
 from robot_rl.settings.schema.root import Settings
 from robot_rl.settings.schema.types import bare
@@ -34,7 +34,7 @@ _FOLDER_VARIABLE = "ROBOT_RL_SWEEP_DIR"  # Hydra's grammar cannot spell every pa
 
 def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
     """A job for each combination of values. All are checked before the first one runs."""
-    keys = {key: text for key, text in options["keys"].items() if not key.startswith("hydra")}
+    keys = {key: text for key, text in options["keys"].items() if not is_of_hydra(key)}
     if budget := keys.keys() & {"robot_minutes", "steps"}:
         raise InputError(f"bench takes its budgets as minutes=[5,10], not as {min(budget)}=.")
     jobs: dict[str, Job] = {}
@@ -62,7 +62,7 @@ def planned_jobs(folder: Path, options: Mapping[str, Any]) -> list[Job]:
 
 def launch(jobs: list[Job], folder: Path, keys: Mapping[str, str]) -> None:
     """Runs the jobs. One that fails logs the cause, and the others continue."""
-    own = [f"{key}={text}" for key, text in keys.items() if key.startswith("hydra")]
+    own = [f"{key}={text}" for key, text in keys.items() if is_of_hydra(key)]
     if "submitit" in keys.get("hydra/launcher", ""):
         require_extra("sweeps", "that launcher")
 
