@@ -65,6 +65,8 @@ class ScriptedPage(PageLink):
         self._late_steps -= truth.succeeded()
         if given.end or self._late_steps < 0:
             self._orders.append({"do": "success" if truth.succeeded() else "failure"})
+        if given.action is None:  # The near miss is over.
+            return np.zeros(6)
         return truth.tip().rotation.apply(given.action.reshape(2, 3)).ravel().clip(-1, 1)
 
 
